@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"insitu/internal/connector"
+	"insitu/internal/ir"
+	"insitu/internal/lang"
+	"insitu/internal/lang/diag"
+)
+
+// queryFlags are -q and --timezone.
+type queryFlags struct {
+	paths    []string
+	timezone string
+}
+
+func (q *queryFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&q.paths, "query", "q", nil, "query `FILE` (.epl); repeat it for several")
+	registerTimezone(cmd, &q.timezone)
+}
+
+func registerTimezone(cmd *cobra.Command, zone *string) {
+	cmd.Flags().StringVar(zone, "timezone", "", "IANA `ZONE` of the rules' date methods and schedules (default UTC)")
+}
+
+// compile returns the program of the query files, and their text.
+func (a *app) compile(q *queryFlags) (*ir.Program, []diag.Source, error) {
+	if len(q.paths) == 0 {
+		return nil, nil, errors.New("no query: name a file of rules with -q")
+	}
+	sources, err := lang.ReadSources(q.paths)
+	if err != nil {
+		return nil, nil, err
+	}
+	program, err := lang.Compile(sources, lang.Options{Timezone: q.timezone, Plugins: a.plugins})
+	return program, sources, err
+}
+
+// registerFormat adds --type, --type-field and --time-field.
+func registerFormat(cmd *cobra.Command, format *connector.Format) {
+	cmd.Flags().StringVar(&format.Type, "type", "", "event type `NAME` of records that have no @type")
+	cmd.Flags().StringVar(&format.TypeField, "type-field", "", "`FIELD` or column that holds the event type")
+	cmd.Flags().StringVar(&format.TimeField, "time-field", "", "`FIELD` or column that holds the event time")
+}
+
+// timeFlag is a TIME: epoch milliseconds or a date and time. Register it with Flags().Var.
+type timeFlag struct {
+	millis int64
+	set    bool
+}
+
+func (t *timeFlag) Set(text string) (err error) {
+	t.millis, err = connector.ParseTime(text)
+	t.set = err == nil
+	return err
+}
+
+func (t *timeFlag) String() string {
+	if !t.set {
+		return ""
+	}
+	return strconv.FormatInt(t.millis, 10)
+}
+
+func (*timeFlag) Type() string { return "TIME" }
+
+// rejections prints and counts rejected records. It is safe for concurrent use.
+type rejections struct {
+	out   io.Writer
+	mu    sync.Mutex
+	count int
+}
+
+// add fits connector.Options.Reject.
+func (r *rejections) add(file string, line int, reason error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.count++
+	fmt.Fprintf(r.out, "%s:%d: %v\n", file, line, reason)
+}
+
+// finish prints the count and returns errIncomplete, if any record was rejected.
+func (r *rejections) finish() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.count == 0 {
+		return nil
+	}
+	fmt.Fprintf(r.out, "insitu: %s rejected\n", counted(r.count, "record"))
+	return errIncomplete
+}
+
+// counted returns "1 noun" or "n nouns".
+func counted[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

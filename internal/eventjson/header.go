@@ -1,0 +1,209 @@
+// Package eventjson reads events from JSON and writes detections as JSON.
+package eventjson
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/go-faster/jx"
+
+	"insitu/internal/event"
+)
+
+// The limits of a record, which is one JSON object.
+const (
+	MaxRecordBytes = 4 << 20
+	MaxDepth       = 256 // of objects and arrays inside one another
+)
+
+// The fields that describe a record, and are not part of its row.
+const (
+	TypeKey   = "@type"
+	TimeKey   = "@time"
+	IDKey     = "@id"
+	RemoveKey = "@remove"
+)
+
+func reserved(key string) bool {
+	return key == TypeKey || key == TimeKey || key == IDKey || key == RemoveKey
+}
+
+// Reasons to refuse a record. The errors that wrap ErrNoType and ErrNoTime name the flag to use.
+var (
+	ErrTooLong = fmt.Errorf("the record is over the limit of %d MiB", MaxRecordBytes>>20)
+	ErrTooDeep = fmt.Errorf("the record is nested deeper than the limit of %d levels", MaxDepth)
+	ErrNoType  = errors.New("no event type")
+	ErrNoTime  = errors.New("no event time")
+)
+
+// Header is what can be known of a record without a schema.
+type Header struct {
+	Type string // empty for a clock line; may alias the record
+	Time int64
+}
+
+// ReadHeader checks that record is one JSON object within the limits, and returns its @type and @time.
+func ReadHeader(record []byte) (Header, error) {
+	var canonical Format
+	found, err := canonical.scan(record)
+	if err != nil {
+		return Header{}, err
+	}
+	return canonical.header(&found)
+}
+
+// Format says where records that lack @type or @time keep them. A named field
+// that a record has comes first, then the record's own @ field, then Type.
+type Format struct {
+	Type, TypeField, TimeField string
+}
+
+// Normalise is ReadHeader for records in the format. It also returns the
+// record with its @type and @time: the same bytes if they need no change, and
+// otherwise appended to space.
+func (f *Format) Normalise(space, record []byte) ([]byte, Header, error) {
+	found, err := f.scan(record)
+	if err != nil {
+		return nil, Header{}, err
+	}
+	header, err := f.header(&found)
+	if err != nil {
+		return nil, Header{}, err
+	}
+	if header.Type == "" || found.ownType != nil && found.namedType == nil && found.namedTime == nil {
+		return record, header, nil
+	}
+	out := appendHeader(space, header)
+	if found.ownType == nil && found.ownTime == nil {
+		out = append(append(out, ','), record[bytes.IndexByte(record, '{')+1:]...)
+	} else {
+		out = appendOtherFields(out, record)
+	}
+	if len(out)-len(space) > MaxRecordBytes {
+		return nil, Header{}, ErrTooLong
+	}
+	return out, header, nil
+}
+
+// appendOtherFields ends an object with the fields of a valid record, but for @type and @time.
+func appendOtherFields(out, record []byte) []byte {
+	in := jx.DecodeBytes(record)
+	fields, _ := in.ObjIter()
+	for fields.Next() {
+		value, _ := in.Raw()
+		if key := event.View(fields.Key()); key != TypeKey && key != TimeKey {
+			out = append(appendKey(append(out, ','), key), value...)
+		}
+	}
+	return append(out, '}')
+}
+
+// headerFields holds the JSON text of the values that a header can come from. A null counts as missing.
+type headerFields struct {
+	ownType, ownTime     []byte
+	namedType, namedTime []byte
+	others               bool // there is a field besides @time and a null @type
+}
+
+func (f *Format) scan(record []byte) (headerFields, error) {
+	var found headerFields
+	if len(record) > MaxRecordBytes {
+		return found, ErrTooLong
+	}
+	if !utf8.Valid(record) {
+		return found, errors.New("the text is not UTF-8: save the data as UTF-8")
+	}
+	var in jx.Decoder
+	in.ResetBytes(record)
+	fields, err := in.ObjIter()
+	if err != nil {
+		return found, fmt.Errorf("not a JSON object: %s", excerpt(record))
+	}
+	var seenType, seenTime bool
+	for fields.Next() {
+		key := event.View(fields.Key())
+		named := key != "" && (key == f.TypeField || key == f.TimeField)
+		if key != TypeKey && key != TimeKey && !named {
+			found.others = true
+			if err := skip(&in, 1); err != nil {
+				return found, syntaxError(err)
+			}
+			continue
+		}
+		value, err := in.Raw()
+		if err != nil {
+			return found, syntaxError(err)
+		}
+		if value[0] == 'n' {
+			value = nil
+		}
+		switch {
+		case len(value) > 0 && (value[0] == '{' || value[0] == '['):
+			return found, fmt.Errorf("field %q: %s is neither a type nor a time", key, excerpt(value))
+		case key == TypeKey && seenType, key == TimeKey && seenTime:
+			return found, fmt.Errorf("the field %q occurs twice", key)
+		case key == TypeKey:
+			found.ownType, seenType = value, true
+		case key == TimeKey:
+			found.ownTime, seenTime = value, true
+		case key == f.TypeField:
+			found.namedType, found.others = value, true
+		default:
+			found.namedTime, found.others = value, true
+		}
+	}
+	if err := fields.Err(); err != nil {
+		return found, syntaxError(err)
+	}
+	if !atEnd(&in) {
+		return found, errors.New("text follows the JSON object: put one object on each line")
+	}
+	return found, nil
+}
+
+func (f *Format) header(found *headerFields) (header Header, err error) {
+	timeKey, timeValue := choose(f.TimeField, found.namedTime, TimeKey, found.ownTime)
+	if timeValue == nil {
+		return Header{}, f.NoTime()
+	}
+	if header.Time, err = ParseTime(scalarText(timeValue)); err != nil {
+		return Header{}, fmt.Errorf("field %q: %w", timeKey, err)
+	}
+	switch typeKey, typeValue := choose(f.TypeField, found.namedType, TypeKey, found.ownType); {
+	case typeValue != nil:
+		if header.Type = scalarText(typeValue); typeValue[0] != '"' || header.Type == "" {
+			return Header{}, fmt.Errorf("field %q: %s is not the name of an event type", typeKey, excerpt(typeValue))
+		}
+	case found.others && f.Type == "":
+		return Header{}, f.NoType()
+	case found.others:
+		header.Type = f.Type
+	}
+	return header, nil
+}
+
+func choose(firstKey string, first []byte, secondKey string, second []byte) (string, []byte) {
+	if first != nil {
+		return firstKey, first
+	}
+	return secondKey, second
+}
+
+// NoTime returns the error for data that has no time where the format looks.
+func (f *Format) NoTime() error {
+	if f.TimeField != "" {
+		return fmt.Errorf("%w: %q, which --time-field names, is missing or empty", ErrNoTime, f.TimeField)
+	}
+	return fmt.Errorf("%w: %q is missing or empty; name the field that holds the time with --time-field", ErrNoTime, TimeKey)
+}
+
+// NoType returns the error for data that has no type where the format looks.
+func (f *Format) NoType() error {
+	if f.TypeField != "" {
+		return fmt.Errorf("%w: %q, which --type-field names, is missing or empty", ErrNoType, f.TypeField)
+	}
+	return fmt.Errorf("%w: %q is missing or empty; give the type with --type, or name the field that holds it with --type-field",
+		ErrNoType, TypeKey)
+}

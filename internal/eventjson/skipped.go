@@ -1,0 +1,53 @@
+package eventjson
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// MaxSkippedNames is how many undeclared types and fields a Decoder counts by name.
+const MaxSkippedNames = 100
+
+// Skip counts the events of an undeclared type, or the values of an undeclared field.
+type Skip struct {
+	Type, Field string
+	IsField     bool
+	Count       int64
+}
+
+// Skipped returns what no query declares, by type and then field, and how
+// often something with yet another name was skipped. Long names are shortened.
+func (d *Decoder) Skipped() (named []Skip, others int64) {
+	for skip, count := range d.skipped.counts {
+		skip.Count = *count
+		named = append(named, skip)
+	}
+	slices.SortFunc(named, func(a, b Skip) int {
+		return cmp.Or(strings.Compare(a.Type, b.Type), strings.Compare(a.Field, b.Field))
+	})
+	return named, d.skipped.others
+}
+
+type tally struct {
+	counts map[Skip]*int64
+	others int64
+}
+
+func (t *tally) add(typeName, field string, isField bool) {
+	key := Skip{Type: shorten(typeName), Field: shorten(field), IsField: isField}
+	count := t.counts[key]
+	switch {
+	case count != nil:
+		*count++
+	case len(t.counts) >= MaxSkippedNames:
+		t.others++
+	default:
+		if t.counts == nil {
+			t.counts = map[Skip]*int64{}
+		}
+		// The names must not keep their record alive.
+		key.Type, key.Field = strings.Clone(key.Type), strings.Clone(key.Field)
+		t.counts[key] = new(int64(1))
+	}
+}
