@@ -1,0 +1,39 @@
+package event
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+// AppendKey appends bytes that are the same for equal values and differ for
+// unequal ones. A whole double has the key of its integer.
+func AppendKey(b []byte, v Value) []byte {
+	switch kind := v.Kind(); kind {
+	case KindFloat, KindDouble:
+		f := v.Double()
+		if f == math.Trunc(f) && math.Abs(f) < 1<<63 {
+			return AppendKey(b, Long(int64(f)))
+		}
+		if math.IsNaN(f) {
+			f = math.NaN()
+		}
+		return binary.BigEndian.AppendUint64(append(b, byte(KindDouble)), math.Float64bits(f))
+	case KindString:
+		s := v.Str()
+		return append(binary.AppendUvarint(append(b, byte(kind)), uint64(len(s))), s...)
+	case KindRow:
+		return appendKeys(append(b, byte(kind)), v.Row().Visible())
+	case KindArray, KindMap:
+		return appendKeys(append(b, byte(kind)), v.Items())
+	default:
+		return binary.AppendVarint(append(b, byte(kind)), int64(v.bits))
+	}
+}
+
+func appendKeys(b []byte, values []Value) []byte {
+	b = binary.AppendUvarint(b, uint64(len(values)))
+	for _, v := range values {
+		b = AppendKey(b, v)
+	}
+	return b
+}

@@ -1,0 +1,133 @@
+package event
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"strings"
+)
+
+// Stamp is a position in the total order that every plan reproduces.
+//
+// An input event is a root, stamped (Time, Site, Rank). The timers due at one
+// time share a root with no site, which sorts before that time's events. What
+// a root causes follows it breadth-first, by (Depth, Path).
+type Stamp struct {
+	Time  int64
+	Site  string
+	Rank  uint32 // among the site's events of this millisecond
+	Depth uint32 // number of hops in Path
+	Path  string // hops, encoded so that byte order is their order
+}
+
+// Hop leads from a cause to one row that it produced.
+type Hop struct {
+	Step int // the statement that reacted
+	// Class and Origin tell apart the timers of a statement that is split by
+	// key, whose shards cannot count each other's rows. Class 0 has no Origin.
+	Class  byte
+	Origin Stamp
+	Index  int
+}
+
+// Compare orders two stamps.
+func (s *Stamp) Compare(other *Stamp) int {
+	if s.Time != other.Time {
+		return cmp.Compare(s.Time, other.Time)
+	}
+	return cmp.Or(strings.Compare(s.Site, other.Site), cmp.Compare(s.Rank, other.Rank),
+		cmp.Compare(s.Depth, other.Depth), strings.Compare(s.Path, other.Path))
+}
+
+// NoMark is below every mark: nothing is known yet.
+const NoMark int64 = math.MinInt64
+
+// Within reports whether a mark covers s. The mark T covers events before T,
+// timers due by T, and all that those cause.
+func (s *Stamp) Within(mark int64) bool {
+	return s.Time < mark || s.Time == mark && s.Site == ""
+}
+
+// Child returns the stamp of the row at the end of hop.
+func (s *Stamp) Child(hop Hop) Stamp {
+	var space [64]byte
+	path := append(appendOrdered(append(space[:0], s.Path...), uint64(hop.Step)), hop.Class)
+	if hop.Class != 0 {
+		path = hop.Origin.AppendKey(path)
+	}
+	child := *s
+	child.Depth++
+	child.Path = string(appendOrdered(path, uint64(hop.Index)))
+	return child
+}
+
+// AppendKey appends bytes that sort as the stamps do.
+func (s *Stamp) AppendKey(b []byte) []byte {
+	b = binary.BigEndian.AppendUint64(b, uint64(s.Time)^1<<63)
+	b = append(append(b, s.Site...), 0)
+	b = appendOrdered(appendOrdered(b, uint64(s.Rank)), uint64(s.Depth))
+	return append(b, s.Path...)
+}
+
+// AppendIdentity appends bytes that name s, with each hop's step replaced by
+// identify(step), so that they survive a reordering of the statements.
+func (s *Stamp) AppendIdentity(b []byte, identify func(step int) uint64) []byte {
+	var space [128]byte
+	b, _ = rewriteKey(b, s.AppendKey(space[:0]), identify)
+	return b
+}
+
+// rewriteKey moves one stamp from the front of key to out. Damaged input gives arbitrary bytes.
+func rewriteKey(out, key []byte, identify func(int) uint64) (rewritten, rest []byte) {
+	root := min(8, len(key))
+	for root < len(key) && key[root] != 0 {
+		root++
+	}
+	root = min(root+1, len(key))
+	out, key = append(out, key[:root]...), key[root:]
+	rank, key := cutOrdered(key)
+	depth, key := cutOrdered(key)
+	out = appendOrdered(appendOrdered(out, rank), depth)
+	for ; depth > 0 && len(key) > 0; depth-- {
+		var step, class, index uint64
+		step, key = cutOrdered(key)
+		class, key = cutOrdered(key)
+		out = append(binary.BigEndian.AppendUint64(out, identify(int(step))), byte(class))
+		if class != 0 {
+			out, key = rewriteKey(out, key, identify)
+		}
+		index, key = cutOrdered(key)
+		out = appendOrdered(out, index)
+	}
+	return out, key
+}
+
+// Small numbers take one byte. A first byte above this limit counts the bytes that follow.
+const oneByteLimit = 0xF7
+
+func appendOrdered(b []byte, n uint64) []byte {
+	if n <= oneByteLimit {
+		return append(b, byte(n))
+	}
+	size := (bits.Len64(n) + 7) / 8
+	b = append(b, byte(oneByteLimit+size))
+	for shift := 8 * (size - 1); shift >= 0; shift -= 8 {
+		b = append(b, byte(n>>shift))
+	}
+	return b
+}
+
+func cutOrdered(b []byte) (n uint64, rest []byte) {
+	if len(b) == 0 {
+		return 0, nil
+	}
+	if b[0] <= oneByteLimit {
+		return uint64(b[0]), b[1:]
+	}
+	end := min(1+int(b[0]-oneByteLimit), len(b))
+	for _, digit := range b[1:end] {
+		n = n<<8 | uint64(digit)
+	}
+	return n, b[end:]
+}

@@ -1,0 +1,84 @@
+package ir
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"insitu/internal/event"
+)
+
+// identify hashes each statement's text with the texts of its unit and the
+// identities of all that feed the unit.
+func (p *Program) identify() {
+	producers := map[*event.Schema]uint64{}
+	taken := map[uint64]bool{}
+	for _, unit := range p.Units {
+		// Sums do not depend on the order of statements.
+		var surroundings uint64
+		for _, input := range unit.Inputs {
+			surroundings += producers[input]
+		}
+		for _, s := range unit.Statements {
+			surroundings += xxhash.Sum64String(s.Text)
+		}
+		for _, s := range unit.Statements {
+			s.Identity = xxhash.Sum64(binary.BigEndian.AppendUint64([]byte(s.Text), surroundings))
+			for taken[s.Identity] { // a statement may be written twice
+				s.Identity++
+			}
+			taken[s.Identity] = true
+			for _, output := range unit.Outputs {
+				producers[output] += s.Identity
+			}
+		}
+	}
+}
+
+// NeededFields returns the slots of an event of exactly this type that the
+// readers may look at, in order. The others can be left null.
+func NeededFields(readers []*Statement, schema *event.Schema) []int {
+	needed := make([]bool, len(schema.Fields))
+	var inspect func(e *Expr, whole bool)
+	// whole says that what e yields is used in full, not only taken apart.
+	inspect = func(e *Expr, whole bool) {
+		if whole && holds(e.Type, schema, nil) {
+			for slot := range needed {
+				needed[slot] = true
+			}
+		}
+		if e.Op == OpField && schema.Is(e.Args[0].Type.Schema) {
+			slot, _ := schema.Slot(e.Args[0].Type.Schema.Fields[e.Index].Name)
+			needed[slot] = true
+		}
+		for i, arg := range e.Args {
+			opens := e.Op == OpField || e.Op == OpTime || e.Op == OpSite || i == 0 && (e.Op == OpEach || e.Op == OpWith)
+			inspect(arg, !opens)
+		}
+	}
+	for _, reader := range readers {
+		reader.Walk(Visitor{Expr: func(e *Expr) { inspect(e, true) }})
+	}
+	var slots []int
+	for slot, isNeeded := range needed {
+		if isNeeded {
+			slots = append(slots, slot)
+		}
+	}
+	return slots
+}
+
+// holds reports whether a value of type t can contain an event of the schema.
+func holds(t event.Type, schema *event.Schema, visited []*event.Schema) bool {
+	switch {
+	case t.Elem != nil:
+		return holds(*t.Elem, schema, visited)
+	case t.Schema == nil || slices.Contains(visited, t.Schema):
+		return false
+	case schema.Is(t.Schema):
+		return true
+	}
+	visited = append(visited, t.Schema)
+	return slices.ContainsFunc(t.Schema.Fields, func(f event.Field) bool { return holds(f.Type, schema, visited) })
+}
