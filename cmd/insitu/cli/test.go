@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"insitu/internal/cases"
+	"insitu/internal/lang"
+	"insitu/internal/runner"
+)
+
+func (a *app) testCommand() *cobra.Command {
+	options := lang.Options{Plugins: a.plugins}
+	cmd := &cobra.Command{
+		Use:   "test DIR...",
+		Short: "Test rules against their expected detections",
+		Long: `Run test cases. Each DIR is a case, or a tree of cases.
+
+A case is a folder with query.epl, events.jsonl and expected.jsonl. For a query
+that must be refused, it has an error.txt instead of the last two.`,
+		Example: `  insitu test examples
+  insitu test --timezone Europe/Athens tests/night-calls`,
+		RunE: func(cmd *cobra.Command, roots []string) error { return a.testCases(cmd.Context(), roots, options) },
+	}
+	registerTimezone(cmd, &options.Timezone)
+	return cmd
+}
+
+func (a *app) testCases(ctx context.Context, roots []string, options lang.Options) error {
+	if len(roots) == 0 {
+		return errors.New("no cases: name one or more folders")
+	}
+	if _, err := lang.Compile(nil, options); err != nil { // a bad flag is not a failure of each case
+		return err
+	}
+	var dirs []string
+	for _, root := range roots {
+		found, err := cases.Find(root)
+		if err != nil {
+			return err
+		}
+		dirs = append(dirs, found...)
+	}
+	failed := 0
+	for _, dir := range dirs {
+		warn := func(message string) { fmt.Fprintln(a.stderr, message) }
+		switch err := cases.Check(ctx, dir, options, cases.OneEngine(runner.Options{Warn: warn})); {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err != nil:
+			failed++
+			fmt.Fprintf(a.stdout, "FAIL %s\n     %s\n", dir, strings.ReplaceAll(err.Error(), "\n", "\n     "))
+		default:
+			fmt.Fprintf(a.stdout, "ok   %s\n", dir)
+		}
+	}
+	fmt.Fprintf(a.stdout, "%d passed, %d failed\n", len(dirs)-failed, failed)
+	if failed > 0 {
+		return errIncomplete
+	}
+	return nil
+}

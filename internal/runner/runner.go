@@ -1,0 +1,194 @@
+// Package runner runs one engine over event files. Its output is what every deployment must reproduce.
+package runner
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	"insitu/internal/connector"
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/ir"
+)
+
+// Options are the settings of a run. Only Output is required.
+type Options struct {
+	// Input.Reject also gets the events whose fields do not fit their type. Input.Waiting is not used.
+	Input  connector.Options
+	Output io.Writer // gets the detections as JSON Lines
+	// Warn gets the first fault of each statement when it happens, never during a call of Input.Reject.
+	Warn func(message string)
+
+	Until      *int64 // runs the clock on to this time after the last line
+	Drain      bool   // then runs it until only recurring timers are left
+	StateLimit int
+
+	// NewEngine, if set, replaces engine.New.
+	NewEngine func(*ir.Program, engine.Options) Engine
+}
+
+// Engine is the part of engine.Engine that a run uses.
+type Engine interface {
+	Start(time int64) error
+	Send(*event.Event) error
+	Advance(mark int64) error
+	Drain() error
+	Pending() int
+}
+
+// Run feeds the inputs to one engine. After an error, the summary and the output cover what came before it.
+func Run(ctx context.Context, program *ir.Program, inputs []connector.Input, options Options) (*Summary, error) {
+	serialiseReports(&options)
+	r := newRun(program, options)
+	decoder := eventjson.NewDecoder(program)
+	// Decoding costs about as much as most rules, so it gets a core of its own.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	queue := newQueue()
+	var readErr error
+	go func() {
+		defer close(queue.full)
+		readErr = newFeeder(decoder, queue, options.Input).feed(ctx, inputs)
+	}()
+	var err error
+	for batch := range queue.full {
+		if err == nil {
+			err = r.consume(batch)
+		}
+		if err != nil {
+			cancel() // and keep taking batches until the feeder has seen it
+		}
+		queue.empty <- batch[:0]
+	}
+	if err == nil {
+		err = readErr
+	}
+	if err == nil {
+		err = r.finish()
+	}
+	r.summary.Skipped, r.summary.SkippedOthers = decoder.Skipped()
+	if flushErr := r.flush(); err == nil {
+		err = flushErr
+	}
+	return &r.summary, err
+}
+
+// serialiseReports makes both callbacks safe to call, from either goroutine.
+func serialiseReports(options *Options) {
+	var mu sync.Mutex
+	reject, warn := options.Input.Reject, options.Warn
+	options.Input.Reject = func(file string, line int, reason error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if reject != nil {
+			reject(file, line, reason)
+		}
+	}
+	options.Warn = func(message string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if warn != nil {
+			warn(message)
+		}
+	}
+}
+
+const outputBytes = 64 << 10
+
+type run struct {
+	options Options
+	engine  Engine
+	out     *bufio.Writer
+	line    []byte
+	summary Summary
+}
+
+func newRun(program *ir.Program, options Options) *run {
+	r := &run{options: options, out: bufio.NewWriterSize(options.Output, outputBytes)}
+	r.summary = Summary{program: program, until: options.Until, Faults: make([]int64, len(program.Statements))}
+	settings := engine.Options{StateLimit: options.StateLimit, Detected: r.write, Faulted: r.fault}
+	if options.NewEngine != nil {
+		r.engine = options.NewEngine(program, settings)
+	} else {
+		r.engine = engine.New(program, settings)
+	}
+	return r
+}
+
+func (r *run) consume(batch []event.Event) error {
+	for i := range batch {
+		if err := r.step(&batch[i]); err != nil {
+			return err
+		}
+	}
+	return r.flush()
+}
+
+// step handles an event or, if it has no schema, only its time.
+func (r *run) step(ev *event.Event) error {
+	if r.summary.Lines == 0 {
+		r.summary.Start = ev.Stamp.Time
+		if err := r.engine.Start(ev.Stamp.Time); err != nil {
+			return err
+		}
+	}
+	r.summary.Lines++
+	r.summary.End = ev.Stamp.Time
+	if ev.Schema == nil {
+		return r.engine.Advance(ev.Stamp.Time)
+	}
+	r.summary.Events++
+	return r.engine.Send(ev)
+}
+
+func (r *run) finish() error {
+	if r.summary.Lines == 0 {
+		return nil
+	}
+	end := r.summary.End
+	if r.options.Until != nil {
+		end = max(end, *r.options.Until)
+	}
+	if err := r.engine.Advance(end); err != nil {
+		return err
+	}
+	if r.options.Drain {
+		return r.engine.Drain()
+	}
+	r.summary.Pending = r.engine.Pending()
+	return nil
+}
+
+func (r *run) write(d *engine.Detection) {
+	var err error
+	if r.line, err = eventjson.AppendDetection(r.line[:0], d); err != nil {
+		r.summary.Unwritten++
+		r.fault(engine.Fault{Statement: d.Statement, Cause: d.Row.Stamp, Err: err})
+		return
+	}
+	r.summary.Detections++
+	r.line = append(r.line, '\n')
+	if len(r.line) > r.out.Available() {
+		_ = r.out.Flush() // so that messages on the same terminal come between lines
+	}
+	_, _ = r.out.Write(r.line) // flush reports the error
+}
+
+func (r *run) flush() error {
+	if err := r.out.Flush(); err != nil {
+		return fmt.Errorf("cannot write the detections: %w", err)
+	}
+	return nil
+}
+
+func (r *run) fault(f engine.Fault) {
+	count := &r.summary.Faults[f.Statement.Rank]
+	if *count++; *count == 1 {
+		r.options.Warn(fmt.Sprintf("%s: fault in statement %q at %s: %v",
+			f.Statement.Pos, f.Statement.Name, eventjson.FormatTime(f.Cause.Time), f.Err))
+	}
+}

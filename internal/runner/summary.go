@@ -1,0 +1,93 @@
+package runner
+
+import (
+	"fmt"
+
+	"insitu/internal/eventjson"
+	"insitu/internal/ir"
+	"insitu/internal/lang/diag"
+)
+
+// Summary is what a run saw.
+type Summary struct {
+	Lines      int64 // that had a time
+	Events     int64 // that reached the engine
+	Detections int64
+	Unwritten  int64 // detections over a record's limits, which also count as faults
+	Start, End int64 // the times of the first and last line
+	Pending    int   // timers that were not yet due at the end
+
+	Faults        []int64 // by the statement's rank
+	Skipped       []eventjson.Skip
+	SkippedOthers int64
+
+	program *ir.Program
+	until   *int64
+}
+
+// As epoch seconds these are the years 2001 to 2096, and as milliseconds five weeks of 1970.
+const (
+	firstLikelySeconds = 1_000_000_000
+	lastLikelySeconds  = 4_000_000_000
+)
+
+// Notes returns what a user should know of a run besides its detections.
+func (s *Summary) Notes() []string {
+	var notes []string
+	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	for rank, count := range s.Faults {
+		if count > 0 {
+			add("faults in statement %q: %d", s.program.Statements[rank].Name, count)
+		}
+	}
+	for _, skip := range s.Skipped {
+		if skip.IsField {
+			add("skipped the field %q of %s, which no query declares (%s)%s", skip.Field, skip.Type, times(skip.Count),
+				diag.Suggest(skip.Field, s.fieldsOf(skip.Type)))
+		} else {
+			add("skipped the event type %q, which no query declares (%s)%s", skip.Type, times(skip.Count),
+				diag.Suggest(skip.Type, s.inputTypes()))
+		}
+	}
+	if s.SkippedOthers > 0 {
+		add("skipped other types and fields that no query declares (%s)", times(s.SkippedOthers))
+	}
+	if s.Lines == 0 {
+		return append(notes, "no event was read")
+	}
+	if s.Start >= firstLikelySeconds && s.End <= lastLikelySeconds {
+		add("the times look like epoch seconds, but were read as milliseconds, so the first is %s", eventjson.FormatTime(s.Start))
+	}
+	if s.until != nil && *s.until < s.End {
+		add("--until had no effect: it is before the last line, at %s", eventjson.FormatTime(s.End))
+	}
+	if s.Pending > 0 {
+		add("timers still pending when the input ended: %d; --drain or --until TIME runs the clock on", s.Pending)
+	}
+	return notes
+}
+
+func times(n int64) string {
+	if n == 1 {
+		return "once"
+	}
+	return fmt.Sprintf("%d times", n)
+}
+
+func (s *Summary) inputTypes() []string {
+	var names []string
+	for _, schema := range s.program.Schemas {
+		if schema.Input {
+			names = append(names, schema.Name)
+		}
+	}
+	return names
+}
+
+// fieldsOf allows for a type whose name was shortened.
+func (s *Summary) fieldsOf(name string) []string {
+	if schema := s.program.Schema(name); schema != nil {
+		return schema.FieldNames()
+	}
+	return nil
+}
