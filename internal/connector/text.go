@@ -52,7 +52,7 @@ func openText(raw io.Reader) (*lineReader, error) {
 	}
 	start, err := in.Peek(1)
 	if err != nil {
-		return &lineReader{err: err}, nil //nolint:nilerr // reported by the first read
+		return &lineReader{err: err}, nil // reported by the first read
 	}
 	if start[0] >= 0xEF { // all byte order marks begin so; other text is spared the copying
 		in = bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), bufferBytes)

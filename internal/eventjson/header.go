@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
@@ -76,7 +77,7 @@ func (f *Format) Normalise(space, record []byte) ([]byte, Header, error) {
 		return record, header, nil
 	}
 	out := appendHeader(space, header)
-	if found.ownType == nil && found.ownTime == nil {
+	if !found.hasType && !found.hasTime {
 		out = append(append(out, ','), record[bytes.IndexByte(record, '{')+1:]...)
 	} else {
 		out = appendOtherFields(out, record)
@@ -104,8 +105,12 @@ func appendOtherFields(out, record []byte) []byte {
 type headerFields struct {
 	ownType, ownTime     []byte
 	namedType, namedTime []byte
+	hasType, hasTime     bool // even if null
 	others               bool // there is a field besides @time and a null @type
 }
+
+// scanners is not jx's own pool, whose next user could read into the record that a decoder last held.
+var scanners = sync.Pool{New: func() any { return new(jx.Decoder) }}
 
 func (f *Format) scan(record []byte) (headerFields, error) {
 	var found headerFields
@@ -115,19 +120,19 @@ func (f *Format) scan(record []byte) (headerFields, error) {
 	if !utf8.Valid(record) {
 		return found, errors.New("the text is not UTF-8: save the data as UTF-8")
 	}
-	var in jx.Decoder
+	in := scanners.Get().(*jx.Decoder)
+	defer scanners.Put(in)
 	in.ResetBytes(record)
 	fields, err := in.ObjIter()
 	if err != nil {
 		return found, fmt.Errorf("not a JSON object: %s", excerpt(record))
 	}
-	var seenType, seenTime bool
 	for fields.Next() {
 		key := event.View(fields.Key())
 		named := key != "" && (key == f.TypeField || key == f.TimeField)
 		if key != TypeKey && key != TimeKey && !named {
 			found.others = true
-			if err := skip(&in, 1); err != nil {
+			if err := skip(in, 1); err != nil {
 				return found, syntaxError(err)
 			}
 			continue
@@ -142,12 +147,12 @@ func (f *Format) scan(record []byte) (headerFields, error) {
 		switch {
 		case len(value) > 0 && (value[0] == '{' || value[0] == '['):
 			return found, fmt.Errorf("field %q: %s is neither a type nor a time", key, excerpt(value))
-		case key == TypeKey && seenType, key == TimeKey && seenTime:
+		case key == TypeKey && found.hasType, key == TimeKey && found.hasTime:
 			return found, fmt.Errorf("the field %q occurs twice", key)
 		case key == TypeKey:
-			found.ownType, seenType = value, true
+			found.ownType, found.hasType = value, true
 		case key == TimeKey:
-			found.ownTime, seenTime = value, true
+			found.ownTime, found.hasTime = value, true
 		case key == f.TypeField:
 			found.namedType, found.others = value, true
 		default:
@@ -157,7 +162,7 @@ func (f *Format) scan(record []byte) (headerFields, error) {
 	if err := fields.Err(); err != nil {
 		return found, syntaxError(err)
 	}
-	if !atEnd(&in) {
+	if !atEnd(in) {
 		return found, errors.New("text follows the JSON object: put one object on each line")
 	}
 	return found, nil
