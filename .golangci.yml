@@ -1,0 +1,32 @@
+version: "2"
+
+run:
+  build-tags: [integration, esper]
+
+linters:
+  default: standard
+  enable:
+    - errorlint
+    - gocritic
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+  settings:
+    misspell:
+      locale: UK
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofumpt]
+  settings:
+    gofumpt:
+      module-path: insitu
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,41 @@
+# demo, build and test need only Go and make.
+
+GO ?= go
+FUZZTIME ?= 30s
+TAGS = integration,esper
+
+export CGO_ENABLED ?= 0
+
+.PHONY: build demo test vet lint integration fuzz clean
+
+build:
+	$(GO) build -o insitu ./cmd/insitu
+
+demo: build
+	./insitu demo
+
+test:
+	$(GO) test ./...
+
+vet:
+	$(GO) vet -tags $(TAGS) ./...
+
+lint:
+	$(GO) tool -modfile=tools/go.mod golangci-lint run
+
+# Real Apache Kafka on loopback. Needs Java 17 or later, Maven and kcat.
+integration:
+	$(GO) test -tags integration -count=1 -p 1 -timeout 15m ./integration/...
+
+# Every fuzz target in turn, for FUZZTIME each.
+fuzz:
+	@set -e; for package in $$($(GO) list ./...); do \
+		targets=$$($(GO) test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$targets" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+clean:
+	rm -f insitu
