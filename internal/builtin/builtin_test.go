@@ -56,7 +56,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{"Math.sqr", []any{1}, `unknown function "Math.sqr"; did you mean "Math.sqrt"?`},
 		{"java.lang.Math.random", nil, "rules must be deterministic"},
 		{"Math.pow", []any{1, "2"}, "Math.pow takes (double, double), not (int, string)"},
-		{".lenght", []any{"a"}, `unknown method "lenght" of type string; did you mean "length"?`},
+		{".lengthh", []any{"a"}, `unknown method "lengthh" of type string; did you mean "length"?`},
 		{".substring", []any{"a", 1.5}, "substring takes (int) or (int, int), not (double)"},
 		{".getYear", []any{1}, "date-time methods need a long"},
 		{".where", []any{many}, "where needs a lambda"},

@@ -56,7 +56,7 @@ func format(a []event.Value) (event.Value, error) {
 		if !ok {
 			return event.Null, fmt.Errorf("%s cannot format a %s", parts[0], a[index].Kind())
 		}
-		if strings.Contains("SBXE", parts[5]) {
+		if spec.conversion <= 'Z' {
 			text = strings.ToUpper(text)
 		}
 		out.WriteString(spec.pad(text))

@@ -25,8 +25,15 @@ var (
 	unicodeEscape   = regexp.MustCompile(`^\\u([[:xdigit:]]{4})(?:\\u([dD][c-fC-F][[:xdigit:]]{2}))?`)
 	bracedEscape    = regexp.MustCompile(`^\\[pPx]\{[^}]*\}`)
 	missingFeatures = [][2]string{
-		{"(?=", "lookahead"}, {"(?!", "lookahead"}, {"(?<=", "lookbehind"}, {"(?<!", "lookbehind"}, {"(?>", "an atomic group"},
-		{`\k`, "a backreference"}, {`\G`, `\G`}, {`\Z`, `\Z`}, {`\X`, `\X`},
+		{"(?=", "lookahead"},
+		{"(?!", "lookahead"},
+		{"(?<=", "lookbehind"},
+		{"(?<!", "lookbehind"},
+		{"(?>", "an atomic group"},
+		{`\k`, "a backreference"},
+		{`\G`, `\G`},
+		{`\Z`, `\Z`},
+		{`\X`, `\X`},
 	}
 )
 
