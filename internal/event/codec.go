@@ -55,7 +55,7 @@ func (c *Codec) Finish() error {
 }
 
 // Int transfers an integer.
-func Int[T ~int | ~int64 | ~uint8 | ~uint32 | ~uint64](c *Codec, n *T) {
+func Int[T ~int | ~int32 | ~int64 | ~uint8 | ~uint32 | ~uint64](c *Codec, n *T) {
 	if !c.loading {
 		c.data = binary.AppendVarint(c.data, int64(*n))
 		return

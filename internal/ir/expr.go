@@ -35,6 +35,7 @@ const (
 	OpVariable            // Variable
 	OpAggregate           // aggregate Index of the current group
 	OpNow                 // the clock
+	OpEntering            // whether the row is of the insert stream
 	OpCounter             // output condition: Index is one of the Count constants
 
 	OpField // slot Index of Args[0]
@@ -67,6 +68,7 @@ const (
 
 	OpCall      // Func of Args
 	OpEach      // the array of Args[1] for each element of Args[0], bound to local Index and its number to Index+1
+	OpFold      // the aggregate function AggregateKind(Index) of the array Args[0]
 	OpPrev      // in the window of stream Index, the event Args[0] places from the newest, or from the oldest if Level is 1
 	OpPrevAll   // the window of stream Index as an array, newest first
 	OpPrior     // the event that arrived Level places before that of stream Index
@@ -146,6 +148,13 @@ func (e *Expr) Has(test func(*Expr) bool) bool {
 	return e != nil && (test(e) || slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Has(test) }))
 }
 
+// Size counts the parts of e.
+func (e *Expr) Size() int {
+	size := 0
+	e.Has(func(*Expr) bool { size++; return false })
+	return size
+}
+
 // HasOp reports whether e, subqueries aside, uses one of the operations.
 func (e *Expr) HasOp(ops ...Op) bool {
 	return e.Has(func(part *Expr) bool { return slices.Contains(ops, part.Op) })
@@ -153,8 +162,13 @@ func (e *Expr) HasOp(ops ...Op) bool {
 
 // Changeable reports whether e can give two values for the same events and partition.
 func (e *Expr) Changeable() bool {
-	return e.HasOp(OpVariable, OpAggregate, OpNow, OpCounter, OpPrev, OpPrevAll, OpPrior,
+	return e.HasOp(OpVariable, OpAggregate, OpNow, OpEntering, OpCounter, OpPrev, OpPrevAll, OpPrior,
 		OpSubquery, OpExists, OpTableRow, OpTableRows)
+}
+
+// Correlated reports whether e, in a subquery, reads the query around it.
+func (e *Expr) Correlated() bool {
+	return e.Has(func(part *Expr) bool { return part.Op == OpTag || part.Op == OpStream && part.Level > 0 })
 }
 
 // Constant reports whether e always gives one value.
@@ -204,6 +218,19 @@ func (e *Expr) Replace(swap func(*Expr) *Expr) *Expr {
 		clone.Args[i] = arg.Replace(swap)
 	}
 	return &clone
+}
+
+// Of returns e, an expression on one stream's event, applied to row instead.
+func (e *Expr) Of(row *Expr) *Expr {
+	return e.Replace(func(part *Expr) *Expr {
+		if part.Op != OpStream {
+			return nil
+		}
+		// Fields were resolved against the type that e knows, which may be a supertype of row's.
+		typed := *row
+		typed.Type = part.Type
+		return &typed
+	})
 }
 
 // Equality is a condition Own = Other, where only Own reads a given stream.

@@ -182,25 +182,6 @@ func (w *Windows) splitBy(c *candidate) bool {
 	})
 }
 
-// ofFirstStream rewrites an expression on one event to read it as stream 0.
-func ofFirstStream(e *Expr, isEvent func(*Expr) bool) *Expr {
-	return e.Replace(func(part *Expr) *Expr {
-		if isEvent(part) {
-			return StreamRef(0, part.Type.Schema)
-		}
-		return nil
-	})
-}
-
-func withEvent(key, row *Expr) *Expr {
-	return key.Replace(func(part *Expr) *Expr {
-		if part.Op == OpStream {
-			return row
-		}
-		return nil
-	})
-}
-
 // joinCandidates needs each stream to be equated with an earlier one.
 func (s *Statement) joinCandidates() []*candidate {
 	if s.Select == nil || slices.ContainsFunc(s.Streams, func(stream *Stream) bool { return stream.Filter == nil }) {
@@ -244,7 +225,7 @@ func (s *Statement) joinCandidates() []*candidate {
 
 func (s *Statement) splitStreams(c *candidate) bool {
 	for i, stream := range s.Streams {
-		key := ofFirstStream(c.rows[i], func(e *Expr) bool { return e.Op == OpStream })
+		key := c.rows[i].Of(StreamRef(0, stream.Schema))
 		if !c.assign(stream.Filter.Schema, key) || !stream.Windows.splitBy(&candidate{rows: []*Expr{key}}) {
 			return false
 		}
@@ -280,11 +261,15 @@ func patternCandidates(p *Pattern) []*candidate {
 	var found []*candidate
 	for _, condition := range atoms[0].Filter.Where.Conjuncts() {
 		eq, ok := condition.AsEquality(0)
-		isFirst := func(e *Expr) bool { return e.Op == OpTag && e.Index == first.Tag }
 		if !ok || eq.Other.HasOp(OpStream) {
 			continue
 		}
-		key := ofFirstStream(eq.Other, isFirst)
+		key := eq.Other.Replace(func(e *Expr) *Expr {
+			if e.Op == OpTag && e.Index == first.Tag {
+				return StreamRef(0, first.Filter.Schema)
+			}
+			return nil
+		})
 		distinct := every.Args == nil || slices.ContainsFunc(every.Args, func(e *Expr) bool { return Same(e, eq.Other) })
 		if !key.OfStream(0) || !distinct {
 			continue
@@ -303,8 +288,8 @@ func tieAtoms(p *Pattern, first *PatternNode, key *Expr, atoms []*PatternNode) *
 	note := func(atom *PatternNode, key *Expr) bool {
 		reused := slices.ContainsFunc(atoms, func(other *PatternNode) bool { return other != atom && other.Tag == atom.Tag })
 		if atom.Tag != NoTag && !reused && (atom == first || slices.Contains(certain, atom)) {
-			tagged.rows = append(tagged.rows, withEvent(key, &Expr{Op: OpTag, Index: atom.Tag, Type: event.RowOf(atom.Filter.Schema)}))
-			c.rows = append(c.rows, withEvent(key, FieldOf(StreamRef(0, p.Schema), atom.Tag)))
+			tagged.rows = append(tagged.rows, key.Of(&Expr{Op: OpTag, Index: atom.Tag, Type: event.RowOf(atom.Filter.Schema)}))
+			c.rows = append(c.rows, key.Of(FieldOf(StreamRef(0, p.Schema), atom.Tag)))
 		}
 		return c.assign(atom.Filter.Schema, key)
 	}

@@ -1,6 +1,10 @@
 package ir
 
-import "insitu/internal/event"
+import (
+	"time"
+
+	"insitu/internal/event"
+)
 
 // Windows is the retention policy of a stream. In its expressions the event is stream 0.
 type Windows struct {
@@ -106,14 +110,15 @@ type ObserverFunc func(args []event.Value, now int64) (due int64, ok bool, err e
 // Cron is a crontab: a set of values for each field. A nil set allows all.
 type Cron struct {
 	Seconds, Minutes, Hours, Days, Months, Weekdays []int
-	LastDay                                         bool // the month's last day is in Days
-	Zone                                            string
+	LastDay                                         bool // instead of Days
+	Zone                                            *time.Location
 }
 
 // ContextLevel divides a statement into partitions, each with its own state.
 // A front end ties the statement's filters to its partition through OpContext.
 type ContextLevel struct {
 	Kind ContextKind
+	Name string
 	// Properties describes a partition; the Slot constants give the layout.
 	Properties *event.Schema
 
@@ -158,7 +163,8 @@ type Condition struct {
 	Period  *Expr
 	Cron    *Cron
 	Pattern *Pattern
-	Slots   []int // the property for each of the pattern's tags, or NoTag
+	Slots   []int // the property for each of the pattern's tags
+	Single  bool  // the pattern is one filter, which each passing event meets anew
 	// Inclusive lets the new partition see the event that completed the pattern.
 	Inclusive bool
 }
@@ -184,6 +190,8 @@ type RowVariable struct {
 	Name    string
 	Where   *Expr
 	Repeats bool
+	// Among matches that end together, a greedy variable prefers more events and a reluctant one fewer.
+	Greedy, Reluctant bool
 }
 
 // Skip says where matching resumes after a match.
@@ -198,11 +206,10 @@ const (
 
 // Regex is a variable, a sequence or a choice, repeated Min to Max times.
 type Regex struct {
-	Variable  int // if there are no Parts
-	Parts     []*Regex
-	Choice    bool
-	Min, Max  int // Max is Unbounded or at least Min
-	Reluctant bool
+	Variable int // if there are no Parts
+	Parts    []*Regex
+	Choice   bool
+	Min, Max int // Max is Unbounded or at least Min
 }
 
 // Unbounded is the Max of an open repetition.

@@ -20,7 +20,9 @@ type Program struct {
 	Variables  []*Variable     // by ID
 	Stores     []*Store        // by ID
 	Units      []*Unit         // producers before their readers
-	byName     map[string]*event.Schema
+	// CompileQuery compiles a fire-and-forget query on the program's stores, leaving the program as it is.
+	CompileQuery func(*diag.Source) (*Statement, error)
+	byName       map[string]*event.Schema
 }
 
 // NewSchema registers an empty schema. Only one with a name can be looked up.
@@ -73,6 +75,7 @@ type TableAggregate struct {
 type Statement struct {
 	Rank     int
 	Name     string // unique in the program
+	Type     string // the @type of its detections
 	Pos      diag.Pos
 	Text     string // normalised, with the declarations that it uses
 	Identity uint64 // survives edits to unrelated statements and fields
@@ -83,12 +86,17 @@ type Statement struct {
 	Streams    []*Stream
 	Subqueries []*Subquery
 	Select     *Select
+	// Triggered runs Select once for each event of Streams[0], over the store in
+	// Streams[1]. Consumes then deletes the rows that it has read.
+	Triggered, Consumes bool
 
 	// Each event of Streams[0] is matched by Where against the store in
 	// Streams[1], if there is one, and takes the first branch that applies.
 	Where       *Expr
 	Branches    []*Branch
 	AllBranches bool
+	// Merges delivers deleted rows as leaving; otherwise they are delivered as entering.
+	Merges bool
 
 	// Schema describes the statement's own rows, which are detections if Published.
 	Schema    *event.Schema
@@ -156,7 +164,7 @@ type Select struct {
 }
 
 // Aggregated reports whether the query keeps groups.
-func (s *Select) Aggregated() bool { return len(s.Aggregates) > 0 }
+func (s *Select) Aggregated() bool { return len(s.Aggregates) > 0 || len(s.GroupBy) > 0 }
 
 // RowStreams chooses between entering and leaving rows.
 type RowStreams uint8
@@ -178,8 +186,7 @@ type Projection struct {
 
 // Target is where `insert into` sends rows.
 type Target struct {
-	Project Projection // of the selected row, which is stream 0
-	Store   *Store     // nil for a stream
+	Store   *Store // nil for a stream
 	Streams RowStreams
 }
 
@@ -229,7 +236,8 @@ const (
 type Subquery struct {
 	ID     int // index in its statement
 	Stream *Stream
-	Select *Select
+	Select *Select // with no projection
+	Value  *Expr   // of each row
 }
 
 // Branch is one alternative of a triggered statement.
@@ -243,7 +251,7 @@ type Branch struct {
 type Action struct {
 	Kind    ActionKind
 	When    *Expr
-	Project Projection   // ActionInsert: the selected row
+	Project Projection   // ActionInsert
 	Into    *Target      // ActionInsert
 	Assign  []Assignment // ActionUpdate, ActionSet
 	// Published makes inserted events detections, because nothing reads them.

@@ -25,6 +25,8 @@ type Unit struct {
 	BySite bool
 	// NeedsStart units may depend on the time at which the deployment started.
 	NeedsStart bool
+	// Cyclic units read events that they insert.
+	Cyclic bool
 	// Publishes is set if the unit can produce detections.
 	Publishes bool
 }
@@ -55,8 +57,8 @@ func (u *Unit) analyse() {
 		})
 	}
 	u.Inputs, u.Outputs = sortedSet(u.Inputs), sortedSet(u.Outputs)
-	cyclic := slices.ContainsFunc(u.Outputs, func(s *event.Schema) bool { return slices.Contains(u.Inputs, s) })
-	if s := u.Statements[0]; len(u.Statements) == 1 && !shares && !cyclic {
+	u.Cyclic = slices.ContainsFunc(u.Outputs, func(s *event.Schema) bool { return slices.Contains(u.Inputs, s) })
+	if s := u.Statements[0]; len(u.Statements) == 1 && !shares && !u.Cyclic {
 		if u.Stateless = s.stateless(); !u.Stateless {
 			s.Keys = s.findKeys()
 			u.Keyed, u.BySite = s.Keys != nil, s.Keys != nil && keyedBySite(s.Keys)

@@ -28,6 +28,7 @@ func (s *Statement) Walk(v Visitor) {
 	for _, subquery := range s.Subqueries {
 		v.stream(subquery.Stream)
 		v.query(subquery.Select)
+		v.exprs(subquery.Value)
 	}
 	v.query(s.Select)
 	v.exprs(s.Where)
@@ -36,7 +37,7 @@ func (s *Statement) Walk(v Visitor) {
 		for _, action := range branch.Actions {
 			v.exprs(action.When)
 			v.projection(action.Project)
-			v.target(action.Into)
+			v.target(action.Into, action.Project)
 			v.assignments(action.Assign)
 		}
 	}
@@ -141,7 +142,7 @@ func (v Visitor) query(q *Select) {
 	}
 	v.projection(q.Project)
 	v.order(q.OrderBy)
-	v.target(q.Into)
+	v.target(q.Into, q.Project)
 	v.store(q.IntoTable)
 	if o := q.Output; o != nil {
 		v.exprs(o.Period, o.Events, o.When, o.AfterPeriod, o.AfterEvents, o.EndWhen)
@@ -155,20 +156,19 @@ func (v Visitor) projection(p Projection) {
 	v.exprs(p.Whole)
 }
 
-func (v Visitor) target(t *Target) {
+func (v Visitor) target(t *Target, p Projection) {
 	if t == nil {
 		return
 	}
-	v.projection(t.Project)
 	v.store(t.Store)
 	if t.Store != nil || v.Insert == nil {
 		return
 	}
-	if t.Project.Whole == nil {
-		v.Insert(t.Project.Schema)
+	if p.Whole == nil {
+		v.Insert(p.Schema)
 		return
 	}
-	for _, schema := range t.Project.Schema.Family() {
+	for _, schema := range p.Schema.Family() {
 		v.Insert(schema)
 	}
 }

@@ -1,0 +1,41 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+)
+
+// cronYears is long enough for any date to fall on any day of the week.
+const cronYears = 40
+
+// never is beyond every event's time.
+const never = 2 * event.MaxTime
+
+// nextCron returns the first time after now that the crontab allows, or never.
+func nextCron(cron *ir.Cron, now int64) int64 {
+	allows := func(set []int, value int) bool { return set == nil || slices.Contains(set, value) }
+	t := time.UnixMilli(now).In(cron.Zone).Truncate(time.Second).Add(time.Second)
+	for last := t.Year() + cronYears; t.Year() <= last; {
+		year, month, day := t.Date()
+		dayAllowed := allows(cron.Days, day) && (!cron.LastDay || day == time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day())
+		toNextMinute := time.Duration(60-t.Second()) * time.Second
+		toNextHour := toNextMinute + time.Duration(59-t.Minute())*time.Minute
+		switch {
+		case !allows(cron.Months, int(month)) || !dayAllowed || !allows(cron.Weekdays, int(t.Weekday())):
+			// Stopping short of midnight keeps a day that daylight saving shortens from being passed over.
+			t = t.Add(toNextHour + time.Duration(max(21-t.Hour(), 0))*time.Hour)
+		case !allows(cron.Hours, t.Hour()):
+			t = t.Add(toNextHour)
+		case !allows(cron.Minutes, t.Minute()):
+			t = t.Add(toNextMinute)
+		case !allows(cron.Seconds, t.Second()):
+			t = t.Add(time.Second)
+		default:
+			return t.UnixMilli()
+		}
+	}
+	return never
+}

@@ -1,0 +1,246 @@
+// Package engine runs a program over events in stamp order. It reads no clock
+// and does no I/O: its output is a function of its input alone.
+//
+// Each statement is compiled once into plans (the types named ...Plan), and
+// has one instance of their state for each context partition.
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+)
+
+// MaxShards is the most shards that a statement can be split into.
+const MaxShards = 64
+
+// DefaultStateLimit is the most items that one statement may keep.
+const DefaultStateLimit = 20_000_000
+
+// MaxDepth is the longest chain of inserts that one event or timer may cause.
+const MaxDepth = 1000
+
+// ErrStateLimit is wrapped by the error that stops an engine whose state has outgrown its limit.
+var ErrStateLimit = errors.New("state limit reached")
+
+// Options says what an engine runs and where its output goes. The callbacks may be nil.
+type Options struct {
+	// Units are the units to run; nil runs all.
+	Units []*ir.Unit
+	// Shard, out of Shards, is the part of each stateful unit that this engine
+	// owns: its keys, or the whole of a unit that has none. Zero Shards means one.
+	Shard, Shards int
+	StateLimit    int // zero means DefaultStateLimit
+
+	// Born gets, in stamp order, each event given to Send and each event
+	// that a statement inserts into a stream. It must not keep the event.
+	Born func(*event.Event)
+	// Detected gets each detection, in stamp order. It must not keep the Detection, but may keep its Row.
+	Detected func(*Detection)
+	// Faulted gets each run-time fault. The faulty expression gives null.
+	Faulted func(Fault)
+	// Listen gets each delivery of every statement. It must not keep the slices, or call the engine.
+	Listen func(s *ir.Statement, entered, left []*event.Event)
+}
+
+// Fault is a run-time error in one statement.
+type Fault struct {
+	Statement *ir.Statement
+	Cause     event.Stamp
+	Err       error
+}
+
+// Engine holds the state of a program. After a method has returned an error, discard it.
+type Engine struct {
+	program    *ir.Program
+	options    Options
+	statements []*statement // those that run here, by rank
+	byRank     []*statement
+	filters    filterIndex
+	variables  []event.Value
+	stores     []*store
+
+	now    int64
+	serial uint64 // orders timers, waiters and groups by their creation
+	timers timerQueue
+	queue  queue // inserted events that wait for their turn
+	err    error
+
+	step step
+}
+
+// New returns an engine that must next be given to Start or Restore.
+func New(program *ir.Program, options Options) *Engine {
+	options.Shards = max(options.Shards, 1)
+	if options.StateLimit == 0 {
+		options.StateLimit = DefaultStateLimit
+	}
+	if options.Units == nil {
+		options.Units = program.Units
+	}
+	e := &Engine{
+		program: program, options: options, now: event.MinTime,
+		byRank: make([]*statement, len(program.Statements)), stores: make([]*store, len(program.Stores)),
+	}
+	for _, variable := range program.Variables {
+		e.variables = append(e.variables, variable.Initial)
+	}
+	for _, unit := range options.Units {
+		if unit.Stateless || unit.Keyed || homeShard(unit, options.Shards) == options.Shard {
+			for _, s := range unit.Statements {
+				e.byRank[s.Rank] = newStatement(e, s)
+			}
+		}
+	}
+	for _, source := range program.Stores {
+		if source.IsTable() {
+			e.store(source) // even if only queries use it
+		}
+	}
+	var filters []*filterPlan
+	for _, s := range e.byRank {
+		if s != nil {
+			s.compile()
+			e.statements, filters = append(e.statements, s), append(filters, s.filters...)
+		}
+	}
+	e.filters = newFilterIndex(program, filters)
+	return e
+}
+
+// Start sets the clock and starts the statements.
+func (e *Engine) Start(time int64) error {
+	e.now = time
+	e.begin(&event.Stamp{Time: time})
+	e.step.starting = true
+	for _, st := range e.stores {
+		if st != nil && !st.IsTable() {
+			st.window.start()
+		}
+	}
+	for _, s := range e.statements {
+		s.root.start()
+		e.finish(s)
+	}
+	e.runStoreWork()
+	e.step.starting = false
+	return e.err
+}
+
+// Now returns the engine's clock.
+func (e *Engine) Now() int64 { return e.now }
+
+// Send fires the timers due by the event's time, then handles an input event
+// and all that it causes. The caller may reuse ev and ev.Fields afterwards, but
+// not the bytes of its strings.
+func (e *Engine) Send(ev *event.Event) error {
+	if e.catchUp(&ev.Stamp); e.err == nil {
+		e.handle(ev, sent)
+		e.settle(nil)
+	}
+	return e.err
+}
+
+// Import is Send for an event that was born in another engine, where the
+// stateless units have already seen it. What it causes may wait for the next
+// call, since a further import can come between.
+func (e *Engine) Import(ev *event.Event) error {
+	if e.catchUp(&ev.Stamp); e.err == nil {
+		e.handle(ev, imported)
+	}
+	return e.err
+}
+
+// Advance moves to a mark: it fires the timers due by then and finishes all that waits.
+func (e *Engine) Advance(mark int64) error {
+	if mark >= e.now {
+		e.fireTimers(mark)
+	}
+	e.settle(nil)
+	return e.err
+}
+
+// catchUp does all that comes before the stamp.
+func (e *Engine) catchUp(stamp *event.Stamp) {
+	if stamp.Time < e.now && e.err == nil {
+		e.err = fmt.Errorf("an event of time %d came after the clock had reached %d", stamp.Time, e.now)
+	}
+	if stamp.Time != e.now {
+		e.fireTimers(stamp.Time)
+	}
+	e.settle(stamp)
+}
+
+// settle handles the inserted events that come before a stamp, or all if it is nil.
+func (e *Engine) settle(before *event.Stamp) {
+	for e.queue.len() > 0 && e.err == nil {
+		if before != nil && e.queue.front().Stamp.Compare(before) >= 0 {
+			return
+		}
+		e.handle(e.queue.pop(), inserted)
+	}
+}
+
+// NextDue returns the time of the next timer.
+func (e *Engine) NextDue() (time int64, ok bool) {
+	if next := e.timers.first(); next != nil {
+		return next.due, true
+	}
+	return 0, false
+}
+
+// Pending counts the timers that events have started and that are not yet due.
+func (e *Engine) Pending() int { return e.timers.awaited }
+
+// maxCyclicDrain is the most instants that Drain runs through when rules feed each other in a cycle, which may never end.
+const maxCyclicDrain = 1_000_000
+
+// Drain runs the clock until only timers remain that would recur for ever.
+// Those that are already set fire once, too, so that held-back rows come out.
+func (e *Engine) Drain() error {
+	cyclic := false
+	for _, s := range e.statements {
+		cyclic = cyclic || s.Unit.Cyclic
+	}
+	horizon := e.now
+	for _, t := range e.timers.heap {
+		horizon = max(horizon, t.due)
+	}
+	for instants := 0; e.err == nil && (!cyclic || instants < maxCyclicDrain); instants++ {
+		due, ok := e.NextDue()
+		if !ok || due > event.MaxTime || due > horizon && e.timers.awaited == 0 {
+			break
+		}
+		e.err = e.Advance(due)
+	}
+	return e.err
+}
+
+// StateSize counts the items that the statements keep.
+func (e *Engine) StateSize() int {
+	total := 0
+	for _, s := range e.statements {
+		total += s.size
+	}
+	for _, st := range e.stores {
+		if st != nil && st.IsTable() {
+			total += st.size
+		}
+	}
+	return total
+}
+
+func (e *Engine) nextSerial() uint64 {
+	e.serial++
+	return e.serial
+}
+
+// limit stops the engine if something keeps too much. Dropping state instead would change the detections.
+func (e *Engine) limit(size int, kind, name string) {
+	if size > e.options.StateLimit && e.err == nil {
+		e.err = fmt.Errorf("%w: %s %s keeps more than %d events, groups, rows or partial matches; bound it with a window or a timer:within, or raise the limit",
+			ErrStateLimit, kind, name, e.options.StateLimit)
+	}
+}

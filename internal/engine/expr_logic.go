@@ -1,0 +1,152 @@
+package engine
+
+import (
+	"cmp"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+)
+
+// test compiles a condition, for which null is as good as false. It returns nil for nil.
+func (c *compiler) test(e *ir.Expr) test {
+	if e == nil {
+		return nil
+	}
+	if e.Op == ir.OpAnd {
+		parts := make([]test, len(e.Args))
+		for i, arg := range e.Args {
+			parts[i] = c.test(arg)
+		}
+		return func(f *frame) bool {
+			for _, part := range parts {
+				if !part(f) {
+					return false
+				}
+			}
+			return true
+		}
+	}
+	if e.Op >= ir.OpEq && e.Op <= ir.OpGe && e.Args[1].Op == ir.OpConst && !e.Args[1].Value.IsNull() {
+		left, right := c.expr(e.Args[0]), e.Args[1].Value
+		holds := comparison(e.Op, e.Args[0].Type, e.Args[1].Type)
+		return func(f *frame) bool {
+			value := left(f)
+			return !value.IsNull() && holds(value, right)
+		}
+	}
+	value := c.expr(e)
+	return func(f *frame) bool { return value(f).IsTrue() }
+}
+
+// comparison returns the operator for two values that are not null.
+func comparison(op ir.Op, a, b event.Type) func(a, b event.Value) bool {
+	switch {
+	case a.Kind.Integral() && b.Kind.Integral():
+		return ordered(op, event.Value.Long)
+	case a.Kind == event.KindString && b.Kind == event.KindString:
+		return ordered(op, event.Value.Str)
+	case op == ir.OpEq:
+		return event.Equal
+	case op == ir.OpNe:
+		return func(a, b event.Value) bool { return !event.Equal(a, b) }
+	case a.Kind == event.KindString || b.Kind == event.KindString:
+		return ordered(op, event.Value.Str)
+	}
+	return ordered(op, event.Value.Double)
+}
+
+func ordered[T cmp.Ordered](op ir.Op, get func(event.Value) T) func(a, b event.Value) bool {
+	switch op {
+	case ir.OpEq:
+		return func(a, b event.Value) bool { return get(a) == get(b) }
+	case ir.OpNe:
+		return func(a, b event.Value) bool { return get(a) != get(b) }
+	case ir.OpLt:
+		return func(a, b event.Value) bool { return get(a) < get(b) }
+	case ir.OpLe:
+		return func(a, b event.Value) bool { return get(a) <= get(b) }
+	case ir.OpGt:
+		return func(a, b event.Value) bool { return get(a) > get(b) }
+	}
+	return func(a, b event.Value) bool { return get(a) >= get(b) }
+}
+
+func (c *compiler) logic(e *ir.Expr) eval {
+	args := c.exprs(e.Args)
+	switch e.Op {
+	case ir.OpAnd, ir.OpOr:
+		decisive := e.Op == ir.OpOr
+		return func(f *frame) event.Value {
+			result := event.Bool(!decisive)
+			for _, arg := range args {
+				if value := arg(f); value.IsNull() {
+					result = event.Null
+				} else if value.IsTrue() == decisive {
+					return value
+				}
+			}
+			return result
+		}
+	case ir.OpNot:
+		return func(f *frame) event.Value {
+			if value := args[0](f); !value.IsNull() {
+				return event.Bool(!value.IsTrue())
+			}
+			return event.Null
+		}
+	case ir.OpIs:
+		return func(f *frame) event.Value { return event.Bool(event.Equal(args[0](f), args[1](f))) }
+	case ir.OpAny, ir.OpAll:
+		return quantifier(e, args[0], args[1])
+	}
+	holds := comparison(e.Op, e.Args[0].Type, e.Args[1].Type)
+	return func(f *frame) event.Value {
+		a, b := args[0](f), args[1](f)
+		if a.IsNull() || b.IsNull() {
+			return event.Null
+		}
+		return event.Bool(holds(a, b))
+	}
+}
+
+// longList is the length from which a constant list is searched by hash.
+const longList = 16
+
+func quantifier(e *ir.Expr, left, array eval) eval {
+	decisive := e.Op == ir.OpAny
+	holds := comparison(ir.Op(e.Index), e.Args[0].Type, *e.Args[1].Type.Elem)
+	if items, ok := constants(e.Args[1]); ok && len(items) >= longList && decisive && ir.Op(e.Index) == ir.OpEq {
+		return membership(left, items)
+	}
+	return func(f *frame) event.Value {
+		value, result := left(f), event.Bool(!decisive)
+		for _, item := range array(f).Items() {
+			if value.IsNull() || item.IsNull() {
+				result = event.Null
+			} else if holds(value, item) == decisive {
+				return event.Bool(decisive)
+			}
+		}
+		return result
+	}
+}
+
+func membership(left eval, items []event.Value) eval {
+	set, otherwise := map[string]bool{}, event.Bool(false)
+	for _, item := range items {
+		if set[string(event.AppendKey(nil, item))] = true; item.IsNull() {
+			otherwise = event.Null
+		}
+	}
+	var key []byte
+	return func(f *frame) event.Value {
+		value := left(f)
+		if value.IsNull() {
+			return value
+		}
+		if key = event.AppendKey(key[:0], value); set[string(key)] {
+			return event.Bool(true)
+		}
+		return otherwise
+	}
+}

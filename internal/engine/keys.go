@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"maps"
+	"slices"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+)
+
+// keyFunc gives a map key. It is valid until the next call: clone it to keep it.
+type keyFunc func(*frame) string
+
+// nullText is the key of a null string. No valid UTF-8 equals it.
+const nullText = "\xff"
+
+// key compiles a key of any number of values.
+func (c *compiler) key(exprs []*ir.Expr) keyFunc {
+	if len(exprs) != 1 || exprs[0].Type.Kind != event.KindString {
+		return c.tupleKey(exprs)
+	}
+	text := c.expr(exprs[0])
+	return func(f *frame) string {
+		if value := text(f); !value.IsNull() {
+			return value.Str()
+		}
+		return nullText
+	}
+}
+
+// tupleKey is key with an encoding that does not depend on the expressions' types.
+func (c *compiler) tupleKey(exprs []*ir.Expr) keyFunc {
+	parts := c.exprs(exprs)
+	var key []byte
+	return func(f *frame) string {
+		key = key[:0]
+		for _, part := range parts {
+			key = event.AppendKey(key, part(f))
+		}
+		return event.View(key)
+	}
+}
+
+// seeker gives the key that the other sides of some equalities ask for.
+type seeker struct {
+	key      keyFunc
+	required []eval // a null here equals nothing
+}
+
+func (c *compiler) seeker(equalities []ir.Equality) (own []*ir.Expr, s seeker) {
+	var other []*ir.Expr
+	for _, eq := range equalities {
+		if own, other = append(own, eq.Own), append(other, eq.Other); !eq.NullSafe {
+			s.required = append(s.required, c.expr(eq.Other))
+		}
+	}
+	s.key = c.key(other)
+	return own, s
+}
+
+func (s *seeker) seek(f *frame) (key string, possible bool) {
+	for _, value := range s.required {
+		if value(f).IsNull() {
+			return "", false
+		}
+	}
+	return s.key(f), true
+}
+
+// order compares rows by several keys.
+type order struct {
+	keys       []eval
+	descending []bool
+}
+
+func (c *compiler) order(keys []ir.SortKey) order {
+	var o order
+	for _, key := range keys {
+		o.keys, o.descending = append(o.keys, c.expr(key.Expr)), append(o.descending, key.Descending)
+	}
+	return o
+}
+
+func (o *order) compare(a, b []event.Value) int {
+	for i, descending := range o.descending {
+		if sign := event.Compare(a[i], b[i]); sign != 0 && descending {
+			return -sign
+		} else if sign != 0 {
+			return sign
+		}
+	}
+	return 0
+}
+
+// transferMap transfers a map in key order. On loading, entry gets the zero value and must fill it in.
+func transferMap[T any](c *event.Codec, m *map[string]T, entry func(key string, value *T)) {
+	keys := slices.Sorted(maps.Keys(*m))
+	if event.Slice(c, &keys, c.String); c.Loading() && len(keys) > 0 {
+		*m = make(map[string]T, len(keys))
+	}
+	for _, key := range keys {
+		value := (*m)[key]
+		if entry(key, &value); c.Loading() {
+			(*m)[key] = value
+		}
+	}
+}
+
+// put stores into a map that is made on first use, since most partitions never need theirs.
+func put[T any](m *map[string]T, key string, value T) {
+	if *m == nil {
+		*m = map[string]T{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"github.com/cespare/xxhash/v2"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+)
+
+// homeShard is the shard that runs a unit which cannot be split.
+func homeShard(unit *ir.Unit, shards int) int { return unit.ID % shards }
+
+// sharding assigns the events of a keyed statement to shards. Stored state depends on it.
+type sharding struct {
+	keys  map[*event.Schema]keyFunc
+	frame frame
+}
+
+func (c *compiler) sharding() *sharding {
+	// The statement evaluates the same keys again, and reports their faults then.
+	quiet := &compiler{fault: func(error) {}}
+	s := &sharding{keys: map[*event.Schema]keyFunc{}}
+	for schema, exprs := range c.statement.Keys {
+		s.keys[schema] = quiet.tupleKey(exprs)
+	}
+	return s
+}
+
+func (s *sharding) shard(ev *event.Event, shards int) int {
+	return int(xxhash.Sum64String(s.keys[ev.Schema](s.frame.over(ev))) % uint64(shards))
+}
+
+// Router decides which shards of some stateful units need an event.
+type Router struct {
+	filters filterIndex
+	matched []*filterPlan
+	shards  int
+}
+
+// NewRouter returns a router for the units, split into that many shards.
+func NewRouter(program *ir.Program, units []*ir.Unit, shards int) *Router {
+	var filters []*filterPlan
+	for _, unit := range units {
+		for _, source := range unit.Statements {
+			filters = append(filters, routingFilters(source)...)
+		}
+	}
+	return &Router{filters: newFilterIndex(program, filters), shards: max(shards, 1)}
+}
+
+func routingFilters(source *ir.Statement) []*filterPlan {
+	faulted := false
+	c := &compiler{statement: &statement{Statement: source}, fault: func(error) { faulted = true }}
+	if source.Keys != nil {
+		c.statement.sharding = c.sharding()
+	}
+	var filters []*filterPlan
+	source.Walk(ir.Visitor{Filter: func(filter *ir.Filter) {
+		plan := &filterPlan{statement: c.statement, schema: filter.Schema}
+		for _, condition := range filter.Where.Conjuncts() {
+			if condition.OfEventAlone(0) {
+				plan.fixed = append(plan.fixed, condition)
+			}
+		}
+		passes := c.test(ir.And(plan.fixed...))
+		// An event that makes a filter fault travels too, so that the statement can report it.
+		plan.passes = func(f *frame) bool {
+			faulted = false
+			return passes.passes(f) || faulted
+		}
+		filters = append(filters, plan)
+	}})
+	return filters
+}
+
+// Route returns a bit for each shard that needs ev: none if it fails every filter.
+func (r *Router) Route(ev *event.Event) (shards uint64) {
+	r.matched = r.filters.match(ev, r.matched[:0])
+	for _, f := range r.matched {
+		if s := f.statement; s.sharding != nil && r.shards > 1 {
+			shards |= 1 << s.sharding.shard(ev, r.shards)
+		} else {
+			shards |= 1 << homeShard(s.Unit, r.shards)
+		}
+	}
+	return shards
+}

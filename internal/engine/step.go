@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"insitu/internal/event"
+)
+
+// step is the work that one event, or the timers of one instant, cause directly.
+type step struct {
+	id       uint64
+	cause    event.Stamp
+	starting bool
+	// preloading fills a new partition from a named window, which gives no rows.
+	preloading bool
+	// In a timer step, class and origin say which timer is firing.
+	class  timerClass
+	origin *event.Stamp
+
+	matched []*filterPlan
+	heard   []heard
+	rows    []emission
+	// Changes to named windows wait until each statement has seen the cause.
+	storeWork  []storeWork
+	responding int // one more than the rank of the statement whose store work is running
+	storeDepth int
+	storeRows  int // rows emitted by that work
+	detection  Detection
+}
+
+// heard is a waiter that the current event has reached. The serial tells if it has been cancelled since.
+type heard struct {
+	waiter *waiter
+	serial uint64
+}
+
+type arrival uint8
+
+const (
+	sent arrival = iota
+	imported
+	inserted
+)
+
+func (e *Engine) begin(cause *event.Stamp) {
+	e.step.id++
+	e.step.cause, e.step.class, e.step.origin = *cause, noTimer, nil
+}
+
+// handle gives one event to every statement that waits for it, in rank order.
+func (e *Engine) handle(ev *event.Event, how arrival) {
+	if how != imported && e.options.Born != nil {
+		e.options.Born(ev)
+	}
+	e.begin(&ev.Stamp)
+	matched := e.filters.match(ev, e.step.matched[:0])
+	if e.step.matched = matched; len(matched) > 0 && (how == imported || e.options.Shards > 1) {
+		matched = slices.DeleteFunc(matched, func(f *filterPlan) bool {
+			return how == imported && f.statement.Unit.Stateless || !f.statement.owns(ev)
+		})
+	}
+	if len(matched) == 0 {
+		return
+	}
+	if how != inserted {
+		ev = ev.Clone()
+	}
+	e.step.origin = &ev.Stamp
+
+	// Filters see variables and subqueries as they were before the event, so
+	// they all run first. A context must open and close its partitions in between.
+	e.step.heard = e.step.heard[:0]
+	for _, f := range matched {
+		if f.statement.levels == nil {
+			e.step.heard = f.collect(ev, e.step.heard)
+		}
+	}
+	early := e.step.heard
+	for len(matched) > 0 && e.err == nil {
+		s := matched[0].statement
+		own := prefix(matched, func(f *filterPlan) bool { return f.statement == s })
+		if matched = matched[len(own):]; s.levels == nil {
+			waiting := prefix(early, func(h heard) bool { return h.waiter.filter.statement == s })
+			early = early[len(waiting):]
+			s.notify(waiting, ev)
+		} else {
+			e.handleInContext(s, own, ev)
+		}
+		e.finish(s)
+	}
+	e.runStoreWork()
+}
+
+// handleInContext goes from the outermost level inwards, so that a partition
+// sees the event that opens it but not the one that closes it.
+func (e *Engine) handleInContext(s *statement, filters []*filterPlan, ev *event.Event) {
+	for len(filters) > 0 {
+		level := prefix(filters, func(f *filterPlan) bool { return f.level == filters[0].level })
+		filters = filters[len(level):]
+		start := len(e.step.heard)
+		for _, f := range level {
+			e.step.heard = f.collect(ev, e.step.heard)
+		}
+		s.notify(e.step.heard[start:], ev)
+		e.step.heard = e.step.heard[:start]
+	}
+}
+
+func prefix[T any](items []T, test func(T) bool) []T {
+	for i, item := range items {
+		if !test(item) {
+			return items[:i]
+		}
+	}
+	return items
+}
+
+// notify tells the waiters of an event, the oldest first within each priority.
+func (s *statement) notify(waiting []heard, ev *event.Event) {
+	if len(waiting) > 1 {
+		slices.SortFunc(waiting, func(a, b heard) int {
+			return cmp.Or(cmp.Compare(a.waiter.filter.priority, b.waiter.filter.priority), cmp.Compare(a.serial, b.serial))
+		})
+	}
+	for _, h := range waiting {
+		if h.waiter.serial == h.serial && s.engine.err == nil {
+			s.touch(h.waiter.part)
+			h.waiter.owner.hear(ev)
+		}
+	}
+}
+
+// fireTimers moves the clock to a time. What the timers of that last instant insert is left in the queue.
+func (e *Engine) fireTimers(until int64) {
+	for {
+		e.settle(nil)
+		next := e.timers.first()
+		if next == nil || next.due > until || e.err != nil {
+			break
+		}
+		if e.fireInstant(next.due); e.now == until {
+			return
+		}
+	}
+	e.now = until
+}
+
+func (e *Engine) fireInstant(now int64) {
+	e.now = now
+	e.begin(&event.Stamp{Time: now})
+	for t := e.timers.first(); t != nil && t.due == now && e.err == nil; {
+		s := t.part.statement
+		for ; t != nil && t.due == now && t.part.statement == s && e.err == nil; t = e.timers.first() {
+			e.step.class, e.step.origin = t.class, t.origin
+			t.cancel()
+			s.touch(t.part)
+			t.owner.fire()
+		}
+		e.finish(s)
+	}
+	e.runStoreWork()
+}
+
+// finish ends a statement's turn in a step, and sends its rows on.
+func (e *Engine) finish(s *statement) {
+	if len(s.joining) > 0 {
+		s.runJoins()
+	}
+	if len(s.touched) > 0 {
+		s.freeIdlePartitions()
+	}
+	if len(e.step.rows) > 0 {
+		e.emitRows(s)
+	}
+}
+
+// rowStamp returns a stamp for a row that a statement makes for its own use in this step.
+func (e *Engine) rowStamp(s *statement) event.Stamp {
+	if e.step.class == noTimer || !s.Unit.Keyed {
+		return e.step.cause
+	}
+	return e.step.cause.Child(event.Hop{Step: s.Rank, Class: byte(e.step.class), Origin: *e.step.origin})
+}

@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+)
+
+// store is a table or a named window.
+type store struct {
+	*ir.Store
+	engine *Engine
+	rows   rowSet
+
+	// A named window:
+	window    window
+	followers []*stream
+	pending   *storeWork // collects the effects of one change
+
+	// A table:
+	byKey      map[string]*tableRow
+	key        keyFunc
+	aggregates []*aggregatePlan
+	size       int
+	writer     *statement // the last to change it, which answers for a fault in an aggregate
+	frame      frame
+}
+
+// store returns the state of a store, and makes it on first use.
+func (e *Engine) store(source *ir.Store) *store {
+	if st := e.stores[source.ID]; st != nil {
+		return st
+	}
+	st := &store{Store: source, engine: e, rows: rowSet{plans: &indexPlans{}}}
+	if e.stores[source.ID] = st; source.IsTable() {
+		st.buildTable()
+		return st
+	}
+	owner := e.byRank[source.Owner.Rank]
+	c := &compiler{engine: e, statement: owner, fault: owner.fault}
+	st.window = c.windows(source.Windows).build(owner.root, st)
+	return st
+}
+
+func (st *store) contents() []*event.Event {
+	if st.IsTable() {
+		return st.rows.order.events()
+	}
+	return st.window.appendTo(nil)
+}
+
+func (st *store) follow(s *stream) {
+	i, _ := slices.BinarySearchFunc(st.followers, s, compareFollowers)
+	st.followers = slices.Insert(st.followers, i, s)
+}
+
+func (st *store) unfollow(s *stream) {
+	i, _ := slices.BinarySearchFunc(st.followers, s, compareFollowers)
+	st.followers = slices.Delete(st.followers, i, i+1)
+}
+
+func compareFollowers(a, b *stream) int {
+	return cmp.Or(cmp.Compare(a.part.statement.Rank, b.part.statement.Rank), cmp.Compare(a.following, b.following))
+}
+
+// change removes rows and adds others, as one step.
+func (st *store) change(by *statement, in, out []*event.Event) {
+	if st.IsTable() {
+		st.changeTable(by, in, out)
+		return
+	}
+	work := storeWork{store: st}
+	st.pending = &work
+	for _, ev := range out {
+		st.window.evict(ev)
+	}
+	st.consume(nil, out)
+	for _, ev := range in {
+		st.window.insert(ev)
+	}
+	if st.pending = nil; len(work.in)+len(work.out) > 0 {
+		st.engine.addStoreWork(by, work)
+	}
+}
+
+// consume takes what enters and leaves a named window. Its followers are told once the step's statements have run.
+func (st *store) consume(in, out []*event.Event) {
+	st.rows.consume(in, out)
+	if work := st.pending; work != nil {
+		work.in, work.out = append(work.in, in...), append(work.out, out...)
+		return
+	}
+	st.engine.addStoreWork(st.engine.byRank[st.Owner.Rank], storeWork{store: st, in: slices.Clone(in), out: slices.Clone(out)})
+}
+
+// storeWork is an insert into a named window, or a change that its followers have yet to see.
+type storeWork struct {
+	store   *store
+	by      *statement
+	insert  *event.Event
+	in, out []*event.Event
+	depth   int
+}
+
+func (e *Engine) addStoreWork(by *statement, work storeWork) {
+	if work.by, work.depth = by, e.step.storeDepth+1; work.depth > 2*MaxDepth {
+		by.fault(fmt.Errorf("a chain of changes to named windows is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
+		return
+	}
+	e.step.storeWork = append(e.step.storeWork, work)
+	e.limit(len(e.step.storeWork), "the queue of changes made by", by.Name)
+}
+
+// runStoreWork does the work of each statement in turn, with all that it leads to.
+func (e *Engine) runStoreWork() {
+	if len(e.step.storeWork) == 0 {
+		return
+	}
+	step, all := &e.step, e.step.storeWork
+	step.class = noTimer
+	for len(all) > 0 {
+		first := prefix(all, func(work storeWork) bool { return work.by == all[0].by })
+		step.responding, step.storeRows = first[0].by.Rank+1, 0
+		e.runWork(first)
+		all = all[len(first):]
+	}
+	step.storeWork, step.responding, step.storeDepth = nil, 0, 0
+}
+
+// runWork shows each change to the followers before it makes the next insert.
+func (e *Engine) runWork(list []storeWork) {
+	for _, work := range list {
+		if e.err != nil {
+			return
+		}
+		e.step.storeWork, e.step.storeDepth = nil, work.depth
+		if work.insert != nil {
+			work.store.change(work.by, []*event.Event{work.insert}, nil)
+		} else {
+			work.store.tellFollowers(work.in, work.out)
+		}
+		e.runWork(e.step.storeWork)
+	}
+}
+
+func (st *store) tellFollowers(in, out []*event.Event) {
+	for followers := slices.Clone(st.followers); len(followers) > 0; {
+		statement := followers[0].part.statement
+		own := prefix(followers, func(s *stream) bool { return s.part.statement == statement })
+		for _, s := range own {
+			s.storeChanged(in, out)
+		}
+		st.engine.finish(statement)
+		followers = followers[len(own):]
+	}
+}
+
+func (st *store) transfer(c *event.Codec) {
+	if st.rows.transfer(c); st.IsTable() {
+		st.transferTable(c)
+	} else {
+		st.window.transfer(c)
+	}
+}

@@ -1,0 +1,376 @@
+package epl
+
+import (
+	"strings"
+	"unicode/utf8"
+
+	"insitu/internal/builtin"
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/ir"
+	"insitu/internal/lang/diag"
+)
+
+// check lowers an expression and works out its type.
+func (s scope) check(e *expr) *ir.Expr {
+	if s.nodes++; s.nodes > maxNodes {
+		fail(s.statement.Pos, "with its declared expressions written out, the statement has more than %d parts", maxNodes)
+	}
+	if s.depth++; s.depth > 10*maxNesting {
+		fail(e.pos, "the expression is nested too deeply; does a declared expression use itself?")
+	}
+	defer func() { s.depth-- }()
+	switch e.kind {
+	case exprLiteral:
+		return ir.Const(e.typ, e.value)
+	case exprName:
+		return s.name(e, false)
+	case exprMember:
+		return s.member(e)
+	case exprIndex:
+		return s.index(e)
+	case exprCall:
+		return s.function(e)
+	case exprMethod:
+		return s.method(e)
+	case exprBinary:
+		return s.binary(e)
+	case exprLogic:
+		return s.logic(e)
+	case exprNot:
+		return negate(s.typed(e.args[0], event.BoolType, "the operand of not"), true)
+	case exprNegate:
+		operand := s.number(e.args[0], "-")
+		return ir.New(ir.OpNeg, operand.Type, operand)
+	case exprIn:
+		return negate(s.quantified(e, ir.OpAny, ir.OpEq), e.negated)
+	case exprQuantified:
+		return s.anyOrAll(e)
+	case exprRange:
+		return s.between(e)
+	case exprLike, exprRegexp:
+		return negate(s.textMatch(e), e.negated)
+	case exprCase:
+		return s.caseExpr(e)
+	case exprCast:
+		return s.cast(e)
+	case exprSubquery:
+		rows := s.subquery(e, ir.OpSubquery)
+		return call(onlyFunc, *rows.Type.Elem, rows)
+	case exprExists:
+		return s.subquery(e, ir.OpExists)
+	case exprPeriod:
+		return ir.New(ir.OpDiv, event.DoubleType, s.duration(e), longConst(1000))
+	case exprArray:
+		items := s.checkAll(e.args)
+		return ir.New(ir.OpArray, event.ArrayOf(unify(e.pos, "an array", items...)), items...)
+	case exprNew:
+		return s.newRow(e)
+	}
+	fail(e.pos, "%s cannot stand in %s", e, s.place)
+	return nil
+}
+
+func (s scope) checkAll(exprs []*expr) []*ir.Expr {
+	var checked []*ir.Expr
+	for _, e := range exprs {
+		checked = append(checked, s.check(e))
+	}
+	return checked
+}
+
+// argument is check for places that also take * or a.*, as the whole event.
+func (s scope) argument(e *expr) *ir.Expr {
+	switch {
+	case e.kind != exprStar:
+		return s.check(e)
+	case e.args != nil:
+		row := s.receiver(e.args[0])
+		if row.Type.Kind != event.KindRow {
+			fail(e.pos, "%s is %s, not an event", e.args[0], article(row.Type))
+		}
+		return row
+	case len(s.streams) != 1:
+		fail(e.pos, "* needs exactly one stream here; name one, as in a.*")
+	}
+	return s.streamRef(0, 0)
+}
+
+// typed lowers e, which may be nil, to the type t.
+func (s scope) typed(e *expr, t event.Type, thing string) *ir.Expr {
+	if e == nil {
+		return nil
+	}
+	return assignable(s.check(e), t, e.pos, thing)
+}
+
+func (s scope) condition(e *expr) *ir.Expr { return s.typed(e, event.BoolType, s.place) }
+
+func (s scope) number(e *expr, operator string) *ir.Expr {
+	checked := s.check(e)
+	if !numeric(checked.Type) {
+		hint := ""
+		if checked.Type.Kind == event.KindString && operator == "+" {
+			hint = "; join strings with ||"
+		}
+		fail(e.pos, "%s needs a number, but %s is %s%s", operator, e, article(checked.Type), hint)
+	}
+	return checked
+}
+
+// constant evaluates e now.
+func (s scope) constant(e *expr, t event.Type) event.Value {
+	checked := s.typed(e, t, s.place)
+	if !checked.Constant() {
+		fail(e.pos, "%s must be a constant", s.place)
+	}
+	return fold(checked, e.pos).Value
+}
+
+// fold returns e's value, if it is a constant, and otherwise e.
+func fold(e *ir.Expr, pos diag.Pos) *ir.Expr {
+	if !e.Constant() {
+		return e
+	}
+	value, err := engine.Evaluate(e)
+	if err != nil {
+		fail(pos, "%v", err)
+	}
+	return ir.Const(e.Type, value)
+}
+
+func negate(e *ir.Expr, negated bool) *ir.Expr {
+	if !negated {
+		return e
+	}
+	return ir.New(ir.OpNot, event.BoolType, e)
+}
+
+func (s scope) logic(e *expr) *ir.Expr {
+	result := ir.New(ir.OpOr, event.BoolType)
+	if e.text == "and" {
+		result.Op = ir.OpAnd
+	}
+	for _, operand := range e.args {
+		result.Args = append(result.Args, s.typed(operand, event.BoolType, "an operand of "+e.text))
+	}
+	return result
+}
+
+var (
+	comparisons = map[string]ir.Op{"=": ir.OpEq, "!=": ir.OpNe, "<": ir.OpLt, "<=": ir.OpLe, ">": ir.OpGt, ">=": ir.OpGe, "is": ir.OpIs, "is not": ir.OpIs}
+	arithmetic  = map[string]ir.Op{"+": ir.OpAdd, "-": ir.OpSub, "*": ir.OpMul, "/": ir.OpDiv, "%": ir.OpMod}
+)
+
+func isOrdering(op ir.Op) bool { return op >= ir.OpLt && op <= ir.OpGe }
+
+func (s scope) binary(e *expr) *ir.Expr {
+	if op, ok := arithmetic[e.text]; ok {
+		a, b := s.number(e.args[0], e.text), s.number(e.args[1], e.text)
+		if op == ir.OpDiv {
+			return ir.New(op, event.DoubleType, a, b)
+		}
+		operands := []*ir.Expr{a, b}
+		return ir.New(op, unify(e.pos, e.text, operands...), operands...)
+	}
+	if e.text == "||" {
+		const thing = "an operand of ||"
+		return call(concatFunc, event.StringType, s.typed(e.args[0], event.StringType, thing), s.typed(e.args[1], event.StringType, thing))
+	}
+	operands := s.checkAll(e.args)
+	if op, ok := comparisons[e.text]; ok {
+		checkComparable(e.pos, operands[0].Type, operands[1].Type, isOrdering(op))
+		return negate(ir.New(op, event.BoolType, operands...), e.text == "is not")
+	}
+	t := unify(e.pos, e.text, operands...)
+	if !t.Kind.Integral() && t.Kind != event.KindBool {
+		fail(e.pos, "%s needs whole numbers or booleans", e.text)
+	}
+	return call(bitwiseFunc(e.text), t, operands...)
+}
+
+func (s scope) anyOrAll(e *expr) *ir.Expr {
+	op := comparisons[e.text]
+	if op == ir.OpIs {
+		unsupported(e.pos, e.text+" with "+e.words[0])
+	}
+	if e.words[0] == "all" {
+		return s.quantified(e, ir.OpAll, op)
+	}
+	return s.quantified(e, ir.OpAny, op)
+}
+
+// quantified compares a value with a subquery's rows, or with a list, in which arrays stand for their elements.
+func (s scope) quantified(e *expr, quantifier, comparison ir.Op) *ir.Expr {
+	left := s.check(e.args[0])
+	against := func(array *ir.Expr, pos diag.Pos) *ir.Expr {
+		checkComparable(pos, left.Type, *array.Type.Elem, isOrdering(comparison))
+		return &ir.Expr{Op: quantifier, Type: event.BoolType, Index: int(comparison), Args: []*ir.Expr{left, array}}
+	}
+	if len(e.args) == 2 && e.args[1].kind == exprSubquery {
+		return against(s.subquery(e.args[1], ir.OpSubquery), e.pos)
+	}
+	var parts, scalars []*ir.Expr
+	for _, arg := range e.args[1:] {
+		if item := s.check(arg); item.Type.Kind == event.KindArray {
+			parts = append(parts, against(item, arg.pos))
+		} else {
+			checkComparable(arg.pos, left.Type, item.Type, isOrdering(comparison))
+			scalars = append(scalars, item)
+		}
+	}
+	if scalars != nil {
+		parts = append(parts, against(ir.New(ir.OpArray, event.ArrayOf(left.Type), scalars...), e.pos))
+	}
+	switch {
+	case len(parts) == 1:
+		return parts[0]
+	case len(parts) > 8:
+		fail(e.pos, "a list may hold at most 8 arrays")
+	case quantifier == ir.OpAll:
+		return ir.New(ir.OpAnd, event.BoolType, parts...)
+	}
+	return ir.New(ir.OpOr, event.BoolType, parts...)
+}
+
+func (s scope) between(e *expr) *ir.Expr {
+	operands := s.checkAll(e.args)
+	for _, bound := range operands[1:] {
+		checkComparable(e.pos, operands[0].Type, bound.Type, true)
+	}
+	return call(rangeFunc(strings.HasPrefix(e.text, "("), strings.HasSuffix(e.text, ")"), e.negated), event.BoolType, operands...)
+}
+
+func (s scope) textMatch(e *expr) *ir.Expr {
+	text := s.check(e.args[0])
+	if text.Type.Kind.Numeric() {
+		text = castTo(text, event.StringType, e.pos)
+	}
+	text = assignable(text, event.StringType, e.args[0].pos, "the text to match")
+	pattern := fold(s.typed(e.args[1], event.StringType, "the pattern"), e.pos)
+	if e.kind == exprRegexp {
+		if err := builtin.CheckRegexp(pattern.Value.Str()); err != nil {
+			fail(e.args[1].pos, "%v", err)
+		}
+		return call(builtin.Regexp(), event.BoolType, text, pattern)
+	}
+	var escape rune
+	if len(e.args) > 2 {
+		given := s.in("the escape").constant(e.args[2], event.StringType).Str()
+		if escape, _ = utf8.DecodeRuneInString(given); utf8.RuneCountInString(given) != 1 {
+			fail(e.args[2].pos, "the escape must be one character")
+		}
+	}
+	return call(builtin.Like(escape), event.BoolType, text, pattern)
+}
+
+func (s scope) caseExpr(e *expr) *ir.Expr {
+	var conditions, results []*ir.Expr
+	for pairs := e.args[1:]; len(pairs) > 1; pairs = pairs[2:] {
+		when := pairs[0]
+		if subject := e.args[0]; subject != nil {
+			when = &expr{kind: exprBinary, pos: when.pos, text: "is", args: []*expr{subject, when}}
+		}
+		conditions = append(conditions, s.typed(when, event.BoolType, "the condition of when"))
+		results = append(results, s.check(pairs[1]))
+	}
+	results = append(results, ir.Const(event.NullType, event.Null))
+	if otherwise := e.args[len(e.args)-1]; otherwise != nil {
+		results[len(conditions)] = s.check(otherwise)
+	}
+	result := ir.New(ir.OpCase, unify(e.pos, "the results of case", results...))
+	for i, condition := range conditions {
+		result.Args = append(result.Args, condition, results[i])
+	}
+	result.Args = append(result.Args, results[len(conditions)])
+	return result
+}
+
+func (s scope) cast(e *expr) *ir.Expr {
+	if narrow := strings.ToLower(e.target.text); narrow == "byte" || narrow == "short" || narrow == "char" {
+		unsupported(e.target.pos, "a cast to "+narrow)
+	}
+	return castTo(s.check(e.args[0]), s.dataType(e.target), e.target.pos)
+}
+
+func castTo(value *ir.Expr, to event.Type, pos diag.Pos) *ir.Expr {
+	switch {
+	case value.Type.Kind.Numeric() && to.Kind.Numeric():
+		return ir.New(ir.OpConvert, to, value)
+	case to.Kind > event.KindString || value.Type.Kind == event.KindNull:
+		return call(narrowFunc(to), to, value)
+	}
+	f, err := builtin.Cast(value.Type, to)
+	if err != nil {
+		fail(pos, "%v", err)
+	}
+	return call(f, to, value)
+}
+
+func (s scope) newRow(e *expr) *ir.Expr {
+	row := ir.New(ir.OpRow, event.RowOf(s.newSchema("")), s.checkAll(e.args)...)
+	for i, field := range row.Args {
+		addField(row.Type.Schema, name{e.words[i], e.args[i].pos}, field.Type)
+	}
+	return row
+}
+
+// duration lowers a time period, or a number of seconds, to milliseconds. e may be nil.
+func (s scope) duration(e *expr) *ir.Expr {
+	if e == nil {
+		return nil
+	}
+	months, millis := s.period(e)
+	if months != nil {
+		unsupported(e.pos, "a period in months or years, outside plus and minus,")
+	}
+	return fold(millis, e.pos)
+}
+
+// period splits a time period into months, which may be nil, and milliseconds.
+func (s scope) period(e *expr) (months, millis *ir.Expr) {
+	if e.kind != exprPeriod {
+		e = &expr{args: []*expr{e}, words: []string{"sec"}}
+	}
+	add := func(sum, amount *ir.Expr, factor float64) *ir.Expr {
+		part := call(scaleFunc, event.LongType, amount, ir.Const(event.DoubleType, event.Double(factor)))
+		if sum == nil {
+			return part
+		}
+		return ir.New(ir.OpAdd, event.LongType, sum, part)
+	}
+	if len(e.args) > len(unitMillis) {
+		fail(e.pos, "this time period has too many parts")
+	}
+	for i, unit := range e.words {
+		switch amount := s.number(e.args[i], "a time period"); {
+		case strings.HasPrefix(unit, "year"):
+			months = add(months, amount, 12)
+		case strings.HasPrefix(unit, "month"):
+			months = add(months, amount, 1)
+		default:
+			millis = add(millis, amount, unitMillis[unit])
+		}
+	}
+	if millis == nil {
+		millis = longConst(0)
+	}
+	return months, millis
+}
+
+// positive fails if the checked form of e is a constant below one.
+func positive(checked *ir.Expr, e *expr, thing string) *ir.Expr {
+	if checked == nil {
+		return nil
+	}
+	if checked = fold(checked, e.pos); checked.Op == ir.OpConst && checked.Value.Long() < 1 {
+		fail(e.pos, "%s must be above zero", thing)
+	}
+	return checked
+}
+
+func (s scope) count(e *expr, thing string) *ir.Expr {
+	return positive(s.typed(e, event.LongType, thing), e, thing)
+}
+
+func (s scope) span(e *expr, thing string) *ir.Expr { return positive(s.duration(e), e, thing) }

@@ -1,0 +1,206 @@
+package epl
+
+import (
+	"slices"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+	"insitu/internal/lang/diag"
+)
+
+const whereClause = "the where clause"
+
+func (c *checker) selectStatement(syntax *selectSyntax) {
+	s, streams := c.scope("the statement").fromClause(syntax.from)
+	if c.statement.Streams = streams; !c.transient {
+		checkJoin(streams, syntax.from)
+	}
+	if syntax.recognize != nil {
+		s = s.matchRecognize(syntax.recognize)
+	}
+	s.mainQuery(syntax)
+	c.checkPartitioned(syntax.pos)
+}
+
+func (s scope) mainQuery(syntax *selectSyntax) {
+	q := &ir.Select{Streams: syntax.streams}
+	s.statement.Select = q
+	if syntax.intoTable.given() {
+		if q.IntoTable = s.store(syntax.intoTable); !q.IntoTable.IsTable() {
+			fail(syntax.intoTable.pos, "%s is not a table", syntax.intoTable.text)
+		}
+	}
+	s.query = q
+	columns := s.clauses(syntax)
+	if q.IntoTable != nil {
+		s.intoTable(syntax, columns.list)
+	}
+	q.Output = s.output(syntax.output)
+	if q.Project = s.project(columns, syntax.insert); syntax.insert != nil {
+		q.Into = &ir.Target{Store: s.stores[syntax.insert.text], Streams: syntax.insert.streams}
+	}
+	s.statement.Schema = q.Project.Schema
+}
+
+// clauses lowers into s.query all that a query and a subquery have in common, but the projection.
+func (s scope) clauses(syntax *selectSyntax) columnList {
+	q := s.query
+	q.Distinct = syntax.distinct
+	q.Where = s.in(whereClause).condition(syntax.where)
+	s.place = "the select clause"
+	columns := s.columns(syntax.items)
+
+	// Later clauses can use a column's alias. Only in order by does it hide a field.
+	aliased, hiding := s, s
+	for _, item := range syntax.items {
+		if !item.alias.given() {
+			continue
+		}
+		i := slices.IndexFunc(columns.list, func(c column) bool { return c.text == item.alias.text })
+		b := func(user scope, pos diag.Pos) *ir.Expr {
+			value := columns.list[i].value
+			if user.query != q && value.HasOp(ir.OpAggregate) {
+				fail(pos, "%s is an aggregate, and cannot be used in %s", item.alias.text, user.place)
+			}
+			s.nodes += value.Size()
+			return value
+		}
+		if syntax.orderBy != nil {
+			hiding = hiding.with(item.alias.text, b)
+		}
+		if (syntax.groupBy != nil || syntax.having != nil) && !s.known(item.alias.text) {
+			aliased = aliased.with(item.alias.text, b)
+		}
+	}
+	q.GroupBy = aliased.in("group by").checkAll(syntax.groupBy)
+	aliased.place, hiding.place = "the having clause", "order by"
+	q.Having = aliased.condition(syntax.having)
+	q.OrderBy = hiding.sortKeys(syntax.orderBy)
+	limits := s.scope("the limit")
+	q.Limit, q.Offset = limits.typed(syntax.limit, event.LongType, "the limit"), limits.typed(syntax.offset, event.LongType, "the offset")
+	s.chooseShape(columns, syntax)
+	return columns
+}
+
+// chooseShape decides between a row per group and a row per event: the former
+// needs every field outside an aggregate to be one that group by or a keyed context uses.
+func (s scope) chooseShape(columns columnList, syntax *selectSyntax) {
+	q := s.query
+	if columns.wildcard && len(q.Aggregates) == 0 && q.Having == nil {
+		q.GroupBy = nil
+	}
+	if !q.Aggregated() {
+		return
+	}
+	grouped := append(bareFields(q.GroupBy...), s.partitionFields()...)
+	outside := func(known, fields []*ir.Expr) bool {
+		return slices.ContainsFunc(fields, func(field *ir.Expr) bool {
+			return !slices.ContainsFunc(known, func(other *ir.Expr) bool { return ir.Same(field, other) })
+		})
+	}
+	var selected, ordering []*ir.Expr
+	for _, column := range columns.list {
+		selected = append(selected, bareFields(column.value)...)
+	}
+	for _, key := range q.OrderBy {
+		ordering = append(ordering, bareFields(key.Expr)...)
+	}
+	q.PerEvent = columns.wildcard || outside(grouped, selected)
+	having := bareFields(q.Having)
+	if q.GroupBy == nil {
+		q.PerEvent = q.PerEvent || outside(grouped, having)
+		return
+	}
+	if !q.PerEvent && outside(grouped, having) {
+		fail(syntax.having.pos, "the having clause uses a field outside an aggregate that is neither grouped nor selected")
+	}
+	q.PerEvent = q.PerEvent || outside(selected, ordering)
+}
+
+// bareFields lists the paths into the query's own events that stand outside aggregates.
+func bareFields(exprs ...*ir.Expr) []*ir.Expr {
+	var found []*ir.Expr
+	for _, e := range exprs {
+		if e == nil {
+			continue
+		}
+		root := e
+		for root.Op == ir.OpField || root.Op == ir.OpSite || root.Op == ir.OpTime {
+			root = root.Args[0]
+		}
+		if root.Op == ir.OpStream && root.Level == 0 {
+			found = append(found, e)
+		} else {
+			found = append(found, bareFields(e.Args...)...)
+		}
+	}
+	return found
+}
+
+var outputCounters = map[string]int{
+	"count_insert": ir.CountInsert, "count_remove": ir.CountRemove, "count_insert_total": ir.CountInsertTotal,
+	"count_remove_total": ir.CountRemoveTotal, "last_output_timestamp": ir.CountLastOutput,
+}
+
+func (s scope) output(syntax *outputSyntax) *ir.Output {
+	if syntax == nil {
+		return nil
+	}
+	if syntax.atEnd && s.context == nil {
+		fail(syntax.pos, "output when terminated needs a context")
+	}
+	s = s.scope("the output clause")
+	o := &ir.Output{
+		Mode: syntax.mode, AtEnd: syntax.atEnd, Cron: s.cron(syntax.cron, syntax.pos),
+		Period: s.span(syntax.period, "the output period"), Events: s.count(syntax.events, "the number of events"),
+		AfterPeriod: s.duration(syntax.afterPeriod), AfterEvents: s.typed(syntax.afterEvents, event.LongType, "the number of events"),
+	}
+	for counter, index := range outputCounters {
+		s = s.bind(counter, &ir.Expr{Op: ir.OpCounter, Type: event.LongType, Index: index})
+	}
+	o.When, o.EndWhen = s.condition(syntax.when), s.condition(syntax.endWhen)
+	o.Then, o.EndThen = s.assignments(syntax.then, nil), s.assignments(syntax.endThen, nil)
+	return o
+}
+
+// subquery lowers a subquery to its rows or, for OpExists, to whether it has one.
+func (s scope) subquery(e *expr, op ir.Op) *ir.Expr {
+	syntax := e.query
+	switch {
+	case s.outer != nil || s.insideSubquery:
+		unsupported(e.pos, "a subquery inside a subquery")
+	case len(syntax.from) > 1 || syntax.insert != nil || syntax.output != nil || syntax.orderBy != nil || syntax.limit != nil ||
+		syntax.recognize != nil || syntax.streams != ir.InsertStream || syntax.from[0].unidirectional:
+		fail(e.pos, "a subquery has one stream, and no clauses but where, group by and having")
+	}
+	s.insideSubquery = true
+	defer func() { s.insideSubquery = false }()
+	from, streams := s.scope("a subquery").fromClause(syntax.from)
+	inner := s
+	inner.streams, inner.outer, inner.tags, inner.query = from.streams, &s, nil, &ir.Select{}
+	inner.recognize, inner.measuring = nil, false
+	sub := &ir.Subquery{ID: len(s.statement.Subqueries), Stream: streams[0], Select: inner.query}
+	columns := inner.clauses(syntax)
+	if sub.Stream.Windows == nil && sub.Stream.Store == nil && !sub.Select.Aggregated() {
+		fail(e.pos, "a subquery needs a data window, such as #lastevent or #time(1 min), to keep its events")
+	}
+	if s.transient && sub.Stream.Store == nil {
+		fail(e.pos, "a fire-and-forget query can only read tables and named windows")
+	}
+	if sub.Select.Where.Correlated() && sub.Stream.Windows == nil && sub.Stream.Store == nil {
+		fail(e.pos, "a subquery that depends on the outer query needs a data window")
+	}
+	value := columns.whole
+	if value == nil && len(columns.list) == 1 {
+		value = columns.list[0].value
+	} else if value == nil {
+		row := inner.project(columns, nil)
+		value = ir.New(ir.OpRow, event.RowOf(row.Schema), row.Columns...)
+	}
+	sub.Value = value
+	s.statement.Subqueries = append(s.statement.Subqueries, sub)
+	if op == ir.OpExists {
+		return &ir.Expr{Op: op, Type: event.BoolType, Subquery: sub}
+	}
+	return &ir.Expr{Op: op, Type: event.ArrayOf(value.Type), Subquery: sub}
+}

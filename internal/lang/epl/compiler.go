@@ -1,0 +1,266 @@
+// Package epl is the front end for Esper's Event Processing Language. It
+// parses each statement, checks it against those before it, and lowers it.
+package epl
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+	"insitu/internal/lang/diag"
+)
+
+// Compiler adds the statements of any number of files to one program.
+type Compiler struct {
+	program  *ir.Program
+	plugins  ir.Plugins
+	problems diag.List
+
+	types       map[string]*event.Schema
+	stores      map[string]*ir.Store
+	variables   map[string]*variable
+	contexts    map[string]*contextDef
+	expressions map[string]*declaration
+	storeTexts  map[*ir.Store]string
+	names       map[string]*ir.Statement
+	// broken holds what faulty statements would have declared. Uses of it are not reported again.
+	broken map[string]bool
+	// unread are publications that stand unless some statement reads the schema.
+	unread []publication
+}
+
+type publication struct {
+	schema    *event.Schema
+	published *bool
+}
+
+// NewCompiler returns a compiler that fills program. plugins may be nil.
+func NewCompiler(program *ir.Program, plugins *ir.Plugins) *Compiler {
+	c := &Compiler{
+		program: program, types: map[string]*event.Schema{}, stores: map[string]*ir.Store{},
+		variables: map[string]*variable{}, contexts: map[string]*contextDef{}, expressions: map[string]*declaration{},
+		storeTexts: map[*ir.Store]string{}, names: map[string]*ir.Statement{}, broken: map[string]bool{},
+	}
+	if plugins != nil {
+		c.plugins = *plugins
+	}
+	program.CompileQuery = c.compileQuery
+	return c
+}
+
+// errFollowOn stands for a problem that an earlier one has caused.
+var errFollowOn = &diag.Error{}
+
+// Add compiles a file. Its problems are kept for Finish.
+func (c *Compiler) Add(source *diag.Source) {
+	input := lexer{source: source}
+	for more := true; more && len(c.problems) < diag.MaxErrors; {
+		var tokens []token
+		if tokens, more = input.statement(); len(tokens) == 1 {
+			continue
+		}
+		problem := attempt(func() { c.newChecker().add(newParser(tokens).statement()) })
+		if problem == nil {
+			continue
+		}
+		c.markBroken(tokens)
+		if problem != errFollowOn {
+			c.problems = append(c.problems, problem)
+		}
+	}
+}
+
+func (c *Compiler) markBroken(tokens []token) {
+	creates := slices.ContainsFunc(tokens, func(t token) bool { return t.key == "create" })
+	for i, t := range tokens[:max(len(tokens)-2, 0)] {
+		switch {
+		case t.key == "into" && c.stores[tokens[i+1].text] == nil, creates && slices.Contains([]string{"schema", "table", "window", "context", "expression"}, t.key):
+			c.broken[tokens[i+1].text] = true
+		case creates && t.key == "variable":
+			c.broken[tokens[i+2].text] = true
+		}
+	}
+}
+
+// Finish completes the program, or returns why it is unfit to use.
+func (c *Compiler) Finish() diag.List {
+	read := map[*event.Schema]bool{}
+	for _, s := range c.program.Statements {
+		s.Walk(ir.Visitor{Filter: func(f *ir.Filter) {
+			for _, schema := range f.Schema.Family() {
+				read[schema] = true
+			}
+		}})
+	}
+	for _, p := range c.unread {
+		*p.published = !read[p.schema]
+	}
+	return c.problems
+}
+
+func (c *Compiler) compileQuery(source *diag.Source) (*ir.Statement, error) {
+	check := c.newChecker()
+	check.transient = true
+	problem := attempt(func() {
+		input := lexer{source: source}
+		tokens, _ := input.statement()
+		if extra := input.next(); extra.kind != tokenEnd {
+			fail(extra.pos, "give one query at a time")
+		}
+		check.statement.Name, check.statement.Pos = "query", tokens[0].pos
+		check.fireAndForget(newParser(tokens).fireAndForget())
+	})
+	if problem != nil {
+		return nil, diag.List{problem}
+	}
+	return check.statement, nil
+}
+
+// checker holds what is known while one statement is lowered.
+type checker struct {
+	*Compiler
+	statement *ir.Statement
+	transient bool // a fire-and-forget query, which must leave the program alone
+
+	declared map[string]*declaration
+	context  *contextDef
+	uses     map[string]bool // declarations and fields, for the statement's identity
+	nodes    int
+	depth    int
+	locals   int
+
+	insideSubquery bool
+}
+
+func (c *Compiler) newChecker() *checker {
+	return &checker{Compiler: c, statement: &ir.Statement{}, declared: map[string]*declaration{}, uses: map[string]bool{}}
+}
+
+// unknown fails at a name that nothing has declared.
+func (c *checker) unknown(n name, what string, candidates []string) {
+	if c.broken[n.text] {
+		panic(errFollowOn)
+	}
+	fail(n.pos, "no %s is named %q%s", what, n.text, diag.Suggest(n.text, candidates))
+}
+
+func keysOf[T any](m map[string]T) []string { return slices.Collect(maps.Keys(m)) }
+
+func (c *checker) newSchema(name string) *event.Schema {
+	if c.transient {
+		return &event.Schema{}
+	}
+	return c.program.NewSchema(name)
+}
+
+func (c *checker) add(syntax *statementSyntax) {
+	s := c.statement
+	s.Pos = syntax.pos
+	named := c.annotate(syntax.annotations)
+	for _, d := range syntax.declarations {
+		c.declared[d.name.text] = d
+	}
+	if syntax.context.given() {
+		c.enterContext(syntax.context)
+	}
+	switch body := syntax.body.(type) {
+	case *selectSyntax:
+		c.selectStatement(body)
+	case *onSyntax:
+		c.onStatement(body)
+	default:
+		if syntax.context.given() {
+			unsupported(syntax.context.pos, "a declaration inside a context")
+		}
+		if c.declare(syntax); s.Streams == nil {
+			return
+		}
+	}
+	s.Text = named.text + " " + syntax.text + strings.Join(slices.Sorted(maps.Keys(c.uses)), "\n")
+	c.register(named)
+}
+
+// register names the statement, decides whether it is published, and adds it to the program.
+func (c *checker) register(named name) {
+	s := c.statement
+	if s.Rank = len(c.program.Statements); s.Rank == ir.MaxStatements {
+		fail(s.Pos, "a rule set may have at most %d statements", ir.MaxStatements)
+	}
+	s.Type = fmt.Sprintf("Statement%d", s.Rank+1)
+	switch q := s.Select; {
+	case named.given():
+		if namesake := c.names[named.text]; namesake != nil && namesake.Published {
+			fail(named.pos, "another statement is already named %q", named.text)
+		}
+		s.Type, s.Published = named.text, true
+	case q == nil || q.IntoTable != nil || s.Streams[0].Store != nil && s.Streams[0].Store.Owner == s:
+	case q.Into == nil:
+		s.Published = true
+	case q.Into.Store == nil:
+		s.Type = q.Project.Schema.Name
+		c.unread = append(c.unread, publication{q.Project.Schema, &s.Published})
+	}
+	for _, branch := range s.Branches {
+		for _, action := range branch.Actions {
+			if action.Kind == ir.ActionInsert && action.Into.Store == nil {
+				c.unread = append(c.unread, publication{action.Project.Schema, &action.Published})
+			}
+		}
+	}
+	s.Name = s.Type
+	if namesake := c.names[s.Name]; namesake != nil {
+		renamed := s
+		if named.given() {
+			renamed, c.names[s.Name] = namesake, s
+		}
+		renamed.Name = fmt.Sprintf("%s#%d", s.Type, renamed.Rank+1)
+	} else {
+		c.names[s.Name] = s
+	}
+	c.program.Statements = append(c.program.Statements, s)
+}
+
+// inertAnnotations change nothing about a statement's rows.
+var inertAnnotations = wordSet("description tag public protected private buseventtype eventrepresentation nolock audit")
+
+// annotate applies the annotations and returns the statement's @name, if it has one.
+func (c *checker) annotate(annotations []annotation) (named name) {
+	for _, note := range annotations {
+		switch key := strings.ToLower(note.text); {
+		case key == "name":
+			if named = (name{annotationText(note), note.pos}); !named.given() {
+				fail(note.pos, "a statement's name cannot be empty")
+			}
+		case key == "iterableunbound":
+			c.statement.Iterable = true
+		case key == "hint":
+			hint := strings.ToLower(annotationText(note))
+			if strings.Contains(hint, "reclaim_group_aged") || strings.Contains(hint, "disable_outputlimit_opt") ||
+				strings.Contains(hint, "iterate_only") || strings.Contains(hint, "silent_delete") {
+				unsupported(note.pos, "the hint "+hint)
+			}
+		case key == "priority" || key == "drop" || key == "hook":
+			unsupported(note.pos, "@"+note.text)
+		case !inertAnnotations[key]:
+			c.unknown(note.name, "annotation", append(keysOf(inertAnnotations), "name", "hint", "IterableUnbound"))
+		}
+	}
+	return named
+}
+
+func annotationText(note annotation) string {
+	if len(note.args) == 1 {
+		arg := note.args[0]
+		if arg.kind == exprBinary && arg.text == "=" && arg.args[0].text == "value" {
+			arg = arg.args[1]
+		}
+		if arg.kind == exprLiteral && arg.typ.Kind == event.KindString {
+			return arg.value.Str()
+		}
+	}
+	fail(note.pos, "@%s takes one string, in quotes", note.text)
+	return ""
+}

@@ -1,0 +1,84 @@
+// Package lang compiles query files, in any of the languages, into one program.
+package lang
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	_ "time/tzdata" // zones must not depend on the host
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"insitu/internal/ir"
+	"insitu/internal/lang/diag"
+	"insitu/internal/lang/epl"
+)
+
+// MaxSourceBytes is the size limit of a query file.
+const MaxSourceBytes = 4 << 20
+
+// Options are the settings that a program's meaning depends on.
+type Options struct {
+	Timezone string // an IANA name; empty is UTC
+	Plugins  *ir.Plugins
+}
+
+// ReadSources reads query files.
+func ReadSources(paths []string) ([]diag.Source, error) {
+	sources := make([]diag.Source, len(paths))
+	for i, path := range paths {
+		text, err := readText(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the query: %w", err)
+		}
+		sources[i] = diag.Source{Name: path, Text: text}
+	}
+	return sources, nil
+}
+
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxSourceBytes+1))
+	return string(text), err
+}
+
+// Compile returns the analysed program. Problems in the sources come as a diag.List.
+func Compile(sources []diag.Source, options Options) (*ir.Program, error) {
+	zone, err := time.LoadLocation(options.Timezone)
+	if err != nil || options.Timezone == "Local" {
+		return nil, fmt.Errorf("unknown time zone %q: give an IANA name such as Europe/Athens", options.Timezone)
+	}
+	program := &ir.Program{Zone: zone}
+	compiler := epl.NewCompiler(program, options.Plugins)
+	for i := range sources {
+		source := &sources[i]
+		if len(source.Text) > MaxSourceBytes {
+			return nil, fmt.Errorf("%s: a query file may have at most %d MiB", source.Name, MaxSourceBytes>>20)
+		}
+		if !strings.EqualFold(filepath.Ext(source.Name), ".epl") {
+			return nil, fmt.Errorf("%s: cannot tell the query language: EPL files end in .epl", source.Name)
+		}
+		compiler.Add(source)
+	}
+	if problems := compiler.Finish(); len(problems) > 0 {
+		return nil, problems
+	}
+	program.Analyse()
+	return program, nil
+}
+
+// CompileQuery compiles a fire-and-forget query on a program's tables and named windows.
+func CompileQuery(program *ir.Program, text string, _ Options) (*ir.Statement, error) {
+	if len(text) > MaxSourceBytes {
+		return nil, fmt.Errorf("a query may have at most %d MiB", MaxSourceBytes>>20)
+	}
+	return program.CompileQuery(&diag.Source{Name: "query", Text: text})
+}
