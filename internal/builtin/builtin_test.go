@@ -62,7 +62,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{".where", []any{many}, "where needs a lambda"},
 		{".toMap", []any{many}, "toMap is not supported"},
 
-		{".substring", []any{"abc", 4}, "substring: the range from 4 to 3 is outside a string of length 3"},
+		{".substring", []any{"abc", 4}, "the range from 4 to 3 is outside a string of length 3"},
 		{".charAt", []any{"abc", -1}, "outside a string of length 3"},
 		{"Integer.parseInt", []any{"2147483648"}, `"2147483648" is not a valid int`},
 		{"Math.floorDiv", []any{1, 0}, "division by zero"},

@@ -31,7 +31,7 @@ func Cast(from, to event.Type) (*ir.Func, error) {
 	default:
 		return nil, fmt.Errorf("cannot cast %s to %s", from, to)
 	}
-	return &ir.Func{Name: "cast" + typeList([]event.Type{from, to}), Eval: named("cast", eval)}, nil
+	return &ir.Func{Name: "cast" + typeList([]event.Type{from, to}), Eval: eval}, nil
 }
 
 func parseScalar(text string, kind event.Kind) (event.Value, error) {

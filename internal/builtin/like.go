@@ -17,12 +17,12 @@ func Like(escape rune) *ir.Func {
 	escape = cmp.Or(escape, '\\')
 	return &ir.Func{
 		Name: fmt.Sprintf("like(%q)", escape),
-		Eval: named("like", func(a []event.Value) (event.Value, error) {
+		Eval: func(a []event.Value) (event.Value, error) {
 			if len(a[1].Str()) > MaxPatternBytes {
 				return event.Null, errPatternTooLong
 			}
 			return event.Bool(like(a[0].String(), a[1].Str(), escape)), nil
-		}),
+		},
 	}
 }
 

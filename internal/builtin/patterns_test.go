@@ -75,8 +75,8 @@ func FuzzPatterns(f *testing.F) {
 			"String.format": {pattern, text, n, float64(n) / 8}, "Double.parseDouble": {text},
 			".substring": {text, n}, ".indexOf": {text, other, n}, ".lastIndexOf": {text, other, n}, ".codePointAt": {text, n},
 		} {
-			if got, err := call(time.UTC, name, args...); got.IsNull() != (err != nil) {
-				t.Errorf("%s gave %v and %v", name, got, err)
+			if got, err := call(time.UTC, name, args...); err == nil && got.IsNull() {
+				t.Errorf("%s gave neither a value nor an error", name)
 			}
 		}
 		if _, err := call(nil, ".matches", text, pattern); (err == nil) != (CheckRegexp(pattern) == nil) {

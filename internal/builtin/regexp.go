@@ -77,7 +77,7 @@ func withRegexp(eval func(r *javaRegexp, args []event.Value) (event.Value, error
 
 // Regexp returns the test whether a whole text matches a pattern.
 func Regexp() *ir.Func {
-	return &ir.Func{Name: "regexp", Eval: named("regexp", withRegexp(matches))}
+	return &ir.Func{Name: "regexp", Eval: withRegexp(matches)}
 }
 
 // CheckRegexp reports a pattern that is invalid, or that needs a feature which Go's regexp lacks.

@@ -86,7 +86,7 @@ func choose(name string, signatures []signature, args []event.Type, hidden int) 
 	var forms []string
 	for _, s := range signatures {
 		if params, ok := s.bind(args); ok {
-			function := &ir.Func{Name: name + typeList(params), TakesNull: s.takesNull, Eval: named(name, s.eval)}
+			function := &ir.Func{Name: name + typeList(params), TakesNull: s.takesNull, Eval: s.eval}
 			return &Overload{Params: params, Result: s.result, Func: function}, nil
 		}
 		form := typeList(s.params[hidden:])
@@ -96,16 +96,6 @@ func choose(name string, signatures []signature, args []event.Type, hidden int) 
 		forms = append(forms, form)
 	}
 	return nil, fmt.Errorf("%s takes %s, not %s", name, strings.Join(slices.Compact(forms), " or "), typeList(args[hidden:]))
-}
-
-func named(name string, eval evalFunc) evalFunc {
-	return func(args []event.Value) (event.Value, error) {
-		result, err := eval(args)
-		if err != nil {
-			return event.Null, fmt.Errorf("%s: %w", name, err)
-		}
-		return result, nil
-	}
 }
 
 func typeList(types []event.Type) string {
