@@ -12,8 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"insitu/cep"
 	"insitu/internal/ir"
 	"insitu/internal/lang/diag"
+	"insitu/internal/plugin"
 )
 
 const (
@@ -33,11 +35,17 @@ type app struct {
 	plugins        *ir.Plugins
 }
 
-// Main runs the command that the process's arguments name, and exits.
-func Main() {
+// Main runs the command that the process's arguments name, and exits. Rules
+// can use the extensions in every command.
+func Main(extensions ...cep.Extension) {
+	plugins, err := plugin.Collect(extensions)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "insitu:", err)
+		os.Exit(exitFailed)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills at once
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, plugins: plugins}
 	os.Exit(a.execute(ctx, os.Args[1:]))
 }
 
