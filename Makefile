@@ -6,7 +6,7 @@ TAGS = integration,esper
 
 export CGO_ENABLED ?= 0
 
-.PHONY: build demo test vet lint integration fuzz clean
+.PHONY: build demo test vet lint integration esper fuzz clean
 
 build:
 	$(GO) build -o insitu ./cmd/insitu
@@ -26,6 +26,10 @@ lint:
 # Real Apache Kafka on loopback. Needs Java 17 or later, Maven and kcat.
 integration:
 	$(GO) test -tags integration -count=1 -p 1 -timeout 15m ./integration/...
+
+# Generated queries against Esper. Needs a JDK, and Maven or ESPER_JARS. Not part of CI.
+esper:
+	$(GO) run -tags esper ./integration/esper -seeds 0:300
 
 # Every fuzz target in turn, for FUZZTIME each.
 fuzz:

@@ -16,12 +16,15 @@ import (
 // forEachCase checks every case with the way of running that how returns for it.
 func forEachCase(t *testing.T, how func(t *testing.T, index int) cases.RunFunc) {
 	t.Helper()
-	dirs, err := cases.Find(".")
-	if err != nil {
-		t.Fatal(err)
+	var dirs []string
+	for _, root := range []string{".", "../examples"} {
+		found, err := cases.Find(root)
+		if err != nil {
+			t.Fatal(err)
+		}
+		dirs = append(dirs, found...)
 	}
-	examples, _ := cases.Find("../examples")
-	for i, dir := range append(dirs, examples...) {
+	for i, dir := range dirs {
 		t.Run(strings.TrimPrefix(filepath.ToSlash(dir), "../"), func(t *testing.T) {
 			t.Parallel()
 			if err := cases.Check(t.Context(), dir, lang.Options{}, how(t, i)); err != nil {

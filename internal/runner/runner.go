@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"insitu/internal/connector"
@@ -71,6 +72,9 @@ func Run(ctx context.Context, program *ir.Program, inputs []connector.Input, opt
 		err = r.finish()
 	}
 	r.summary.Skipped, r.summary.SkippedOthers = decoder.Skipped()
+	r.summary.Skipped = slices.DeleteFunc(r.summary.Skipped, func(skip eventjson.Skip) bool { // those were used
+		return skip.Field != "" && (skip.Field == options.Input.TypeField || skip.Field == options.Input.TimeField)
+	})
 	if flushErr := r.flush(); err == nil {
 		err = flushErr
 	}

@@ -100,7 +100,7 @@ func TestRunReportsWhatItLeavesOut(t *testing.T) {
 		"long":      `{"@type":"Ordered","@time":1,"note":"` + strings.Repeat("x", 3<<20) + `"}`,
 	})
 	expectOutcome(t, "run -q q.epl bad", exitIncomplete, eventLine("Seen", 1, 1)+eventLine("Seen", 3, 2),
-		"bad:2: invalid JSON", "bad:3: field Ordered.id: 1.5 is not an int", "2 records rejected")
+		"bad:2: not a JSON object", "bad:3: field Ordered.id: 1.5 is not an int", "2 records rejected")
 	expectOutcome(t, "run -q q.epl misspelt", exitDone, eventLine("Seen", 1420070400, 1), `"Note" of Ordered`, `did you mean "note"?`, "epoch seconds")
 	expectOutcome(t, "run -q fault.epl short", exitDone, strings.Repeat(eventLine("Seen", 1, 1), 2), "fault.epl:3:", `faults in statement "Cut": 2`)
 	expectOutcome(t, "run -q huge.epl long", exitIncomplete, "", "over the limit", "1 detection could not be written")
