@@ -113,7 +113,7 @@ type run struct {
 
 func newRun(program *ir.Program, options Options) *run {
 	r := &run{options: options, out: bufio.NewWriterSize(options.Output, outputBytes)}
-	r.summary = Summary{program: program, until: options.Until, Faults: make([]int64, len(program.Statements))}
+	r.summary = Summary{program: program, options: &r.options, Faults: make([]int64, len(program.Statements))}
 	settings := engine.Options{StateLimit: options.StateLimit, Detected: r.write, Faulted: r.fault}
 	if options.NewEngine != nil {
 		r.engine = options.NewEngine(program, settings)

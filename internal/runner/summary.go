@@ -22,10 +22,11 @@ type Summary struct {
 	SkippedOthers int64
 
 	program *ir.Program
-	until   *int64
+	options *Options
 }
 
 // As epoch seconds these are the years 2001 to 2096, and as milliseconds five weeks of 1970.
+// Smaller times are usual in made-up events, and suspect only in a column of an export.
 const (
 	firstLikelySeconds = 1_000_000_000
 	lastLikelySeconds  = 4_000_000_000
@@ -55,10 +56,10 @@ func (s *Summary) Notes() []string {
 	if s.Lines == 0 {
 		return append(notes, "no event was read")
 	}
-	if s.Start >= firstLikelySeconds && s.End <= lastLikelySeconds {
-		add("the times look like epoch seconds, but were read as milliseconds, so the first is %s", eventjson.FormatTime(s.Start))
+	if s.End <= lastLikelySeconds && (s.Start >= firstLikelySeconds || s.Start >= 0 && s.options.Input.TimeField != "") {
+		add("the times begin at %s: a number is read as epoch milliseconds, not as epoch seconds or days", eventjson.FormatTime(s.Start))
 	}
-	if s.until != nil && *s.until < s.End {
+	if until := s.options.Until; until != nil && *until < s.End {
 		add("--until had no effect: it is before the last line, at %s", eventjson.FormatTime(s.End))
 	}
 	if s.Pending > 0 {

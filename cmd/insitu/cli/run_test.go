@@ -62,13 +62,14 @@ func eventLine(name string, time int64, id int) string {
 }
 
 func TestRunMergesSitesAndFormats(t *testing.T) {
+	const newYear = 1_420_070_400_000
 	inFolder(t, map[string]string{
 		"q.epl":   echoRules,
-		"a.jsonl": eventLine("Ordered", 2000, 3) + eventLine("Ordered", 1000, 1),
-		"b.csv":   "at,id\n1970-01-01 00:00:01,2\n",
+		"a.jsonl": eventLine("Ordered", newYear+1, 3) + eventLine("Ordered", newYear, 1),
+		"b.csv":   "at,id\n2015-01-01 00:00:00,2\n",
 	})
 	expectOutcome(t, "run -q q.epl --type Ordered --time-field at west=b.csv east=a.jsonl", exitDone,
-		eventLine("Seen", 1000, 1)+eventLine("Seen", 1000, 2)+eventLine("Seen", 2000, 3))
+		eventLine("Seen", newYear, 1)+eventLine("Seen", newYear, 2)+eventLine("Seen", newYear+1, 3))
 }
 
 func TestRunEndsTheClockAsAsked(t *testing.T) {
@@ -96,12 +97,14 @@ func TestRunReportsWhatItLeavesOut(t *testing.T) {
 		"huge.epl":  orderTypes + "@name('Twice') select note as a, note as b from Ordered;",
 		"bad":       eventLine("Ordered", 1, 1) + "{\n" + `{"@type":"Ordered","@time":2,"id":1.5}` + "\n" + eventLine("Ordered", 3, 2),
 		"misspelt":  `{"@type":"Ordered","@time":1420070400,"id":1,"Note":"x"}`,
+		"days.csv":  "day,id\n45356,1\n",
 		"short":     strings.Repeat(`{"@type":"Ordered","@time":1,"id":1,"note":"x"}`+"\n", 2),
 		"long":      `{"@type":"Ordered","@time":1,"note":"` + strings.Repeat("x", 3<<20) + `"}`,
 	})
 	expectOutcome(t, "run -q q.epl bad", exitIncomplete, eventLine("Seen", 1, 1)+eventLine("Seen", 3, 2),
 		"bad:2: not a JSON object", "bad:3: field Ordered.id: 1.5 is not an int", "2 records rejected")
 	expectOutcome(t, "run -q q.epl misspelt", exitDone, eventLine("Seen", 1420070400, 1), `"Note" of Ordered`, `did you mean "note"?`, "epoch seconds")
+	expectOutcome(t, "run -q q.epl --type Ordered --time-field day days.csv", exitDone, eventLine("Seen", 45356, 1), "begin at 1970-01-01T00:00:45.356Z")
 	expectOutcome(t, "run -q fault.epl short", exitDone, strings.Repeat(eventLine("Seen", 1, 1), 2), "fault.epl:3:", `faults in statement "Cut": 2`)
 	expectOutcome(t, "run -q huge.epl long", exitIncomplete, "", "over the limit", "1 detection could not be written")
 }
