@@ -296,6 +296,15 @@ func TestTheStateLimitStopsTheEngineUntilARestore(t *testing.T) {
 	must(t, engine.Send(nine, "Tick", []int{1}))
 }
 
+func TestAQueryCanReachTheStateLimit(t *testing.T) {
+	engine, err := cep.Compile("create window W#keepall (n int);", cep.StateLimit(10))
+	must(t, errors.Join(err, engine.Advance(nine)))
+	for n := 0; n < 100 && err == nil; n++ {
+		_, err = engine.Query("insert into W select 1 as n")
+	}
+	wantError(t, err, "the engine has stopped")
+}
+
 func BenchmarkSendStruct(b *testing.B) {
 	engine, _ := listening(b, tick+"@name('Out') select n from Tick(n < 0);")
 	for b.Loop() {

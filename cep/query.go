@@ -1,6 +1,10 @@
 package cep
 
 import (
+	"cmp"
+	"errors"
+
+	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/ir"
 	"insitu/internal/lang"
@@ -54,11 +58,14 @@ func (e *Engine) read(work func() ([]*event.Event, error)) (rows []Row, err erro
 	err = e.step(func() error {
 		var events []*event.Event
 		events, refusal = work()
+		if errors.Is(refusal, engine.ErrStateLimit) {
+			return refusal
+		}
 		rows = e.rows(events)
 		return nil
 	})
-	if refusal != nil {
-		return nil, refusal
+	if err = cmp.Or(err, refusal); err != nil {
+		return nil, err
 	}
-	return rows, err
+	return rows, nil
 }
