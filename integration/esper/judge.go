@@ -44,7 +44,7 @@ func (v verdict) String() string {
 }
 
 const (
-	runTimeout = 20 * time.Second
+	runTimeout = 10 * time.Second
 	stateLimit = 100_000
 )
 
