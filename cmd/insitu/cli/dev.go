@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"insitu/adaptation"
+	"insitu/internal/deployment"
+	"insitu/internal/kafka/embedded"
+	"insitu/internal/wire"
+	"insitu/processor"
+)
+
+func (a *app) devCommand() *cobra.Command {
+	var query queryFlags
+	cmd := &cobra.Command{
+		Use:   "dev -c CONFIG [-q QUERY]",
+		Short: "Run brokers, every site and the controller in one process",
+		Long: `Run a whole deployment in one process until it is stopped: embedded brokers on the
+configured loopback addresses, every site, and the controller. The brokers keep
+nothing when it ends. Production uses real Kafka.`,
+		Example: `  insitu dev -c insitu.yaml -q rules.epl
+  insitu dev -c insitu.yaml --brokers-only`,
+		Args: cobra.NoArgs,
+	}
+	registerRules(cmd, &query)
+	registerListen(cmd)
+	brokersOnly := cmd.Flags().Bool("brokers-only", false, "run only the brokers")
+	return configured(cmd, a.serviceLog(), func(ctx context.Context, d *deployment.Deployment, _ []string) error {
+		rules, err := a.devRules(d, &query)
+		if err != nil {
+			return err
+		}
+		stopBrokers, err := startBrokers(d)
+		defer stopBrokers()
+		if err != nil {
+			return err
+		}
+		if err := prepare(ctx, d, rules); err != nil {
+			return err
+		}
+		if *brokersOnly {
+			return a.runDev(ctx, d, nil)
+		}
+		return a.runDev(ctx, d, d.Config.SiteNames())
+	})
+}
+
+// devRules returns the rules, if any are given, having checked them before anything starts.
+func (a *app) devRules(d *deployment.Deployment, query *queryFlags) (*adaptation.Rules, error) {
+	if query.paths == nil {
+		return nil, nil
+	}
+	rules, err := a.rules(d, query)
+	if err == nil {
+		_, err = adaptation.Draft(d, rules)
+	}
+	return &rules, err
+}
+
+// startBrokers runs one cluster for each distinct list of brokers.
+func startBrokers(d *deployment.Deployment) (stop func(), err error) {
+	clusters := map[string]*embedded.Cluster{}
+	stop = func() {
+		for _, cluster := range clusters {
+			cluster.Close()
+		}
+	}
+	for _, site := range d.Config.SiteNames() {
+		brokers := slices.Sorted(slices.Values(d.Config.Sites[site].Brokers))
+		if key := strings.Join(brokers, ","); clusters[key] == nil {
+			cluster, err := embedded.Start(brokers...)
+			if err != nil {
+				return stop, fmt.Errorf("site %s: %w", site, err)
+			}
+			clusters[key] = cluster
+		}
+	}
+	return stop, nil
+}
+
+// prepare creates the input topics, and applies the rules unless they are nil.
+func prepare(ctx context.Context, d *deployment.Deployment, rules *adaptation.Rules) (err error) {
+	for _, site := range d.Config.SiteNames() {
+		if err := errors.Join(d.CreateSite(ctx, site), d.CreateForeignInputs(ctx, site)); err != nil {
+			return err
+		}
+		d.Log.Info("taking events", "site", site, "brokers", d.Config.Sites[site].Brokers, "input", d.Inputs(site))
+	}
+	if rules != nil {
+		_, _, err = adaptation.Apply(ctx, d, *rules)
+	}
+	return err
+}
+
+func (a *app) runDev(ctx context.Context, d *deployment.Deployment, names []string) (err error) {
+	sites := make([]*processor.Site, len(names))
+	for i, name := range names {
+		own := deployment.Open(d.Config, d.Log.With("site", name), nil)
+		defer own.Close()
+		if sites[i], err = processor.New(own, name, processor.Options{Plugins: a.plugins}); err != nil {
+			return err
+		}
+	}
+	stop, err := listen(d, func() (statuses []wire.Status) {
+		for _, site := range sites {
+			statuses = append(statuses, site.Status())
+		}
+		return statuses
+	}, func() (err error) {
+		for _, site := range sites {
+			err = errors.Join(err, site.Ready())
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	defer stop()
+	group, ctx := errgroup.WithContext(ctx)
+	for _, site := range sites {
+		group.Go(func() error { return site.Run(ctx) })
+	}
+	if len(sites) > 0 {
+		group.Go(func() error { return adaptation.NewController(d).Run(ctx) })
+	}
+	<-ctx.Done()
+	return group.Wait()
+}

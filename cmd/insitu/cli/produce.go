@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strconv"
+	"time"
+
+	"github.com/go-faster/jx"
+	"github.com/spf13/cobra"
+
+	"insitu/internal/connector"
+	"insitu/internal/deployment"
+	"insitu/internal/eventjson"
+	"insitu/internal/progress"
+)
+
+// A production is one run of produce.
+type production struct {
+	site       string
+	now, force bool
+	timeout    *time.Duration
+	input      connector.Options
+}
+
+func (a *app) produceCommand() *cobra.Command {
+	var p production
+	cmd := &cobra.Command{
+		Use:   "produce -c CONFIG --site NAME EVENTS...",
+		Short: "Write event files to a site's input topic",
+		Long: `Write event files, or standard input (-), to a site's input topic in time order.
+
+If the first event is already behind the site's clock, nothing is written.`,
+		Example: `  insitu produce -c insitu.yaml --site north north.jsonl
+  insitu produce -c insitu.yaml --site north --now --type Call --time-field start calls.csv.gz`,
+	}
+	cmd.Flags().StringVar(&p.site, "site", "", "`NAME` of the site")
+	cmd.Flags().BoolVar(&p.now, "now", false, "shift every @time by the same amount, so that the first event happens now")
+	cmd.Flags().BoolVar(&p.force, "force", false, "write events that are behind the clock, to be dead-lettered if they are late")
+	registerFormat(cmd, &p.input.Format)
+	p.timeout = registerTimeout(cmd, time.Minute)
+	return configured(cmd, commandLog(a.stderr, slog.LevelWarn), func(ctx context.Context, d *deployment.Deployment, args []string) error {
+		if err := checkSiteFlag(d, p.site); err != nil {
+			return err
+		}
+		if len(args) == 0 {
+			return errors.New("no events: name one or more files, or - for standard input")
+		}
+		var inputs []connector.Input
+		for _, path := range args {
+			inputs = append(inputs, connector.Input{Site: p.site, Path: path})
+		}
+		bar := progress.New(a.stderr, "producing")
+		rejected := rejections{out: bar.Above(a.stderr)}
+		p.input.Stdin, p.input.Reject, p.input.Progress = a.stdin, rejected.add, bar.Set
+		written, err := p.run(ctx, d, inputs)
+		if bar.Clear(); err != nil {
+			return err
+		}
+		fmt.Fprintf(a.stderr, "insitu: wrote %s to %s\n", counted(written, "record"), d.Names.Input(p.site))
+		return rejected.finish()
+	})
+}
+
+func (p *production) run(ctx context.Context, d *deployment.Deployment, inputs []connector.Input) (written int, err error) {
+	reader, err := connector.Open(ctx, inputs, p.input)
+	if err != nil {
+		return 0, err
+	}
+	defer reader.Close()
+	record, err := reader.Next()
+	if errors.Is(err, io.EOF) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	bounded, cancel := context.WithTimeout(ctx, *p.timeout)
+	defer cancel()
+	producer, err := d.NewProducer(bounded, p.site)
+	if err != nil {
+		return 0, err
+	}
+	defer producer.Close()
+	shift, err := p.shift(bounded, d, record)
+	for ; err == nil; record, err = reader.Next() {
+		switch err := producer.Write(ctx, shifted(record, shift)); {
+		case errors.Is(err, deployment.ErrTooLarge):
+			p.input.Reject(record.File, record.Line, err)
+		case err != nil:
+			return written, err
+		default:
+			written++
+		}
+	}
+	if failure := producer.Flush(ctx); errors.Is(err, io.EOF) {
+		return written, failure
+	}
+	return written, err
+}
+
+// shift returns what to add to every time, or why the first record would be late.
+func (p *production) shift(ctx context.Context, d *deployment.Deployment, first connector.Record) (int64, error) {
+	if p.force && !p.now {
+		return 0, nil
+	}
+	horizon, err := d.Horizon(ctx, p.site)
+	switch {
+	case err != nil:
+		return 0, err
+	case p.now:
+		return max(time.Now().UnixMilli(), horizon.Time) - first.Time, nil
+	case first.Time >= horizon.Time:
+		return 0, nil
+	}
+	clock, history := "its mark", "use a new deployment name with clock: event"
+	if horizon.Wall {
+		clock, history = "the wall clock, less the lateness", "set clock: event in the configuration, under a new name if the site has run"
+	}
+	return 0, fmt.Errorf(`nothing was written: %s:%d is behind the clock, so it would be dead-lettered as late.
+Its time is %s, and site %s is at %s (%s).
+  To replay history, %s.
+  To shift the times so that the first event happens now, add --now.
+  To write the events as they are, add --force`,
+		first.File, first.Line, eventjson.FormatTime(first.Time), p.site, eventjson.FormatTime(horizon.Time), clock, history)
+}
+
+// shifted returns a record's JSON with its @time moved.
+func shifted(record connector.Record, by int64) []byte {
+	if by == 0 {
+		return record.Data
+	}
+	out := strconv.AppendInt([]byte(`{"`+eventjson.TimeKey+`":`), record.Time+by, 10)
+	_ = jx.DecodeBytes(record.Data).Obj(func(d *jx.Decoder, key string) error { // the connector has checked the JSON
+		value, err := d.Raw()
+		if key != eventjson.TimeKey {
+			out = append(append(eventjson.AppendString(append(out, ','), key), ':'), value...)
+		}
+		return err
+	})
+	return append(out, '}')
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"insitu/internal/connector"
+	"insitu/internal/engine"
+	"insitu/internal/progress"
+	"insitu/internal/simulate"
+)
+
+func (a *app) simulateCommand() *cobra.Command {
+	var flags planFlags
+	var until timeFlag
+	var reportPath string
+	var options simulate.Options
+	cmd := &cobra.Command{
+		Use:   "simulate -q QUERY [--network FILE] SITE=EVENTS...",
+		Short: "Run a whole deployment over event files, and print what run prints",
+		Long: `Run a whole deployment over event files: a Kafka broker and a processor for each
+site, with real transactions and sockets. It prints what run prints.
+
+Without --network, the sites of the files are a full mesh.`,
+		Example: `  insitu simulate -q rules.epl north=north.jsonl south=south.jsonl
+  insitu simulate -q rules.epl --network network.csv --shards 4 --report report.json site1=a.csv site2=b.csv`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if until.set {
+				options.Until = &until.millis
+			}
+			if options.Request, err = a.request(&flags); err != nil {
+				return err
+			}
+			return a.simulateFiles(cmd.Context(), args, options, reportPath)
+		},
+	}
+	flags.register(cmd)
+	registerFormat(cmd, &options.Input.Format)
+	cmd.Flags().Var(&until, "until", "after the last line, run the clock on to TIME (epoch milliseconds or RFC 3339)")
+	cmd.Flags().StringSliceVar(&options.Brokers, "brokers", nil, "use the Kafka cluster at `HOST:PORT` for all sites; what is created there is deleted again")
+	cmd.Flags().StringVar(&reportPath, "report", "", "write the counts, the bytes on each link and the plan to `FILE`, as JSON")
+	cmd.Flags().IntVar(&options.StateLimit, "state-limit", engine.DefaultStateLimit, "the most that one statement may keep in one shard, as a number `N`")
+	return cmd
+}
+
+func (a *app) simulateFiles(ctx context.Context, args []string, options simulate.Options, reportPath string) error {
+	if options.StateLimit < 1 {
+		return fmt.Errorf("--state-limit is %d, but must be at least 1", options.StateLimit)
+	}
+	if len(args) == 0 {
+		return errors.New("no events: name one or more files, each as SITE=FILE")
+	}
+	inputs, err := connector.ParseInputs(args)
+	if err != nil {
+		return err
+	}
+	bar := progress.New(a.stderr, "simulating")
+	rejected := rejections{out: bar.Above(a.stderr)}
+	options.Output, options.Log = bar.Above(a.stdout), commandLog(rejected.out, slog.LevelWarn)
+	options.Warn = func(message string) { fmt.Fprintln(rejected.out, message) }
+	options.Input.Stdin, options.Input.Reject, options.Input.Progress = a.stdin, rejected.add, bar.Set
+	report, err := simulate.Run(ctx, inputs, options)
+	if bar.Clear(); err != nil {
+		return err
+	}
+	if err := writeReport(reportPath, report); err != nil {
+		return fmt.Errorf("cannot write the report: %w", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(report.Faults)) {
+		fmt.Fprintf(a.stderr, "insitu: faults in statement %q: %d\n", name, report.Faults[name])
+	}
+	if report.Skipped > 0 {
+		fmt.Fprintf(a.stderr, "insitu: skipped %s of types that no query declares; insitu run names them\n", counted(report.Skipped, "event"))
+	}
+	if err := rejected.finish(); err != nil || report.Unwritten == 0 {
+		return err
+	}
+	fmt.Fprintf(a.stderr, "insitu: %s could not be written\n", counted(report.Unwritten, "detection"))
+	return errIncomplete
+}
+
+func writeReport(path string, report *simulate.Report) error {
+	if path == "" {
+		return nil
+	}
+	var text bytes.Buffer
+	if err := writeJSON(&text, report); err != nil {
+		return err
+	}
+	return os.WriteFile(path, text.Bytes(), 0o666)
+}

@@ -1,0 +1,80 @@
+// Package config reads a deployment's configuration: flags over INSITU_* variables over a YAML file.
+package config
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"insitu/internal/engine"
+)
+
+// Clock says what moves a site's time.
+type Clock string
+
+// The clocks.
+const (
+	WallClock  Clock = "wall"  // events, and the wall clock while an input is idle
+	EventClock Clock = "event" // only events and clock lines
+)
+
+// Never is the IdleTimeout or Retention that does not end.
+const Never time.Duration = -1
+
+// Config is a whole deployment's settings. docs/configuration.md explains each.
+type Config struct {
+	Name     string
+	Network  string // a path; empty is a full mesh
+	Control  string // empty is the network's centre at the first apply
+	Timezone string
+	Shards   int
+	Sites    map[string]Site
+
+	Clock       Clock
+	Lateness    time.Duration
+	IdleTimeout time.Duration
+
+	StateLimit       int
+	Retention        time.Duration
+	CommitInterval   time.Duration
+	MarkInterval     time.Duration
+	SnapshotInterval time.Duration
+	SessionTimeout   time.Duration
+	Listen           string
+}
+
+// Site is one site's settings.
+type Site struct {
+	Brokers []string
+	Types   []string // empty admits all
+	Inputs  []string // existing topics, read instead of the site's own input topic
+}
+
+// Default returns the settings that need not be given.
+func Default() *Config {
+	return &Config{
+		Shards:           1,
+		Sites:            map[string]Site{},
+		Clock:            WallClock,
+		Lateness:         2 * time.Second,
+		IdleTimeout:      2 * time.Second,
+		StateLimit:       engine.DefaultStateLimit,
+		Retention:        7 * 24 * time.Hour,
+		CommitInterval:   100 * time.Millisecond,
+		MarkInterval:     time.Second,
+		SnapshotInterval: 30 * time.Second,
+		SessionTimeout:   10 * time.Second,
+	}
+}
+
+// SiteNames lists the sites in order.
+func (c *Config) SiteNames() []string { return slices.Sorted(maps.Keys(c.Sites)) }
+
+// Types returns the event types that each site is confined to.
+func (c *Config) Types() map[string][]string {
+	types := map[string][]string{}
+	for name, site := range c.Sites {
+		types[name] = site.Types
+	}
+	return types
+}

@@ -1,0 +1,223 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+	"go.yaml.in/yaml/v3"
+
+	"insitu/internal/connector"
+	"insitu/internal/lang/diag"
+)
+
+// MaxFileBytes is the size limit of a configuration file.
+const MaxFileBytes = 1 << 20
+
+const variablePrefix = "INSITU_"
+
+var inVariable = strings.NewReplacer(".", "_", "-", "_")
+
+// A loader lets viper choose each value. It also reads the file as a YAML
+// tree, since viper forgets both lines and the case of site names.
+type loader struct {
+	path   string
+	flags  *pflag.FlagSet
+	viper  *viper.Viper
+	lines  map[string]int // of the file's keys
+	config *Config
+}
+
+// Load reads the file at path. Flags that are named as a key, and were given, override it.
+func Load(path string, flags *pflag.FlagSet) (*Config, error) {
+	text, err := read(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	l := &loader{path: path, flags: flags, viper: viper.New(), lines: map[string]int{}, config: Default()}
+	for _, root := range document.Content {
+		if err := l.readKeys(root); err != nil {
+			return nil, err
+		}
+	}
+	l.viper.SetConfigType("yaml")
+	l.viper.SetEnvPrefix(strings.TrimSuffix(variablePrefix, "_"))
+	l.viper.SetEnvKeyReplacer(inVariable)
+	l.viper.AutomaticEnv()
+	if err := l.viper.ReadConfig(bytes.NewReader(text)); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if err := l.readValues(); err != nil {
+		return nil, err
+	}
+	return l.config, l.finish()
+}
+
+func read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
+	if len(text) > MaxFileBytes {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, MaxFileBytes>>20)
+	}
+	return text, err
+}
+
+func (l *loader) errorf(node *yaml.Node, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", l.path, node.Line, fmt.Errorf(format, args...))
+}
+
+func resolved(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+// each visits a mapping, whose keys must be among the known ones unless that is nil.
+func (l *loader) each(node *yaml.Node, known []string, visit func(key, value *yaml.Node) error) error {
+	if node.Kind != yaml.MappingNode && node.Tag != "!!null" {
+		return l.errorf(node, "expected keys with values")
+	}
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		key := node.Content[i]
+		if known != nil && !slices.Contains(known, key.Value) {
+			return l.errorf(key, "unknown key %q%s", key.Value, diag.Suggest(key.Value, known))
+		}
+		if err := visit(key, resolved(node.Content[i+1])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) readKeys(root *yaml.Node) error {
+	return l.each(root, append(slices.Collect(maps.Keys(l.config.settings())), "sites"), func(key, value *yaml.Node) error {
+		l.lines[key.Value] = key.Line
+		switch {
+		case key.Value == "sites":
+			return l.each(value, nil, l.readSite)
+		case value.Kind != yaml.ScalarNode:
+			return l.errorf(key, "%s takes a single value", key.Value)
+		}
+		return nil
+	})
+}
+
+func (l *loader) readSite(name, settings *yaml.Node) error {
+	if err := connector.CheckSiteName(name.Value); err != nil {
+		return l.errorf(name, "%w", err)
+	}
+	var site Site
+	lists := map[string]*[]string{"brokers": &site.Brokers, "types": &site.Types, "inputs": &site.Inputs}
+	checks := map[string]func(string) error{"brokers": checkAddress, "inputs": checkTopic}
+	err := l.each(settings, slices.Collect(maps.Keys(lists)), func(key, value *yaml.Node) (err error) {
+		*lists[key.Value], err = l.readList(key, value, checks[key.Value])
+		return err
+	})
+	l.config.Sites[name.Value], l.lines["sites."+name.Value] = site, name.Line
+	return err
+}
+
+func (l *loader) readList(key, list *yaml.Node, check func(string) error) ([]string, error) {
+	items := list.Content
+	if list.Kind != yaml.SequenceNode {
+		items = []*yaml.Node{list}
+	}
+	var texts []string
+	for _, item := range items {
+		if item = resolved(item); item.Kind != yaml.ScalarNode || item.Value == "" {
+			return nil, l.errorf(item, "%s takes a list of names", key.Value)
+		}
+		if slices.Contains(texts, item.Value) {
+			return nil, l.errorf(item, "%s has %q twice", key.Value, item.Value)
+		}
+		if texts = append(texts, item.Value); check == nil {
+			continue
+		}
+		if err := check(item.Value); err != nil {
+			return nil, l.errorf(item, "%s cannot have %q: %w", key.Value, item.Value, err)
+		}
+	}
+	if texts == nil {
+		return nil, l.errorf(key, "%s is empty", key.Value)
+	}
+	return texts, nil
+}
+
+func (l *loader) readValues() error {
+	settings := l.config.settings()
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if flag := l.flag(key); flag != nil {
+			if err := l.viper.BindPFlag(key, flag); err != nil {
+				return err
+			}
+		}
+		if !l.viper.IsSet(key) {
+			continue
+		}
+		text := l.viper.GetString(key)
+		place, inFile := l.place(key)
+		if key == "network" && inFile && text != "" && !filepath.IsAbs(text) {
+			text = filepath.Join(filepath.Dir(l.path), text)
+		}
+		if err := settings[key](text); err != nil {
+			return fmt.Errorf("%s: %s cannot be %q: %w", place, key, text, err)
+		}
+	}
+	return nil
+}
+
+// flag returns the flag that was given for a key, or nil.
+func (l *loader) flag(key string) *pflag.Flag {
+	if name := strings.ReplaceAll(key, "_", "-"); l.flags != nil && l.flags.Changed(name) {
+		return l.flags.Lookup(name)
+	}
+	return nil
+}
+
+func variable(key string) string { return variablePrefix + strings.ToUpper(inVariable.Replace(key)) }
+
+// place says where a key's value came from.
+func (l *loader) place(key string) (place string, inFile bool) {
+	if flag := l.flag(key); flag != nil {
+		return "--" + flag.Name, false
+	}
+	if os.Getenv(variable(key)) != "" {
+		return variable(key), false
+	}
+	return fmt.Sprintf("%s:%d", l.path, l.lines[key]), true
+}
+
+func (l *loader) finish() error {
+	if l.config.Name == "" || len(l.config.Sites) == 0 {
+		return fmt.Errorf("%s: a configuration needs a name and sites, such as\n  name: fraud\n  sites:\n    north: {brokers: [\"127.0.0.1:9092\"]}", l.path)
+	}
+	for _, name := range l.config.SiteNames() {
+		site, key := l.config.Sites[name], "sites."+name+".brokers"
+		if place, inFile := l.place(key); !inFile {
+			site.Brokers = strings.Split(strings.ReplaceAll(l.viper.GetString(key), " ", ""), ",")
+			if slices.ContainsFunc(site.Brokers, func(address string) bool { return checkAddress(address) != nil }) {
+				return fmt.Errorf("%s: give HOST:PORT, or several with commas between", place)
+			}
+		}
+		if l.config.Sites[name] = site; site.Brokers == nil {
+			return fmt.Errorf("%s:%d: site %s needs brokers", l.path, l.lines["sites."+name], name)
+		}
+	}
+	return nil
+}

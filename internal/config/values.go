@@ -1,0 +1,131 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"regexp"
+	"strconv"
+	"time"
+
+	"insitu/internal/engine"
+)
+
+// A setter parses the text of a setting and stores it.
+type setter func(text string) error
+
+// settings lists the keys that have a single value.
+func (c *Config) settings() map[string]setter {
+	const year = 365 * 24 * time.Hour
+	return map[string]setter{
+		"name":              checked(&c.Name, checkName),
+		"network":           checked(&c.Network, nil),
+		"control":           checked(&c.Control, c.checkSite),
+		"timezone":          checked(&c.Timezone, checkZone),
+		"listen":            checked(&c.Listen, checkAddress),
+		"clock":             checked(&c.Clock, checkClock),
+		"shards":            whole(&c.Shards, engine.MaxShards),
+		"state_limit":       whole(&c.StateLimit, math.MaxInt),
+		"lateness":          duration(&c.Lateness, 0, year),
+		"idle_timeout":      orNever(&c.IdleTimeout, duration(&c.IdleTimeout, 0, year)),
+		"retention":         orNever(&c.Retention, duration(&c.Retention, time.Minute, 100*year)),
+		"commit_interval":   duration(&c.CommitInterval, time.Millisecond, time.Minute),
+		"mark_interval":     duration(&c.MarkInterval, time.Millisecond, time.Hour),
+		"snapshot_interval": duration(&c.SnapshotInterval, time.Millisecond, 24*time.Hour),
+		"session_timeout":   duration(&c.SessionTimeout, time.Second, 5*time.Minute),
+	}
+}
+
+func checked[T ~string](into *T, check func(string) error) setter {
+	return func(text string) error {
+		if *into = T(text); check == nil {
+			return nil
+		}
+		return check(text)
+	}
+}
+
+func whole(into *int, most int) setter {
+	return func(text string) (err error) {
+		if *into, err = strconv.Atoi(text); err != nil || *into < 1 {
+			return errors.New("give a whole number above 0")
+		}
+		if *into > most {
+			return fmt.Errorf("the most is %d", most)
+		}
+		return nil
+	}
+}
+
+func duration(into *time.Duration, least, most time.Duration) setter {
+	return func(text string) (err error) {
+		if *into, err = time.ParseDuration(text); err != nil {
+			return errors.New("give a duration with its unit, such as 500ms, 2s, 10m or 24h")
+		}
+		if *into < least || *into > most {
+			return fmt.Errorf("give a duration from %v to %v", least, most)
+		}
+		return nil
+	}
+}
+
+func orNever(into *time.Duration, otherwise setter) setter {
+	return func(text string) error {
+		if *into = Never; text == "never" {
+			return nil
+		}
+		if err := otherwise(text); err != nil {
+			return fmt.Errorf("%w, or never", err)
+		}
+		return nil
+	}
+}
+
+var (
+	deploymentName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+	topicName      = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+)
+
+func checkName(name string) error {
+	if !deploymentName.MatchString(name) {
+		return errors.New("give 1 to 64 letters, digits, - and _")
+	}
+	return nil
+}
+
+func checkTopic(name string) error {
+	if !topicName.MatchString(name) {
+		return errors.New("a topic's name has 1 to 249 letters, digits, dots, - and _")
+	}
+	return nil
+}
+
+func checkClock(text string) error {
+	if clock := Clock(text); clock != WallClock && clock != EventClock {
+		return errors.New("give wall or event")
+	}
+	return nil
+}
+
+func checkZone(name string) error {
+	if _, err := time.LoadLocation(name); err != nil || name == "Local" {
+		return errors.New("give an IANA name such as Europe/Athens")
+	}
+	return nil
+}
+
+func checkAddress(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+		return errors.New("give HOST:PORT")
+	}
+	return nil
+}
+
+func (c *Config) checkSite(name string) error {
+	if _, known := c.Sites[name]; !known {
+		return fmt.Errorf("give one of the sites %v", c.SiteNames())
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+// Package deployment is a deployment as any of its clients sees it: each site's
+// cluster, the topics there, and the plans, events, detections and statuses on them.
+package deployment
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"insitu/internal/config"
+	"insitu/internal/eventjson"
+	"insitu/internal/kafka"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+	"insitu/topics"
+)
+
+// Deployment is safe for concurrent use.
+type Deployment struct {
+	Config   *config.Config
+	Names    topics.Deployment
+	Log      *slog.Logger
+	clusters map[string]*kafka.Cluster
+}
+
+// Open connects to nothing yet. The dialer may be nil.
+func Open(c *config.Config, log *slog.Logger, dialer kafka.Dialer) *Deployment {
+	d := &Deployment{Config: c, Names: topics.Deployment(c.Name), Log: log, clusters: map[string]*kafka.Cluster{}}
+	for name, site := range c.Sites {
+		d.clusters[name] = kafka.NewCluster(name, site.Brokers, dialer, log)
+	}
+	return d
+}
+
+// Close ends the connections.
+func (d *Deployment) Close() {
+	for _, cluster := range d.clusters {
+		cluster.Close()
+	}
+}
+
+// Cluster returns the brokers of a site that is in the configuration.
+func (d *Deployment) Cluster(site string) *kafka.Cluster { return d.clusters[site] }
+
+// CheckSite says why a site cannot be used.
+func (d *Deployment) CheckSite(site string) error {
+	if d.clusters[site] == nil {
+		return fmt.Errorf("the configuration has no site %q; its sites are %s", site, strings.Join(d.Config.SiteNames(), ", "))
+	}
+	return nil
+}
+
+// CheckSites says which of a plan's sites cannot be used.
+func (d *Deployment) CheckSites(p *plan.Plan) error {
+	for _, site := range p.Sites {
+		if err := d.CheckSite(site.Name); err != nil {
+			return fmt.Errorf("version %d needs the brokers of each site in its network, but %w", p.Version, err)
+		}
+	}
+	return nil
+}
+
+// Links returns the bytes that have passed between this process, which is at home, and each other site.
+func (d *Deployment) Links(home string) []wire.Link {
+	var links []wire.Link
+	for _, site := range d.Config.SiteNames() {
+		if bytes := d.clusters[site].Bytes(); site != home && bytes > 0 {
+			links = append(links, wire.Link{From: site, To: home, Bytes: bytes})
+		}
+	}
+	return links
+}
+
+// Inputs returns the topics that a site's events come from.
+func (d *Deployment) Inputs(site string) []string {
+	if inputs := d.Config.Sites[site].Inputs; inputs != nil {
+		return inputs
+	}
+	return []string{d.Names.Input(site)}
+}
+
+const (
+	// maxInputBytes lets in a record that is too long, to be dead-lettered with the reason.
+	maxInputBytes   = 2 * eventjson.MaxRecordBytes
+	statusRetention = 24 * time.Hour
+	// smallSegment lets the brokers free soon what is trimmed or compacted.
+	smallSegment = 64 << 20
+)
+
+func topic(name string, partitions int, retention time.Duration) kafka.Topic {
+	millis := retention.Milliseconds()
+	if retention == config.Never {
+		millis = -1
+	}
+	return kafka.Topic{Name: name, Partitions: int32(partitions), Settings: map[string]string{
+		"cleanup.policy":    "delete",
+		"retention.ms":      strconv.FormatInt(millis, 10),
+		"retention.bytes":   "-1",
+		"max.message.bytes": strconv.Itoa(kafka.MaxBatchBytes),
+	}}
+}
+
+// stateTopic is kept for ever, and trimmed by its writers: compaction could break up a snapshot.
+func (d *Deployment) stateTopic(site string, version, tasks int) kafka.Topic {
+	state := topic(d.Names.State(site, version), tasks, config.Never)
+	state.Settings["segment.bytes"] = strconv.Itoa(smallSegment)
+	return state
+}
+
+// CreateSite makes the topics of a site that outlive plan versions.
+func (d *Deployment) CreateSite(ctx context.Context, site string) error {
+	wanted := []kafka.Topic{
+		topic(d.Names.Log(site), 1, d.Config.Retention),
+		topic(d.Names.Dead(site), 1, d.Config.Retention),
+		topic(d.Names.Status(site), 1, statusRetention),
+		topic(d.Names.SitePlans(site), 1, config.Never),
+		d.stateTopic(site, 0, 1),
+	}
+	if d.Config.Sites[site].Inputs == nil {
+		input := topic(d.Names.Input(site), 1, d.Config.Retention)
+		input.Settings["max.message.bytes"] = strconv.Itoa(maxInputBytes)
+		wanted = append(wanted, input)
+	}
+	return d.clusters[site].Create(ctx, wanted...)
+}
+
+// CreateForeignInputs makes the topics that a site lists as its inputs. That is for embedded brokers, which start with none.
+func (d *Deployment) CreateForeignInputs(ctx context.Context, site string) error {
+	var wanted []kafka.Topic
+	for _, name := range d.Config.Sites[site].Inputs {
+		wanted = append(wanted, topic(name, 1, d.Config.Retention))
+	}
+	return d.clusters[site].Create(ctx, wanted...)
+}
+
+// CreateVersion makes the topics that a plan needs at a site.
+func (d *Deployment) CreateVersion(ctx context.Context, site string, p *plan.Plan) error {
+	wanted := []kafka.Topic{d.stateTopic(site, p.Version, len(p.Tasks(site)))}
+	lanes := map[string]int{}
+	for _, lane := range p.Lanes() {
+		if lane.From == site {
+			lanes[lane.To]++
+		}
+	}
+	for _, to := range slices.Sorted(maps.Keys(lanes)) {
+		wanted = append(wanted, topic(d.Names.Outbox(site, to, p.Version), lanes[to], d.Config.Retention))
+	}
+	return d.clusters[site].Create(ctx, wanted...)
+}
+
+// createControl makes the topics of the control site.
+func (d *Deployment) createControl(ctx context.Context, site string) error {
+	progress := topic(d.Names.Progress(), 1, config.Never)
+	progress.Settings["cleanup.policy"], progress.Settings["segment.bytes"] = "compact", strconv.Itoa(smallSegment)
+	return d.clusters[site].Create(ctx, topic(d.Names.Detections(), 1, d.Config.Retention), progress, topic(d.Names.Plans(), 1, config.Never))
+}

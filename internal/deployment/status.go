@@ -1,0 +1,62 @@
+package deployment
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"insitu/internal/kafka"
+	"insitu/internal/wire"
+)
+
+// StatusInterval is the longest that a running site process goes without reporting.
+const StatusInterval = 3 * time.Second
+
+// WriteStatus publishes a process's status at its own site.
+func (d *Deployment) WriteStatus(ctx context.Context, status *wire.Status) error {
+	return d.clusters[status.Site].Append(ctx, d.Names.Status(status.Site), wire.StatusFormat.Append(nil, status))
+}
+
+// ReadStatuses passes on a site's latest statuses, oldest first.
+func (d *Deployment) ReadStatuses(ctx context.Context, site string, visit func(*wire.Status)) error {
+	cluster := d.clusters[site]
+	return cluster.Retry(ctx, func() error {
+		span, err := cluster.Span(ctx, d.Names.Status(site), 0)
+		if errors.Is(err, kafka.ErrNoTopic) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return cluster.Read(ctx, span.Last(recentOffsets), func(record *kafka.Record) error { return passStatus(record, visit) })
+	})
+}
+
+// FollowStatuses is ReadStatuses, but goes on until ctx ends.
+func (d *Deployment) FollowStatuses(ctx context.Context, site string, visit func(*wire.Status)) error {
+	for {
+		span, err := awaitSpan(ctx, d.clusters[site], d.Names.Status(site))
+		if err != nil {
+			return err
+		}
+		err = follow(ctx, d.clusters[site], span.Last(recentOffsets).Position, func(batch kafka.Batch) error {
+			for _, record := range batch.Records {
+				if err := passStatus(record, visit); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if !errors.Is(err, kafka.ErrGone) { // old statuses are not missed
+			return err
+		}
+	}
+}
+
+func passStatus(record *kafka.Record, visit func(*wire.Status)) error {
+	status, err := wire.StatusFormat.Decode(record.Value)
+	if err != nil {
+		return kafka.Finalf("offset %d of %s: %w", record.Offset, record.Topic, err)
+	}
+	visit(status)
+	return nil
+}

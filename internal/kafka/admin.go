@@ -1,0 +1,220 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"insitu/internal/wire"
+)
+
+// MaxBatchBytes is the max.message.bytes of insitu's own topics: the largest record, and its framing.
+const MaxBatchBytes = wire.MaxRecordBytes + 1<<20
+
+// ErrNoTopic reports a topic that has not been created.
+var ErrNoTopic = errors.New("the topic does not exist")
+
+// Topic describes a topic to create, with the brokers' default replication.
+type Topic struct {
+	Name       string
+	Partitions int32
+	Settings   map[string]string
+}
+
+// Create makes the topics that are missing, retrying until all can be used.
+func (c *Cluster) Create(ctx context.Context, topics ...Topic) error {
+	client, err := c.client()
+	if err != nil || len(topics) == 0 {
+		return err
+	}
+	request := kmsg.NewPtrCreateTopicsRequest()
+	for _, topic := range topics {
+		t := kmsg.NewCreateTopicsRequestTopic()
+		t.Topic, t.NumPartitions, t.ReplicationFactor = topic.Name, topic.Partitions, -1
+		for name, value := range topic.Settings {
+			t.Configs = append(t.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+		}
+		request.Topics = append(request.Topics, t)
+	}
+	return c.Retry(ctx, func() error {
+		response, err := request.RequestWith(ctx, client)
+		if err != nil {
+			return err
+		}
+		for _, t := range response.Topics {
+			if err := kerr.ErrorForCode(t.ErrorCode); kerr.IsRetriable(err) {
+				return err
+			} else if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+				return Finalf("cannot create topic %s at %s: %w", t.Topic, c, err)
+			}
+		}
+		return c.checkCreated(ctx, topics)
+	})
+}
+
+func (c *Cluster) checkCreated(ctx context.Context, topics []Topic) error {
+	names := make([]string, len(topics))
+	for i, topic := range topics {
+		names[i] = topic.Name
+	}
+	spans, err := c.Spans(ctx, names...)
+	if err != nil {
+		return err
+	}
+	for _, topic := range topics {
+		if !slices.ContainsFunc(spans, func(s Span) bool { return s.Topic == topic.Name && s.Partition == topic.Partitions-1 }) {
+			return Finalf("topic %s at %s has fewer than %d partitions, so another deployment made it: choose another name", topic.Name, c, topic.Partitions)
+		}
+	}
+	return nil
+}
+
+// Position is a place in a partition.
+type Position struct {
+	Topic     string
+	Partition int32
+	TopicID   []byte // empty accepts whichever topic has the name
+	Offset    int64
+}
+
+// Span is a partition from its first offset to its high watermark.
+type Span struct {
+	Position
+	End int64
+}
+
+// Spans lists all partitions of the topics, in order.
+func (c *Cluster) Spans(ctx context.Context, topics ...string) ([]Span, error) {
+	client, err := c.client()
+	if err != nil {
+		return nil, err
+	}
+	described, err := describe(ctx, client, topics...)
+	if err != nil {
+		return nil, err
+	}
+	admin := kadm.NewClient(client)
+	starts, err := admin.ListStartOffsets(ctx, topics...)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := admin.ListEndOffsets(ctx, topics...)
+	if err := errors.Join(err, starts.Error(), ends.Error()); err != nil {
+		return nil, err
+	}
+	var spans []Span
+	for _, topic := range described {
+		for partition := range int32(len(topic.Partitions)) {
+			start, hasStart := starts.Lookup(*topic.Topic, partition)
+			end, hasEnd := ends.Lookup(*topic.Topic, partition)
+			if !hasStart || !hasEnd {
+				return nil, fmt.Errorf("partition %d of %s has no offsets yet", partition, *topic.Topic)
+			}
+			spans = append(spans, Span{Position{*topic.Topic, partition, topic.TopicID[:], start.Offset}, end.Offset})
+		}
+	}
+	return spans, nil
+}
+
+// Span is Spans for one partition.
+func (c *Cluster) Span(ctx context.Context, topic string, partition int32) (Span, error) {
+	spans, err := c.Spans(ctx, topic)
+	if err != nil {
+		return Span{}, err
+	}
+	if int(partition) >= len(spans) {
+		return Span{}, fmt.Errorf("topic %s has no partition %d", topic, partition)
+	}
+	return spans[partition], nil
+}
+
+// describe asks a broker, never a cache, and sorts the topics by name.
+func describe(ctx context.Context, client *kgo.Client, topics ...string) ([]kmsg.MetadataResponseTopic, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, name := range topics {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	for _, topic := range response.Topics {
+		err := kerr.ErrorForCode(topic.ErrorCode)
+		if errors.Is(err, kerr.UnknownTopicOrPartition) {
+			err = ErrNoTopic
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", *topic.Topic, err)
+		}
+	}
+	slices.SortFunc(response.Topics, func(a, b kmsg.MetadataResponseTopic) int { return strings.Compare(*a.Topic, *b.Topic) })
+	return response.Topics, nil
+}
+
+// Append writes a record to a topic's first partition, outside any transaction.
+func (c *Cluster) Append(ctx context.Context, topic string, value []byte) error {
+	client, err := c.client()
+	if err != nil {
+		return err
+	}
+	return client.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: value}).FirstErr()
+}
+
+// Trim deletes a partition's records before an offset.
+func (c *Cluster) Trim(ctx context.Context, topic string, partition int32, offset int64) error {
+	client, err := c.client()
+	if err != nil {
+		return err
+	}
+	var offsets kadm.Offsets
+	offsets.AddOffset(topic, partition, offset, -1)
+	trimmed, err := kadm.NewClient(client).DeleteRecords(ctx, offsets)
+	return errors.Join(err, trimmed.Error())
+}
+
+// BatchLimit returns a topic's max.message.bytes, or Kafka's default if the brokers do not tell.
+func (c *Cluster) BatchLimit(ctx context.Context, topic string) int {
+	const kafkaDefault = 1_000_000
+	client, err := c.client()
+	if err != nil {
+		return kafkaDefault
+	}
+	described, _ := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic) // it may be forbidden
+	for _, resource := range described {
+		for _, setting := range resource.Configs {
+			if limit, err := strconv.Atoi(setting.MaybeValue()); err == nil && setting.Key == "max.message.bytes" {
+				return min(limit, MaxBatchBytes)
+			}
+		}
+	}
+	return kafkaDefault
+}
+
+// Delete removes the topics and the empty groups whose names have the prefix.
+func (c *Cluster) Delete(ctx context.Context, prefix string) error {
+	client, err := c.client()
+	if err != nil {
+		return err
+	}
+	admin := kadm.NewClient(client)
+	foreign := func(name string) bool { return !strings.HasPrefix(name, prefix) }
+	topics, err := admin.ListTopics(ctx)
+	if names := slices.DeleteFunc(topics.Names(), foreign); len(names) > 0 {
+		deleted, failure := admin.DeleteTopics(ctx, names...)
+		err = errors.Join(err, failure, deleted.Error())
+	}
+	groups, failure := admin.ListGroups(ctx)
+	if names := slices.DeleteFunc(groups.Groups(), foreign); len(names) > 0 {
+		deleted, failure := admin.DeleteGroups(ctx, names...)
+		err = errors.Join(err, failure, deleted.Error())
+	}
+	return errors.Join(err, failure)
+}

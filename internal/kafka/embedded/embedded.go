@@ -1,0 +1,61 @@
+// Package embedded runs Kafka brokers inside the process, for trials and tests.
+// They are not crash-safe, so their data lies in a temporary folder and ends with them.
+package embedded
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+)
+
+// AnyPort is the address of a broker on a free loopback port.
+const AnyPort = "127.0.0.1:0"
+
+// Cluster is a running cluster.
+type Cluster struct {
+	fake *kfake.Cluster
+	dir  string
+}
+
+// Start runs a cluster with a broker on each address, which must be on loopback.
+func Start(addresses ...string) (*Cluster, error) {
+	for _, address := range addresses {
+		if host, _, _ := net.SplitHostPort(address); host != "localhost" && !net.ParseIP(host).IsLoopback() {
+			return nil, fmt.Errorf("an embedded broker listens on loopback only, such as 127.0.0.1:9092, not on %s", address)
+		}
+	}
+	dir, err := os.MkdirTemp("", "insitu-broker-")
+	if err != nil {
+		return nil, fmt.Errorf("cannot start an embedded broker: %w", err)
+	}
+	fake, err := kfake.NewCluster(
+		kfake.NumBrokers(len(addresses)),
+		kfake.ListenFn(func(network, _ string) (net.Listener, error) {
+			address := addresses[0]
+			addresses = addresses[1:]
+			return net.Listen(network, address)
+		}),
+		kfake.DataDir(dir),
+		kfake.GroupMinSessionTimeout(time.Millisecond),
+		// kfake compacts past an open transaction, so its cleaner must never run.
+		kfake.BrokerConfigs(map[string]string{"log.cleaner.backoff.ms": "2000000000"}),
+	)
+	if err != nil {
+		_ = os.RemoveAll(dir) // the failure to start is the one to report
+		return nil, fmt.Errorf("cannot start an embedded broker: %w", err)
+	}
+	return &Cluster{fake, dir}, nil
+}
+
+// Addresses returns where the brokers listen.
+func (c *Cluster) Addresses() []string { return c.fake.ListenAddrs() }
+
+// Close stops the brokers and deletes their data.
+func (c *Cluster) Close() {
+	_ = os.RemoveAll(c.dir) // first, so that nothing is synced to disk only to be deleted
+	c.fake.Close()
+	_ = os.RemoveAll(c.dir) // a temporary folder that stays harms nothing
+}

@@ -1,0 +1,158 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Oldest, as an offset, is the first that a partition still has.
+const Oldest = -1
+
+// fetchBytes lets a backlog cross a slow link in few round trips.
+const fetchBytes = 4 << 20
+
+// ErrGone reports that a position is no longer in its topic.
+var ErrGone = errors.New("records that are needed are gone")
+
+// Record is a Kafka record.
+type Record = kgo.Record
+
+// Batch is what one fetch brought.
+type Batch struct {
+	Records []*Record // committed ones only; there may be none
+	Next    Position  // past transaction markers and aborted records too
+	End     int64     // the high watermark
+}
+
+// Reader follows one partition. Each has a client of its own, so that not
+// calling Next is all that it takes to stop fetching a partition that is ahead.
+type Reader struct {
+	cluster *Cluster
+	at      Position
+	client  *kgo.Client
+}
+
+// NewReader returns a reader that must be closed.
+func (c *Cluster) NewReader(from Position) *Reader { return &Reader{cluster: c, at: from} }
+
+// Close ends the connections.
+func (r *Reader) Close() {
+	if r.client != nil {
+		r.client.Close()
+		r.client = nil
+	}
+}
+
+// Next waits for the topic to exist and to have more, retrying through outages.
+// It never skips: a position that is gone is a final ErrGone.
+func (r *Reader) Next(ctx context.Context) (batch Batch, err error) {
+	err = r.cluster.Retry(ctx, func() error {
+		if err := r.open(ctx); err != nil {
+			return err
+		}
+		batch, err = r.fetch(ctx)
+		return err
+	})
+	return batch, err
+}
+
+func (r *Reader) open(ctx context.Context) (err error) {
+	if r.client == nil {
+		r.client, err = r.cluster.NewClient(kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.KeepControlRecords(),
+			kgo.FetchMaxPartitionBytes(fetchBytes), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}))
+	}
+	if err != nil || len(r.client.GetConsumeTopics()) > 0 {
+		return err
+	}
+	described, err := describe(ctx, r.client, r.at.Topic)
+	if err != nil {
+		return err
+	}
+	if err := r.checkID(described[0].TopicID); err != nil {
+		return err
+	}
+	offset := kgo.NoResetOffset().AtStart()
+	if r.at.Offset != Oldest {
+		offset = offset.At(r.at.Offset)
+	}
+	r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{r.at.Topic: {r.at.Partition: offset}})
+	return nil
+}
+
+func (r *Reader) checkID(id [16]byte) error {
+	switch {
+	case id == [16]byte{}:
+	case len(r.at.TopicID) == 0:
+		r.at.TopicID = id[:]
+	case !bytes.Equal(r.at.TopicID, id[:]):
+		return Finalf("%w: topic %s at %s was deleted and created again", ErrGone, r.at.Topic, r.cluster)
+	}
+	return nil
+}
+
+func (r *Reader) fetch(ctx context.Context) (Batch, error) {
+	fetches := r.client.PollFetches(ctx)
+	if err := fetches.Err(); err != nil {
+		r.Close() // records that came with the error are fetched again
+		if _, lost := errors.AsType[*kgo.ErrDataLoss](err); lost || errors.Is(err, kerr.OffsetOutOfRange) {
+			return Batch{}, Finalf("%w: offset %d is not in partition %d of topic %s at %s, through retention or the loss of a broker's data",
+				ErrGone, r.at.Offset, r.at.Partition, r.at.Topic, r.cluster)
+		}
+		return Batch{}, fmt.Errorf("reading %s: %w", r.at.Topic, err)
+	}
+	var batch Batch
+	for _, fetch := range fetches {
+		for _, topic := range fetch.Topics {
+			if err := r.checkID(topic.TopicID); err != nil {
+				return Batch{}, err
+			}
+			topic.EachPartition(func(p kgo.FetchPartition) { r.take(&batch, &p) })
+		}
+	}
+	batch.Next = r.at
+	return batch, nil
+}
+
+func (r *Reader) take(batch *Batch, p *kgo.FetchPartition) {
+	batch.End = p.HighWatermark
+	for _, record := range p.Records {
+		if r.at.Offset = record.Offset + 1; !record.Attrs.IsControl() {
+			batch.Records = append(batch.Records, record)
+		}
+	}
+}
+
+// ReadTo passes on the committed records up to an end offset, and perhaps some later ones.
+// It waits for the transactions that are open below that offset.
+func (r *Reader) ReadTo(ctx context.Context, end int64, visit func(*Record) error) error {
+	for r.at.Offset < end {
+		batch, err := r.Next(ctx)
+		if err != nil {
+			return err
+		}
+		for _, record := range batch.Records {
+			if err := visit(record); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Read is ReadTo for a whole span.
+func (c *Cluster) Read(ctx context.Context, span Span, visit func(*Record) error) error {
+	reader := c.NewReader(span.Position)
+	defer reader.Close()
+	return reader.ReadTo(ctx, span.End, visit)
+}
+
+// Last narrows a span to its last offsets.
+func (s Span) Last(offsets int64) Span {
+	s.Offset = max(s.Offset, s.End-offsets)
+	return s
+}

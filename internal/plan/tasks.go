@@ -1,0 +1,67 @@
+package plan
+
+import "fmt"
+
+// Task is one shard of one fragment: what a consumer group hands to a process.
+type Task struct {
+	Fragment, Shard int
+}
+
+// Tasks lists a site's tasks. A task's index is its partition of the state topic.
+func (p *Plan) Tasks(site string) []Task {
+	var tasks []Task
+	for i, f := range p.Fragments {
+		for shard := 0; f.Site == site && shard < f.Shards; shard++ {
+			tasks = append(tasks, Task{i, shard})
+		}
+	}
+	return tasks
+}
+
+// TaskName tells a task from the others at its site.
+func (p *Plan) TaskName(t Task) string {
+	f := &p.Fragments[t.Fragment]
+	if f.Shards == 1 {
+		return f.Name()
+	}
+	return fmt.Sprintf("%s-%d", f.Name(), t.Shard)
+}
+
+// Lane is the part of a channel between two tasks. It is one partition of the
+// outbox that site From keeps for site To, which may be itself.
+type Lane struct {
+	Channel        int
+	Writer, Reader Task
+	From, To       string
+	Partition      int32
+}
+
+// Lanes lists all lanes by channel, then writer, then reader.
+func (p *Plan) Lanes() []Lane {
+	var lanes []Lane
+	used := map[[2]string]int32{}
+	for i, c := range p.Channels {
+		from, to := &p.Fragments[c.From], &p.Fragments[c.To]
+		outbox := [2]string{from.Site, to.Site}
+		for writer := range from.Shards {
+			for reader := range to.Shards {
+				lanes = append(lanes, Lane{i, Task{c.From, writer}, Task{c.To, reader}, from.Site, to.Site, used[outbox]})
+				used[outbox]++
+			}
+		}
+	}
+	return lanes
+}
+
+// LanesOf returns the lanes that a task reads and those that it writes, in the order of Lanes.
+func (p *Plan) LanesOf(t Task) (in, out []Lane) {
+	for _, lane := range p.Lanes() {
+		switch t {
+		case lane.Reader:
+			in = append(in, lane)
+		case lane.Writer:
+			out = append(out, lane)
+		}
+	}
+	return in, out
+}

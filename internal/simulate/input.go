@@ -1,0 +1,138 @@
+package simulate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"unique"
+
+	"insitu/internal/connector"
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/wire"
+)
+
+// lines are the input files, and how far the simulation has come through them.
+type lines struct {
+	*connector.Reader
+	cancel   context.CancelFunc
+	progress func(done, total int64)
+	// read is the connector's progress, in thousandths.
+	read, produced, handled atomic.Int64
+}
+
+// A place is where a record came from.
+type place struct {
+	file unique.Handle[string]
+	line int
+}
+
+func (s *simulation) open(ctx context.Context, inputs []connector.Input) (l *lines, err error) {
+	l = &lines{progress: s.Input.Progress}
+	options := s.Input
+	options.Waiting = nil
+	options.Progress = func(done, total int64) {
+		l.read.Store(1000 * done / max(1, total))
+		l.showProgress()
+	}
+	ctx, l.cancel = context.WithCancel(ctx)
+	l.Reader, err = connector.Open(ctx, inputs, options)
+	return l, err
+}
+
+// showProgress gives a third each to reading the files, producing them and handling them.
+func (l *lines) showProgress() {
+	if read := l.read.Load(); l.progress != nil {
+		l.progress(2*read+max(0, 2*read-1000)*l.handled.Load()/max(1, l.produced.Load()), 3000)
+	}
+}
+
+// produce writes each line to its site, and then ends time at all sites with a clock line.
+func (s *simulation) produce(ctx context.Context, lines *lines) error {
+	defer context.AfterFunc(ctx, lines.cancel)()
+	sites := map[string]*site{}
+	for _, site := range s.sites {
+		sites[site.name] = site
+	}
+	end, at := event.NoMark, place{file: unique.Make("")}
+	for {
+		record, err := lines.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if at.line = record.Line; at.file.Value() != record.File {
+			at.file = unique.Make(record.File)
+		}
+		site := sites[record.Site]
+		if err := site.producer.Write(ctx, record.Data); err != nil {
+			return err
+		}
+		site.places, end = append(site.places, at), record.Time
+		lines.produced.Add(1)
+	}
+	if end == event.NoMark {
+		return errFinished // time never starts
+	}
+	if s.Until != nil {
+		end = max(end, *s.Until)
+	}
+	return s.endTime(ctx, end)
+}
+
+func (s *simulation) endTime(ctx context.Context, end int64) error {
+	if end == event.MaxTime {
+		return fmt.Errorf("time must end before %s, the last instant that a site can reach", eventjson.FormatTime(end))
+	}
+	s.end.Store(end)
+	clock := []byte(`{"@time":` + strconv.FormatInt(end+1, 10) + `}`)
+	for _, site := range s.sites {
+		if err := site.producer.Write(ctx, clock); err != nil {
+			return err
+		}
+	}
+	for _, site := range s.sites {
+		if err := site.producer.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reject reports the dead letters by file and line, in the order in which one engine meets them.
+func (s *simulation) reject(ctx context.Context) error {
+	type rejection struct {
+		place
+		time   int64
+		reason string
+	}
+	var rejections []rejection
+	for _, site := range s.sites {
+		err := s.client.ReadDead(ctx, site.name, func(record []byte) error {
+			letter, err := wire.DecodeLetter(record)
+			if err != nil {
+				return err
+			}
+			if letter.Origin.Offset >= int64(len(site.places)) {
+				return fmt.Errorf("site %s rejected a record that is in no file: %s", site.name, letter.Reason)
+			}
+			header, _ := eventjson.ReadHeader(append(letter.Binary, letter.Text...)) // the connector has checked it
+			rejections = append(rejections, rejection{site.places[letter.Origin.Offset], header.Time, letter.Reason})
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	slices.SortStableFunc(rejections, func(a, b rejection) int { return cmp.Compare(a.time, b.time) })
+	for _, r := range rejections {
+		s.Input.Reject(r.file.Value(), r.line, errors.New(r.reason))
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package status
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/wire"
+)
+
+// Report is a deployment's state, as `insitu status --json` prints it.
+type Report struct {
+	Name       string      `json:"name"`
+	Version    int         `json:"version"` // 0 if no plan is known
+	Control    string      `json:"control"`
+	Mark       Mark        `json:"mark"` // within which all detections are delivered
+	Detections int64       `json:"detections"`
+	HeldBy     string      `json:"held_by"`
+	Sites      []Site      `json:"sites"`
+	Links      []wire.Link `json:"links"` // since the reading process started
+}
+
+// Site is a site's state.
+type Site struct {
+	Name        string           `json:"name"`
+	Problem     string           `json:"problem,omitempty"` // why its reports cannot be read
+	Events      map[string]int64 `json:"events"`            // by type
+	DeadLetters int64            `json:"dead_letters"`
+	Tasks       []Task           `json:"tasks"`
+}
+
+// Task is a task's last report.
+type Task struct {
+	wire.TaskStatus
+	Mark Mark `json:"mark"`
+}
+
+// Mark is a mark that prints well when there is none yet.
+type Mark int64
+
+func (m Mark) String() string {
+	if int64(m) == event.NoMark {
+		return "none"
+	}
+	return eventjson.FormatTime(int64(m))
+}
+
+// MarshalJSON gives epoch milliseconds, or null.
+func (m Mark) MarshalJSON() ([]byte, error) {
+	if int64(m) == event.NoMark {
+		return []byte("null"), nil
+	}
+	return strconv.AppendInt(nil, int64(m), 10), nil
+}
+
+// Statuses returns the report in the form in which processes give it.
+func (r *Report) Statuses() []wire.Status {
+	statuses := make([]wire.Status, len(r.Sites))
+	for i, site := range r.Sites {
+		statuses[i].Site = site.Name
+		for _, task := range site.Tasks {
+			statuses[i].Tasks = append(statuses[i].Tasks, task.TaskStatus)
+		}
+		statuses[i].Links = slices.DeleteFunc(slices.Clone(r.Links), func(link wire.Link) bool { return link.To != site.Name })
+	}
+	return statuses
+}
+
+func (r *Report) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "deployment: %s\n", r.Name)
+	if r.Version > 0 {
+		fmt.Fprintf(&text, "version:    %d, with the control site %s\ndetections: %d\nmark:       %s\n", r.Version, r.Control, r.Detections, r.Mark)
+	}
+	fmt.Fprintf(&text, "held by:    %s\n", r.HeldBy)
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nTASK\tSTATE\tMARK\tLAG\tKEPT\tFAULTS\tWAITS FOR")
+	for _, site := range r.Sites {
+		for _, t := range site.Tasks {
+			fmt.Fprintf(table, "%s/%s\t%s\t%s\t%d\t%d\t%d\t%s\n", site.Name, t.Name, t.State, t.Mark, t.Lag, t.StateSize, t.Counts.Faults, t.Waiting)
+		}
+	}
+	fmt.Fprintln(table, "\nSITE\tDEAD LETTERS\tEVENTS")
+	for _, site := range r.Sites {
+		fmt.Fprintf(table, "%s\t%d\t%s\n", site.Name, site.DeadLetters, site.describeEvents())
+	}
+	if len(r.Links) > 0 {
+		fmt.Fprintln(table, "\nFROM\tTO\tBYTES")
+	}
+	for _, link := range r.Links {
+		fmt.Fprintf(table, "%s\t%s\t%d\n", link.From, link.To, link.Bytes)
+	}
+	_ = table.Flush() // a strings.Builder takes all
+	return text.String()
+}
+
+func (s *Site) describeEvents() string {
+	if s.Problem != "" {
+		return s.Problem
+	}
+	var counts []string
+	for _, name := range slices.Sorted(maps.Keys(s.Events)) {
+		counts = append(counts, fmt.Sprintf("%s %d", name, s.Events[name]))
+	}
+	return strings.Join(counts, ", ")
+}

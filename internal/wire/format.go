@@ -1,0 +1,154 @@
+// Package wire encodes all that lies on insitu's own topics, under the schemas
+// in package schemas. It does no I/O.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"github.com/linkedin/goavro/v2"
+
+	"insitu/schemas"
+)
+
+// MaxRecordBytes is the size limit of a record on insitu's own topics.
+const MaxRecordBytes = 32 << 20
+
+// Reasons why a record cannot be read.
+var (
+	ErrDamaged = errors.New("the record is damaged")
+	ErrFormat  = errors.New("the record is in a format that this insitu does not know, so run the release that wrote it")
+)
+
+// Format encodes one kind of record. The json tags of T are its schema's field names.
+type Format[T any] struct{ codec func() *goavro.Codec }
+
+// limitGoavro stops a few bytes that claim a long array from allocating gigabytes.
+var limitGoavro = sync.OnceFunc(func() {
+	goavro.MaxBlockCount, goavro.MaxBlockSize = 1<<16, 2*MaxRecordBytes
+})
+
+// NewFormat returns the format whose schema is schemas/name.avsc.
+func NewFormat[T any](name string) Format[T] {
+	return Format[T]{sync.OnceValue(func() *goavro.Codec {
+		limitGoavro()
+		text, err := schemas.Files.ReadFile(name + ".avsc")
+		if err != nil {
+			panic(err)
+		}
+		codec, err := goavro.NewCodec(string(text))
+		if err != nil {
+			panic(err)
+		}
+		return codec
+	})}
+}
+
+// Append appends value in Avro's single-object encoding.
+func (f Format[T]) Append(b []byte, value *T) []byte {
+	b, err := f.codec().SingleFromNative(b, toNative(reflect.ValueOf(value).Elem()))
+	if err != nil {
+		panic(fmt.Sprintf("%T does not match its schema: %v", value, err))
+	}
+	return b
+}
+
+const (
+	singleObjectMarker = "\xc3\x01"
+	singleObjectHeader = len(singleObjectMarker) + 8
+)
+
+// Cut reads a value from the front of data. Its byte slices alias data.
+func (f Format[T]) Cut(data []byte) (value *T, rest []byte, err error) {
+	if len(data) < singleObjectHeader || string(data[:len(singleObjectMarker)]) != singleObjectMarker {
+		return nil, nil, ErrDamaged
+	}
+	if binary.LittleEndian.Uint64(data[len(singleObjectMarker):]) != f.codec().Rabin {
+		return nil, nil, ErrFormat
+	}
+	native, rest, err := f.codec().NativeFromBinary(data[singleObjectHeader:])
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	value = new(T)
+	fromNative(native, reflect.ValueOf(value).Elem())
+	return value, rest, nil
+}
+
+// Decode is Cut for data that holds nothing else.
+func (f Format[T]) Decode(data []byte) (*T, error) {
+	value, rest, err := f.Cut(data)
+	if len(rest) > 0 {
+		return nil, ErrDamaged
+	}
+	return value, err
+}
+
+// toNative turns a value into the maps and slices that goavro writes.
+func toNative(v reflect.Value) any {
+	switch v.Kind() {
+	case reflect.Struct:
+		record := make(map[string]any, v.NumField())
+		for i := range v.NumField() {
+			record[v.Type().Field(i).Tag.Get("json")] = toNative(v.Field(i))
+		}
+		return record
+	case reflect.Map:
+		entries := make(map[string]any, v.Len())
+		for key, value := range v.Seq2() {
+			entries[key.String()] = toNative(value)
+		}
+		return entries
+	case reflect.Slice:
+		if v.Type().Elem().Kind() == reflect.Uint8 {
+			return v.Bytes()
+		}
+		items := make([]any, v.Len())
+		for i := range items {
+			items[i] = toNative(v.Index(i))
+		}
+		return items
+	case reflect.String:
+		return v.String()
+	case reflect.Float64:
+		return v.Float()
+	default:
+		return v.Int()
+	}
+}
+
+// fromNative is the reverse of toNative. Empty slices and maps are left nil.
+func fromNative(native any, v reflect.Value) {
+	switch native := native.(type) {
+	case map[string]any:
+		if v.Kind() == reflect.Struct {
+			for i := range v.NumField() {
+				fromNative(native[v.Type().Field(i).Tag.Get("json")], v.Field(i))
+			}
+			return
+		}
+		for key, entry := range native {
+			if v.IsNil() {
+				v.Set(reflect.MakeMap(v.Type()))
+			}
+			v.SetMapIndex(reflect.ValueOf(key), reflect.ValueOf(entry))
+		}
+	case []any:
+		v.Grow(len(native))
+		v.SetLen(len(native))
+		for i, item := range native {
+			fromNative(item, v.Index(i))
+		}
+	case []byte:
+		if len(native) > 0 {
+			v.SetBytes(native)
+		}
+	case int64:
+		v.SetInt(native)
+	default:
+		v.Set(reflect.ValueOf(native).Convert(v.Type()))
+	}
+}

@@ -1,0 +1,63 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"unicode/utf8"
+)
+
+const (
+	letterFormat = 1
+	// maxTextBytes bounds what escaping can make of a record; a longer one is in base64.
+	maxTextBytes = 1 << 20
+	// MaxLetterBytes is how much of a record a dead letter holds.
+	MaxLetterBytes = 16 << 20
+)
+
+// Letter is a rejected record. It is stored as JSON, so that any Kafka client can read it.
+type Letter struct {
+	Format int    `json:"format"`
+	Site   string `json:"site"`
+	Reason string `json:"reason"`
+	Origin Origin `json:"origin"`
+	// The record's bytes are in Text if they are short UTF-8, and otherwise in Binary.
+	Text      string `json:"record,omitempty"`
+	Binary    []byte `json:"record_base64,omitempty"`
+	Truncated bool   `json:"truncated,omitempty"`
+}
+
+// Origin is the place of a record in an input topic.
+type Origin struct {
+	Input
+	Offset int64 `json:"offset"`
+}
+
+// EncodeLetter returns the dead letter of a record.
+func EncodeLetter(site string, origin Origin, record []byte, reason error) []byte {
+	letter := Letter{Format: letterFormat, Site: site, Reason: reason.Error(), Origin: origin}
+	if len(record) <= maxTextBytes && utf8.Valid(record) {
+		letter.Text = string(record)
+	} else {
+		letter.Binary, letter.Truncated = record[:min(len(record), MaxLetterBytes)], len(record) > MaxLetterBytes
+	}
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(&letter); err != nil {
+		panic(err) // a Letter holds only strings and numbers
+	}
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+}
+
+// DecodeLetter reads a dead letter.
+func DecodeLetter(record []byte) (*Letter, error) {
+	var letter Letter
+	if err := json.Unmarshal(record, &letter); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	if letter.Format != letterFormat {
+		return nil, ErrFormat
+	}
+	return &letter, nil
+}

@@ -1,0 +1,135 @@
+package wire
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// The formats of a task's state.
+var (
+	ProgressFormat       = NewFormat[Progress]("progress")
+	ShardStateFormat     = NewFormat[ShardState]("shard_state")
+	SequencerStateFormat = NewFormat[SequencerState]("sequencer_state")
+	chunkFormat          = NewFormat[chunk]("chunk")
+)
+
+// Progress says that all of a task's output within Mark is committed.
+type Progress struct {
+	Commit int64  `json:"commit"`
+	Mark   int64  `json:"mark"`
+	Counts Counts `json:"counts"`
+}
+
+// Counts are a task's totals since it first ran. A replay adds nothing to them.
+type Counts struct {
+	Events     int64            `json:"events"`
+	Skipped    int64            `json:"skipped"`  // of a type that no query declares
+	Rejected   int64            `json:"rejected"` // dead letters
+	Pushed     int64            `json:"pushed"`   // events sent to another site
+	Detections int64            `json:"detections"`
+	Faults     int64            `json:"faults"`
+	Types      map[string]int64 `json:"types"` // input events, by declared type
+}
+
+// Clone returns a copy that shares nothing with c.
+func (c Counts) Clone() Counts {
+	c.Types = maps.Clone(c.Types)
+	return c
+}
+
+// ShardState is where a shard stood. In a snapshot, the engine's state follows it.
+type ShardState struct {
+	Start   int64    `json:"start"`
+	Mark    int64    `json:"mark"`
+	Cursors []Cursor `json:"cursors"`
+}
+
+// Cursor is a place in a lane.
+type Cursor struct {
+	TopicID []byte `json:"topic_id"` // empty until the lane has been read
+	Offset  int64  `json:"offset"`
+	Mark    int64  `json:"mark"` // of the last block before Offset
+}
+
+// SequencerState is a sequencer's checkpoint.
+type SequencerState struct {
+	Mark       int64            `json:"mark"`
+	Earliest   int64            `json:"earliest"`
+	Clock      int64            `json:"clock"`
+	Partitions []PartitionState `json:"partitions"`
+}
+
+// PartitionState is a sequencer's place in one input partition.
+type PartitionState struct {
+	Input    Input   `json:"input"`
+	TopicID  []byte  `json:"topic_id"`
+	Resume   int64   `json:"resume"`
+	Read     int64   `json:"read"`
+	Progress int64   `json:"progress"`
+	Previous int64   `json:"previous"`
+	Strays   []Stray `json:"strays"`
+}
+
+// Stray is a waiting record that a checkpoint holds itself.
+type Stray struct {
+	Offset int64  `json:"offset"`
+	Time   int64  `json:"time"`
+	Data   []byte `json:"data"`
+}
+
+type chunk struct {
+	Index    int    `json:"index"`
+	Count    int    `json:"count"`
+	Checksum int64  `json:"checksum"`
+	Data     []byte `json:"data"`
+}
+
+const chunkBytes = 512 << 10
+
+// SplitSnapshot returns the records that hold a snapshot.
+func SplitSnapshot(snapshot []byte) [][]byte {
+	var records [][]byte
+	c := chunk{Count: (len(snapshot) + chunkBytes - 1) / chunkBytes, Checksum: int64(xxhash.Sum64(snapshot))}
+	for c.Data = range slices.Chunk(snapshot, chunkBytes) {
+		records = append(records, chunkFormat.Append(nil, &c))
+		c.Index++
+	}
+	return records
+}
+
+// SnapshotReader joins the records of successive snapshots.
+type SnapshotReader struct {
+	data  []byte
+	last  chunk
+	taken int
+}
+
+// Add takes the next record. The first of a snapshot discards the one before.
+func (r *SnapshotReader) Add(record []byte) error {
+	c, err := chunkFormat.Decode(record)
+	if err != nil {
+		return err
+	}
+	if c.Index == 0 {
+		r.data, r.taken = r.data[:0], 0
+	}
+	r.data, r.last = append(r.data, c.Data...), *c
+	r.taken++
+	return nil
+}
+
+// Last returns the last snapshot, or nil if no record was added.
+func (r *SnapshotReader) Last() ([]byte, error) {
+	switch {
+	case r.taken == 0:
+		return nil, nil
+	case r.taken != r.last.Count:
+		return nil, fmt.Errorf("%w: the snapshot has %d of its %d chunks", ErrDamaged, r.taken, r.last.Count)
+	case int64(xxhash.Sum64(r.data)) != r.last.Checksum:
+		return nil, fmt.Errorf("%w: the snapshot fails its checksum", ErrDamaged)
+	}
+	return r.data, nil
+}

@@ -1,0 +1,45 @@
+package wire
+
+// StatusFormat is the format of a site's status topic.
+var StatusFormat = NewFormat[Status]("status")
+
+// Status is what one site process is doing.
+type Status struct {
+	Site  string       `json:"site"`
+	Time  int64        `json:"time"` // wall time
+	Tasks []TaskStatus `json:"tasks"`
+	Links []Link       `json:"links"`
+}
+
+// State is where a task is in its life.
+type State string
+
+// The states.
+const (
+	Starting State = "starting" // recovering, or about to try again
+	Running  State = "running"
+	Stopped  State = "stopped"  // by a fault that needs a person
+	Released State = "released" // by this process
+)
+
+// TaskStatus is a task's committed progress, and what it waits for.
+type TaskStatus struct {
+	Name      string `json:"name"`
+	Version   int    `json:"version"` // 0 for the sequencer
+	State     State  `json:"state"`
+	Mark      int64  `json:"mark"`
+	Counts    Counts `json:"counts"`
+	Lag       int64  `json:"lag"`        // offsets not yet fetched
+	StateSize int64  `json:"state_size"` // items that the rules keep, or records that wait for the mark
+	Waiting   string `json:"waiting"`    // the slowest input, or the fault
+}
+
+// Link counts the bytes, both ways, on the connections by which site To reads from site From.
+type Link struct {
+	From  string `json:"from"`
+	To    string `json:"to"`
+	Bytes int64  `json:"bytes"`
+}
+
+// SequencerTask is the name of a site's one task of version 0.
+const SequencerTask = "sequencer"

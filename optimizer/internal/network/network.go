@@ -1,0 +1,83 @@
+// Package network models sites, the latency between them, and their event rates.
+package network
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+// The limits of a network.
+const (
+	MaxSites     = 1000
+	MaxFileBytes = 16 << 20
+	maxNumber    = 1e12 // of a latency or a rate, so that costs stay finite
+)
+
+// Network is a connected graph of sites.
+type Network struct {
+	sites   []string                      // sorted
+	latency [][]float64                   // by the shortest path, in milliseconds
+	rates   map[string]map[string]float64 // by type, then site
+}
+
+// Mesh returns the network in which all sites are one millisecond apart.
+func Mesh(sites []string) (*Network, error) {
+	n := &Network{sites: slices.Compact(slices.Sorted(slices.Values(sites)))}
+	if len(n.sites) == 0 || len(n.sites) > MaxSites {
+		return nil, fmt.Errorf("a network has 1 to %d sites, not %d", MaxSites, len(n.sites))
+	}
+	n.setAll(1)
+	return n, nil
+}
+
+func (n *Network) setAll(latency float64) {
+	n.latency = make([][]float64, len(n.sites))
+	for i := range n.latency {
+		n.latency[i] = slices.Repeat([]float64{latency}, len(n.sites))
+		n.latency[i][i] = 0
+	}
+}
+
+// Sites returns the names in order.
+func (n *Network) Sites() []string { return slices.Clone(n.sites) }
+
+func (n *Network) index(site string) int {
+	i, _ := slices.BinarySearch(n.sites, site)
+	return i
+}
+
+// Latency returns the milliseconds of the shortest path between two of its sites.
+func (n *Network) Latency(from, to string) float64 { return n.latency[n.index(from)][n.index(to)] }
+
+// Rate returns a type's events a second at a site. A type that has no rate anywhere has 1 everywhere.
+func (n *Network) Rate(site, eventType string) float64 {
+	if n.rates[eventType] == nil {
+		return 1
+	}
+	return n.rates[eventType][site]
+}
+
+// Centre returns the first site whose farthest site is nearest.
+func (n *Network) Centre() string {
+	best := 0
+	for i := range n.sites {
+		if slices.Max(n.latency[i]) < slices.Max(n.latency[best]) {
+			best = i
+		}
+	}
+	return n.sites[best]
+}
+
+// shortenPaths is the Floyd-Warshall algorithm.
+func (n *Network) shortenPaths() {
+	for via, onward := range n.latency {
+		for _, row := range n.latency {
+			if first := row[via]; !math.IsInf(first, 1) {
+				for to, rest := range onward {
+					row[to] = min(row[to], first+rest)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,188 @@
+package network
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"insitu/internal/connector"
+	"insitu/internal/lang/diag"
+)
+
+// Parse reads a network file: YAML if its name ends in .yaml or .yml, and otherwise FERARI's format.
+func Parse(name, text string) (*Network, error) {
+	if len(text) > MaxFileBytes {
+		return nil, fmt.Errorf("%s: a network file may have at most %d MiB", name, MaxFileBytes>>20)
+	}
+	d := &draft{file: name, lines: map[string]int{}, rates: map[string]map[string]float64{}}
+	read := d.readFERARI
+	if extension := strings.ToLower(filepath.Ext(name)); extension == ".yaml" || extension == ".yml" {
+		read = d.readYAML
+	}
+	if err := read(strings.TrimPrefix(text, "\ufeff")); err != nil {
+		return nil, err
+	}
+	return d.finish()
+}
+
+// A draft is what a file has said so far.
+type draft struct {
+	file  string
+	lines map[string]int // where each site is declared
+	links []link
+	rates map[string]map[string]float64
+}
+
+type link struct {
+	line     int
+	from, to string
+	latency  float64
+}
+
+func (d *draft) errorf(line int, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", d.file, line, fmt.Errorf(format, args...))
+}
+
+func (d *draft) addSite(line int, name string) error {
+	if err := connector.CheckSiteName(name); err != nil {
+		return d.errorf(line, "%w", err)
+	}
+	if first, twice := d.lines[name]; twice {
+		return d.errorf(line, "site %s is already declared on line %d", name, first)
+	}
+	if d.lines[name] = line; len(d.lines) > MaxSites {
+		return d.errorf(line, "a network may have at most %d sites", MaxSites)
+	}
+	return nil
+}
+
+// The sections of a site, each of which lists names with numbers.
+const (
+	linksSection  = "links"
+	eventsSection = "events"
+)
+
+func (d *draft) addNumber(line int, site, section, name, text string) error {
+	what := fmt.Sprintf("the rate of %.80q", name)
+	if section == linksSection {
+		what = fmt.Sprintf("the latency to %.80q", name)
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	if valid := err == nil && number >= 0 && number <= maxNumber; !valid {
+		return d.errorf(line, "%s must be a number from 0 to %g, not %.80q", what, maxNumber, text)
+	}
+	if section == linksSection {
+		d.links = append(d.links, link{line, site, name, number})
+		return nil
+	}
+	if _, twice := d.rates[name][site]; twice {
+		return d.errorf(line, "%s is given twice", what)
+	}
+	if d.rates[name] == nil {
+		d.rates[name] = map[string]float64{}
+	}
+	d.rates[name][site] = number
+	return nil
+}
+
+func (d *draft) readFERARI(text string) error {
+	for i, line := range strings.Split(text, "\n") {
+		if line = strings.Trim(line, " \t\r;"); line == "" || line[0] == '#' {
+			continue
+		}
+		if err := d.readLine(i+1, strings.Split(line, ";")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *draft) readLine(line int, cells []string) error {
+	for i := range cells {
+		cells[i] = strings.TrimSpace(cells[i])
+	}
+	if len(cells) < 2 || !strings.EqualFold(cells[0], "siteName") {
+		return d.errorf(line, "expected siteName;NAME;links;SITE;MILLISECONDS;...;events;TYPE;RATE;... (or name a YAML file .yaml)")
+	}
+	site, section := cells[1], ""
+	err := d.addSite(line, site)
+	for cells = cells[2:]; len(cells) > 0 && err == nil; cells = cells[1:] {
+		switch word := strings.ToLower(cells[0]); {
+		case word == linksSection || word == eventsSection:
+			section = word
+		case section == "":
+			err = d.errorf(line, "expected links or events, not %.80q", cells[0])
+		case len(cells) == 1:
+			err = d.errorf(line, "a number must follow %.80q", cells[0])
+		default:
+			err, cells = d.addNumber(line, site, section, cells[0], cells[1]), cells[1:]
+		}
+	}
+	return err
+}
+
+func (d *draft) readYAML(text string) error {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		return fmt.Errorf("%s: %w", d.file, err)
+	}
+	if len(document.Content) == 0 {
+		return nil
+	}
+	return d.each(document.Content[0], []string{"sites"}, func(_, sites *yaml.Node) error {
+		return d.each(sites, nil, func(site, sections *yaml.Node) error {
+			if err := d.addSite(site.Line, site.Value); err != nil {
+				return err
+			}
+			return d.each(sections, []string{linksSection, eventsSection}, func(section, numbers *yaml.Node) error {
+				return d.each(numbers, nil, func(name, number *yaml.Node) error {
+					return d.addNumber(number.Line, site.Value, section.Value, name.Value, number.Value)
+				})
+			})
+		})
+	})
+}
+
+// each visits a mapping, whose keys must be among the allowed ones unless that is nil.
+func (d *draft) each(node *yaml.Node, allowed []string, visit func(key, value *yaml.Node) error) error {
+	if node.Kind != yaml.MappingNode && node.Tag != "!!null" {
+		return d.errorf(node.Line, "expected keys with values")
+	}
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		key := node.Content[i]
+		if allowed != nil && !slices.Contains(allowed, key.Value) {
+			return d.errorf(key.Line, "unknown key %.80q: expected %s", key.Value, strings.Join(allowed, " or "))
+		}
+		if err := visit(key, node.Content[i+1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *draft) finish() (*Network, error) {
+	if len(d.lines) == 0 {
+		return nil, fmt.Errorf("%s: the network has no sites", d.file)
+	}
+	n := &Network{sites: slices.Sorted(maps.Keys(d.lines)), rates: d.rates}
+	n.setAll(math.Inf(1))
+	for _, l := range d.links {
+		if _, known := d.lines[l.to]; !known {
+			return nil, d.errorf(l.line, "the link leads to %.80q, which is not a site%s", l.to, diag.Suggest(l.to, n.sites))
+		}
+		from, to := n.index(l.from), n.index(l.to)
+		latency := min(n.latency[from][to], l.latency)
+		n.latency[from][to], n.latency[to][from] = latency, latency
+	}
+	n.shortenPaths()
+	if cut := slices.Index(n.latency[0], math.Inf(1)); cut >= 0 {
+		return nil, d.errorf(d.lines[n.sites[cut]], "no path of links joins %s to %s", n.sites[cut], n.sites[0])
+	}
+	return n, nil
+}

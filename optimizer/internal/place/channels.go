@@ -1,0 +1,202 @@
+package place
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+)
+
+// maxDirectLanes is the most lanes that a channel inside a site has before a re-keying fragment is cheaper.
+const maxDirectLanes = 64
+
+// An edge is a channel while the plan is being made.
+type edge struct {
+	from    *node
+	types   []*event.Schema
+	readers []*ir.Unit
+}
+
+// feed returns the one edge from a supplier into n.
+func (n *node) feed(supplier *node) *edge {
+	i := slices.IndexFunc(n.feeds, func(e *edge) bool { return e.from == supplier })
+	if i < 0 {
+		i, n.feeds = len(n.feeds), append(n.feeds, &edge{from: supplier})
+	}
+	return n.feeds[i]
+}
+
+func (n *node) stateful() []*ir.Unit {
+	return slices.DeleteFunc(slices.Clone(n.units), func(u *ir.Unit) bool { return u.Stateless })
+}
+
+func (pl *placer) shards(n *node) int {
+	units := n.stateful()
+	if slices.ContainsFunc(units, func(u *ir.Unit) bool { return u.Keyed }) {
+		return pl.plan.Shards
+	}
+	return max(1, min(pl.plan.Shards, len(units)))
+}
+
+// connect completes the edges, and writes the graph into the plan.
+func (pl *placer) connect() error {
+	pl.sortNodes()
+	for _, n := range slices.Clone(pl.nodes) {
+		if n.kind == plan.Rules {
+			pl.route(n)
+			pl.addMarks(n)
+			pl.addRekey(n)
+		}
+	}
+	pl.addDelivery()
+	pl.sortNodes()
+	for to, n := range pl.nodes {
+		pl.plan.Fragments = append(pl.plan.Fragments, plan.Fragment{Kind: n.kind, Site: n.site, Stage: n.stage, Shards: pl.shards(n), Units: ids(n.units)})
+		for _, e := range n.feeds {
+			routes, err := pl.routes(e)
+			if err != nil {
+				return err
+			}
+			pl.plan.Channels = append(pl.plan.Channels, plan.Channel{From: slices.Index(pl.nodes, e.from), To: to, Readers: ids(e.readers), Routes: routes})
+		}
+	}
+	return nil
+}
+
+func (pl *placer) sortNodes() {
+	order := []plan.Kind{plan.Source, plan.Gather, plan.Rekey, plan.Rules, plan.Delivery}
+	slices.SortFunc(pl.nodes, func(a, b *node) int {
+		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(slices.Index(order, a.kind), slices.Index(order, b.kind)), cmp.Compare(a.site, b.site))
+	})
+}
+
+func ids(units []*ir.Unit) []int {
+	var numbers []int
+	for _, unit := range units {
+		numbers = append(numbers, unit.ID)
+	}
+	return numbers
+}
+
+// route has each edge into n carry the types that arise at its start and that
+// n reads. So an event enters n once, however many units there read it.
+func (pl *placer) route(n *node) {
+	stateful := n.stateful()
+	for _, e := range n.feeds {
+		for _, unit := range stateful {
+			before := len(e.types)
+			for _, schema := range unit.Inputs {
+				if _, arises := e.from.born[schema]; arises {
+					e.types = append(e.types, schema)
+				}
+			}
+			if len(e.types) > before {
+				e.readers = append(e.readers, unit)
+			}
+		}
+		e.types = distinct(e.types)
+	}
+}
+
+func distinct(schemas []*event.Schema) []*event.Schema {
+	slices.SortFunc(schemas, func(a, b *event.Schema) int { return cmp.Compare(a.ID, b.ID) })
+	return slices.Compact(schemas)
+}
+
+// addMarks gives n a path from every site if it must learn the start time, or would have no clock.
+func (pl *placer) addMarks(n *node) {
+	if len(n.feeds) > 0 && !slices.ContainsFunc(n.units, func(u *ir.Unit) bool { return u.NeedsStart }) {
+		return
+	}
+	upstream := map[*node]bool{}
+	n.visit(upstream)
+	for _, root := range pl.roots {
+		if !upstream[root] {
+			n.feed(root)
+		}
+	}
+}
+
+func (n *node) visit(seen map[*node]bool) {
+	if seen[n] {
+		return
+	}
+	seen[n] = true
+	for _, e := range n.feeds {
+		e.from.visit(seen)
+	}
+}
+
+// addRekey puts one shard between the WAN and the shards of n, so that an event or a mark crosses once.
+func (pl *placer) addRekey(n *node) {
+	shards := pl.shards(n)
+	var direct, merged []*edge
+	for _, e := range n.feeds {
+		if shards > 1 && (e.from.site != n.site || shards*pl.shards(e.from) > maxDirectLanes) {
+			merged = append(merged, e)
+		} else {
+			direct = append(direct, e)
+		}
+	}
+	if merged == nil {
+		return
+	}
+	rekey := pl.node(plan.Rekey, n.site, n.stage)
+	rekey.feeds, n.feeds = merged, direct
+	dealt, readers := n.feed(rekey), map[*ir.Unit]bool{}
+	for _, e := range merged {
+		dealt.types = append(dealt.types, e.types...)
+		for _, unit := range e.readers {
+			readers[unit] = true
+		}
+	}
+	dealt.types = distinct(dealt.types)
+	dealt.readers = slices.SortedFunc(maps.Keys(readers), func(a, b *ir.Unit) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+func (pl *placer) addDelivery() {
+	last := slices.MaxFunc(pl.nodes, func(a, b *node) int { return cmp.Compare(a.stage, b.stage) })
+	delivery := pl.node(plan.Delivery, pl.plan.Control, last.stage+1)
+	for _, n := range pl.nodes {
+		if slices.ContainsFunc(n.units, func(u *ir.Unit) bool { return u.Publishes }) {
+			delivery.feed(n)
+		}
+	}
+	if delivery.feeds == nil { // with nothing to publish, it must still tell the time
+		delivery.feed(pl.node(plan.Source, pl.plan.Control, 0))
+	}
+}
+
+func (pl *placer) routes(e *edge) ([]plan.Route, error) {
+	var routes []plan.Route
+	for _, schema := range e.types {
+		fields := schema.FieldNames()
+		if e.readers != nil {
+			fields = neededFields(e.readers, schema)
+		}
+		codec, err := wire.NewRowCodec(schema, fields, pl.program.Schemas)
+		if err != nil {
+			return nil, err
+		}
+		routes = append(routes, plan.Route{Type: schema.Name, Fields: fields, RowSchema: codec.AvroSchema()})
+	}
+	return routes, nil
+}
+
+func neededFields(readers []*ir.Unit, schema *event.Schema) []string {
+	var statements []*ir.Statement
+	for _, unit := range readers {
+		if slices.Contains(unit.Inputs, schema) {
+			statements = append(statements, unit.Statements...)
+		}
+	}
+	var names []string
+	for _, slot := range ir.NeededFields(statements, schema) {
+		names = append(names, schema.Fields[slot].Name)
+	}
+	return names
+}

@@ -1,0 +1,93 @@
+// Package fragment holds the state machines that run a plan's tasks. Blocks go
+// in and records come out; there is no I/O, goroutine or clock.
+package fragment
+
+import (
+	"fmt"
+	"time"
+
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+)
+
+// CommitBytes is the output at which a machine stops stepping until it is taken.
+const CommitBytes = 4 << 20
+
+// Machine is a task without its I/O. After an error, or output that was taken and not committed, discard it.
+//
+// Its input lanes are those of Plan.LanesOf, in that order; a source has one, the log.
+type Machine interface {
+	// Receive takes the next block of a lane, and Reach ends a run of those.
+	Receive(lane int, offset int64, block []byte) error
+	Reach(lane int, topicID []byte, next int64)
+	// Wants reports whether more of a lane should be fetched.
+	Wants(lane int) bool
+	// Step does a bounded amount of work, and reports whether there is more to do.
+	Step() (more bool, err error)
+	// Due returns when there will be output to take, if nothing else happens.
+	Due() (at time.Time, ok bool)
+	// Full reports whether Step waits for Take.
+	Full() bool
+	// Take returns the output since the last call. With hurry, no bare mark is held back.
+	Take(now time.Time, hurry bool) Output
+	// Unsaved reports whether Snapshot can be called and would differ from the last.
+	Unsaved() bool
+	Snapshot() []byte
+
+	Cursors() []wire.Cursor
+	Slowest() int
+	Mark() int64
+	StateSize() int
+}
+
+// Output is what one transaction must hold.
+type Output struct {
+	Blocks     [][][]byte // by output lane
+	Letters    [][]byte
+	Detections []Detection
+	Mark       int64
+	Counts     wire.Counts
+}
+
+// Detection is a record for the detections topic.
+type Detection struct{ Stamp, JSON []byte }
+
+// Options are the settings of a machine.
+type Options struct {
+	StateLimit   int
+	MarkInterval time.Duration // the least time between a bare mark and the block before it, on a lane between sites
+	// Faulted gets each run-time fault once, unless a restart comes before its commit.
+	Faulted func(engine.Fault)
+}
+
+// OldestOffset is a source's first cursor: whatever the log still has.
+const OldestOffset = -1
+
+// New returns the machine of a task, given its last snapshot and progress, or nil for both.
+func New(p *plan.Bound, task plan.Task, options Options, snapshot []byte, progress *wire.Progress) (Machine, error) {
+	kind := p.Fragments[task.Fragment].Kind
+	in, _ := p.LanesOf(task)
+	state := &wire.ShardState{Start: event.NoMark, Mark: event.NoMark}
+	for range in {
+		state.Cursors = append(state.Cursors, wire.Cursor{Mark: event.NoMark})
+	}
+	if kind == plan.Source {
+		state.Cursors = []wire.Cursor{{Offset: OldestOffset, Mark: event.NoMark}}
+	}
+	committed, engineState := wire.Progress{Mark: event.NoMark}, []byte(nil)
+	if lanes := len(state.Cursors); progress != nil {
+		var err error
+		if state, engineState, err = wire.ShardStateFormat.Cut(snapshot); err != nil {
+			return nil, err
+		}
+		if committed = *progress; len(state.Cursors) != lanes {
+			return nil, fmt.Errorf("%w: the snapshot is of another plan", wire.ErrDamaged)
+		}
+	}
+	if kind == plan.Delivery {
+		return &delivery{inputs: newInputs(state.Cursors), mark: committed.Mark, taken: committed.Mark, counts: committed.Counts}, nil
+	}
+	return newShard(p, task, options, state, engineState, committed)
+}

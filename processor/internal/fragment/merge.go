@@ -1,0 +1,160 @@
+package fragment
+
+import (
+	"container/heap"
+	"fmt"
+	"math"
+
+	"insitu/internal/event"
+	"insitu/internal/wire"
+)
+
+// maxLaneBytes is how much a lane that is ahead may hold before it stops being fetched.
+const maxLaneBytes = 4 << 20
+
+// A lane holds the blocks of one input that are not yet wholly consumed.
+type lane struct {
+	index  int
+	cursor wire.Cursor // at the first of blocks, or after all that has been fetched
+	blocks []heldBlock
+	bytes  int
+	next   int64 // the offset after all that has been fetched
+	start  int64 // event.NoMark until a block has come
+	mark   int64
+}
+
+type heldBlock struct {
+	*wire.Block // its Entries shrink as they are consumed
+	offset      int64
+	bytes       int
+}
+
+func (l *lane) head() *wire.Entry { return &l.blocks[0].Entries[0] }
+
+// settle drops the consumed blocks, and moves the cursor past them.
+func (l *lane) settle() {
+	for len(l.blocks) > 0 && len(l.blocks[0].Entries) == 0 {
+		l.cursor.Mark, l.bytes = l.blocks[0].Mark, l.bytes-l.blocks[0].bytes
+		l.blocks[0], l.blocks = heldBlock{}, l.blocks[1:]
+	}
+	if l.cursor.Offset = l.next; len(l.blocks) > 0 {
+		l.cursor.Offset = l.blocks[0].offset
+	}
+}
+
+// inputs are a task's input lanes.
+type inputs struct {
+	lanes []*lane
+	moved bool // since the last snapshot
+}
+
+func newInputs(cursors []wire.Cursor) inputs {
+	var in inputs
+	for i, cursor := range cursors {
+		in.lanes = append(in.lanes, &lane{index: i, cursor: cursor, next: cursor.Offset, start: event.NoMark, mark: cursor.Mark})
+	}
+	return in
+}
+
+// receive adds a block to a lane, without its entries that are within the mark already reached.
+func (in *inputs) receive(index int, offset int64, record []byte, reached int64) error {
+	block, err := wire.DecodeBlock(record)
+	if err != nil {
+		return fmt.Errorf("offset %d: %w", offset, err)
+	}
+	l := in.lanes[index]
+	if block.Mark < l.mark || len(block.Entries) > 0 && block.Entries[0].Stamp.Within(l.mark) {
+		return fmt.Errorf("offset %d: %w: it goes back in time", offset, wire.ErrDamaged)
+	}
+	for len(block.Entries) > 0 && block.Entries[0].Stamp.Within(reached) {
+		block.Entries = block.Entries[1:]
+	}
+	const entryBytes = 96
+	held := heldBlock{block, offset, len(record) + entryBytes*(1+len(block.Entries))}
+	l.blocks, l.bytes = append(l.blocks, held), l.bytes+held.bytes
+	l.start, l.mark = block.Start, block.Mark
+	return nil
+}
+
+// Reach says that a lane has no block to come below next. Call it after each run of Receive.
+func (in *inputs) Reach(index int, topicID []byte, next int64) {
+	l := in.lanes[index]
+	in.moved = in.moved || next != l.next
+	l.cursor.TopicID, l.next = topicID, next
+	l.settle()
+}
+
+// Slowest returns the lane with the lowest mark.
+func (in *inputs) Slowest() int {
+	slowest := in.lanes[0]
+	for _, l := range in.lanes {
+		if l.mark < slowest.mark {
+			slowest = l
+		}
+	}
+	return slowest.index
+}
+
+func (in *inputs) lowestMark() int64 { return in.lanes[in.Slowest()].mark }
+
+// start returns the earliest start of the lanes, or event.NoMark until each has one.
+func (in *inputs) start() int64 {
+	start := int64(math.MaxInt64)
+	for _, l := range in.lanes {
+		start = min(start, l.start)
+	}
+	return start
+}
+
+// Cursors returns where each lane must be read from, to bring back all that is not yet consumed.
+func (in *inputs) Cursors() []wire.Cursor {
+	cursors := make([]wire.Cursor, len(in.lanes))
+	for i, l := range in.lanes {
+		cursors[i] = l.cursor
+	}
+	return cursors
+}
+
+// merge is a heap of the lanes that have an entry, by the stamp of that entry.
+type merge []*lane
+
+func (in *inputs) merge() *merge {
+	var m merge
+	for _, l := range in.lanes {
+		if len(l.blocks) > 0 {
+			m = append(m, l)
+		}
+	}
+	heap.Init(&m)
+	return &m
+}
+
+// next returns the lane with the first entry, or nil if no entry is within the mark.
+func (m merge) next(mark int64) *lane {
+	if len(m) == 0 || !m[0].head().Stamp.Within(mark) {
+		return nil
+	}
+	return m[0]
+}
+
+// consume drops the first entry.
+func (m *merge) consume() {
+	l := (*m)[0]
+	l.blocks[0].Entries = l.blocks[0].Entries[1:]
+	if l.settle(); len(l.blocks) == 0 {
+		heap.Pop(m)
+	} else {
+		heap.Fix(m, 0)
+	}
+}
+
+func (m merge) Len() int           { return len(m) }
+func (m merge) Less(i, j int) bool { return m[i].head().Stamp.Compare(&m[j].head().Stamp) < 0 }
+func (m merge) Swap(i, j int)      { m[i], m[j] = m[j], m[i] }
+func (m *merge) Push(l any)        { *m = append(*m, l.(*lane)) }
+
+func (m *merge) Pop() any {
+	l := (*m)[len(*m)-1]
+	*m = (*m)[:len(*m)-1]
+	return l
+}

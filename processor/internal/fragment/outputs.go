@@ -1,0 +1,184 @@
+package fragment
+
+import (
+	"fmt"
+	"math/bits"
+	"time"
+
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+)
+
+// outputs gathers what a shard produces. It drops all that is within the
+// committed mark: that is a replay, and has been written before.
+type outputs struct {
+	options   Options
+	committed int64
+	lanes     []*outLane
+	routes    [][]route // by schema
+	results   *outLane  // nil if the shard publishes nothing
+	letters   [][]byte
+	size      int // estimates the bytes to take
+	counts    wire.Counts
+	replayed  wire.Counts // never read
+	scratch   []byte
+	err       error
+}
+
+type outLane struct {
+	wire.BlockWriter
+	remote  bool
+	mark    int64     // of the last block taken
+	written time.Time // when that was
+}
+
+// A route takes events of one type to the shards of one fragment.
+type route struct {
+	index  int
+	codec  *wire.RowCodec
+	router *engine.Router // nil sends all to the one shard
+	lanes  []*outLane     // by shard
+}
+
+func newOutputs(p *plan.Bound, lanes []plan.Lane, options Options, progress wire.Progress) *outputs {
+	o := &outputs{options: options, committed: progress.Mark, counts: progress.Counts.Clone(), routes: make([][]route, len(p.Program.Schemas))}
+	if o.replayed.Types = map[string]int64{}; o.counts.Types == nil {
+		o.counts.Types = map[string]int64{}
+	}
+	for _, lane := range lanes {
+		// A mark that was held back before a restart is owed still, so every lane gets one.
+		o.lanes = append(o.lanes, &outLane{remote: lane.From != lane.To, mark: event.NoMark})
+	}
+	for i, lane := range lanes {
+		switch to := &p.Fragments[lane.Reader.Fragment]; {
+		case to.Kind == plan.Delivery:
+			o.results = o.lanes[i]
+		case lane.Reader.Shard == 0:
+			o.addRoutes(p, lane.Channel, o.lanes[i:i+to.Shards])
+		}
+	}
+	return o
+}
+
+func (o *outputs) addRoutes(p *plan.Bound, channel int, lanes []*outLane) {
+	var router *engine.Router
+	if readers := p.Channels[channel].Readers; len(readers) > 0 {
+		router = engine.NewRouter(p.Program, p.Units(readers), len(lanes))
+	}
+	for i, r := range p.Channels[channel].Routes {
+		id := p.Program.Schema(r.Type).ID
+		o.routes[id] = append(o.routes[id], route{i, p.Rows[channel][i], router, lanes})
+	}
+}
+
+func (o *outputs) begin(start int64) {
+	for _, lane := range o.lanes {
+		lane.Start = start
+	}
+}
+
+// count returns the counts to which something with this stamp adds.
+func (o *outputs) count(stamp *event.Stamp) *wire.Counts {
+	if stamp.Within(o.committed) {
+		return &o.replayed
+	}
+	return &o.counts
+}
+
+func (o *outputs) route(ev *event.Event) {
+	if ev.Stamp.Within(o.committed) {
+		return
+	}
+	for _, r := range o.routes[ev.Schema.ID] {
+		shards := uint64(1)
+		if r.router != nil {
+			shards = r.router.Route(ev)
+		}
+		if shards == 0 {
+			continue
+		}
+		o.scratch = r.codec.Append(o.scratch[:0], ev)
+		for ; shards != 0; shards &= shards - 1 {
+			lane := r.lanes[bits.TrailingZeros64(shards)]
+			if o.add(lane, &ev.Stamp, r.index, ev.Schema.Name); lane.remote {
+				o.counts.Pushed++
+			}
+		}
+	}
+}
+
+// add writes scratch to a lane.
+func (o *outputs) add(lane *outLane, stamp *event.Stamp, route int, name string) {
+	if len(o.scratch)+len(stamp.Path) > wire.MaxEntryBytes {
+		o.err = fmt.Errorf("an event of %s at %s is over the limit of %d MiB for one that moves between fragments: have its rule select less",
+			name, eventjson.FormatTime(stamp.Time), wire.MaxEntryBytes>>20)
+		return
+	}
+	o.size -= lane.Size()
+	lane.Add(stamp, route, o.scratch)
+	o.size += lane.Size()
+}
+
+func (o *outputs) detect(d *engine.Detection) {
+	if d.Row.Stamp.Within(o.committed) {
+		return
+	}
+	var err error
+	if o.scratch, err = eventjson.AppendDetection(o.scratch[:0], d); err != nil {
+		o.fault(engine.Fault{Statement: d.Statement, Cause: d.Row.Stamp, Err: UnwrittenError{err}})
+		return
+	}
+	o.add(o.results, &d.Row.Stamp, 0, d.Type)
+	o.counts.Detections++
+}
+
+// UnwrittenError is the fault of a detection that is too large to publish.
+type UnwrittenError struct{ error }
+
+func (o *outputs) fault(f engine.Fault) {
+	if !f.Cause.Within(o.committed) {
+		o.counts.Faults++
+		o.options.Faulted(f)
+	}
+}
+
+func (o *outputs) reject(stamp *event.Stamp, letter []byte) {
+	if !stamp.Within(o.committed) {
+		o.letters, o.size = append(o.letters, letter), o.size+len(letter)
+		o.counts.Rejected++
+	}
+}
+
+// bareAt returns when a lane may next get a mark with no data.
+func (o *outputs) bareAt(lane *outLane) time.Time {
+	if !lane.remote || lane.written.IsZero() {
+		return time.Time{}
+	}
+	return lane.written.Add(o.options.MarkInterval)
+}
+
+func (o *outputs) due(mark int64) (at time.Time, ok bool) {
+	if mark > o.committed {
+		return time.Time{}, true
+	}
+	for _, lane := range o.lanes {
+		if lane.mark < mark && (!ok || o.bareAt(lane).Before(at)) {
+			at, ok = o.bareAt(lane), true
+		}
+	}
+	return at, ok
+}
+
+func (o *outputs) take(mark int64, now time.Time, hurry bool) Output {
+	out := Output{Blocks: make([][][]byte, len(o.lanes)), Letters: o.letters, Mark: mark, Counts: o.counts.Clone()}
+	for i, lane := range o.lanes {
+		if lane.Size() > 0 || lane.mark < mark && (hurry || !now.Before(o.bareAt(lane))) {
+			out.Blocks[i], lane.mark, lane.written = lane.Flush(mark), mark, now
+		}
+	}
+	o.committed, o.letters, o.size = mark, nil, 0
+	return out
+}

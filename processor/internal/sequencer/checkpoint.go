@@ -1,0 +1,86 @@
+package sequencer
+
+import (
+	"bytes"
+	"slices"
+
+	"insitu/internal/event"
+	"insitu/internal/wire"
+)
+
+// A stray is a record this many milliseconds ahead of its partition. A checkpoint holds
+// some itself, since otherwise recovery would read again all that came after them.
+const (
+	strayLead     = 60_000
+	maxStrays     = 256       // of one partition
+	maxStrayBytes = 256 << 10 // of one partition
+)
+
+// Restore returns the sequencer of a checkpoint. Each partition must next be read from its Resume.
+func Restore(options Options, state *wire.SequencerState, counts wire.Counts, now int64) *Sequencer {
+	s := New(options)
+	s.mark, s.logged, s.earliest, s.clock, s.counts = state.Mark, state.Mark, state.Earliest, state.Clock, counts
+	for _, saved := range state.Partitions {
+		p := &partition{PartitionState: saved, next: saved.Resume, heard: now}
+		s.partitions = append(s.partitions, p)
+		for _, stray := range saved.Strays {
+			s.hold(p, stray.Offset, stray.Time, stray.Data)
+		}
+	}
+	return s
+}
+
+// AddPartition adds an input, to be read from an offset. Its index is the number of those before it.
+func (s *Sequencer) AddPartition(input wire.Input, topicID []byte, offset, now int64) {
+	state := wire.PartitionState{Input: input, TopicID: topicID, Read: offset, Progress: event.NoMark, Previous: event.NoMark}
+	s.partitions = append(s.partitions, &partition{PartitionState: state, next: offset, heard: now})
+	s.barrier = event.NoMark // a clock line must wait for this partition too
+}
+
+// Output is what one transaction must hold.
+type Output struct {
+	Log, Letters [][]byte
+	State        wire.SequencerState
+	Counts       wire.Counts
+}
+
+// Changed reports whether there is anything to commit.
+func (s *Sequencer) Changed() bool { return s.changed }
+
+// Pending estimates the bytes that Take would return.
+func (s *Sequencer) Pending() int { return s.log.Size() + s.pending }
+
+// Take returns the output since the last call. If that is not committed, discard s.
+func (s *Sequencer) Take() Output {
+	out := Output{Letters: s.letters, Counts: s.counts, State: wire.SequencerState{Mark: s.mark, Earliest: s.earliest, Clock: s.clock}}
+	if s.mark >= s.earliest && s.mark > s.logged {
+		s.log.Start = s.earliest
+		out.Log, s.logged = s.log.Flush(s.mark), s.mark
+	}
+	for _, p := range s.partitions {
+		out.State.Partitions = append(out.State.Partitions, p.checkpoint(s.mark))
+	}
+	s.letters, s.pending, s.changed = nil, 0, false
+	return out
+}
+
+func (p *partition) checkpoint(mark int64) wire.PartitionState {
+	p.Strays = slices.DeleteFunc(slices.Clone(p.Strays), func(stray wire.Stray) bool { return stray.Time < mark })
+	room := maxStrayBytes
+	for _, stray := range p.Strays {
+		room -= len(stray.Data)
+	}
+	for p.Resume = p.next; len(p.held) > 0; p.held = p.held[1:] {
+		r := p.held[0]
+		if r.time < mark {
+			continue
+		}
+		if p.Progress == event.NoMark || r.time < max(p.Progress, mark)+strayLead || len(p.Strays) == maxStrays || len(r.data) > room {
+			p.Resume = r.offset
+			break
+		}
+		r.data = bytes.Clone(r.data) // or it would keep its whole fetch in memory
+		p.Strays, room = append(p.Strays, wire.Stray{Offset: r.offset, Time: r.time, Data: r.data}), room-len(r.data)
+	}
+	return p.PartitionState
+}

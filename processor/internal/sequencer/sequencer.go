@@ -1,0 +1,237 @@
+// Package sequencer puts a site's input in order. It is the one place where
+// anything that depends on arrival or on the wall clock is decided, and it does
+// no I/O: records, the time and the ends of partitions are given to it.
+package sequencer
+
+import (
+	"container/heap"
+	"fmt"
+	"math"
+
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/wire"
+)
+
+// DefaultBufferBytes is how much may wait for the mark.
+const DefaultBufferBytes = 256 << 20
+
+// never is later than any time.
+const never = math.MaxInt64
+
+// Options are a sequencer's settings. Times are in milliseconds.
+type Options struct {
+	Site        string
+	Wall        bool // the wall clock caps the mark, and moves it while the input is idle
+	Lateness    int64
+	IdleTimeout int64 // negative is never
+	BufferBytes int
+}
+
+// Sequencer holds the records that wait for the mark.
+type Sequencer struct {
+	options    Options
+	partitions []*partition
+	waiting    queue
+	bytes      int // of waiting
+
+	mark     int64 // records before it are late
+	earliest int64 // of the accepted lines; the log has no mark until the mark is there
+	// A clock line takes effect once every partition is read to where it then ended.
+	clock   int64 // the latest that has been read
+	barrier int64 // the one that waits for the partitions' barriers
+
+	log     wire.BlockWriter
+	logged  int64 // the last mark in the log
+	letters [][]byte
+	pending int // bytes of letters
+	counts  wire.Counts
+	changed bool
+}
+
+type partition struct {
+	wire.PartitionState           // Resume is set only in a checkpoint
+	next                int64     // the offset to come, which is below Read during recovery
+	end                 int64     // as last seen
+	barrier             int64     // the end after the clock line that waits
+	heard               int64     // wall time of the last record
+	held                []*record // from the resume offset on, by offset; some may have been released
+}
+
+// New returns a sequencer that has read nothing.
+func New(options Options) *Sequencer {
+	return &Sequencer{options: options, mark: event.NoMark, earliest: never, clock: event.NoMark, barrier: event.NoMark, logged: event.NoMark}
+}
+
+// Add takes the next record of a partition.
+func (s *Sequencer) Add(index int, offset int64, data []byte, now int64) {
+	p := s.partitions[index]
+	header, err := eventjson.ReadHeader(data)
+	switch p.next, p.heard = offset+1, now; {
+	case offset < p.Read: // it was judged before a restart
+		if err == nil && header.Type != "" && header.Time >= s.mark {
+			p.held = append(p.held, s.hold(p, offset, header.Time, data))
+		}
+	case err != nil:
+		s.reject(p, offset, data, err)
+	case header.Type == "":
+		s.clock = max(s.clock, s.capped(header.Time, now))
+		s.accept(s.capped(header.Time, now))
+	default:
+		s.addEvent(p, offset, header.Time, data, now)
+	}
+	s.Reach(index, offset+1, p.end, now)
+}
+
+func (s *Sequencer) addEvent(p *partition, offset, time int64, data []byte, now int64) {
+	// It takes two records in a row to move a partition, so one stray timestamp never does.
+	p.Progress, p.Previous = max(p.Progress, s.capped(min(p.Previous, time), now)), time
+	if !s.accept(time) {
+		s.reject(p, offset, data, fmt.Errorf("late: its time is %s, but the site had reached %s", eventjson.FormatTime(time), eventjson.FormatTime(s.mark)))
+		return
+	}
+	p.held = append(p.held, s.hold(p, offset, time, data))
+}
+
+func (s *Sequencer) accept(time int64) bool {
+	if time >= s.mark {
+		s.earliest = min(s.earliest, time)
+	}
+	return time >= s.mark
+}
+
+func (s *Sequencer) capped(time, now int64) int64 {
+	if s.options.Wall {
+		return min(time, now)
+	}
+	return time
+}
+
+func (s *Sequencer) hold(p *partition, offset, time int64, data []byte) *record {
+	r := &record{time: time, from: p, offset: offset, data: data}
+	heap.Push(&s.waiting, r)
+	s.bytes += r.size()
+	return r
+}
+
+func (s *Sequencer) reject(p *partition, offset int64, data []byte, reason error) {
+	letter := wire.EncodeLetter(s.options.Site, wire.Origin{Input: p.Input, Offset: offset}, data, reason)
+	s.letters, s.pending = append(s.letters, letter), s.pending+len(letter)
+	s.counts.Rejected++
+}
+
+// Reach says that a partition has no record to come below next, and where it ends.
+func (s *Sequencer) Reach(index int, next, end, now int64) {
+	p := s.partitions[index]
+	if p.next, p.end = next, end; next > p.Read {
+		p.Read, s.changed = next, true
+	}
+	s.advance(now)
+}
+
+// WantsEnds reports whether a clock line waits for a call of Probe.
+func (s *Sequencer) WantsEnds() bool { return s.clock > s.mark && s.barrier <= s.mark && len(s.partitions) > 1 }
+
+// Probe takes each partition's end, asked for at the wall time given, which
+// is after the last Add. Only this can show that an input is idle.
+func (s *Sequencer) Probe(ends []int64, asked int64) {
+	erect, idle := s.WantsEnds(), false
+	if erect {
+		s.barrier = s.clock
+	}
+	for i, p := range s.partitions {
+		if p.end = ends[i]; erect {
+			p.barrier = p.end
+		}
+		if s.options.Wall && s.options.IdleTimeout >= 0 && p.next >= p.end && asked-p.heard >= s.options.IdleTimeout {
+			p.Progress, idle = max(p.Progress, asked), true
+		}
+	}
+	if s.advance(asked); idle && s.mark != event.NoMark {
+		s.earliest = min(s.earliest, s.mark) // the wall clock starts a site that no line has
+	}
+}
+
+func (s *Sequencer) advance(now int64) {
+	lowest, passed := int64(never), true
+	for _, p := range s.partitions {
+		if p.next < p.Read {
+			return // not all that waits has been read again
+		}
+		lowest, passed = min(lowest, p.Progress), passed && p.next >= p.barrier
+	}
+	if lowest != event.NoMark && lowest != never {
+		s.release(lowest - s.options.Lateness)
+	}
+	if len(s.partitions) == 1 {
+		s.release(s.clock)
+	} else if passed {
+		s.release(s.barrier)
+	}
+	// A full buffer shortens the lateness: its oldest records go, though never ahead of the wall clock.
+	for s.bytes > s.options.BufferBytes && s.capped(s.waiting[0].time+1, now) > s.waiting[0].time {
+		s.release(s.waiting[0].time + 1)
+	}
+}
+
+// release moves the mark. The records of one millisecond all leave together, so ranks need no state.
+func (s *Sequencer) release(mark int64) {
+	if mark <= s.mark {
+		return
+	}
+	s.mark, s.changed, s.log.Start = mark, true, s.earliest
+	stamp := event.Stamp{Time: event.NoMark, Site: s.options.Site}
+	for len(s.waiting) > 0 && s.waiting[0].time < mark {
+		r := heap.Pop(&s.waiting).(*record)
+		if stamp.Rank++; r.time != stamp.Time {
+			stamp.Time, stamp.Rank = r.time, 0
+		}
+		s.log.AddRaw(&stamp, r.from.Input, r.offset, r.data)
+		s.bytes -= r.size()
+		s.counts.Events++
+		r.data = nil
+	}
+}
+
+// Wants reports whether more of a partition should be fetched. With the buffer
+// filling, one that is ahead waits for those behind it that have records to give.
+func (s *Sequencer) Wants(index int) bool {
+	p := s.partitions[index]
+	switch {
+	case p.next < max(p.Read, p.barrier) || s.bytes <= s.options.BufferBytes/4:
+		return true
+	case s.bytes > s.options.BufferBytes:
+		return false
+	}
+	for _, other := range s.partitions {
+		if other.next < other.Read || other.Progress < p.Progress && other.next < other.end {
+			return false
+		}
+	}
+	return true
+}
+
+// Holding says what the mark waits for.
+func (s *Sequencer) Holding() string {
+	if s.bytes > s.options.BufferBytes {
+		return "the wall clock: the buffer is full of events from the future"
+	}
+	var lowest *partition
+	for _, p := range s.partitions {
+		if lowest == nil || p.Progress < lowest.Progress {
+			lowest = p
+		}
+	}
+	if lowest == nil {
+		return ""
+	}
+	return fmt.Sprintf("input on partition %d of %s", lowest.Input.Partition, lowest.Input.Topic)
+}
+
+// Backlog returns how many records wait for the mark, and how many offsets are yet to be fetched.
+func (s *Sequencer) Backlog() (waiting, lag int64) {
+	for _, p := range s.partitions {
+		lag += max(0, p.end-p.next)
+	}
+	return int64(len(s.waiting)), lag
+}

@@ -1,0 +1,99 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"insitu/internal/kafka"
+)
+
+// feeds fetches a task's input partitions, each only when the task asks for more of it.
+type feeds struct {
+	ctx      context.Context
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+	all      []*feed
+	arrivals chan arrival
+	timer    *time.Timer
+}
+
+type feed struct {
+	cluster *kafka.Cluster
+	at      kafka.Position // after the last arrival
+	end     int64
+	more    chan struct{}
+	held    bool // it waits on more
+}
+
+type arrival struct {
+	kafka.Batch
+	index int
+	err   error
+}
+
+func newFeeds(ctx context.Context) *feeds {
+	ctx, cancel := context.WithCancel(ctx)
+	return &feeds{ctx: ctx, cancel: cancel, arrivals: make(chan arrival), timer: time.NewTimer(0)}
+}
+
+func (f *feeds) close() {
+	f.cancel()
+	f.running.Wait()
+}
+
+func (f *feeds) add(cluster *kafka.Cluster, from kafka.Position) {
+	index, more := len(f.all), make(chan struct{}, 1)
+	f.all = append(f.all, &feed{cluster: cluster, at: from, more: more})
+	f.running.Go(func() {
+		reader := cluster.NewReader(from)
+		defer reader.Close()
+		for {
+			batch, err := reader.Next(f.ctx)
+			select {
+			case f.arrivals <- arrival{batch, index, err}:
+			case <-f.ctx.Done():
+				return
+			}
+			select {
+			case <-more:
+			case <-f.ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+// next lets the wanted partitions be fetched, and waits for a batch. It returns nil at the deadline.
+func (f *feeds) next(wants func(index int) bool, deadline time.Time) (*arrival, error) {
+	for i, feed := range f.all {
+		if feed.held && wants(i) {
+			feed.held = false
+			feed.more <- struct{}{}
+		}
+	}
+	f.timer.Reset(time.Until(deadline))
+	select {
+	case <-f.ctx.Done():
+		return nil, f.ctx.Err()
+	case <-f.timer.C:
+		return nil, nil
+	case a := <-f.arrivals:
+		if errors.Is(a.err, kafka.ErrGone) {
+			return nil, kafka.Finalf("%w; %s", a.err, startAfresh)
+		} else if a.err != nil {
+			return nil, a.err
+		}
+		feed := f.all[a.index]
+		feed.held, feed.at, feed.end = true, a.Next, a.End
+		return &a, nil
+	}
+}
+
+func (f *feeds) lag() (offsets int64) {
+	for _, feed := range f.all {
+		offsets += max(0, feed.end-max(0, feed.at.Offset))
+	}
+	return offsets
+}

@@ -1,0 +1,206 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/kafka"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+	"insitu/processor/internal/fragment"
+)
+
+const (
+	// tinySnapshot is the size up to which a snapshot goes with every commit.
+	tinySnapshot = 16 << 10
+	// reportInterval is how often a task with nothing to do looks again at what it waits for.
+	reportInterval = time.Second
+)
+
+// Version runs the tasks of a plan at a site.
+type Version struct {
+	Plan    *plan.Bound
+	Faulted func(engine.Fault)
+	// IsLast reports whether no mark will follow this one, so that nothing is gained by holding it back.
+	IsLast func(mark int64) bool
+}
+
+// A sharding is one run of a task's machine.
+type sharding struct {
+	*store
+	*Version
+	kind    plan.Kind
+	in, out []plan.Lane
+	machine fragment.Machine
+	feeds   *feeds
+
+	committedAt, savedAt time.Time
+	savedBytes           int
+}
+
+// Work is the Work of a version's group.
+func (v *Version) Work(ctx context.Context, t *Task) error {
+	task := v.Plan.Tasks(t.Site)[t.index]
+	s := &sharding{Version: v, kind: v.Plan.Fragments[task.Fragment].Kind, feeds: newFeeds(ctx), savedAt: time.Now()}
+	defer s.feeds.close()
+	s.in, s.out = v.Plan.LanesOf(task)
+	compression := kgo.SnappyCompression()
+	if slices.ContainsFunc(s.out, func(lane plan.Lane) bool { return lane.To != lane.From }) {
+		compression = kgo.ZstdCompression()
+	}
+	var err error
+	if s.store, err = t.open(ctx, compression); err != nil {
+		return err
+	}
+	defer s.close()
+	if err := s.restore(ctx, task); err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		if err := s.turn(ctx); err != nil {
+			return err
+		}
+	}
+	if !s.machine.Unsaved() {
+		return nil
+	}
+	return s.flush(ctx, true) // so that the next owner has nothing to replay
+}
+
+func (s *sharding) outbox(lane plan.Lane) kafka.Position {
+	return kafka.Position{Topic: s.Names.Outbox(lane.From, lane.To, s.Plan.Version), Partition: lane.Partition}
+}
+
+func (s *sharding) restore(ctx context.Context, task plan.Task) (err error) {
+	options := fragment.Options{StateLimit: s.Config.StateLimit, MarkInterval: s.Config.MarkInterval, Faulted: s.Faulted}
+	if s.machine, err = fragment.New(s.Plan, task, options, s.snapshot, s.progress); err != nil {
+		return s.badState(err)
+	}
+	if s.savedBytes = len(s.snapshot); s.progress == nil {
+		var outputs []kafka.Position
+		for _, lane := range s.out {
+			outputs = append(outputs, s.outbox(lane))
+		}
+		if s.kind == plan.Delivery {
+			outputs = []kafka.Position{{Topic: s.Names.Detections()}, {Topic: s.Names.Progress()}}
+		}
+		if err := s.checkUnwritten(ctx, outputs); err != nil {
+			return err
+		}
+	}
+	for i, cursor := range s.machine.Cursors() {
+		cluster, at := s.home(), kafka.Position{Topic: s.Names.Log(s.Site)}
+		if s.kind != plan.Source {
+			cluster, at = s.Cluster(s.in[i].From), s.outbox(s.in[i])
+		}
+		if at.TopicID, at.Offset = cursor.TopicID, cursor.Offset; at.Offset == fragment.OldestOffset {
+			at.Offset = kafka.Oldest
+		}
+		s.feeds.add(cluster, at)
+	}
+	return nil
+}
+
+// turn steps the machine, commits if that is due, and takes in what has been fetched.
+// A transaction is open only inside flush, so it never waits for input.
+func (s *sharding) turn(ctx context.Context) error {
+	more, err := s.step()
+	if err != nil {
+		return err
+	}
+	if at, ok := s.due(); ok && !time.Now().Before(at) {
+		if err := s.flush(ctx, false); err != nil {
+			return err
+		}
+	}
+	s.report(s.feeds.lag(), int64(s.machine.StateSize()), s.waitingFor())
+
+	deadline := time.Now()
+	if !more {
+		deadline = deadline.Add(reportInterval)
+	}
+	if at, ok := s.due(); ok {
+		deadline = earlier(deadline, at)
+	}
+	batch, err := s.feeds.next(s.machine.Wants, deadline)
+	if ctx.Err() != nil {
+		return nil
+	} else if batch == nil {
+		return err
+	}
+	for _, record := range batch.Records {
+		if err := s.machine.Receive(batch.index, record.Offset, record.Value); err != nil {
+			return kafka.Finalf("partition %d of %s, %w; %s", record.Partition, record.Topic, err, startAfresh)
+		}
+	}
+	s.machine.Reach(batch.index, batch.Next.TopicID, batch.Next.Offset)
+	return nil
+}
+
+func (s *sharding) step() (more bool, err error) {
+	if more, err = s.machine.Step(); err != nil {
+		err = kafka.Finalf("%w; the task goes on from its last commit when its process is restarted (state_limit is %d)", err, s.Config.StateLimit)
+	}
+	return more, err
+}
+
+// due returns the time of the next commit.
+func (s *sharding) due() (time.Time, bool) {
+	at, ok := s.machine.Due()
+	if ok && (s.machine.Full() || s.IsLast(s.machine.Mark())) {
+		return time.Time{}, true
+	}
+	// Cursors that only passed markers are saved too, before retention takes what they point at.
+	if save := s.savedAt.Add(s.Config.SnapshotInterval); s.machine.Unsaved() && (!ok || save.Before(at)) {
+		at, ok = save, true
+	}
+	if earliest := s.committedAt.Add(s.Config.CommitInterval); at.Before(earliest) {
+		at = earliest
+	}
+	return at, ok
+}
+
+func (s *sharding) flush(ctx context.Context, stopping bool) error {
+	now := time.Now()
+	out := s.machine.Take(now, stopping || s.IsLast(s.machine.Mark()))
+	var snapshot []byte
+	if stopping || s.kind == plan.Delivery || s.savedBytes <= tinySnapshot || now.Sub(s.savedAt) >= s.Config.SnapshotInterval {
+		snapshot = s.machine.Snapshot()
+		s.savedBytes, s.savedAt = len(snapshot), time.Now()
+	}
+	progress := wire.Progress{Mark: out.Mark, Counts: out.Counts}
+	records := appendRecords(nil, s.Names.Dead(s.Site), 0, out.Letters)
+	for i, lane := range s.out {
+		records = appendRecords(records, s.outbox(lane).Topic, lane.Partition, out.Blocks[i])
+	}
+	for _, d := range out.Detections {
+		records = append(records, &kgo.Record{Topic: s.Names.Detections(), Value: d.JSON, Headers: []kgo.RecordHeader{{Key: wire.StampHeader, Value: d.Stamp}}})
+	}
+	if s.kind == plan.Delivery && out.Mark != event.NoMark {
+		records = append(records, &kgo.Record{Topic: s.Names.Progress(), Key: []byte(progressKey), Value: wire.ProgressFormat.Append(nil, &progress)})
+	}
+	s.committedAt = now
+	err := s.commit(ctx, records, snapshot, progress)
+	if err == nil {
+		s.noteOffsets(s.feeds)
+	}
+	return err
+}
+
+func (s *sharding) waitingFor() string {
+	if s.kind == plan.Source {
+		return s.Site + "/" + wire.SequencerTask
+	}
+	lane := s.in[s.machine.Slowest()]
+	name := lane.From + "/" + s.Plan.TaskName(lane.Writer)
+	if outage := s.Cluster(lane.From).Outage(); outage != nil {
+		return fmt.Sprintf("%s (%v)", name, outage)
+	}
+	return name
+}
