@@ -39,6 +39,7 @@ const (
 type answer struct {
 	Rows           []string
 	Refused, Threw string
+	folder         string // the case's place in the cache
 }
 
 // esper answers from its cache, and starts a JVM only for what is missing there.
@@ -57,8 +58,8 @@ func (e *esper) answer(ctx context.Context, c querygen.Case) (answer, error) {
 		return answer{}, err
 	}
 	name := fmt.Sprintf("%x", sha256.Sum256(request))
-	path := filepath.Join(e.cache, fmt.Sprint("answers-", answerVersion), name[:2], name[2:32]+".json")
-	var a answer
+	a := answer{folder: filepath.Join(e.cache, fmt.Sprint("answers-", answerVersion), name[:2], name[2:32])}
+	path := a.folder + ".json"
 	// A file that was cut short does not parse, and is asked for again.
 	if cached, err := os.ReadFile(path); err == nil && json.Unmarshal(cached, &a) == nil {
 		return a, nil

@@ -64,14 +64,13 @@ func judge(ctx context.Context, oracle *esper, c querygen.Case) (outcome, error)
 	if err != nil {
 		return outcome{}, err
 	}
-	dir, err := os.MkdirTemp("", "insitu-esper-")
-	if err != nil {
-		return outcome{}, err
-	}
-	defer os.RemoveAll(dir)
 	o := outcome{Case: c, expected: theirs.Rows}
-	if err := o.writeCase(dir); err != nil {
-		return o, err
+	// Writing a case takes longer than running it, so its folder is cached too.
+	dir := theirs.folder
+	if _, err := os.Stat(dir); err != nil {
+		if err := errors.Join(o.writeCase(dir+".new"), os.Rename(dir+".new", dir)); err != nil {
+			return o, err
+		}
 	}
 	done := make(chan outcome, 1)
 	go func(o outcome) {
