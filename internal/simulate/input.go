@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -30,6 +31,19 @@ type lines struct {
 type place struct {
 	file unique.Handle[string]
 	line int
+}
+
+// small reports whether the inputs are files that the brokers can keep in memory, even if they are compressed.
+func small(inputs []connector.Input) bool {
+	room := int64(8 << 20)
+	for _, input := range inputs {
+		info, err := os.Stat(input.Path)
+		if err != nil || !info.Mode().IsRegular() {
+			return false
+		}
+		room -= info.Size()
+	}
+	return room >= 0
 }
 
 func (s *simulation) open(ctx context.Context, inputs []connector.Input) (l *lines, err error) {

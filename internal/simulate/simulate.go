@@ -86,7 +86,7 @@ func Run(ctx context.Context, inputs []connector.Input, options Options) (*Repor
 		return nil, err
 	}
 	defer lines.Close()
-	stop, err := s.startBrokers()
+	stop, err := s.startBrokers(small(inputs))
 	defer stop()
 	if err != nil {
 		return nil, err
@@ -122,10 +122,14 @@ func newSimulation(inputs []connector.Input, options Options) (*simulation, erro
 	return s, nil
 }
 
-func (s *simulation) startBrokers() (stop func(), err error) {
+func (s *simulation) startBrokers(inMemory bool) (stop func(), err error) {
 	c := config.Default()
 	c.Name, c.Control, c.Clock, c.Lateness = "simulate-"+strings.ToLower(rand.Text()[:10]), s.plan.Control, config.EventClock, 0
 	c.StateLimit = cmp.Or(s.StateLimit, c.StateLimit)
+	start := embedded.Start
+	if inMemory {
+		start = embedded.StartInMemory
+	}
 	var clusters []*embedded.Cluster
 	stop = func() {
 		for _, cluster := range clusters {
@@ -135,7 +139,7 @@ func (s *simulation) startBrokers() (stop func(), err error) {
 	for _, site := range s.plan.Sites {
 		brokers := s.Brokers
 		if len(brokers) == 0 {
-			cluster, err := embedded.Start(embedded.AnyPort)
+			cluster, err := start(embedded.AnyPort)
 			if err != nil {
 				return stop, err
 			}
