@@ -33,7 +33,7 @@ type aggregatePlan struct {
 func (c *compiler) aggregate(source *ir.Aggregate) *aggregatePlan {
 	return &aggregatePlan{
 		Aggregate: source, arg: c.expr(source.Arg), index: c.expr(source.Index), filter: c.test(source.Filter),
-		order: c.order(source.Order), keepsNull: source.Kind >= ir.AggFirst && source.Kind <= ir.AggWindow, fault: c.fault,
+		order: c.order(source.Order), keepsNull: source.Kind >= ir.AggFirst && source.Kind <= ir.AggWindow && !source.Ever, fault: c.fault,
 	}
 }
 

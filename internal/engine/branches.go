@@ -157,6 +157,9 @@ func (t trigger) act(action *actionPlan, f *frame, done *effects) bool {
 	switch action.Kind {
 	case ir.ActionSet:
 		assign(action.assign, f)
+		if engine.outputsWatch {
+			engine.addStoreWork(statement, storeWork{})
+		}
 		values := event.New(statement.Schema)
 		for _, a := range action.Assign {
 			slot, _ := statement.Schema.Slot(a.Variable.Name)

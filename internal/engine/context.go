@@ -292,7 +292,7 @@ func (c *controller) ended(child *partition, tags []event.Value) {
 	c.endedIn, c.endedKey = c.engine().step.id, child.key
 	switch {
 	case c.plan.Kind != ir.ContextTemporal || c.plan.Overlapping:
-	case c.starter == nil || c.insideCrontabs() || c.starter.instant():
+	case c.starter == nil || c.starter.instant():
 		c.open(c.idKey(), c.newProperties(), false)
 	default:
 		c.starter.start(true)

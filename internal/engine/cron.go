@@ -18,6 +18,7 @@ const never = 2 * event.MaxTime
 func nextCron(cron *ir.Cron, now int64) int64 {
 	allows := func(set []int, value int) bool { return set == nil || slices.Contains(set, value) }
 	t := time.UnixMilli(now).In(cron.Zone).Truncate(time.Second).Add(time.Second)
+	minute := t.Truncate(time.Minute)
 	for last := t.Year() + cronYears; t.Year() <= last; {
 		year, month, day := t.Date()
 		dayAllowed := allows(cron.Days, day) && (!cron.LastDay || day == time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day())
@@ -33,6 +34,8 @@ func nextCron(cron *ir.Cron, now int64) int64 {
 			t = t.Add(toNextMinute)
 		case !allows(cron.Seconds, t.Second()):
 			t = t.Add(time.Second)
+		case cron.HasSeconds && t.Truncate(time.Minute).Equal(minute):
+			return t.UnixMilli() + (now%1000+1000)%1000 // within the minute, Esper keeps the fraction of the second
 		default:
 			return t.UnixMilli()
 		}

@@ -61,6 +61,8 @@ type Engine struct {
 	filters    filterIndex
 	variables  []event.Value
 	stores     []*store
+	// outputsWatch is set if an `output when` reads a variable.
+	outputsWatch bool
 
 	now    int64
 	serial uint64 // orders timers, waiters and groups by their creation

@@ -14,7 +14,8 @@ type frame struct {
 	group   *group
 	part    *partition
 	outer   *frame
-	leaving bool // the rows are of the remove stream
+	source  *stream // of a subquery
+	leaving bool    // the rows are of the remove stream
 	one     [1]*event.Event
 }
 
@@ -342,6 +343,9 @@ func (c *compiler) lookBack(e *ir.Expr) eval {
 func (f *frame) recent(stream int) (events []*event.Event, current int) {
 	if f.leaving || f.rows[stream] == nil {
 		return nil, 0
+	}
+	if f.source != nil {
+		return f.source.window.around(f.rows[stream])
 	}
 	return f.part.instance.streams[stream].window.around(f.rows[stream])
 }

@@ -118,16 +118,21 @@ func quantifier(e *ir.Expr, left, array eval) eval {
 	if items, ok := constants(e.Args[1]); ok && len(items) >= longList && decisive && ir.Op(e.Index) == ir.OpEq {
 		return membership(left, items)
 	}
+	// A null among the elements leaves the result unknown. Only an ordering with any passes over it, unless there is nothing else.
+	skipsNull := decisive && ir.Op(e.Index) > ir.OpNe
 	return func(f *frame) event.Value {
-		value, result := left(f), event.Bool(!decisive)
-		for _, item := range array(f).Items() {
+		value, items, unknown := left(f), array(f).Items(), 0
+		for _, item := range items {
 			if value.IsNull() || item.IsNull() {
-				result = event.Null
+				unknown++
 			} else if holds(value, item) == decisive {
 				return event.Bool(decisive)
 			}
 		}
-		return result
+		if unknown > 0 && (!skipsNull || unknown == len(items)) {
+			return event.Null
+		}
+		return event.Bool(!decisive)
 	}
 }
 

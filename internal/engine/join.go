@@ -33,19 +33,21 @@ func (c *compiler) join() *joinPlan {
 	inner := !slices.ContainsFunc(s.Streams, func(stream *ir.Stream) bool { return stream.Join != ir.InnerJoin })
 	for i, stream := range s.streams {
 		side := &plan.sides[i]
-		*side = sidePlan{stream: stream, indexes: &indexPlans{}, on: c.test(stream.On), link: -1}
+		*side = sidePlan{stream: stream, indexes: &indexPlans{}, on: c.test(ir.And(onConditions(stream.Stream, false)...)), link: -1}
 		if plan.directed = plan.directed || stream.Unidirectional; stream.passive {
 			side.indexes = stream.store.rows.plans
 		}
-		conditions := stream.On.Conjuncts()
+		conditions := onConditions(stream.Stream, false)
 		if inner {
 			conditions = append(conditions, s.Select.Where.Conjuncts()...)
 		}
 		side.forward = c.probe(side.indexes, i, conditions, func(other *ir.Expr) bool {
 			return !other.Has(func(e *ir.Expr) bool { return e.Op == ir.OpStream && e.Index > i })
 		})
-		// A null-safe equality can hold for a row in which the link is missing.
-		conditions = slices.DeleteFunc(conditions, func(e *ir.Expr) bool { return !inner && !plainEquality(e) })
+		// Other equalities can hold for a row in which the link is missing.
+		if !inner {
+			conditions = onConditions(stream.Stream, true)
+		}
 		for link := i - 1; link >= 0 && side.link < 0; link-- {
 			if side.backward = c.probe(plan.sides[link].indexes, link, conditions, func(other *ir.Expr) bool { return other.OfStream(i) }); side.backward.index >= 0 {
 				side.link = link
@@ -55,8 +57,21 @@ func (c *compiler) join() *joinPlan {
 	return plan
 }
 
-func plainEquality(e *ir.Expr) bool {
-	return e.Op == ir.OpEq && !e.HasOp(ir.OpCoalesce, ir.OpCase, ir.OpIs, ir.OpCall)
+// onConditions returns the parts of a stream's on clause, or only its equalities of two fields.
+func onConditions(stream *ir.Stream, onlyKeys bool) (conditions []*ir.Expr) {
+	for _, e := range stream.On.Conjuncts() {
+		switch isKey := e.Op == ir.OpEq && e.Args[0].Op == ir.OpField && e.Args[1].Op == ir.OpField; {
+		case isKey && stream.NullKeysMatch:
+			conditions = append(conditions, ir.New(ir.OpIs, event.BoolType, e.Args...))
+			for _, field := range e.Args {
+				missing := ir.New(ir.OpIs, event.BoolType, field.Args[0], ir.Const(event.NullType, event.Null))
+				conditions = append(conditions, ir.New(ir.OpNot, event.BoolType, missing))
+			}
+		case isKey || !onlyKeys:
+			conditions = append(conditions, e)
+		}
+	}
+	return conditions
 }
 
 // join collects the changes of a statement's streams during its turn, and then joins them.
@@ -148,7 +163,7 @@ func (j *join) deliver(in, out tuples) {
 			read = append(read, passing.at(i)[1])
 		}
 	}
-	s.update(in, out, j.plan.directed)
+	s.update(in, out, statement.Triggered)
 	if read != nil {
 		j.plan.sides[1].stream.store.change(statement, nil, read)
 	}

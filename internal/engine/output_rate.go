@@ -17,6 +17,7 @@ func (c *compiler) output(o *ir.Output) *outputPlan {
 	if o == nil {
 		return nil
 	}
+	c.engine.outputsWatch = c.engine.outputsWatch || o.When.HasOp(ir.OpVariable)
 	return &outputPlan{
 		Output: o, period: c.expr(o.Period), events: c.expr(o.Events), afterPeriod: c.expr(o.AfterPeriod), afterEvents: c.expr(o.AfterEvents),
 		when: c.test(o.When), endWhen: c.test(o.EndWhen), then: c.assignments(o.Then), endThen: c.assignments(o.EndThen),
@@ -128,6 +129,20 @@ func (l *limiter) count(entered, left int) {
 	}
 }
 
+// recheckOutputs tests the output conditions that a change of variables may have met.
+func (e *Engine) recheckOutputs(unit *ir.Unit) {
+	for _, source := range unit.Statements {
+		if s := e.byRank[source.Rank]; s.query != nil && s.query.output != nil && s.query.output.When.HasOp(ir.OpVariable) {
+			s.root.leaves(func(in *instance) {
+				if !in.selector.limiter.perGroup() {
+					in.selector.limiter.checkWhen()
+				}
+			})
+			e.finish(s)
+		}
+	}
+}
+
 func (l *limiter) checkWhen() {
 	if l.plan.when(l.frame()) {
 		assign(l.plan.then, l.frame())
@@ -137,8 +152,8 @@ func (l *limiter) checkWhen() {
 
 func (l *limiter) endInterval() {
 	l.counts[ir.CountInsert], l.counts[ir.CountRemove], l.lastAt = 0, 0, event.Long(l.now())
-	if entered, left := l.takeRows(); l.opens(0) {
-		l.selector.release(entered, left)
+	if l.opens(0) {
+		l.selector.release(l.takeRows())
 	}
 }
 

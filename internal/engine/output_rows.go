@@ -20,6 +20,14 @@ type heldRows struct {
 
 type change struct{ in, out tuples }
 
+// at numbers the entering rows and then the leaving ones.
+func (c change) at(i int) []*event.Event {
+	if i < c.in.len() {
+		return c.in.at(i)
+	}
+	return c.out.at(i - c.in.len())
+}
+
 // heldGroup is what an output clause knows of a group, which it may outlive.
 type heldGroup struct {
 	key           string
@@ -27,8 +35,9 @@ type heldGroup struct {
 	sample        []*event.Event
 	changed       bool
 	entered, left []row // at most one each
-	// output first: when the group's next row may pass, or how many must go by first.
-	next int64
+	// output first: when the group's next row may pass, and the rows that have gone by since its last.
+	next   int64
+	counts [2]int64
 }
 
 func (l *limiter) hold(n int) {
@@ -57,89 +66,61 @@ func (l *limiter) forgetGroups() {
 
 func (l *limiter) update(in, out tuples) {
 	s := l.selector
-	switch open := l.opens(in.len()); {
-	case !open:
-		s.process(in, out)
-		return
-	case !l.plan.Limited():
-		s.release(s.process(in, out))
+	if !l.plan.Limited() {
+		if entered, left := s.process(in, out); l.opens(len(entered)) {
+			s.release(entered, left)
+		}
 		return
 	}
-	switch l.plan.Mode {
-	case ir.OutputSnapshot:
+	counts := l.opens(in.len())
+	switch mode := l.plan.Mode; {
+	case mode == ir.OutputSnapshot || mode == ir.OutputFirst && !counts && !l.perGroup():
 		s.process(in, out)
-	case ir.OutputFirst:
-		if !l.passFirst(s.process(in, out)) {
-			return
-		}
-	case ir.OutputLast:
-		l.keepLast(s.process(in, out))
-	case ir.OutputAll:
+	case mode == ir.OutputDefault && !counts && !s.plan.Aggregated():
+	case mode == ir.OutputFirst && !l.perGroup():
+		counts = l.passFirst(s.process(in, out))
+	case mode == ir.OutputLast:
+		l.keepLast(in, out)
+	case mode == ir.OutputAll:
 		l.keepAll(in, out)
 	default:
 		l.held.changes = append(l.held.changes, change{tuples{slices.Clone(in.events), in.width}, tuples{slices.Clone(out.events), out.width}})
 		l.hold(in.len() + out.len())
 	}
-	l.count(in.len(), out.len())
+	if counts && l.perGroup() {
+		l.endInterval()
+	} else if counts {
+		l.count(in.len(), out.len())
+	}
 }
 
-// passFirst releases the rows if they are the first of their interval. It reports whether the change counts towards the interval.
-func (l *limiter) passFirst(entered, left []row) bool {
-	if l.perGroup() {
-		verdicts := map[string]bool{}
-		waits := func(r row) bool {
-			passes, judged := verdicts[r.group]
-			if !judged {
-				passes = l.groupMayPass(l.group(r.group))
-				verdicts[r.group] = passes
-			}
-			return !passes
+func (l *limiter) keepLast(in, out tuples) {
+	s := l.selector
+	entered, left := s.process(in, out)
+	if s.plan.perGroup && s.plan.GroupBy != nil {
+		// A group's rows have its values from before and after the interval.
+		l.keepFirstLeft(left, true)
+		for _, changed := range s.plan.changed {
+			g := l.group(changed.key)
+			g.sample, g.changed = slices.Clone(changed.sample), true
 		}
-		l.selector.release(slices.DeleteFunc(entered, waits), slices.DeleteFunc(left, waits))
-		return false
+		return
 	}
-	if l.held.passed {
-		return true
-	}
-	if l.held.passed = len(entered)+len(left) > 0 || l.selector.plan.having == nil; l.held.passed {
-		l.selector.release(entered, left)
-	}
-	return l.held.passed
-}
-
-func (l *limiter) groupMayPass(g *heldGroup) bool {
-	switch plan := l.plan; {
-	case plan.events != nil:
-		if g.next > 0 {
-			g.next--
-			return false
-		}
-		g.next = plan.events.long(l.frame(), 1) - 1
-	case plan.when != nil:
-		passes := plan.when(l.frame())
-		if passes {
-			assign(plan.then, l.frame())
-		}
-		return passes
-	case l.now() < g.next:
-		return false
-	case plan.Cron != nil:
-		g.next = nextCron(plan.Cron, l.now())
-	default:
-		g.next = l.now() + plan.period.long(l.frame(), never)
-	}
-	return true
-}
-
-func (l *limiter) keepLast(entered, left []row) {
 	for _, r := range entered {
 		g := l.group(r.group)
 		g.entered = append(g.entered[:0], r)
 	}
 	for _, r := range left {
-		// A group's remove row has its values from before the interval.
-		if g := l.group(r.group); len(g.left) == 0 || !l.selector.plan.perGroup {
+		if g := l.group(r.group); len(g.left) == 0 || !s.plan.perGroup {
 			g.left = append(g.left[:0], r)
+		}
+	}
+}
+
+func (l *limiter) keepFirstLeft(left []row, onlyUnchanged bool) {
+	for _, r := range left {
+		if g := l.group(r.group); len(g.left) == 0 && !(onlyUnchanged && g.changed) {
+			g.left = []row{r}
 		}
 	}
 }
@@ -150,14 +131,18 @@ func (l *limiter) keepAll(in, out tuples) {
 	if s.plan.GroupBy != nil {
 		for i, changed := range s.plan.rowGroups {
 			g := l.group(changed.key)
-			if i < in.len() {
-				g.sample, g.changed = slices.Clone(in.at(i)), true
-			} else if g.sample == nil {
+			switch g.changed = true; {
+			case i < in.len():
+				g.sample = slices.Clone(in.at(i))
+			case g.sample == nil:
 				g.sample = slices.Clone(out.at(i - in.len()))
+			case !s.plan.perGroup:
+				// A leaving event repeats the row of its group's latest event.
+				entered = s.appendRow(entered, g.sample, changed, false)
 			}
 		}
 		if s.plan.perGroup {
-			l.keepLast(nil, left)
+			l.keepFirstLeft(left, false)
 			return
 		}
 	}
@@ -169,18 +154,23 @@ func (l *limiter) keepAll(in, out tuples) {
 func (l *limiter) takeRows() (entered, left []row) {
 	s, held := l.selector, &l.held
 	entered, left = held.entered, held.left
-	switch l.plan.Mode {
-	case ir.OutputSnapshot:
+	switch mode := l.plan.Mode; {
+	case mode == ir.OutputSnapshot:
 		return s.current(), nil
-	case ir.OutputFirst:
+	case mode == ir.OutputFirst && !l.perGroup():
 		held.passed = false
 		return nil, nil
-	case ir.OutputLast:
+	case mode == ir.OutputFirst:
+		entered, left = l.firstOfGroups(held.changes)
+	case mode == ir.OutputLast:
 		for _, g := range l.heldGroups() {
+			if g.changed {
+				entered = s.appendRow(entered, g.sample, s.groups.peek(g.key), false)
+			}
 			entered, left = append(entered, g.entered...), append(left, g.left...)
 		}
 		l.forgetGroups()
-	case ir.OutputAll:
+	case mode == ir.OutputAll:
 		entered, left = l.appendAllGroups(entered, left)
 	default:
 		for _, c := range held.changes {
@@ -205,7 +195,7 @@ func (l *limiter) appendAllGroups(entered, left []row) (allEntered, allLeft []ro
 		if s.plan.perGroup || !g.changed {
 			entered = s.appendRow(entered, g.sample, aggregates, false)
 		}
-		if left = append(left, g.left...); s.plan.perGroup && len(g.left) == 0 {
+		if left = append(left, g.left...); s.plan.perGroup && !g.changed {
 			left = s.appendRow(left, g.sample, aggregates, true)
 		}
 		g.changed, g.left = false, nil
@@ -236,6 +226,8 @@ func (h *heldRows) transfer(c *event.Codec, width int) {
 		transferRows(c, &g.entered)
 		transferRows(c, &g.left)
 		event.Int(c, &g.next)
+		event.Int(c, &g.counts[ir.CountInsert])
+		event.Int(c, &g.counts[ir.CountRemove])
 	})
 }
 

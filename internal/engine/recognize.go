@@ -139,24 +139,28 @@ func (p *rowPartition) advance(ev *event.Event) []*event.Event {
 			}
 		}
 	}
-	if plan.interval == nil {
-		return p.report(p.choose(ended))
+	if ended = p.choose(ended); len(ended) > 1 && plan.Skip == ir.SkipPastLast && !plan.AllMatches {
+		ended = ended[:1] // the others overlap it
 	}
-	return p.postpone(p.choose(ended))
+	if plan.interval == nil {
+		return p.report(ended)
+	}
+	return p.postpone(ended)
 }
 
-// choose picks, among matches that end together, those to report.
-func (p *rowPartition) choose(ended []thread) []thread {
-	if p.owner.plan.AllMatches || len(ended) == 0 {
+// choose keeps, of matches that end together, the best for each beginning.
+func (p *rowPartition) choose(ended []thread) (best []thread) {
+	if p.owner.plan.AllMatches {
 		return ended
 	}
-	best := ended[0]
-	for _, t := range ended[1:] {
-		if t.begin == best.begin && p.owner.prefers(t, best) {
-			best = t
+	for _, t := range ended {
+		if last := len(best) - 1; last < 0 || best[last].begin != t.begin {
+			best = append(best, t)
+		} else if p.owner.prefers(t, best[last]) {
+			best[last] = t
 		}
 	}
-	return []thread{best}
+	return best
 }
 
 // prefers reports whether any variable is better served by a than by b.
@@ -223,11 +227,12 @@ func (p *rowPartition) fire() {
 
 // report drops the threads that the skip clause rules out, and measures the matches.
 func (p *rowPartition) report(matches []thread) []*event.Event {
-	for _, match := range matches {
-		p.threads = slices.DeleteFunc(p.threads, func(t thread) bool {
-			skip := p.owner.plan.Skip
-			return skip == ir.SkipPastLast || skip == ir.SkipToNext && t.begin <= match.begin
-		})
+	switch skip := p.owner.plan.Skip; {
+	case len(matches) == 0:
+	case skip == ir.SkipPastLast:
+		p.threads = nil
+	case skip == ir.SkipToNext:
+		p.threads = slices.DeleteFunc(p.threads, func(t thread) bool { return t.begin <= matches[len(matches)-1].begin })
 	}
 	return p.measure(matches)
 }

@@ -37,7 +37,7 @@ func (c *compiler) recognize(source *ir.Recognize) *recognizePlan {
 
 // repeat adds the positions of a repeated expression, which next may follow, and returns those that it can begin with.
 func (p *recognizePlan) repeat(regex *ir.Regex, next []int) []int {
-	either := func(more, enough []int) []int { return withoutRepeats(slices.Concat(more, enough)) }
+	either := func(a, b []int) []int { return withoutRepeats(slices.Concat(a, b)) }
 	entry := next
 	if regex.Max == ir.Unbounded {
 		// The loop's way back is known only once its body exists, so a placeholder stands in for it.
@@ -45,15 +45,20 @@ func (p *recognizePlan) repeat(regex *ir.Regex, next []int) []int {
 		p.loops++
 		placeholder := accepted - p.loops
 		body := slices.DeleteFunc(slices.Clone(p.once(regex, []int{placeholder})), func(position int) bool { return position == placeholder })
+		// The order of positions decides between matches that the variables' preferences do not.
 		entry = either(body, next)
+		back := entry
+		if regex.Min == 0 {
+			entry = either(next, body)
+		}
 		for position := from; position < len(p.variable); position++ {
 			if i := slices.Index(p.follow[position], placeholder); i >= 0 {
-				p.follow[position] = withoutRepeats(slices.Concat(p.follow[position][:i], entry, p.follow[position][i+1:]))
+				p.follow[position] = withoutRepeats(slices.Concat(p.follow[position][:i], back, p.follow[position][i+1:]))
 			}
 		}
 	} else {
 		for range regex.Max - regex.Min {
-			entry = either(p.once(regex, entry), next)
+			entry = either(next, p.once(regex, entry))
 		}
 	}
 	for range regex.Min {

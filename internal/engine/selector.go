@@ -137,11 +137,7 @@ func (s *selector) process(in, out tuples) (entered, left []row) {
 		left = s.appendGroups(left, changed, true)
 	}
 	for i, g := range rowGroups {
-		if i < in.len() {
-			s.groups.apply(g, s.at(in.at(i), false), true)
-		} else {
-			s.groups.apply(g, s.at(out.at(i-in.len()), true), false)
-		}
+		s.groups.apply(g, s.at(change{in, out}.at(i), i >= in.len()), i < in.len())
 	}
 	if p.perGroup {
 		entered = s.appendGroups(entered, changed, false)

@@ -54,6 +54,11 @@ func (e *Engine) handle(ev *event.Event, how arrival) {
 		e.options.Born(ev)
 	}
 	e.begin(&ev.Stamp)
+	e.dispatch(ev, how)
+	e.runStoreWork()
+}
+
+func (e *Engine) dispatch(ev *event.Event, how arrival) {
 	matched := e.filters.match(ev, e.step.matched[:0])
 	if e.step.matched = matched; len(matched) > 0 && (how == imported || e.options.Shards > 1) {
 		matched = slices.DeleteFunc(matched, func(f *filterPlan) bool {
@@ -89,7 +94,6 @@ func (e *Engine) handle(ev *event.Event, how arrival) {
 		}
 		e.finish(s)
 	}
-	e.runStoreWork()
 }
 
 // handleInContext goes from the outermost level inwards, so that a partition

@@ -96,7 +96,8 @@ func (st *store) consume(in, out []*event.Event) {
 	st.engine.addStoreWork(st.engine.byRank[st.Owner.Rank], storeWork{store: st, in: slices.Clone(in), out: slices.Clone(out)})
 }
 
-// storeWork is an insert into a named window, or a change that its followers have yet to see.
+// storeWork is an insert into a named window, or a change that its followers
+// have yet to see. With no store, it is a change of variables.
 type storeWork struct {
 	store   *store
 	by      *statement
@@ -137,9 +138,12 @@ func (e *Engine) runWork(list []storeWork) {
 			return
 		}
 		e.step.storeWork, e.step.storeDepth = nil, work.depth
-		if work.insert != nil {
+		switch {
+		case work.store == nil:
+			e.recheckOutputs(work.by.Unit)
+		case work.insert != nil:
 			work.store.change(work.by, []*event.Event{work.insert}, nil)
-		} else {
+		default:
 			work.store.tellFollowers(work.in, work.out)
 		}
 		e.runWork(e.step.storeWork)
@@ -155,6 +159,9 @@ func (st *store) tellFollowers(in, out []*event.Event) {
 		}
 		st.engine.finish(statement)
 		followers = followers[len(own):]
+	}
+	for _, ev := range in {
+		st.engine.dispatch(ev, inserted) // to patterns
 	}
 }
 

@@ -56,7 +56,7 @@ func (s *subquery) consume(in, out []*event.Event) {
 		return
 	}
 	f := &s.plan.frame
-	f.part = s.stream.part
+	f.part, f.source = s.stream.part, s.stream
 	for i, events := range [][]*event.Event{in, out} {
 		for _, ev := range events {
 			if s.plan.where.passes(f.over(ev)) {
@@ -78,7 +78,7 @@ func accumulate(gs *groups, f *frame, entering bool) *group {
 func (s *subquery) each(outer *frame, visit func(*frame) bool) {
 	plan, gs := s.plan, &s.groups
 	f := &plan.frame
-	f.part, f.outer, f.tags = outer.part, outer, outer.tags
+	f.part, f.outer, f.tags, f.source = outer.part, outer, outer.tags, s.stream
 	aggregated := plan.Select.Aggregated()
 	if !plan.running {
 		gs = &groups{plan: plan.grouping}

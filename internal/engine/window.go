@@ -107,6 +107,12 @@ func (w *windowBase) frame(ev *event.Event) *frame {
 	return w.plan.frame.over(ev)
 }
 
+// transferLimits stores the size and the period, which a variable may have given.
+func (w *windowBase) transferLimits(c *event.Codec) {
+	event.Int(c, &w.size)
+	event.Int(c, &w.period)
+}
+
 // report tells the consumer of an event that has entered, unless it is nil, and of those collected in w.out.
 func (w *windowBase) report(entered *event.Event) {
 	in := w.in[:0]

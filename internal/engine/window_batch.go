@@ -125,6 +125,7 @@ func (w *batchWindow) idle() bool {
 }
 
 func (w *batchWindow) transfer(c *event.Codec) {
+	w.transferLimits(c)
 	w.current.transfer(c)
 	c.Events(&w.released)
 	w.timer.transfer(c)

@@ -118,6 +118,7 @@ func (w *sortWindow) around(*event.Event) ([]*event.Event, int) {
 func (w *sortWindow) idle() bool { return len(w.entries) == 0 }
 
 func (w *sortWindow) transfer(c *event.Codec) {
+	w.transferLimits(c)
 	event.Slice(c, &w.entries, func(entry *sortEntry) {
 		c.Event(&entry.event)
 		c.Values(&entry.order)

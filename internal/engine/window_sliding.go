@@ -96,6 +96,7 @@ func (w *slidingWindow) around(*event.Event) ([]*event.Event, int) {
 func (w *slidingWindow) idle() bool { return w.events.len() == 0 && w.plan.Kind != ir.WindowFirstTime }
 
 func (w *slidingWindow) transfer(c *event.Codec) {
+	w.transferLimits(c)
 	w.events.transfer(c)
 	w.timer.transfer(c)
 	c.Bool(&w.closed)

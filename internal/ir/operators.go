@@ -111,6 +111,7 @@ type ObserverFunc func(args []event.Value, now int64) (due int64, ok bool, err e
 type Cron struct {
 	Seconds, Minutes, Hours, Days, Months, Weekdays []int
 	LastDay                                         bool // instead of Days
+	HasSeconds                                      bool // Seconds was written, not assumed
 	Zone                                            *time.Location
 }
 

@@ -123,6 +123,8 @@ type Stream struct {
 	// Join and On attach the stream to those before it.
 	Join JoinKind
 	On   *Expr
+	// NullKeysMatch makes an equality of two fields in On hold for two nulls, if both events are there.
+	NullKeysMatch bool
 }
 
 // JoinKind says which sides of a join are kept without a partner.
@@ -139,7 +141,8 @@ const (
 // Filter selects events of a type and its subtypes. In Where, the event is stream 0.
 type Filter struct {
 	Schema *event.Schema
-	Where  *Expr // nil passes all
+	Where  *Expr  // nil passes all
+	Window *Store // in a pattern: the named window whose inserts are the events
 }
 
 // Select computes rows from the rows of a from clause.

@@ -69,7 +69,7 @@ func (v Visitor) store(store *Store) {
 }
 
 func (v Visitor) filter(filter *Filter) {
-	if v.Filter != nil {
+	if v.store(filter.Window); v.Filter != nil && filter.Window == nil {
 		v.Filter(filter)
 	}
 	v.exprs(filter.Where)

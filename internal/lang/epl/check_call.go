@@ -130,8 +130,11 @@ func (s scope) special(function string, e *expr) *ir.Expr {
 		return call(map[string]*ir.Func{"min": leastFunc, "max": greatestFunc}[function], unify(e.pos, function, args...), args...)
 	case "exists":
 		arity(e, 1, 1)
-		if property := s.check(e.args[0]); property.Func == lookupFunc {
+		switch property := s.check(e.args[0]); {
+		case property.Func == lookupFunc:
 			return call(hasFunc, event.BoolType, property.Args...)
+		case property.Op == ir.OpField:
+			return negate(isNull(property.Args[0]), true)
 		}
 		return ir.Const(event.BoolType, event.Bool(true))
 	case "instanceof":
@@ -270,6 +273,8 @@ func (s scope) method(e *expr) *ir.Expr {
 	if subject.kind == exprSubquery {
 		if of = s.subquery(subject, ir.OpSubquery); !isEnumeration(e.text, of.Type) || of.Subquery.Select.Aggregated() && of.Subquery.Select.GroupBy == nil {
 			of = call(onlyFunc, *of.Type.Elem, of)
+		} else {
+			of = call(nonEmptyFunc, of.Type, of)
 		}
 	} else {
 		of = s.receiver(subject)

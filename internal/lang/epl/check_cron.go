@@ -30,7 +30,7 @@ func (s scope) cron(args []*expr, pos diag.Pos) *ir.Cron {
 	if cron.Weekdays = []int{int(time.Saturday)}; !isLast(args[4]) {
 		cron.Weekdays = s.cronField(args[4], 0, 6)
 	}
-	if len(args) > 5 {
+	if cron.HasSeconds = len(args) > 5; cron.HasSeconds {
 		cron.Seconds = s.cronField(args[5], 0, 59)
 	}
 	if len(args) > 6 && args[6].kind != exprStar {

@@ -56,7 +56,11 @@ func (s scope) check(e *expr) *ir.Expr {
 		return s.cast(e)
 	case exprSubquery:
 		rows := s.subquery(e, ir.OpSubquery)
-		return call(onlyFunc, *rows.Type.Elem, rows)
+		only := call(onlyFunc, *rows.Type.Elem, rows)
+		if value := rows.Subquery.Value; value.Op == ir.OpRow && len(e.query.items) > 1 {
+			return ir.New(ir.OpCoalesce, only.Type, only, ir.New(ir.OpRow, only.Type, nullColumns(only.Type.Schema)...))
+		}
+		return only
 	case exprExists:
 		return s.subquery(e, ir.OpExists)
 	case exprPeriod:
@@ -213,6 +217,9 @@ func (s scope) quantified(e *expr, quantifier, comparison ir.Op) *ir.Expr {
 	var parts, scalars []*ir.Expr
 	for _, arg := range e.args[1:] {
 		if item := s.check(arg); item.Type.Kind == event.KindArray {
+			if e.kind == exprQuantified {
+				item = call(orNullElementFunc, item.Type, item)
+			}
 			parts = append(parts, against(item, arg.pos))
 		} else {
 			checkComparable(arg.pos, left.Type, item.Type, isOrdering(comparison))
@@ -220,7 +227,13 @@ func (s scope) quantified(e *expr, quantifier, comparison ir.Op) *ir.Expr {
 		}
 	}
 	if scalars != nil {
-		parts = append(parts, against(ir.New(ir.OpArray, event.ArrayOf(left.Type), scalars...), e.pos))
+		element := left.Type
+		for _, item := range scalars {
+			if item.Type.Kind.Numeric() && element.Kind.Numeric() || element.Kind == event.KindNull || item.Type.Kind == event.KindAny {
+				element.Kind = max(element.Kind, item.Type.Kind)
+			}
+		}
+		parts = append(parts, against(ir.New(ir.OpArray, event.ArrayOf(element), scalars...), e.pos))
 	}
 	switch {
 	case len(parts) == 1:

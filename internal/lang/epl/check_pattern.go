@@ -60,10 +60,11 @@ func (p *patternChecker) node(syntax *patternSyntax) *ir.PatternNode {
 }
 
 func (p *patternChecker) atom(n *ir.PatternNode, syntax *patternSyntax) {
-	if p.stores[syntax.filter.text] != nil {
-		unsupported(syntax.filter.pos, "a table or a named window in a pattern")
+	if n.Filter = p.filter(syntax.filter, syntax.tag.text); p.stores[syntax.filter.text] != nil {
+		if n.Filter.Window = p.store(syntax.filter.name); n.Filter.Window.IsTable() {
+			fail(syntax.filter.pos, "a table sends no events, so it cannot be part of a pattern")
+		}
 	}
-	n.Filter = p.filter(syntax.filter, syntax.tag.text)
 	if !syntax.tag.given() {
 		return
 	}

@@ -66,6 +66,9 @@ func (s scope) regex(syntax *regexSyntax, r *ir.Recognize, repeats bool) (*ir.Re
 		}
 		repeats = repeats || regex.Max != 1 || regex.Min == 1
 	}
+	if s.nodes++; s.nodes > maxNodes {
+		fail(s.statement.Pos, "the pattern of match_recognize is too large")
+	}
 	size := 1
 	for _, part := range syntax.parts {
 		lowered, partSize := s.regex(part, r, repeats)
@@ -85,7 +88,11 @@ func (s scope) regex(syntax *regexSyntax, r *ir.Recognize, repeats bool) (*ir.Re
 			fail(syntax.variable.pos, "a pattern may have at most %d variables", maxNesting)
 		}
 	}
-	return regex, min(size*max(regex.Min+1, regex.Max), maxRegexSize+1)
+	copies := regex.Max
+	if copies == ir.Unbounded {
+		copies = regex.Min + 1
+	}
+	return regex, min(size*copies, maxRegexSize+1)
 }
 
 // measure lowers an aggregate function over the events of a pattern variable.

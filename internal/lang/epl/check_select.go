@@ -19,6 +19,11 @@ func (c *checker) selectStatement(syntax *selectSyntax) {
 		s = s.matchRecognize(syntax.recognize)
 	}
 	s.mainQuery(syntax)
+	// With no window, where is as good as a filter, which is indexed and runs at the source. Even prior then sees only what passes.
+	if q, only := c.statement.Select, streams[0]; len(streams) == 1 && only.Filter != nil && only.Store == nil &&
+		only.Windows == nil && only.Recognize == nil && q.Where != nil && q.Where.OfEventAlone(0) {
+		only.Filter.Where, q.Where = ir.And(only.Filter.Where, q.Where), nil
+	}
 	c.checkPartitioned(syntax.pos)
 }
 
@@ -52,6 +57,7 @@ func (s scope) clauses(syntax *selectSyntax) columnList {
 
 	// Later clauses can use a column's alias. Only in order by does it hide a field.
 	aliased, hiding := s, s
+	aliased.aliases, hiding.aliases = map[string]binder{}, map[string]binder{}
 	for _, item := range syntax.items {
 		if !item.alias.given() {
 			continue
@@ -65,11 +71,8 @@ func (s scope) clauses(syntax *selectSyntax) columnList {
 			s.nodes += value.Size()
 			return value
 		}
-		if syntax.orderBy != nil {
-			hiding = hiding.with(item.alias.text, b)
-		}
-		if (syntax.groupBy != nil || syntax.having != nil) && !s.known(item.alias.text) {
-			aliased = aliased.with(item.alias.text, b)
+		if hiding.aliases[item.alias.text] = b; !s.known(item.alias.text) {
+			aliased.aliases[item.alias.text] = b
 		}
 	}
 	q.GroupBy = aliased.in("group by").checkAll(syntax.groupBy)
@@ -178,7 +181,7 @@ func (s scope) subquery(e *expr, op ir.Op) *ir.Expr {
 	from, streams := s.scope("a subquery").fromClause(syntax.from)
 	inner := s
 	inner.streams, inner.outer, inner.tags, inner.query = from.streams, &s, nil, &ir.Select{}
-	inner.recognize, inner.measuring = nil, false
+	inner.recognize, inner.measuring, inner.aliases = nil, false, nil
 	sub := &ir.Subquery{ID: len(s.statement.Subqueries), Stream: streams[0], Select: inner.query}
 	columns := inner.clauses(syntax)
 	if sub.Stream.Windows == nil && sub.Stream.Store == nil && !sub.Select.Aggregated() {

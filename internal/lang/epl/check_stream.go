@@ -32,6 +32,12 @@ func (s scope) fromClause(syntax []*streamSyntax) (scope, []*ir.Stream) {
 		named.stream.On = inner.in("the on clause").condition(one.on)
 		streams = append(streams, named.stream)
 	}
+	// Esper finds partners for these joins by hash alone, so there a null key has one.
+	if slices.ContainsFunc(streams, func(stream *ir.Stream) bool { return stream.Join != ir.InnerJoin || stream.Unidirectional }) {
+		for _, stream := range streams {
+			stream.NullKeysMatch = true
+		}
+	}
 	return inner, streams
 }
 
@@ -221,13 +227,13 @@ func (s scope) window(form windowForm, view annotation) *ir.Window {
 	return w
 }
 
-// fixed fails unless a window's parameter stays the same for the window's life.
+// fixed fails unless a window's parameter can be worked out when the window starts. A variable is read then, once.
 func (s scope) fixed(checked *ir.Expr, e *expr) *ir.Expr {
 	if checked.HasOp(ir.OpStream) {
 		fail(e.pos, "this parameter of a window cannot depend on the event")
 	}
-	if checked.Changeable() {
-		unsupported(e.pos, "a window whose size or period can change (declare the variable constant)")
+	if checked.HasOp(ir.OpNow, ir.OpSubquery, ir.OpExists, ir.OpTableRow, ir.OpTableRows) {
+		unsupported(e.pos, "a window whose size or period comes from a subquery, a table or the clock")
 	}
 	return checked
 }

@@ -50,6 +50,22 @@ var onlyFunc = total("only", false, func(args []event.Value) event.Value {
 	return event.Null
 })
 
+// nonEmptyFunc makes null of an empty array.
+var nonEmptyFunc = total("non-empty", false, func(args []event.Value) event.Value {
+	if len(args[0].Items()) == 0 {
+		return event.Null
+	}
+	return args[0]
+})
+
+// orNullElementFunc makes an empty or missing array compare as one null does.
+var orNullElementFunc = total("or null", true, func(args []event.Value) event.Value {
+	if len(args[0].Items()) == 0 {
+		return event.Array([]event.Value{event.Null})
+	}
+	return args[0]
+})
+
 var sizeFunc = total("size", false, func(args []event.Value) event.Value { return event.Long(int64(len(args[0].Items()))) })
 
 var typeOfFunc = total("typeof", false, func(args []event.Value) event.Value {
@@ -92,11 +108,11 @@ var concatFunc = &ir.Func{Name: "||", Eval: func(args []event.Value) (event.Valu
 	return event.String(a + b), nil
 }}
 
-// rangeFunc tests a value against two bounds in either order. With a null it is false, also when negated.
+// rangeFunc tests a value against two bounds in either order. Nothing lies within a null bound, and a null is neither inside nor outside.
 func rangeFunc(lowOpen, highOpen, negated bool) *ir.Func {
 	return total(fmt.Sprint("range", lowOpen, highOpen, negated), true, func(args []event.Value) event.Value {
 		if slices.ContainsFunc(args, event.Value.IsNull) {
-			return event.Bool(false)
+			return event.Bool(negated && !args[0].IsNull())
 		}
 		low, high := args[1], args[2]
 		if event.Compare(low, high) > 0 {

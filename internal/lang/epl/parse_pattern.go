@@ -1,6 +1,7 @@
 package epl
 
 import (
+	"slices"
 	"strings"
 
 	"insitu/internal/event"
@@ -204,8 +205,12 @@ func (p *parser) regexFactor() *regexSyntax {
 	}
 	r := &regexSyntax{}
 	switch {
-	case p.sees("match_recognize_permute"):
-		unsupported(pos, "match_recognize_permute")
+	case p.accept("match_recognize_permute"):
+		parts := bracketed(p, "(", ")", func() []*regexSyntax { return separated(p, ",", p.regex) })
+		if len(parts) > maxPermuted {
+			fail(pos, "match_recognize_permute may have at most %d parts", maxPermuted)
+		}
+		r.parts = []*regexSyntax{permutations(parts)}
 	case p.sees("("):
 		r.parts = []*regexSyntax{bracketed(p, "(", ")", p.regex)}
 	default:
@@ -235,4 +240,19 @@ func (p *parser) regexFactor() *regexSyntax {
 	}
 	r.repeated, r.reluctant = true, p.accept("?")
 	return r
+}
+
+const maxPermuted = 5
+
+// permutations returns a pattern for the parts in any order.
+func permutations(parts []*regexSyntax) *regexSyntax {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	choice := &regexSyntax{choice: true}
+	for i, first := range parts {
+		rest := permutations(slices.Concat(parts[:i], parts[i+1:]))
+		choice.parts = append(choice.parts, &regexSyntax{parts: []*regexSyntax{first, rest}})
+	}
+	return choice
 }

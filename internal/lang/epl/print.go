@@ -28,6 +28,8 @@ func (e *expr) binding() int {
 		return binding[e.text]
 	case exprNot:
 		return binding["not"]
+	case exprNegate:
+		return binding["*"]
 	case exprCase:
 		return binding["case"]
 	case exprIn, exprRange, exprLike, exprRegexp:
@@ -98,7 +100,7 @@ func (e *expr) print(b *strings.Builder, context int) {
 	case exprNot:
 		write("not ", e.args[0])
 	case exprNegate:
-		write("-", e.args[0])
+		write("-1*", e.args[0])
 	case exprIn:
 		write(e.args[0], not, "in (", e.args[1:], ")")
 	case exprRange:
@@ -156,13 +158,8 @@ func (e *expr) print(b *strings.Builder, context int) {
 }
 
 func literalText(e *expr) string {
-	switch e.typ.Kind {
-	case event.KindString:
+	if e.typ.Kind == event.KindString {
 		return `"` + e.value.Str() + `"`
-	case event.KindLong:
-		return e.value.String() + "L"
-	case event.KindFloat:
-		return e.value.String() + "f"
 	}
 	return e.value.String()
 }

@@ -18,7 +18,8 @@ type scope struct {
 	streams []streamName
 	outer   *scope              // of the query around a subquery
 	tags    map[string]*ir.Expr // of a pattern
-	bound   map[string]binder   // parameters and aliases, which hide all else
+	bound   map[string]binder   // parameters, which hide all else
+	aliases map[string]binder   // of columns
 	// query collects aggregates. It is nil where they are not allowed.
 	query *ir.Select
 	// levels counts the context levels whose properties are known.
@@ -76,6 +77,9 @@ func (s scope) streamRef(index, level int) *ir.Expr {
 // lookup resolves a bare name, or returns nil. A name before a dot is first tried as a stream.
 func (s scope) lookup(n name, qualifier bool) *ir.Expr {
 	if b := s.bound[n.text]; b != nil {
+		return b(s, n.pos)
+	}
+	if b := s.aliases[n.text]; b != nil && !(qualifier && s.known(n.text)) {
 		return b(s, n.pos)
 	}
 	for level, frame := 0, &s; frame != nil; level, frame = level+1, frame.outer {
@@ -151,7 +155,7 @@ func (s scope) name(e *expr, qualifier bool) *ir.Expr {
 	if s.broken[e.text] {
 		panic(errFollowOn)
 	}
-	candidates := slices.Concat(keysOf(s.variables), keysOf(s.bound), keysOf(s.declared), keysOf(s.expressions))
+	candidates := slices.Concat(keysOf(s.variables), keysOf(s.bound), keysOf(s.aliases), keysOf(s.declared), keysOf(s.expressions))
 	for frame := &s; frame != nil; frame = frame.outer {
 		candidates = append(candidates, keysOf(frame.tags)...)
 		for _, stream := range frame.streams {
@@ -298,7 +302,7 @@ func (s scope) expand(d *declaration, use *expr) *ir.Expr {
 	s.uses[d.source] = true
 	body := s
 	if !d.alias {
-		body.tags, body.bound, body.streams = nil, nil, nil
+		body.tags, body.bound, body.aliases, body.streams = nil, nil, nil, nil
 		for _, stream := range s.streams {
 			body.streams = append(body.streams, streamName{schema: &event.Schema{}, stream: stream.stream})
 		}

@@ -142,7 +142,7 @@ func unify(pos diag.Pos, what string, exprs ...*ir.Expr) event.Type {
 	for _, e := range exprs {
 		switch t := e.Type; {
 		case t.Kind.Numeric() && common.Kind.Numeric():
-			common.Kind = max(common.Kind, t.Kind)
+			common.Kind = widerKind(common.Kind, t.Kind)
 		case holdsAsIs(common, t):
 		case holdsAsIs(t, common):
 			common = t
@@ -154,6 +154,14 @@ func unify(pos diag.Pos, what string, exprs ...*ir.Expr) event.Type {
 		exprs[i] = widen(e, common)
 	}
 	return common
+}
+
+// widerKind makes a double of a float and a whole number, which a float could not hold.
+func widerKind(a, b event.Kind) event.Kind {
+	if a != b && max(a, b) == event.KindFloat {
+		return event.KindDouble
+	}
+	return max(a, b)
 }
 
 func numeric(t event.Type) bool { return t.Kind.Numeric() || t.Kind == event.KindNull }
