@@ -1,0 +1,41 @@
+package demo
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"insitu/internal/simulate"
+)
+
+func TestDemoShowsEverySite(t *testing.T) {
+	var out strings.Builder
+	if err := Run(t.Context(), Options{Calls: 2000, Seed: 1, Output: &out}); err != nil {
+		t.Fatal(err)
+	}
+	want := []string{"FrequentLongCalls", " -> ", "Check passed"}
+	for _, site := range sites {
+		want = append(want, "at "+site.name+", to ")
+	}
+	for _, part := range want {
+		if !strings.Contains(out.String(), part) {
+			t.Errorf("no %q in\n%s", part, &out)
+		}
+	}
+}
+
+func TestADifferenceFailsTheDemo(t *testing.T) {
+	const first, second = `{"@id":"1"}` + "\n", `{"@id":"2"}` + "\n"
+	report := &simulate.Report{Versions: []simulate.Version{{}}}
+	right := outcome{[]byte(first + second), report}
+	for alerts, place := range map[string]string{first: "alert 2", second + first: "alert 1", first + second + second: "alert 3"} {
+		wrong := outcome{[]byte(alerts), report}
+		for strategy, outcomes := range map[string][2]outcome{"auto": {wrong, right}, "central": {right, wrong}} {
+			var out strings.Builder
+			err := present(&out, outcomes[0], outcomes[1], right.alerts)
+			if !errors.Is(err, ErrDiffers) || !strings.Contains(err.Error(), strategy+" plan, at "+place) || strings.Contains(out.String(), "passed") {
+				t.Errorf("%q under %s: got %v after\n%s", alerts, strategy, err, &out)
+			}
+		}
+	}
+}
