@@ -6,7 +6,7 @@ TAGS = integration,esper
 
 export CGO_ENABLED ?= 0
 
-.PHONY: build demo test vet lint integration esper fuzz clean
+.PHONY: build demo test conformance vet lint integration esper fuzz clean
 
 build:
 	$(GO) build -o insitu ./cmd/insitu
@@ -16,6 +16,10 @@ demo: build
 
 test:
 	$(GO) test ./...
+
+# Every case on five sites and three shards, of which test runs only a sample.
+conformance:
+	$(GO) test -count=1 -timeout 15m ./conformance -run Dealt -deal-all
 
 vet:
 	$(GO) vet -tags $(TAGS) ./...
