@@ -1,0 +1,180 @@
+//go:build integration
+
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"insitu/internal/demo"
+	"insitu/internal/eventjson"
+	"insitu/internal/plan"
+)
+
+// fraud is the mobile-fraud example as files, and what one engine makes of it.
+type fraud struct {
+	dir, rules, network string
+	sites, files        []string // files as SITE=PATH
+	lines               map[string][]string
+	first, last         int64
+}
+
+func newFraud(t *testing.T, calls int) *fraud {
+	t.Helper()
+	f := &fraud{dir: t.TempDir(), lines: map[string][]string{}}
+	f.rules, f.network = writeFile(t, f.dir, "rules.epl", demo.Rules), writeFile(t, f.dir, "network.csv", demo.Network)
+	inputs, err := demo.WriteCalls(f.dir, calls, 7)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var times []int64
+	for _, input := range inputs {
+		text, err := os.ReadFile(input.Path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		lines := slices.Collect(strings.Lines(string(text)))
+		f.sites, f.files, f.lines[input.Site] = append(f.sites, input.Site), append(f.files, input.Site+"="+input.Path), lines
+		times = append(times, timeOf(t, lines[0]), timeOf(t, lines[len(lines)-1]))
+	}
+	f.first, f.last = slices.Min(times), slices.Max(times)
+	return f
+}
+
+func timeOf(t *testing.T, line string) int64 {
+	t.Helper()
+	header, err := eventjson.ReadHeader([]byte(line))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return header.Time
+}
+
+// take removes and returns a site's lines before a time.
+func (f *fraud) take(t *testing.T, site string, before int64) string {
+	t.Helper()
+	lines := f.lines[site]
+	end, _ := slices.BinarySearchFunc(lines, before, func(line string, time int64) int { return int(timeOf(t, line) - time) })
+	f.lines[site] = lines[end:]
+	return strings.Join(lines[:end], "")
+}
+
+// coordinated returns the coordinator, and a count of the detections in some text that come from its rules.
+func (f *fraud) coordinated(t *testing.T) (coordinator string, count func(string) int) {
+	t.Helper()
+	var summary plan.Summary
+	if err := json.Unmarshal([]byte(spawn(t, binary, "plan", "-q", f.rules, "--network", f.network, "--json").finish(t, 0)), &summary); err != nil {
+		t.Fatal(err)
+	}
+	pushed := slices.DeleteFunc(summary.Statements, func(s plan.StatementSummary) bool { return s.Strategy != plan.Push })
+	return *pushed[0].Coordinator, func(text string) (n int) {
+		for _, statement := range pushed {
+			n += strings.Count(text, `"@type":"`+statement.Name+`"`)
+		}
+		return n
+	}
+}
+
+func TestFraudSurvivesSIGKILL(t *testing.T) {
+	f := newFraud(t, 100_000)
+	until := strconv.FormatInt(f.last+1, 10)
+	want := spawn(t, binary, append([]string{"run", "-q", f.rules, "--until", until}, f.files...)...).finish(t, 0)
+	coordinator, coordinated := f.coordinated(t)
+	// The snapshot interval is far off, so a shard whose state has outgrown a tiny snapshot must replay.
+	config := configure(t, f.dir, "name: fraud\nnetwork: network.csv\nclock: event\nshards: 2\ncontrol: cent1\nsession_timeout: 6s\nsnapshot_interval: 1h", f.sites...)
+	startSite := func(site string) *process { return spawn(t, binary, "site", "-c", config, "--site", site) }
+	sites, producers := map[string]*process{}, map[string]*process{}
+	for _, site := range f.sites {
+		sites[site], producers[site] = startSite(site), spawn(t, binary, "produce", "-c", config, "--site", site, "-")
+	}
+	spawn(t, binary, "apply", "-c", config, "-q", f.rules, "--wait").finish(t, 0)
+	tail := spawn(t, binary, "tail", "-c", config, "--from-start", "--until", until)
+
+	// The input comes in a hundred slices, and goes on while a site is dead.
+	slice := int64(0)
+	feed := func(upTo int64) {
+		for ; slice < upTo; time.Sleep(50 * time.Millisecond) {
+			slice++
+			for site, producer := range producers {
+				producer.send(t, f.take(t, site, f.first+(f.last+1-f.first)*slice/100))
+			}
+		}
+	}
+	for _, crash := range []struct {
+		site  string
+		slice int64
+	}{{coordinator, 50}, {"cent1", 80}} {
+		before := coordinated(tail.stdout.String())
+		feed(crash.slice - 5)
+		eventually(t, "more of the coordinator's detections", func() bool { return coordinated(tail.stdout.String()) > before })
+		feed(crash.slice)
+		sites[crash.site].kill()
+		feed(crash.slice + 5)
+		seen := coordinated(tail.stdout.String())
+		t.Logf("killed %s with %d of the coordinator's %d detections delivered", crash.site, seen, coordinated(want))
+		if seen == 0 || seen >= coordinated(want) {
+			t.Fatal("that is not mid-stream")
+		}
+		sites[crash.site] = startSite(crash.site)
+	}
+	feed(100)
+	for _, producer := range producers {
+		producer.send(t, fmt.Sprintf("{\"@time\":%s}\n", until)).finish(t, 0)
+	}
+
+	if got := sortedLines(tail.finish(t, 0)); !slices.Equal(got, sortedLines(want)) {
+		t.Errorf("the deployment's %d detections differ from the %d of one engine", len(got), len(sortedLines(want)))
+	}
+	topic := spawn(t, "kcat", "-b", broker, "-C", "-e", "-q", "-X", "isolation.level=read_committed", "-t", "insitu.fraud.detections").finish(t, 0)
+	if !slices.Equal(sortedLines(topic), sortedLines(want)) {
+		t.Errorf("kcat reads %d detections, which differ from the %d of one engine", len(sortedLines(topic)), len(sortedLines(want)))
+	}
+	for _, site := range sites {
+		if err := site.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+			t.Fatal(err)
+		}
+		site.finish(t, 0)
+	}
+	checkNoLag(t, "insitu.fraud.site2.sequencer", "insitu.fraud.site2.input")
+}
+
+// checkNoLag looks at a group as lag tools do.
+func checkNoLag(t *testing.T, group, topic string) {
+	t.Helper()
+	cluster := connect()
+	defer cluster.Close()
+	client, err := cluster.NewClient()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	span, err := cluster.Span(t.Context(), topic, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	offsets, err := kadm.NewClient(client).FetchOffsets(t.Context(), group)
+	if committed, _ := offsets.Lookup(topic, 0); err != nil || committed.At != span.End {
+		t.Errorf("%s has committed offset %d of %s, want %d: %v", group, committed.At, topic, span.End, err)
+	}
+}
+
+func TestSimulateOnKafka(t *testing.T) {
+	f := newFraud(t, 10_000)
+	want := spawn(t, binary, append([]string{"run", "-q", f.rules}, f.files...)...).finish(t, 0)
+	got := spawn(t, binary, append([]string{"simulate", "-q", f.rules, "--network", f.network, "--brokers", broker}, f.files...)...).finish(t, 0)
+	if got != want || want == "" {
+		t.Errorf("simulate prints %d bytes, which differ from the %d of run", len(got), len(want))
+	}
+	eventually(t, "the simulation's topics to go", func() bool {
+		return !strings.Contains(spawn(t, "kcat", "-b", broker, "-L").finish(t, 0), "insitu.simulate-")
+	})
+}

@@ -1,0 +1,226 @@
+package fragment
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"insitu/internal/engine"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+	"insitu/optimizer"
+	"insitu/processor/internal/sequencer"
+	"insitu/processor/internal/workload"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "the first seed of TestAnyPlanAndAnyCrashesEqualOneEngine")
+	seeds     = flag.Uint64("seeds", 150, "how many seeds it tries")
+)
+
+// A world runs all tasks of a plan in one goroutine, over lanes that are slices.
+type world struct {
+	t     *testing.T
+	plan  *plan.Bound
+	now   time.Time
+	tasks []*worker // the delivery is last
+	lanes map[plan.Lane]*[][]byte
+	logs  map[string]*[][]byte
+
+	detections []Detection
+	letters    [][]byte
+}
+
+type worker struct {
+	Machine
+	task     plan.Task
+	in, out  []*[][]byte
+	next     []int64
+	snapshot []byte
+	progress *wire.Progress
+}
+
+const markInterval = time.Second
+
+func newWorld(t *testing.T, request optimizer.Request) *world {
+	t.Helper()
+	p, err := optimizer.Plan(request)
+	if err == nil {
+		p, err = plan.Decode(p.Encode())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := &world{t: t, now: time.Unix(0, 0), lanes: map[plan.Lane]*[][]byte{}, logs: map[string]*[][]byte{}}
+	if w.plan, err = p.Bind(nil); err != nil {
+		t.Fatal(err)
+	}
+	for _, lane := range p.Lanes() {
+		w.lanes[lane] = new([][]byte)
+	}
+	for i, f := range p.Fragments {
+		for shard := range f.Shards {
+			k := &worker{task: plan.Task{Fragment: i, Shard: shard}}
+			if f.Kind == plan.Source {
+				w.logs[f.Site] = new([][]byte)
+				k.in = append(k.in, w.logs[f.Site])
+			}
+			in, out := p.LanesOf(k.task)
+			for _, lane := range in {
+				k.in = append(k.in, w.lanes[lane])
+			}
+			for _, lane := range out {
+				k.out = append(k.out, w.lanes[lane])
+			}
+			w.tasks = append(w.tasks, k)
+			w.recover(k)
+		}
+	}
+	return w
+}
+
+// sequence writes a site's whole log, ending a block after each line for which cut says so.
+func (w *world) sequence(site string, lines []string, cut func() bool) {
+	s := sequencer.New(sequencer.Options{Site: site, BufferBytes: sequencer.DefaultBufferBytes})
+	s.AddPartition(wire.Input{Topic: "in"}, nil, 0, 0)
+	for i, line := range lines {
+		if s.Add(0, int64(i), []byte(line), 0); i == len(lines)-1 || cut() {
+			*w.logs[site] = append(*w.logs[site], s.Take().Log...)
+		}
+	}
+}
+
+func (w *world) recover(k *worker) {
+	options := Options{MarkInterval: markInterval, Faulted: func(f engine.Fault) { w.t.Errorf("fault: %v", f.Err) }}
+	var err error
+	if k.Machine, err = New(w.plan, k.task, options, k.snapshot, k.progress); err != nil {
+		w.t.Fatal(err)
+	}
+	k.next = nil
+	for _, cursor := range k.Cursors() {
+		k.next = append(k.next, max(0, cursor.Offset))
+	}
+}
+
+func (w *world) fetch(k *worker, lane, most int) {
+	for blocks := *k.in[lane]; most > 0 && k.Wants(lane) && k.next[lane] < int64(len(blocks)); most-- {
+		if err := k.Receive(lane, k.next[lane], blocks[k.next[lane]]); err != nil {
+			w.t.Fatal(err)
+		}
+		k.next[lane]++
+	}
+	k.Reach(lane, nil, k.next[lane])
+}
+
+func (w *world) step(k *worker) bool {
+	more, err := k.Step()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+	return more
+}
+
+func (w *world) commit(k *worker, snapshot bool) {
+	if at, ok := k.Due(); !ok || w.now.Before(at) {
+		return
+	}
+	out := k.Take(w.now, false)
+	if snapshot || k.progress == nil || k == w.delivery() {
+		k.snapshot = k.Snapshot()
+	}
+	k.progress = &wire.Progress{Mark: out.Mark, Counts: out.Counts}
+	for i, blocks := range out.Blocks {
+		*k.out[i] = append(*k.out[i], blocks...)
+	}
+	w.detections, w.letters = append(w.detections, out.Detections...), append(w.letters, out.Letters...)
+}
+
+func (w *world) delivery() *worker { return w.tasks[len(w.tasks)-1] }
+
+// settle runs every task, in plan order, on all that its lanes hold.
+func (w *world) settle() {
+	for _, k := range w.tasks {
+		for more := true; more; {
+			before := slices.Clone(k.next)
+			for lane := range k.in {
+				w.fetch(k, lane, len(*k.in[lane]))
+			}
+			more = w.step(k) || !slices.Equal(before, k.next)
+			w.commit(k, false)
+		}
+	}
+}
+
+func (w *world) finished(mark int64) bool {
+	return !slices.ContainsFunc(w.tasks, func(k *worker) bool { return k.progress == nil || k.progress.Mark < mark })
+}
+
+func (w *world) output() (lines []string) {
+	slices.SortFunc(w.detections, func(a, b Detection) int { return bytes.Compare(a.Stamp, b.Stamp) })
+	for _, detection := range w.detections {
+		lines = append(lines, string(detection.JSON))
+	}
+	return lines
+}
+
+func TestAnyPlanAndAnyCrashesEqualOneEngine(t *testing.T) {
+	dir, detections := t.TempDir(), 0
+	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { detections += runSeed(t, seed, dir) })
+	}
+	if detections == 0 {
+		t.Error("nothing was detected")
+	}
+}
+
+func runSeed(t *testing.T, seed uint64, dir string) (detections int) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	load := workload.New(random, 1+random.IntN(250), false)
+	want, err := load.Expected(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request := optimizer.Request{
+		Queries: load.Queries, Sites: workload.Sites, Control: workload.Sites[random.IntN(3)],
+		Shards: []int{1, 1, 2, 3, 9}[random.IntN(5)], Strategy: []string{"auto", "auto", "push", "central"}[random.IntN(4)],
+	}
+	if random.IntN(2) == 0 {
+		request.Types = workload.Types
+	}
+	w := newWorld(t, request)
+	for _, site := range workload.Sites {
+		w.sequence(site, load.Lines[site], func() bool { return random.IntN(4) == 0 })
+	}
+	for turns := 0; !w.finished(load.End); turns++ {
+		if turns > 1_000_000 {
+			t.Fatal("the deployment is stuck")
+		}
+		k := w.tasks[random.IntN(len(w.tasks))]
+		w.now = w.now.Add(markInterval / 50)
+		w.fetch(k, random.IntN(len(k.in)), random.IntN(6))
+		w.step(k)
+		if roll := random.IntN(30 * len(k.in)); roll == 0 {
+			w.recover(k)
+		} else if roll%2 == 0 {
+			w.commit(k, random.IntN(4) == 0)
+		}
+	}
+	events := int64(0)
+	for _, source := range w.tasks[:len(workload.Sites)] {
+		events += source.progress.Counts.Events
+	}
+	if events != want.Events || int64(len(w.letters)) != want.Rejected {
+		t.Errorf("%d events and %d dead letters, want %d and %d", events, len(w.letters), want.Events, want.Rejected)
+	}
+	got := append(w.output(), "the end")
+	for i, line := range append(want.Detections, "the end") {
+		if got[i] != line {
+			t.Fatalf("detection %d is\n%s, want\n%s\nrepeat with -seed %d -seeds 1; %d shards, %s:\n%s", i, got[i], line, seed, request.Shards, request.Strategy, load.Queries[0].Text)
+		}
+	}
+	return len(want.Detections)
+}

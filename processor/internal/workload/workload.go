@@ -1,0 +1,132 @@
+// Package workload gives the processor's tests seeded rules and events, and what one engine detects in them.
+package workload
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"insitu/internal/connector"
+	"insitu/internal/lang"
+	"insitu/internal/lang/diag"
+	"insitu/internal/runner"
+)
+
+// Sites are where the events arise.
+var Sites = []string{"east", "north", "west"}
+
+// Types confines C to one site.
+var Types = map[string][]string{"east": {"A", "B"}, "west": {"A", "B"}}
+
+const schemas = `create schema A (k string, v int, tags string[]);
+create schema B (k string, v int);
+create schema C (k string, v double);
+`
+
+// Each group of rules stands alone, and is there for what its comment says.
+var groups = []string{
+	// Stateless rules at the sources, before a keyed window.
+	`insert into Big select k, v, tags from A(v > 4);
+	@name('Biggest') select k, tags from Big(v = 9);
+	@name('Sum') select irstream k, sum(v) as total from Big#time(3 sec) group by k;`,
+	// Timers in a keyed rule, whose rows pass a stateless rule and then a rule with another key.
+	`insert into Missed select a.k as k, a.v as v from pattern [every a=A -> (timer:interval(400 msec) and not B(k = a.k))];
+	@name('MissedHigh') insert into MissedHigh select k, v from Missed(v > 5);
+	@name('ByValue') select v, count(*) as n, last(k) as k from MissedHigh#time(5 sec) group by v;`,
+	// A rule that reads both raw events and the rows that other shards derive from them.
+	`insert into Count select k, count(*) as n from B#time(2 sec) group by k;
+	@name('Then') select c.k as k, c.n as n, a.v as v from pattern [every c=Count(n > 1) -> a=A(v = c.n) where timer:within(1 sec)];`,
+	// A rule that each site runs, beside one that gathers the same type from all, and one that reads it.
+	`@name('PerSite') insert into PerSite select @site as site, count(*) as n from A#time(1 sec) group by @site;
+	@name('Everywhere') select count(*) as n from A(v = 0)#length(5);
+	@name('Busiest') select max(n) as most from PerSite#length_batch(20);`,
+	// The start time, with and without inputs.
+	`@name('Tick') select current_timestamp() as at from pattern [every timer:interval(1700 msec)];
+	@name('Every') select count(*) as n from C output last every 900 msec;`,
+	// Types that are confined to one site.
+	`@name('Confined') select k, avg(v) as mean from C#time(2 sec) group by k;`,
+	// Grouping does not make these splittable.
+	`@name('Batch') select k, count(*) as n from B#time_batch(1300 msec) group by k;
+	@name('Top') select k, sum(v) as total from B#time(2 sec) group by k output last every 1 sec order by total desc, k limit 2;`,
+	// Shared state, a join, and whole events inside rows.
+	`create variable int bar = 3;
+	on B(v > 7) set bar = v - 5;
+	@name('Over') select k from A(v > bar + 3);
+	insert into Pair select a, b from A#time(300 msec) as a, B#time(300 msec) as b where a.k = b.k;
+	@name('Pairs') select a.tags as tags, b.v as v, count(*) as n from Pair#time(1 sec) group by b.v;`,
+	// A cycle.
+	`create schema Loop (k string, v int);
+	insert into Loop select k, v from B(v < 3);
+	@name('Again') insert into Loop select k, v + 1 as v from Loop(v < 3);`,
+}
+
+// Workload is rules and events.
+type Workload struct {
+	Queries []diag.Source
+	// Lines are each site's records in time order. The last is a clock line at End.
+	Lines map[string][]string
+	End   int64
+}
+
+// New draws some rules, and that many events. With all, it takes every rule.
+func New(random *rand.Rand, events int, all bool) *Workload {
+	rules := slices.Clone(groups)
+	random.Shuffle(len(rules), func(i, j int) { rules[i], rules[j] = rules[j], rules[i] })
+	if !all {
+		rules = rules[:1+random.IntN(len(rules))]
+	}
+	w := &Workload{Queries: []diag.Source{{Name: "rules.epl", Text: schemas + strings.Join(rules, "\n")}}, Lines: map[string][]string{}, End: 1_000_000}
+	for range events {
+		w.End += 100 * random.Int64N(3) * random.Int64N(2) // round times, so that events and timers often meet
+		site, eventType, value := Sites[random.IntN(len(Sites))], []string{"A", "A", "B", "C", "Other"}[random.IntN(5)], fmt.Sprint(random.IntN(10))
+		if eventType == "C" {
+			site = "north"
+		}
+		if random.IntN(40) == 0 {
+			value = `"bad"`
+		}
+		w.Lines[site] = append(w.Lines[site], fmt.Sprintf(`{"@type":%q,"@time":%d,"k":"k%d","v":%s,"tags":["t%d"]}`, eventType, w.End, random.IntN(6), value, random.IntN(99)))
+	}
+	w.End += 2000
+	for _, site := range Sites {
+		w.Lines[site] = append(w.Lines[site], fmt.Sprintf(`{"@time":%d}`, w.End))
+	}
+	return w
+}
+
+// Outcome is what one engine makes of a workload.
+type Outcome struct {
+	Detections       []string // in order
+	Events, Rejected int64
+}
+
+// Expected runs the workload in one engine, through files in dir.
+func (w *Workload) Expected(ctx context.Context, dir string) (*Outcome, error) {
+	program, err := lang.Compile(w.Queries, lang.Options{})
+	if err != nil {
+		return nil, err
+	}
+	var inputs []connector.Input
+	for _, site := range Sites {
+		path := filepath.Join(dir, site+".jsonl")
+		if err := os.WriteFile(path, []byte(strings.Join(w.Lines[site], "\n")), 0o600); err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, connector.Input{Site: site, Path: path})
+	}
+	var outcome Outcome
+	var output bytes.Buffer
+	summary, err := runner.Run(ctx, program, inputs, runner.Options{Output: &output, Input: connector.Options{
+		Reject: func(string, int, error) { outcome.Rejected++ },
+	}})
+	for line := range strings.Lines(output.String()) {
+		outcome.Detections = append(outcome.Detections, strings.TrimSuffix(line, "\n"))
+	}
+	outcome.Events = summary.Events
+	return &outcome, err
+}
