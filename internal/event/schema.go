@@ -77,6 +77,18 @@ func (t Type) String() string {
 type Field struct {
 	Name string
 	Type Type
+	// Default is the value of a field that an input lacks. An explicit null stays null.
+	Default Value
+	// Date marks a long, or an array of longs, as epoch milliseconds, which files may write as dates.
+	Date bool
+	// BuiltIn marks what every Proton event has, declared or not.
+	BuiltIn bool
+}
+
+// Stamped names the slots that the engine fills in from an event's stamp, if they are null.
+type Stamped struct {
+	ID, Occurred int
+	Detected     int // of an input, always the stamp's time
 }
 
 // Schema is an event type.
@@ -87,7 +99,9 @@ type Schema struct {
 	Supers []*Schema // direct supertypes
 	Subs   []*Schema // direct and indirect subtypes
 	Input  bool      // declared, so that events of it may come from outside
-	slots  map[string]int
+	// Stamped is set for the types of a Proton network, and for no others.
+	Stamped *Stamped
+	slots   map[string]int
 }
 
 // Add appends a field, unless its name is taken.
@@ -99,7 +113,7 @@ func (s *Schema) Add(name string, t Type) bool {
 		s.slots = map[string]int{}
 	}
 	s.slots[name] = len(s.Fields)
-	s.Fields = append(s.Fields, Field{name, t})
+	s.Fields = append(s.Fields, Field{Name: name, Type: t})
 	return true
 }
 

@@ -20,6 +20,8 @@ type Program struct {
 	Variables  []*Variable     // by ID
 	Stores     []*Store        // by ID
 	Units      []*Unit         // producers before their readers
+	// Producers and Consumers are those of the Proton files, in their order.
+	Producers, Consumers []*Adapter
 	// CompileQuery compiles a fire-and-forget query on the program's stores, leaving the program as it is.
 	CompileQuery func(*diag.Source) (*Statement, error)
 	byName       map[string]*event.Schema
