@@ -104,10 +104,11 @@ type storeWork struct {
 	insert  *event.Event
 	in, out []*event.Event
 	depth   int
+	serial uint64 // a follower that is younger has had the change when it started
 }
 
 func (e *Engine) addStoreWork(by *statement, work storeWork) {
-	if work.by, work.depth = by, e.step.storeDepth+1; work.depth > 2*MaxDepth {
+	if work.by, work.depth, work.serial = by, e.step.storeDepth+1, e.serial; work.depth > 2*MaxDepth {
 		by.fault(fmt.Errorf("a chain of changes to named windows is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
 		return
 	}
@@ -144,23 +145,25 @@ func (e *Engine) runWork(list []storeWork) {
 		case work.insert != nil:
 			work.store.change(work.by, []*event.Event{work.insert}, nil)
 		default:
-			work.store.tellFollowers(work.in, work.out)
+			work.store.tellFollowers(work)
 		}
 		e.runWork(e.step.storeWork)
 	}
 }
 
-func (st *store) tellFollowers(in, out []*event.Event) {
+func (st *store) tellFollowers(work storeWork) {
 	for followers := slices.Clone(st.followers); len(followers) > 0; {
 		statement := followers[0].part.statement
 		own := prefix(followers, func(s *stream) bool { return s.part.statement == statement })
 		for _, s := range own {
-			s.storeChanged(in, out)
+			if s.following != 0 && s.following <= work.serial {
+				s.storeChanged(work.in, work.out)
+			}
 		}
 		st.engine.finish(statement)
 		followers = followers[len(own):]
 	}
-	for _, ev := range in {
+	for _, ev := range work.in {
 		st.engine.dispatch(ev, inserted) // to patterns
 	}
 }

@@ -99,7 +99,7 @@ func (s *stream) start() {
 // preload shows a new partition what a named window already holds, without giving rows.
 func (s *stream) preload() {
 	step := &s.part.statement.engine.step
-	if held := s.contents(); len(held) > 0 && !s.plan.Unidirectional {
+	if held := s.admitted(s.plan.store.rows.order.events()); len(held) > 0 && !s.plan.Unidirectional {
 		step.preloading = true
 		s.sink.consume(held, nil)
 		step.preloading = false

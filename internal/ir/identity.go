@@ -59,6 +59,9 @@ func NeededFields(readers []*Statement, schema *event.Schema) []int {
 	}
 	for _, reader := range readers {
 		reader.Walk(Visitor{Expr: func(e *Expr) { inspect(e, true) }})
+		if reader.Published && reader.Branches != nil { // a split publishes, whole, the events that no branch takes
+			inspect(StreamRef(0, reader.Schema), true)
+		}
 	}
 	var slots []int
 	for slot, isNeeded := range needed {

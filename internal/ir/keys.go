@@ -166,20 +166,25 @@ func (w *Windows) splitBy(c *candidate) bool {
 	if w == nil {
 		return true
 	}
-	return !slices.ContainsFunc(w.List, func(window *Window) bool {
-		if window.ForceUpdate || window.StartEager || window.Kind == WindowFirstTime {
-			return true // these act without an event, or from the start time
-		}
-		switch window.Kind {
-		case WindowKeepAll, WindowTime:
+	if slices.ContainsFunc(w.List, func(window *Window) bool {
+		return window.ForceUpdate || window.StartEager || window.Kind == WindowFirstTime
+	}) {
+		return false // these act without an event, or from the start time
+	}
+	if w.GroupBy != nil {
+		return c.among(w.GroupBy)
+	}
+	timers := 0
+	for _, window := range w.List {
+		switch {
+		case window.Kind == WindowTime || window.Kind == WindowTimeBatch && window.Reference != nil:
+			timers++
+		case window.Kind == WindowKeepAll:
+		case window.Kind != WindowUnique && window.Kind != WindowFirstUnique || !c.among(window.Keys):
 			return false
-		case WindowTimeBatch:
-			return window.Reference == nil && !c.among(w.GroupBy)
-		case WindowUnique, WindowFirstUnique:
-			return !c.among(window.Keys) && !c.among(w.GroupBy)
 		}
-		return !c.among(w.GroupBy)
-	})
+	}
+	return timers <= 1 // the order of two timers at one instant would depend on other keys
 }
 
 // joinCandidates needs each stream to be equated with an earlier one.
@@ -298,7 +303,8 @@ func tieAtoms(p *Pattern, first *PatternNode, key *Expr, atoms []*PatternNode) *
 		conditions := atom.Filter.Where.Conjuncts()
 		i := slices.IndexFunc(conditions, func(e *Expr) bool {
 			eq, ok := e.AsEquality(0)
-			return ok && tagged.among([]*Expr{eq.Other})
+			// Only the first tag is sure to be there, and `is` matches a missing one with any null key.
+			return ok && tagged.among([]*Expr{eq.Other}) && (!eq.NullSafe || Same(eq.Other, tagged.rows[0]))
 		})
 		if i < 0 {
 			return nil

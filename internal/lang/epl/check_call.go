@@ -93,6 +93,13 @@ func apply(overload *builtin.Overload, err error, args []*ir.Expr, pos diag.Pos)
 			args[i] = ir.New(ir.OpConvert, param, arg)
 		}
 	}
+	for i, arg := range args {
+		if arg.Op == ir.OpConst && arg.Value.Kind() == event.KindString {
+			if err := builtin.CheckArgument(overload, i, arg.Value.Str()); err != nil {
+				fail(pos, "%v", err)
+			}
+		}
+	}
 	return call(overload.Func, overload.Result, args...)
 }
 
@@ -290,12 +297,13 @@ func (s scope) method(e *expr) *ir.Expr {
 	}
 	checked := []*ir.Expr{of}
 	for _, arg := range args {
-		if arg.kind != exprPeriod {
+		switch method := strings.ToLower(e.text); {
+		case arg.kind != exprPeriod:
 			checked = append(checked, s.check(arg))
-		} else if months, millis := s.period(arg); months != nil {
-			checked = append(checked, months, millis)
-		} else {
-			checked = append(checked, millis)
+		case method == "plus" || method == "minus":
+			checked = append(checked, s.period(arg, true)...)
+		default:
+			checked = append(checked, s.duration(arg))
 		}
 	}
 	overload, err := builtin.Method(e.text, typesOf(checked), s.program.Zone)

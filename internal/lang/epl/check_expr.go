@@ -333,42 +333,38 @@ func (s scope) duration(e *expr) *ir.Expr {
 	if e == nil {
 		return nil
 	}
-	months, millis := s.period(e)
-	if months != nil {
-		unsupported(e.pos, "a period in months or years, outside plus and minus,")
-	}
-	return fold(millis, e.pos)
+	return fold(s.period(e, false)[0], e.pos)
 }
 
-// period splits a time period into months, which may be nil, and milliseconds.
-func (s scope) period(e *expr) (months, millis *ir.Expr) {
+// period lowers a time period to milliseconds or, on the calendar, to months, days and milliseconds.
+func (s scope) period(e *expr, calendar bool) []*ir.Expr {
 	if e.kind != exprPeriod {
 		e = &expr{args: []*expr{e}, words: []string{"sec"}}
-	}
-	add := func(sum, amount *ir.Expr, factor float64) *ir.Expr {
-		part := call(scaleFunc, event.LongType, amount, ir.Const(event.DoubleType, event.Double(factor)))
-		if sum == nil {
-			return part
-		}
-		return ir.New(ir.OpAdd, event.LongType, sum, part)
 	}
 	if len(e.args) > len(unitMillis) {
 		fail(e.pos, "this time period has too many parts")
 	}
+	const months, days, millis = 0, 1, 2
+	sums := []*ir.Expr{longConst(0), longConst(0), longConst(0)}
 	for i, unit := range e.words {
-		switch amount := s.number(e.args[i], "a time period"); {
+		amount, part, factor := s.number(e.args[i], "a time period"), millis, unitMillis[unit]
+		switch {
+		case factor == 0 && !calendar:
+			unsupported(e.pos, "a period in months or years, outside plus and minus,")
 		case strings.HasPrefix(unit, "year"):
-			months = add(months, amount, 12)
+			part, factor = months, 12
 		case strings.HasPrefix(unit, "month"):
-			months = add(months, amount, 1)
-		default:
-			millis = add(millis, amount, unitMillis[unit])
+			part, factor = months, 1
+		case calendar && factor >= unitMillis["day"] && amount.Type.Kind.Integral():
+			part, factor = days, factor/unitMillis["day"]
 		}
+		scaled := call(scaleFunc, event.LongType, amount, ir.Const(event.DoubleType, event.Double(factor)))
+		sums[part] = ir.New(ir.OpAdd, event.LongType, sums[part], scaled)
 	}
-	if millis == nil {
-		millis = longConst(0)
+	if calendar {
+		return sums
 	}
-	return months, millis
+	return sums[millis:]
 }
 
 // positive fails if the checked form of e is a constant below one.

@@ -45,6 +45,9 @@ func (s scope) fromClause(syntax []*streamSyntax) (scope, []*ir.Stream) {
 func checkJoin(streams []*ir.Stream, syntax []*streamSyntax) {
 	directed := 0
 	for i, stream := range streams {
+		if stream.Store != nil && !stream.Store.IsTable() && len(streams) > 1 && stream.Filter.Where.Changeable() {
+			unsupported(syntax[i].pos, "in a join, a filter on a named window that reads a variable or a subquery")
+		}
 		if !stream.Unidirectional {
 			continue
 		}

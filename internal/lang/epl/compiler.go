@@ -20,6 +20,7 @@ type Compiler struct {
 	problems diag.List
 
 	types       map[string]*event.Schema
+	adopted map[*event.Schema]bool
 	stores      map[string]*ir.Store
 	variables   map[string]*variable
 	contexts    map[string]*contextDef
@@ -43,6 +44,7 @@ func NewCompiler(program *ir.Program, plugins *ir.Plugins) *Compiler {
 		program: program, types: map[string]*event.Schema{}, stores: map[string]*ir.Store{},
 		variables: map[string]*variable{}, contexts: map[string]*contextDef{}, expressions: map[string]*declaration{},
 		storeTexts: map[*ir.Store]string{}, names: map[string]*ir.Statement{}, broken: map[string]bool{},
+		adopted: map[*event.Schema]bool{},
 	}
 	if plugins != nil {
 		c.plugins = *plugins
@@ -57,6 +59,7 @@ var errFollowOn = &diag.Error{}
 // Add compiles a file. Its problems are kept for Finish.
 func (c *Compiler) Add(source *diag.Source) {
 	input := lexer{source: source}
+	c.adoptTypes()
 	for more := true; more && len(c.problems) < diag.MaxErrors; {
 		var tokens []token
 		if tokens, more = input.statement(); len(tokens) == 1 {
@@ -69,6 +72,15 @@ func (c *Compiler) Add(source *diag.Source) {
 		c.markBroken(tokens)
 		if problem != errFollowOn {
 			c.problems = append(c.problems, problem)
+		}
+	}
+}
+
+// adoptTypes makes known the event types that other languages have added to the program.
+func (c *Compiler) adoptTypes() {
+	for _, schema := range c.program.Schemas {
+		if name := schema.Name; name != "" && c.types[name] == nil && c.stores[name] == nil && !c.broken[name] {
+			c.types[name], c.adopted[schema] = schema, true
 		}
 	}
 }

@@ -87,6 +87,10 @@ func addField(schema *event.Schema, n name, t event.Type) {
 }
 
 func (c *checker) declareSchema(syntax *schemaSyntax) {
+	if known := c.types[syntax.text]; c.adopted[known] && syntax.inherits == nil && syntax.copyFrom == nil {
+		c.redeclare(known, syntax)
+		return
+	}
 	c.claimTypeName(syntax.name)
 	schema := c.newSchema(syntax.text)
 	schema.Input = true
@@ -118,6 +122,15 @@ func (c *checker) declareSchema(syntax *schemaSyntax) {
 		fail(syntax.pos, "an event type may have at most %d supertypes", maxSupertypes)
 	}
 	c.types[syntax.text] = schema
+}
+
+// redeclare accepts a declaration that agrees with one in another language.
+func (c *checker) redeclare(known *event.Schema, syntax *schemaSyntax) {
+	for _, column := range syntax.columns {
+		if have, want := known.Fields[slotOf(known, column.name)].Type, c.plainColumn(column); !have.Same(want) {
+			fail(column.pos, "another file declares %s.%s as %s", known.Name, column.text, have)
+		}
+	}
 }
 
 func ancestors(schema *event.Schema, found []*event.Schema) []*event.Schema {

@@ -168,8 +168,8 @@ func quoted(s string) (kind tokenKind, text string, size int) {
 }
 
 func escape(s string) (text string, length int) {
-	if i := strings.IndexByte(`nrtbf\'"`, s[1]); i >= 0 {
-		return "\n\r\t\b\f\\'\""[i : i+1], 2
+	if i := strings.IndexByte(`nrt\'"`, s[1]); i >= 0 {
+		return "\n\r\t\\'\""[i : i+1], 2
 	}
 	if s[1] == 'u' && len(s) >= 6 {
 		if code, err := strconv.ParseUint(s[2:6], 16, 16); err == nil {

@@ -1,0 +1,175 @@
+package engine_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/ir"
+)
+
+func expect(t *testing.T, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestAggregatesForgetWhatHasLeft(t *testing.T) {
+	out, _ := run(t, `@name('Out') select sum(d) as s, stddev(d) as sd from A#length(2) having max(id) > 3`,
+		"1 A id:1 d:1e20", `2 A id:2 d:"NaN"`, "3 A id:3 d:0.5", "4 A id:4 d:0.5", "5 A id:5 d:1000000000.5")
+	// The last deviation is 1e9/√2.
+	expect(t, out.briefs(), "Out@4{s=1.0, sd=0.0} Out@5{s=1.000000001E9, sd=7.071067811865475E8}")
+}
+
+func TestAFaultStopsNothing(t *testing.T) {
+	boom := &ir.Func{Name: "boom", Eval: func([]event.Value) (event.Value, error) { panic("no") }}
+	program := compile(t, schemas+`
+		@name('Modulo') select 7 % v as rest from A;
+		@name('User') select boom() as x from A(id = 1);
+		@name('Timer') select a.id from pattern [every a=A -> timer:interval(a.d sec)];
+		@name('Fine') select id from A;`,
+		&ir.Plugins{Functions: map[string]ir.PluginFunction{"boom": {Result: event.IntType, Func: boom}}})
+	out := &output{}
+	if err := play(engine.New(program, out.options(t)), decode(t, program, lines("1 A id:1 v:0", "2 A id:2 v:4 d:1", "2000"))); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, out.briefs(), "Modulo@1{rest=null} User@1{x=null} Fine@1{id=1} Modulo@2{rest=3} Fine@2{id=2} Timer@1002{a.id=2}")
+	expect(t, strings.Join(out.faults, "; "), "Modulo: % by zero; User: boom: panic: no; Timer: a timer's period is null, so this match was dropped")
+}
+
+func TestEndlessCyclesAreCutAndReported(t *testing.T) {
+	for query, fault := range map[string]string{
+		`insert into A select id + 1 as id from A;`:                                                                "a chain of inserts is longer than 1000",
+		`create window W#lastevent as A; insert into W select * from A; insert into W select id + 1 as id from W;`: "a chain of changes to named windows",
+		`select * from pattern [a=A -> timer:interval(0) until B];`:                                                "matches at once",
+	} {
+		out, _ := run(t, query+`@name('Out') select id from B`, "1 A id:1", "2 B id:9")
+		if len(out.faults) != 1 || !strings.Contains(out.faults[0], fault) || !strings.HasSuffix(out.briefs(), "Out@2{id=9}") {
+			t.Errorf("%s: faults %q, rows %s", query, out.faults, out.briefs())
+		}
+	}
+}
+
+func manyEvents(n int) (short []string) {
+	for id := range n {
+		short = append(short, fmt.Sprintf(`%d %c id:%d k:"k%d" v:%d`, id, "AB"[id%2], id, id/2, id))
+	}
+	return short
+}
+
+func TestEveryKindOfStateHasTheLimit(t *testing.T) {
+	for _, query := range []string{
+		`select * from A#keepall`,
+		`select * from A#time_batch(1 hour)`,
+		`select k, count(*) from A group by k`,
+		`select median(v) from A`,
+		`select count(distinct v) from A`,
+		`select * from A output every 1 hour`,
+		`select k, count(*) from A#length(1) group by k output all every 1 hour`,
+		`select * from pattern [every a=A -> A(id < 0)]`,
+		`select * from pattern [every-distinct(a.k) a=A]`,
+		`select * from pattern [a=A until B(id < 0)]`,
+		`select * from pattern [every every every A]`,
+		`select * from A match_recognize (measures P[0].id as p pattern (P+ Q) define Q as Q.id < 0)`,
+		`select * from A#length(40) as a, A#length(40) as b, A#length(40) as c`,
+		`create context C initiated by A; context C select * from B(id < 0)`,
+		`create table T (id int primary key); insert into T select id from A`,
+		`create window W#keepall as A; insert into W select * from A`,
+		`insert into A select * from A; insert into A select * from A`,
+	} {
+		program := compile(t, schemas+query, nil)
+		err := play(engine.New(program, engine.Options{StateLimit: 200}), decode(t, program, lines(manyEvents(500)...)))
+		if !errors.Is(err, engine.ErrStateLimit) {
+			t.Errorf("%s: got %v", query, err)
+		}
+	}
+}
+
+func TestIdleKeysAreFreed(t *testing.T) {
+	const keyed = "create context C partition by k from A, k from B; context C "
+	for _, query := range []string{
+		`select k, count(*), max(v), window(v), count(distinct v) from A#time(1 sec) group by k`,
+		`select k, count(*) from A#time_batch(1 sec, 0L) group by k`,
+		`select * from A#groupwin(k)#time(1 sec)`,
+		`select * from A#firstunique(k)#time(1 sec)`,
+		`select * from A#time(1 sec) as a, B#time(1 sec) as b where a.k = b.k`,
+		`select * from pattern [every a=A -> (B(k = a.k, id < 0) and B(k = a.k)) where timer:within(1 sec)]`,
+		`select * from A#time(1 sec) match_recognize (partition by k measures P.id as p pattern (P Q))`,
+		keyed + `select sum(v) from A#time(1 sec)`,
+		keyed + `select * from pattern [every a=A -> timer:interval(1 sec) and not B(id < 0)]`,
+		`create context C initiated by A as a terminated after 1 sec; context C select count(*) from B(k = context.a.k)`,
+	} {
+		_, few := run(t, query, append(manyEvents(2), "60000")...)
+		_, many := run(t, query, append(manyEvents(400), "60000")...)
+		// Counters in a snapshot take a few more bytes as they grow.
+		if few.StateSize() != many.StateSize() || len(many.Snapshot()) > len(few.Snapshot())+8 {
+			t.Errorf("%s: %d items and %d bytes after one key, %d and %d after 200", query,
+				few.StateSize(), len(few.Snapshot()), many.StateSize(), len(many.Snapshot()))
+		}
+	}
+}
+
+func TestDrainEndsThoughTimersRecur(t *testing.T) {
+	for query, want := range map[string]string{
+		`insert into Late select a.id as id from pattern [every a=A -> timer:interval(5 sec)];
+		 @name('Out') select rstream id from Late#time(10 sec)`: "Out@16000{id=1}",
+		`@name('Out') select count(*) as n from A output snapshot every 3 sec`:       "Out@4000{n=1}",
+		`@name('Out') select 1 as n from pattern [every timer:interval(2 sec)]`:      "Out@3000{n=1}",
+		`@name('Out') select count(*) as n from A#time_batch(1 sec, "FORCE_UPDATE")`: "Out@2000{n=1} Out@3000{n=0}",
+		`create context C start @now end after 2 sec;
+		 @name('Out') context C select count(*) as n from A output snapshot when terminated`: "Out@3000{n=1}",
+	} {
+		out, e := run(t, query, "1000 A id:1")
+		if err := e.Drain(); err != nil {
+			t.Fatal(err)
+		}
+		expect(t, out.briefs(), want)
+	}
+}
+
+func TestIDsSurviveUnrelatedEdits(t *testing.T) {
+	const rules = `insert into Big select id, k from A(v > 1); @name('Out') select k, count(*) as n from Big#time(1 sec) group by k;`
+	ids := func(declarations, query string) string {
+		program, out := compile(t, declarations+query, nil), &output{}
+		if err := play(engine.New(program, out.options(t)), decode(t, program, lines(`1 A id:1 k:"a" v:5`, "5000"))); err != nil || len(out.detections) != 2 {
+			t.Fatal(err, out.briefs())
+		}
+		return fmt.Sprint(out.detections[0].id, out.detections[1].id)
+	}
+	base := ids(schemas, rules)
+	expect(t, ids(schemas, "@name('New') select * from B; // a comment\n"+strings.ReplaceAll(rules, "select", "SELECT\n")), base)
+	expect(t, ids("create schema A (extra long, id int, k string, v int);", rules), base)
+	if ids(schemas, strings.Replace(rules, "v > 1", "v > 2", 1)) == base {
+		t.Error("a change upstream left the ids as they were")
+	}
+}
+
+func TestIndexedFiltersKeepStatementOrder(t *testing.T) {
+	query := ""
+	for n := range 10 {
+		query += fmt.Sprintf("@name('V%d') select id from A(v = %d); @name('K%d') select id from A(k in ('k%d', 'all'), id > %d);", n, n%5, n, n, n)
+	}
+	out, _ := run(t, query+"@name('Any') select id from A(id < 3)", `1 A id:2 v:1 k:"all"`, `2 A id:8 k:"k7"`)
+	expect(t, out.briefs(), "K0@1{id=2} V1@1{id=2} K1@1{id=2} V6@1{id=2} Any@1{id=2} K7@2{id=8}")
+}
+
+func TestANewPartitionSeesANamedWindowOnce(t *testing.T) {
+	out, _ := run(t, `
+		create window W#keepall as A;
+		on A merge W insert select id, k;
+		create context C initiated by A(id = 2);
+		@name('Out') context C select count(*) as n from W`,
+		"1 A id:1", "2 A id:2", "3 A id:3")
+	expect(t, out.briefs(), "Out@3{n=3}")
+}
+
+func TestCrontabsFollowDaylightSaving(t *testing.T) {
+	// In Athens 09:00 is 07:00 UTC on 30 March 2024, and 06:00 UTC the day after.
+	out, _ := run(t, `@name('Out') select 1 as n from pattern [every timer:at(0, 9, *, *, *, 0, 'Europe/Athens')];
+		@name('Never') select 1 as n from pattern [timer:at(0, 0, 30, 2, *)]`, "1711756800000", "1711929600000")
+	expect(t, out.briefs(), "Out@1711782000000{n=1} Out@1711864800000{n=1}")
+}
