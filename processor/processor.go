@@ -157,7 +157,7 @@ func (s *Site) Ready() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.groups) == 0 || slices.ContainsFunc(s.groups, func(g *task.Group) bool { _, joined := g.Status(); return !joined }) {
-		return fmt.Errorf("site %s has not yet joined its groups", s.name)
+		return fmt.Errorf("site %s is not a member of its groups", s.name)
 	}
 	return nil
 }

@@ -49,7 +49,9 @@ func NewCluster(site string, brokers []string, dialer Dialer, log *slog.Logger) 
 	return &Cluster{Site: site, brokers: brokers, dialer: dialer, log: log}
 }
 
-func (c *Cluster) String() string { return "site " + c.Site + " (" + strings.Join(c.brokers, ", ") + ")" }
+func (c *Cluster) String() string {
+	return "site " + c.Site + " (" + strings.Join(c.brokers, ", ") + ")"
+}
 
 // NewClient returns a client that the caller must close.
 func (c *Cluster) NewClient(options ...kgo.Opt) (*kgo.Client, error) {

@@ -73,8 +73,10 @@ type plainHandler struct {
 	attrs  []slog.Attr
 }
 
-func (h *plainHandler) Enabled(_ context.Context, level slog.Level) bool { return slices.Contains(h.levels, level) }
-func (h *plainHandler) WithGroup(string) slog.Handler                    { return h }
+func (h *plainHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return slices.Contains(h.levels, level)
+}
+func (h *plainHandler) WithGroup(string) slog.Handler { return h }
 
 func (h *plainHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return &plainHandler{h.out, h.levels, slices.Concat(h.attrs, attrs)}

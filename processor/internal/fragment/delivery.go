@@ -44,7 +44,9 @@ func (d *delivery) Step() (bool, error) {
 	return false, nil
 }
 
-func (d *delivery) Due() (time.Time, bool) { return time.Time{}, d.detections != nil || d.mark > d.taken }
+func (d *delivery) Due() (time.Time, bool) {
+	return time.Time{}, d.detections != nil || d.mark > d.taken
+}
 
 func (d *delivery) Take(time.Time, bool) Output {
 	d.counts.Detections += int64(len(d.detections))

@@ -19,7 +19,9 @@ const (
 // Restore returns the sequencer of a checkpoint. Each partition must next be read from its Resume.
 func Restore(options Options, state *wire.SequencerState, counts wire.Counts, now int64) *Sequencer {
 	s := New(options)
-	s.mark, s.logged, s.earliest, s.clock, s.counts = state.Mark, state.Mark, state.Earliest, state.Clock, counts
+	if s.mark, s.earliest, s.clock, s.counts = state.Mark, state.Earliest, state.Clock, counts; s.mark >= s.earliest {
+		s.logged = s.mark
+	}
 	for _, saved := range state.Partitions {
 		p := &partition{PartitionState: saved, next: saved.Resume, heard: now}
 		s.partitions = append(s.partitions, p)
@@ -58,6 +60,9 @@ func (s *Sequencer) Take() Output {
 		out.Log, s.logged = s.log.Flush(s.mark), s.mark
 	}
 	for _, p := range s.partitions {
+		if len(p.held) > 2*len(s.waiting) { // behind a record that pins the offset, released ones pile up
+			p.held = slices.DeleteFunc(p.held, func(r *record) bool { return r.time < s.mark })
+		}
 		out.State.Partitions = append(out.State.Partitions, p.checkpoint(s.mark))
 	}
 	s.letters, s.pending, s.changed = nil, 0, false

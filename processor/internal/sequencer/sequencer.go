@@ -130,7 +130,9 @@ func (s *Sequencer) Reach(index int, next, end, now int64) {
 }
 
 // WantsEnds reports whether a clock line waits for a call of Probe.
-func (s *Sequencer) WantsEnds() bool { return s.clock > s.mark && s.barrier <= s.mark && len(s.partitions) > 1 }
+func (s *Sequencer) WantsEnds() bool {
+	return s.clock > s.mark && s.barrier <= s.mark && len(s.partitions) > 1
+}
 
 // Probe takes each partition's end, asked for at the wall time given, which
 // is after the last Add. Only this can show that an input is idle.

@@ -147,6 +147,21 @@ func TestOneFutureTimestampMakesNothingLate(t *testing.T) {
 	r.expect(future+1, 0, 1, 2, 3, 4, 5, future, future)
 }
 
+func TestAStrayTooLargeToEmbedPinsOnlyTheOffset(t *testing.T) {
+	r := newRig(t, 1, Options{})
+	r.give(0, fmt.Sprintf(`{"@type":"E","@time":%d,"text":%q}`, int64(1<<40), strings.Repeat("x", maxStrayBytes)))
+	for time := range int64(100) {
+		r.give(0, at(time))
+	}
+	if p := r.checkpoint().Partitions[0]; p.Resume != 0 || p.Strays != nil || len(r.partitions[0].held) > 10 {
+		t.Errorf("resume %d, with %d strays and %d records in memory", p.Resume, len(p.Strays), len(r.partitions[0].held))
+	}
+	r.restart()
+	if r.give(0, clock(1<<41)); len(r.logged) != 101 || len(r.dead) != 0 {
+		t.Errorf("%d are logged and %d dead, want 101 and 0", len(r.logged), len(r.dead))
+	}
+}
+
 func TestClockLineWaitsForTheOtherPartitions(t *testing.T) {
 	r := newRig(t, 2, Options{Lateness: 1000})
 	r.input[1] = []string{at(5), at(7)}

@@ -55,13 +55,13 @@ func (g *Group) Run(ctx context.Context) error {
 	life, cancel := g.withGrace(ctx)
 	defer cancel()
 	topic := g.Names.State(g.Site, g.Version)
-	release := func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { g.release(lost[topic]) }
 	client, err := g.home().NewClient(kgo.WithContext(life),
 		kgo.ConsumerGroup(g.Names.Group(g.Site, g.Version)), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()),
 		kgo.SessionTimeout(g.Config.SessionTimeout), kgo.HeartbeatInterval(g.heartbeat()), kgo.RebalanceTimeout(2*g.Config.SessionTimeout),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, given map[string][]int32) { g.assign(ctx, given[topic]) }),
-		kgo.OnPartitionsRevoked(release), kgo.OnPartitionsLost(release))
+		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, taken map[string][]int32) { g.release(taken[topic], true) }),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { g.release(lost[topic], false) }))
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (g *Group) Run(ctx context.Context) error {
 	g.mu.Lock()
 	owned := slices.Collect(maps.Keys(g.tasks))
 	g.mu.Unlock()
-	g.release(owned)
+	g.release(owned, false)
 	g.commitOffsets(life, client)
 	client.Close()
 	return nil
@@ -103,9 +103,10 @@ func (g *Group) assign(ctx context.Context, partitions []int32) {
 	}
 }
 
-func (g *Group) release(partitions []int32) {
+func (g *Group) release(partitions []int32, stillJoined bool) {
 	var stopping []*Task
 	g.mu.Lock()
+	g.joined = g.joined && stillJoined
 	for _, partition := range partitions {
 		if t := g.tasks[partition]; t != nil {
 			t.cancel()

@@ -54,9 +54,10 @@ func (s *sequencing) restore(ctx context.Context) error {
 	if s.Config.IdleTimeout == config.Never {
 		options.IdleTimeout = -1
 	}
+	log := []kafka.Position{{Topic: s.Names.Log(s.Site)}}
 	if s.progress == nil {
 		s.core = sequencer.New(options)
-		return s.checkUnwritten(ctx, []kafka.Position{{Topic: s.Names.Log(s.Site)}})
+		return s.checkOutputs(ctx, log, false)
 	}
 	state, err := wire.SequencerStateFormat.Decode(s.snapshot)
 	if err != nil {
@@ -69,7 +70,10 @@ func (s *sequencing) restore(ctx context.Context) error {
 		}
 		s.feeds.add(s.home(), kafka.Position{Topic: p.Input.Topic, Partition: p.Input.Partition, TopicID: p.TopicID, Offset: p.Resume})
 	}
-	return nil
+	if state.Mark < state.Earliest {
+		return nil // the site has not started
+	}
+	return s.checkOutputs(ctx, log, true)
 }
 
 func (s *sequencing) turn(ctx context.Context) error {
@@ -120,7 +124,7 @@ func (s *sequencing) probe(ctx context.Context) error {
 			s.feeds.add(s.home(), span.Position)
 		}
 		if at := s.feeds.all[i].at; !slices.Equal(at.TopicID, span.TopicID) {
-			return kafka.Finalf("topic %s was deleted and created again; %s", span.Topic, startAfresh)
+			return recreated(span.Topic)
 		}
 		ends[i] = span.End
 	}

@@ -82,17 +82,16 @@ func (s *sharding) restore(ctx context.Context, task plan.Task) (err error) {
 	if s.machine, err = fragment.New(s.Plan, task, options, s.snapshot, s.progress); err != nil {
 		return s.badState(err)
 	}
-	if s.savedBytes = len(s.snapshot); s.progress == nil {
-		var outputs []kafka.Position
-		for _, lane := range s.out {
-			outputs = append(outputs, s.outbox(lane))
-		}
-		if s.kind == plan.Delivery {
-			outputs = []kafka.Position{{Topic: s.Names.Detections()}, {Topic: s.Names.Progress()}}
-		}
-		if err := s.checkUnwritten(ctx, outputs); err != nil {
-			return err
-		}
+	s.savedBytes = len(s.snapshot)
+	var outputs []kafka.Position
+	for _, lane := range s.out { // the first commit writes to each
+		outputs = append(outputs, s.outbox(lane))
+	}
+	if s.kind == plan.Delivery && s.progress == nil {
+		outputs = []kafka.Position{{Topic: s.Names.Detections()}, {Topic: s.Names.Progress()}}
+	}
+	if err := s.checkOutputs(ctx, outputs, s.progress != nil); err != nil {
+		return err
 	}
 	for i, cursor := range s.machine.Cursors() {
 		cluster, at := s.home(), kafka.Position{Topic: s.Names.Log(s.Site)}

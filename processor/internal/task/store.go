@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -106,22 +107,41 @@ func (s *store) badState(cause error) error {
 	return kafka.Finalf("partition %d of %s cannot be loaded: %w; %s", s.index, s.stateTopic(), cause, startAfresh)
 }
 
-// checkUnwritten refuses to start from nothing if the task has written before, which would write it all again.
-func (s *store) checkUnwritten(ctx context.Context, outputs []kafka.Position) error {
+// checkOutputs refuses to go on if the state and the partitions that the task writes disagree on whether it has
+// written. Starting from nothing would write all again, and going on in a new topic would leave a gap.
+func (s *store) checkOutputs(ctx context.Context, outputs []kafka.Position, written bool) error {
+	var topics []string
 	for _, output := range outputs {
-		span, err := s.home().Span(ctx, output.Topic, output.Partition)
-		if err != nil {
-			return err
-		}
-		written := s.badState(fmt.Errorf("it is empty, although the task has written to %s", output.Topic))
-		if span.Offset > 0 {
-			return written
-		}
-		if err := s.home().Read(ctx, span, func(*kafka.Record) error { return written }); err != nil {
-			return err
+		topics = append(topics, output.Topic)
+	}
+	if topics == nil {
+		return nil
+	}
+	spans, err := s.home().Spans(ctx, slices.Compact(slices.Sorted(slices.Values(topics)))...)
+	for _, span := range spans {
+		own := slices.ContainsFunc(outputs, func(p kafka.Position) bool { return p.Topic == span.Topic && p.Partition == span.Partition })
+		if own && err == nil {
+			err = s.checkOutput(ctx, span, written)
 		}
 	}
-	return nil
+	return err
+}
+
+func (s *store) checkOutput(ctx context.Context, span kafka.Span, written bool) error {
+	forgotten := s.badState(fmt.Errorf("it is empty, although the task has written to %s", span.Topic))
+	switch {
+	case written && span.End == 0:
+		return recreated(span.Topic)
+	case written:
+		return nil
+	case span.Offset > 0:
+		return forgotten
+	}
+	return s.home().Read(ctx, span, func(*kafka.Record) error { return forgotten })
+}
+
+func recreated(topic string) error {
+	return kafka.Finalf("topic %s was deleted and created again; %s", topic, startAfresh)
 }
 
 // commit writes records, a snapshot unless that is nil, and progress, all or none.

@@ -1,0 +1,49 @@
+package status
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"insitu/internal/event"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+)
+
+func TestHeldByFollowsTheSlowestInputs(t *testing.T) {
+	now := time.UnixMilli(1_000_000)
+	board := NewBoard("d", []string{"a", "b"})
+	report := func(site, name string, state wire.State, mark int64, waiting string) {
+		board.Add(&wire.Status{Site: site, Time: now.UnixMilli(), Tasks: []wire.TaskStatus{{Name: name, State: state, Mark: mark, Waiting: waiting}}})
+	}
+	expect := func(want string) {
+		t.Helper()
+		if got := board.Report(now).HeldBy; got != want {
+			t.Errorf("held by %q, want %q", got, want)
+		}
+	}
+	expect("no rules have been applied")
+	board.SetPlan(&plan.Plan{Version: 1, Control: "a", Fragments: []plan.Fragment{
+		{Kind: plan.Source, Site: "b", Shards: 1}, {Kind: plan.Delivery, Site: "a", Shards: 1},
+	}}, nil)
+	expect("no process runs a/delivery: start insitu site --site a")
+
+	report("b", "source", wire.Running, 5, "b/sequencer")
+	report("b", "sequencer", wire.Running, 5, "input on partition 0 of in")
+	report("a", "delivery", wire.Running, 5, "b/source")
+	expect("b/sequencer waits for input on partition 0 of in")
+	report("b", "source", wire.Stopped, 5, "damage")
+	expect("b/source is stopped: damage")
+	if why, stopped := board.Report(now).NotRunning(); !stopped || why != "b/source is stopped: damage" {
+		t.Errorf("got %q, %v", why, stopped)
+	}
+
+	now = now.Add(silence + time.Second)
+	report("a", "delivery", wire.Running, event.NoMark, "b/source")
+	expect("no process runs b/source: start insitu site --site b")
+	board.SetProblem("b", errors.New("cannot reach it"))
+	expect("cannot reach it")
+	if mark := board.Report(now).Mark; mark != 5 {
+		t.Errorf("the mark went back to %d", mark)
+	}
+}
