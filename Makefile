@@ -4,15 +4,20 @@ GO ?= go
 FUZZTIME ?= 30s
 TAGS = integration,esper
 
-export CGO_ENABLED ?= 0
-
 .PHONY: build demo test conformance vet lint integration esper fuzz clean
 
 build:
 	$(GO) build -o insitu ./cmd/insitu
 
-demo: build
-	./insitu demo
+# With an empty build cache, compiling takes far longer than the demo, so it is
+# done without inlining or debug information. Those flags would miss a warm cache.
+demo:
+	@if [ "$$($(GO) list -f '{{.Stale}}' github.com/twmb/franz-go/pkg/kgo)" = false ]; then \
+		$(GO) run ./cmd/insitu demo; \
+	else \
+		echo 'Compiling; the first time takes a while.' >&2; \
+		CGO_ENABLED=0 GOGC=400 $(GO) run -gcflags='all=-l -dwarf=false' ./cmd/insitu demo; \
+	fi
 
 test:
 	$(GO) test ./...
