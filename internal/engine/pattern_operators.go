@@ -36,7 +36,7 @@ func (a *attempt) start() {
 		a.startTimer()
 	case ir.PatternEvery:
 		a.spawn()
-	case ir.PatternAnd, ir.PatternOr, ir.PatternUntil:
+	case ir.PatternAnd, ir.PatternOr, ir.PatternUntil, ir.PatternFork:
 		a.startOperands()
 	case ir.PatternNot:
 		a.child(0, a.tags).start()
@@ -151,6 +151,8 @@ func (a *attempt) childMatched(child *attempt, tags []event.Value) {
 		}
 	case ir.PatternUntil:
 		a.untilMatched(child, tags)
+	case ir.PatternFork:
+		a.forkMatched(child, tags)
 	default:
 		pass, goOn := a.inspect(tags)
 		if pass {
@@ -168,7 +170,7 @@ func (a *attempt) childFailed(*attempt) {
 			a.forgetKeys()
 			a.spawn()
 		}
-	case ir.PatternFollowedBy, ir.PatternOr:
+	case ir.PatternFollowedBy, ir.PatternOr, ir.PatternFork:
 		if a.first == nil {
 			a.fail()
 		}

@@ -98,6 +98,9 @@ const (
 	PatternWithin
 	PatternWhile
 	PatternGuard
+	// PatternFork is an `or` in which no child stops another. Its first len(Repeated) children repeat: a match
+	// of child i starts all children again, with the tag Repeated[i] set to the array Args[i] plus the event in Tag.
+	PatternFork
 )
 
 // GuardFunc judges each match of a guarded pattern that began at started, and

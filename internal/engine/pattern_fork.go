@@ -1,0 +1,29 @@
+package engine
+
+import (
+	"slices"
+
+	"insitu/internal/event"
+)
+
+// forkMatched passes on the match of an operand or, if that operand repeats, starts all of them again with one more event.
+func (a *attempt) forkMatched(child *attempt, tags []event.Value) {
+	node := a.node
+	if int(child.operand) >= len(node.Repeated) {
+		a.succeed(tags, a.first == nil)
+		return
+	}
+	earlier := node.args[child.operand](a.frame(child.tags)).Items()
+	if !a.run.part.statement.fits(len(earlier)) {
+		return
+	}
+	longer := slices.Clone(child.tags)
+	longer[node.Repeated[child.operand]] = event.Array(slices.Concat(earlier, tags[node.Tag:node.Tag+1]))
+	operands := make([]*attempt, len(node.children))
+	for operand := range operands {
+		operands[operand] = a.child(int32(operand), longer)
+	}
+	for _, operand := range operands {
+		operand.start()
+	}
+}
