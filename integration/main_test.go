@@ -11,9 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
-
 	"testing"
+	"time"
 
 	"insitu/internal/kafka"
 )

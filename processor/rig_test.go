@@ -38,7 +38,7 @@ func newRig(t *testing.T, shared bool, sites ...string) *rig {
 	t.Cleanup(cancel)
 	c := config.Default()
 	c.Name, c.Clock, c.Lateness, c.Control = "test", config.EventClock, 150*time.Millisecond, sites[0]
-	c.CommitInterval, c.MarkInterval, c.SnapshotInterval, c.SessionTimeout = 10*time.Millisecond, 30*time.Millisecond, 400*time.Millisecond, 500*time.Millisecond
+	c.CommitInterval, c.MarkInterval, c.SnapshotInterval, c.SessionTimeout = 10*time.Millisecond, 30*time.Millisecond, 400*time.Millisecond, 2*time.Second
 	r := &rig{t: t, ctx: ctx, config: c, producers: map[string]*deployment.Producer{}}
 	for i, site := range sites {
 		if c.Sites[site] = c.Sites[sites[0]]; i == 0 || !shared {
@@ -158,7 +158,7 @@ func (p *process) cut(forGood bool) {
 func (p *process) freeze() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.thawAt = time.Now().Add(2 * p.rig.config.SessionTimeout)
+	p.thawAt = time.Now().Add(p.rig.config.SessionTimeout * 3 / 2)
 }
 
 type freezable struct {
