@@ -164,7 +164,7 @@ func (s scope) name(e *expr, qualifier bool) *ir.Expr {
 	}
 	hint := diag.Suggest(e.text, candidates)
 	switch {
-	case qualifier && s.tags != nil && hint == "":
+	case qualifier && s.tags != nil && !s.measuring && hint == "":
 		fail(e.pos, "%q is neither a field nor the tag of an earlier step", e.text)
 	case len(s.streams) == 1 && s.streams[0].schema.Name != "" && !qualifier:
 		fail(e.pos, "%s has no field %q%s", s.streams[0].schema.Name, e.text, hint)
