@@ -103,6 +103,7 @@ func Check(ctx context.Context, dir string, options lang.Options, run RunFunc) e
 	if err != nil {
 		return err
 	}
+	setBuiltInsApart(slices.Concat(expected, detected), program)
 	return compare(expected, detected, slices.ContainsFunc(sources, saysOrdered))
 }
 

@@ -52,7 +52,7 @@ func pair(expected, detected []*row) map[*row]*row {
 			}
 			candidates[want.instant] = free
 			if i := slices.IndexFunc(free, func(got *row) bool {
-				return !taken[got] && got.remove == want.remove && same(want.columns, got.columns)
+				return !taken[got] && got.remove == want.remove && len(differingColumns(want, got)) == 0
 			}); i >= 0 {
 				partners[want], taken[free[i]] = free[i], true
 			}
@@ -101,7 +101,7 @@ func describe(missing, extra []*row) string {
 // nearly reports whether two rows of a statement agree in their time or in their columns.
 func nearly(want, got *row) bool {
 	return want.instant.statement == got.instant.statement &&
-		(!want.instant.timed || want.instant.time == got.instant.time || same(want.columns, got.columns))
+		(!want.instant.timed || want.instant.time == got.instant.time || len(differingColumns(want, got)) == 0)
 }
 
 func differences(want, got *row) []string {
@@ -112,5 +112,5 @@ func differences(want, got *row) []string {
 	if want.remove != got.remove {
 		keys = append(keys, eventjson.RemoveKey)
 	}
-	return append(keys, differing(want.columns, got.columns)...)
+	return append(keys, differingColumns(want, got)...)
 }

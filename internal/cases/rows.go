@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"insitu/internal/eventjson"
+	"insitu/internal/ir"
 )
 
 // row is an expected or a detected line.
@@ -22,6 +23,37 @@ type row struct {
 	instant instant
 	remove  bool
 	columns map[string]any
+	// builtIn holds Proton's own attributes, which count only where the expected row has them.
+	builtIn map[string]any
+}
+
+// setBuiltInsApart moves the built-in attributes of the rows of Proton's types out of their columns.
+func setBuiltInsApart(rows []*row, program *ir.Program) {
+	for _, r := range rows {
+		schema := program.Schema(r.instant.statement)
+		if schema == nil {
+			continue
+		}
+		r.builtIn = map[string]any{}
+		for _, field := range schema.Fields {
+			if value, has := r.columns[field.Name]; has && field.BuiltIn {
+				r.builtIn[field.Name] = value
+				delete(r.columns, field.Name)
+			}
+		}
+	}
+}
+
+// differingColumns returns the columns in which a detection is not as expected.
+func differingColumns(want, got *row) []string {
+	keys := differing(want.columns, got.columns)
+	for key, value := range want.builtIn {
+		if !same(value, got.builtIn[key]) {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // instant is a row's statement and, unless an expected row leaves it open, its time.

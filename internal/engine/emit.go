@@ -136,6 +136,7 @@ func (e *Engine) emitRows(s *statement) {
 		}
 		out.event.Stamp = e.step.cause.Child(hop)
 		hop.Index++
+		e.complete(out.event, inserted)
 		e.emit(out)
 	}
 	clear(rows)
@@ -157,7 +158,7 @@ func (e *Engine) emit(out *emission) {
 		e.addStoreWork(s, storeWork{store: e.store(out.into.Store), by: s, insert: out.event})
 	case out.event.Stamp.Depth > MaxDepth:
 		s.fault(fmt.Errorf("a chain of inserts is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
-	default:
+	case !s.spreadsTooFar(&out.event.Stamp):
 		e.queue.push(out.event)
 		e.limit(e.queue.len(), "the queue of events inserted by", s.Name)
 	}

@@ -139,6 +139,7 @@ func (e *Engine) Now() int64 { return e.now }
 // not the bytes of its strings.
 func (e *Engine) Send(ev *event.Event) error {
 	if e.catchUp(&ev.Stamp); e.err == nil {
+		e.complete(ev, sent)
 		e.handle(ev, sent)
 		e.settle(nil)
 	}

@@ -20,6 +20,7 @@ type statement struct {
 	join       *joinPlan
 	query      *queryPlan
 	branches   *branchesPlan
+	agent      *agent
 	sharding   *sharding
 
 	root    *partition
@@ -31,6 +32,8 @@ type statement struct {
 	// captured takes the rows of a fire-and-forget query.
 	captured   *[]*event.Event
 	firstFault error
+	faults     int // so far, which tells whether an evaluation has had one
+	spread     spread
 }
 
 func newStatement(e *Engine, source *ir.Statement) *statement {
@@ -53,7 +56,9 @@ func (s *statement) compile() {
 		passive := stream.Store != nil && (stream.Store.IsTable() || s.captured != nil || i > 0 && (s.Triggered || s.Select == nil))
 		s.streams = append(s.streams, c.stream(stream, streamPriority, passive))
 	}
-	if s.Select == nil {
+	if s.Agent != nil {
+		s.agent = c.agent(s.Agent)
+	} else if s.Select == nil {
 		s.branches = c.branches()
 	} else if s.query = c.query(s.Select, len(s.Streams)); len(s.Streams) > 1 {
 		s.join = c.join()
@@ -68,7 +73,7 @@ func (s *statement) compile() {
 }
 
 func (s *statement) fault(err error) {
-	if s.captured != nil {
+	if s.faults++; s.captured != nil {
 		s.firstFault = cmp.Or(s.firstFault, err)
 	} else if report := s.engine.options.Faulted; report != nil {
 		report(Fault{s.Statement, s.engine.step.cause, err})
@@ -133,6 +138,9 @@ func newInstance(part *partition) *instance {
 }
 
 func (in *instance) start() {
+	if agent := in.part.statement.agent; agent != nil {
+		agent.start()
+	}
 	for _, sub := range in.subqueries {
 		sub.stream.start()
 	}
@@ -165,6 +173,9 @@ func (in *instance) idle() bool {
 }
 
 func (in *instance) transfer(c *event.Codec) {
+	if agent := in.part.statement.agent; agent != nil {
+		agent.transfer(c)
+	}
 	for _, sub := range in.subqueries {
 		sub.transfer(c)
 	}

@@ -17,6 +17,8 @@ type step struct {
 	// In a timer step, class and origin say which timer is firing.
 	class  timerClass
 	origin *event.Stamp
+	// awaitedAt is the last instant at which a timer fired that does not recur.
+	awaitedAt int64
 
 	matched []*filterPlan
 	heard   []heard
@@ -85,7 +87,9 @@ func (e *Engine) dispatch(ev *event.Event, how arrival) {
 	for len(matched) > 0 && e.err == nil {
 		s := matched[0].statement
 		own := prefix(matched, func(f *filterPlan) bool { return f.statement == s })
-		if matched = matched[len(own):]; s.levels == nil {
+		if matched = matched[len(own):]; s.agent != nil {
+			s.agent.handle(own, ev)
+		} else if s.levels == nil {
 			waiting := prefix(early, func(h heard) bool { return h.waiter.filter.statement == s })
 			early = early[len(waiting):]
 			s.notify(waiting, ev)
@@ -156,7 +160,9 @@ func (e *Engine) fireInstant(now int64) {
 	for t := e.timers.first(); t != nil && t.due == now && e.err == nil; {
 		s := t.part.statement
 		for ; t != nil && t.due == now && t.part.statement == s && e.err == nil; t = e.timers.first() {
-			e.step.class, e.step.origin = t.class, t.origin
+			if e.step.class, e.step.origin = t.class, t.origin; !t.recurring {
+				e.step.awaitedAt = now
+			}
 			t.cancel()
 			s.touch(t.part)
 			t.owner.fire()

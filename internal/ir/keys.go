@@ -32,10 +32,13 @@ func (c *candidate) among(exprs []*Expr) bool {
 
 // findKeys returns the keys that split s without changing its rows, or nil.
 func (s *Statement) findKeys() map[*event.Schema][]*Expr {
+	if s.Agent != nil {
+		return s.Agent.findKeys()
+	}
 	if len(s.Context) > 0 {
 		return s.contextKeys()
 	}
-	if q := s.Select; len(s.Subqueries) > 0 || s.Iterable ||
+	if q := s.Select; s.Iterable ||
 		q != nil && (q.Output != nil || q.OrderBy != nil || q.Limit != nil || q.Distinct) {
 		return nil
 	}
@@ -121,10 +124,12 @@ func tiedToPartition(f *Filter, keys []*Expr) bool {
 func (s *Statement) candidates() []*candidate {
 	stream := s.Streams[0]
 	switch {
+	case len(s.Subqueries) > 0:
+		return s.lookBackCandidates()
 	case len(s.Streams) > 1:
 		return s.joinCandidates()
 	case stream.Pattern != nil:
-		return slices.DeleteFunc(patternCandidates(stream.Pattern), func(c *candidate) bool { return !stream.Windows.splitBy(c) })
+		return slices.DeleteFunc(branchCandidates(stream.Pattern), func(c *candidate) bool { return !stream.Windows.splitBy(c) })
 	case stream.Filter == nil:
 		return nil
 	}
@@ -321,7 +326,7 @@ func certainAtoms(n *PatternNode) []*PatternNode {
 	switch n.Kind {
 	case PatternFilter:
 		return []*PatternNode{n}
-	case PatternOr, PatternNot, PatternUntil:
+	case PatternOr, PatternNot, PatternUntil, PatternFork:
 		return nil
 	}
 	var atoms []*PatternNode

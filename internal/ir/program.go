@@ -22,6 +22,8 @@ type Program struct {
 	Units      []*Unit         // producers before their readers
 	// Producers and Consumers are those of the Proton files, in their order.
 	Producers, Consumers []*Adapter
+	// Warnings are about parts of the sources that have no effect.
+	Warnings diag.List
 	// CompileQuery compiles a fire-and-forget query on the program's stores, leaving the program as it is.
 	CompileQuery func(*diag.Source) (*Statement, error)
 	byName       map[string]*event.Schema
@@ -73,7 +75,7 @@ type TableAggregate struct {
 	Aggregate *Aggregate // its Arg gives only the type
 }
 
-// Statement is one rule. It has a Select, or Branches.
+// Statement is one rule. It has a Select, Branches or an Agent.
 type Statement struct {
 	Rank     int
 	Name     string // unique in the program
@@ -99,6 +101,9 @@ type Statement struct {
 	AllBranches bool
 	// Merges delivers deleted rows as leaving; otherwise they are delivered as entering.
 	Merges bool
+
+	// Agent stands for all of the above: it has its own inputs and windows.
+	Agent *Agent
 
 	// Schema describes the statement's own rows, which are detections if Published.
 	Schema    *event.Schema

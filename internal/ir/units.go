@@ -73,6 +73,9 @@ func sortedSet(schemas []*event.Schema) []*event.Schema {
 }
 
 func (s *Statement) stateless() bool {
+	if s.Agent != nil {
+		return s.Agent.stateless()
+	}
 	if len(s.Context) > 0 || len(s.Streams) != 1 || len(s.Subqueries) > 0 || s.Iterable {
 		return false
 	}
@@ -85,6 +88,9 @@ func (s *Statement) stateless() bool {
 
 // needsStart errs towards true: only filters and windows that wait for an event are known not to.
 func (s *Statement) needsStart() bool {
+	if s.Agent != nil {
+		return s.Agent.NeedsStart()
+	}
 	streams := slices.Clone(s.Streams)
 	for _, subquery := range s.Subqueries {
 		streams = append(streams, subquery.Stream)

@@ -30,6 +30,7 @@ func (s *Statement) Walk(v Visitor) {
 		v.query(subquery.Select)
 		v.exprs(subquery.Value)
 	}
+	v.agent(s.Agent)
 	v.query(s.Select)
 	v.exprs(s.Where)
 	for _, branch := range s.Branches {

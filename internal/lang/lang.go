@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // zones must not depend on the host
@@ -14,8 +15,10 @@ import (
 	"golang.org/x/text/transform"
 
 	"insitu/internal/ir"
+	"insitu/internal/lang/clause"
 	"insitu/internal/lang/diag"
 	"insitu/internal/lang/epl"
+	"insitu/internal/lang/epn"
 )
 
 // MaxSourceBytes is the size limit of a query file.
@@ -27,8 +30,9 @@ type Options struct {
 	Plugins  *ir.Plugins
 }
 
-// ReadSources reads query files.
+// ReadSources reads query files, and the EPL file that declares the types of each .cep file.
 func ReadSources(paths []string) ([]diag.Source, error) {
+	paths = clause.WithDeclarations(paths)
 	sources := make([]diag.Source, len(paths))
 	for i, path := range paths {
 		text, err := readText(path)
@@ -57,23 +61,34 @@ func Compile(sources []diag.Source, options Options) (*ir.Program, error) {
 		return nil, fmt.Errorf("unknown time zone %q: give an IANA name such as Europe/Athens", options.Timezone)
 	}
 	program := &ir.Program{Zone: zone}
-	compiler := epl.NewCompiler(program, options.Plugins)
+	compiler, networks := epl.NewCompiler(program, options.Plugins), epn.NewCompiler(program)
+	// Proton's event types come first and its agents last, so that each language can read the others' events.
 	for i := range sources {
-		source := &sources[i]
-		if len(source.Text) > MaxSourceBytes {
+		switch source := &sources[i]; {
+		case len(source.Text) > MaxSourceBytes:
 			return nil, fmt.Errorf("%s: a query file may have at most %d MiB", source.Name, MaxSourceBytes>>20)
+		case extension(source) == ".json":
+			networks.Declare(source)
+		case extension(source) != ".epl" && extension(source) != ".cep":
+			return nil, fmt.Errorf("%s: cannot tell the query language: EPL files end in .epl, Proton networks in .json, and clause queries in .cep", source.Name)
 		}
-		if !strings.EqualFold(filepath.Ext(source.Name), ".epl") {
-			return nil, fmt.Errorf("%s: cannot tell the query language: EPL files end in .epl", source.Name)
-		}
-		compiler.Add(source)
 	}
-	if problems := compiler.Finish(); len(problems) > 0 {
-		return nil, problems
+	for i := range sources {
+		switch source := &sources[i]; extension(source) {
+		case ".epl":
+			compiler.Add(source)
+		case ".cep":
+			clause.Add(compiler, source)
+		}
+	}
+	if problems := slices.Concat(networks.Finish(), compiler.Finish()); len(problems) > 0 {
+		return nil, problems[:min(len(problems), diag.MaxErrors)]
 	}
 	program.Analyse()
 	return program, nil
 }
+
+func extension(source *diag.Source) string { return strings.ToLower(filepath.Ext(source.Name)) }
 
 // CompileQuery compiles a fire-and-forget query on a program's tables and named windows.
 func CompileQuery(program *ir.Program, text string, _ Options) (*ir.Statement, error) {

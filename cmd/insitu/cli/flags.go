@@ -40,7 +40,13 @@ func (a *app) compile(q *queryFlags) (*ir.Program, []diag.Source, error) {
 		return nil, nil, err
 	}
 	program, err := lang.Compile(sources, lang.Options{Timezone: q.timezone, Plugins: a.plugins})
-	return program, sources, err
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, warning := range program.Warnings {
+		fmt.Fprintf(a.stderr, "%s: warning: %s\n", warning.Pos, warning.Msg)
+	}
+	return program, sources, nil
 }
 
 // registerFormat adds --type, --type-field and --time-field.
