@@ -17,6 +17,8 @@ type Decoder struct {
 	program *ir.Program
 	in      jx.Decoder
 	skipped tally
+	// protonField is the field being read, if its type is one of Proton's, whose files write any value as text.
+	protonField *event.Field
 }
 
 // NewDecoder returns a decoder for the program's input types.
@@ -37,6 +39,11 @@ func (d *Decoder) Decode(record []byte, into *event.Event) (declared bool, err e
 	}
 	into.Schema, into.Fields = schema, slices.Grow(into.Fields[:0], len(schema.Fields))[:len(schema.Fields)]
 	clear(into.Fields)
+	if schema.Stamped != nil {
+		for slot := range into.Fields {
+			into.Fields[slot] = schema.Fields[slot].Default
+		}
+	}
 	d.in.ResetBytes(record)
 	if err := d.fields(into, 1); err != nil {
 		if misfit, ok := errors.AsType[*misfitError](err); ok {
@@ -51,20 +58,19 @@ func (d *Decoder) Decode(record []byte, into *event.Event) (declared bool, err e
 func (d *Decoder) typeOf(record []byte) (string, error) {
 	d.in.ResetBytes(record)
 	fields, err := d.in.ObjIter()
+	var name []byte
 	for err == nil && fields.Next() {
-		if string(fields.Key()) != TypeKey || d.in.Next() != jx.String {
+		key := event.View(fields.Key())
+		if key != TypeKey && key != ProtonTypeKey || d.in.Next() != jx.String {
 			err = d.in.Skip()
-			continue
-		}
-		var name []byte
-		if name, err = d.in.StrBytes(); err == nil {
-			return event.View(name), nil
+		} else if name, err = d.in.StrBytes(); key == TypeKey {
+			break
 		}
 	}
 	if err = errors.Join(err, fields.Err()); err != nil {
 		return "", syntaxError(err)
 	}
-	return "", nil
+	return event.View(name), nil
 }
 
 // fields reads an object that is the depth'th level of its record.
@@ -82,7 +88,9 @@ func (d *Decoder) fields(into *event.Event, depth int) error {
 				return skip(&d.in, depth)
 			}
 		}
-		next = slot + 1
+		if next, d.protonField = slot+1, nil; schema.Stamped != nil {
+			d.protonField = &schema.Fields[slot]
+		}
 		if into.Fields[slot], err = d.value(&schema.Fields[slot].Type, depth); err != nil {
 			return within("."+key, err)
 		}
@@ -99,6 +107,8 @@ func (d *Decoder) value(t *event.Type, depth int) (event.Value, error) {
 	case kind == jx.String && (untyped || t.Kind == event.KindString):
 		text, err := d.in.StrBytes()
 		return event.String(event.View(text)), err
+	case kind == jx.String && t.Kind == event.KindArray && d.protonField != nil:
+		return d.arrayInText(t, depth)
 	case kind != jx.Object && kind != jx.Array:
 	case depth >= MaxDepth:
 		return event.Null, ErrTooDeep
@@ -134,6 +144,9 @@ func (d *Decoder) scalar(t *event.Type) (event.Value, error) {
 		value, ok = event.Bool(text == "true"), true
 	default:
 		value, ok = parseUntyped(text)
+	}
+	if !ok && d.protonField != nil {
+		value, ok = d.protonScalar(raw, t.Kind)
 	}
 	if !ok {
 		return event.Null, &misfitError{value: excerpt(raw), want: *t}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
@@ -25,6 +26,12 @@ const (
 	TimeKey   = "@time"
 	IDKey     = "@id"
 	RemoveKey = "@remove"
+)
+
+// The fields that hold the type and the time of a Proton event.
+const (
+	ProtonTypeKey = "Name"
+	ProtonTimeKey = "OccurrenceTime"
 )
 
 func reserved(key string) bool {
@@ -48,17 +55,24 @@ type Header struct {
 // ReadHeader checks that record is one JSON object within the limits, and returns its @type and @time.
 func ReadHeader(record []byte) (Header, error) {
 	var canonical Format
-	found, err := canonical.scan(record)
-	if err != nil {
-		return Header{}, err
-	}
-	return canonical.header(&found)
+	return canonical.ReadHeader(record)
 }
 
 // Format says where records that lack @type or @time keep them. A named field
 // that a record has comes first, then the record's own @ field, then Type.
+// Proton's fields come last, and only where the format names nothing else.
 type Format struct {
 	Type, TypeField, TimeField string
+	Zone                       *time.Location // of a date in Proton's spelling; UTC if nil
+}
+
+// ReadHeader is the function of that name for records in the format.
+func (f *Format) ReadHeader(record []byte) (Header, error) {
+	found, err := f.scan(record)
+	if err != nil {
+		return Header{}, err
+	}
+	return f.header(&found)
 }
 
 // Normalise is ReadHeader for records in the format. It also returns the
@@ -73,12 +87,33 @@ func (f *Format) Normalise(space, record []byte) ([]byte, Header, error) {
 	if err != nil {
 		return nil, Header{}, err
 	}
-	if header.Type == "" || found.ownType != nil && found.namedType == nil && found.namedTime == nil {
+	if header.Type == "" || found.ownType != nil && found.ownTime != nil && found.namedType == nil && found.namedTime == nil {
 		return record, header, nil
 	}
+	return rewrite(space, record, header, &found)
+}
+
+// NormaliseAt is Normalise for an event that is to happen at the time, whether or not it gives one.
+func (f *Format) NormaliseAt(space, record []byte, time int64) ([]byte, Header, error) {
+	found, err := f.scan(record)
+	if err != nil {
+		return nil, Header{}, err
+	}
+	if time < event.MinTime || time > event.MaxTime {
+		return nil, Header{}, errors.New("the event would happen outside the years 1 to 9999")
+	}
+	found.others = true // it is no clock line
+	name, err := f.typeName(&found)
+	if err != nil {
+		return nil, Header{}, err
+	}
+	return rewrite(space, record, Header{name, time}, &found)
+}
+
+func rewrite(space, record []byte, header Header, found *headerFields) ([]byte, Header, error) {
 	out := appendHeader(space, header)
-	if !found.hasType && !found.hasTime {
-		out = append(append(out, ','), record[bytes.IndexByte(record, '{')+1:]...)
+	if rest := bytes.TrimSpace(record[bytes.IndexByte(record, '{')+1:]); !found.hasType && !found.hasTime && rest[0] != '}' {
+		out = append(append(out, ','), rest...)
 	} else {
 		out = appendOtherFields(out, record)
 	}
@@ -103,10 +138,11 @@ func appendOtherFields(out, record []byte) []byte {
 
 // headerFields holds the JSON text of the values that a header can come from. A null counts as missing.
 type headerFields struct {
-	ownType, ownTime     []byte
-	namedType, namedTime []byte
-	hasType, hasTime     bool // even if null
-	others               bool // there is a field besides @time and a null @type
+	ownType, ownTime       []byte
+	namedType, namedTime   []byte
+	protonType, protonTime []byte
+	hasType, hasTime       bool // even if null
+	others                 bool // there is a field besides @time and a null @type
 }
 
 // scanners is not jx's own pool, whose next user could read into the record that a decoder last held.
@@ -132,7 +168,7 @@ func (f *Format) scan(record []byte) (headerFields, error) {
 		named := key != "" && (key == f.TypeField || key == f.TimeField)
 		if key != TypeKey && key != TimeKey && !named {
 			found.others = true
-			if err := skip(in, 1); err != nil {
+			if err := found.skipOther(in, key); err != nil {
 				return found, syntaxError(err)
 			}
 			continue
@@ -168,25 +204,56 @@ func (f *Format) scan(record []byte) (headerFields, error) {
 	return found, nil
 }
 
+// skipOther passes a field that the format does not name, and keeps it if it may be one of Proton's.
+func (found *headerFields) skipOther(in *jx.Decoder, key string) (err error) {
+	switch {
+	case key == ProtonTypeKey && in.Next() == jx.String:
+		found.protonType, err = in.Raw()
+	case key == ProtonTimeKey && (in.Next() == jx.String || in.Next() == jx.Number):
+		found.protonTime, err = in.Raw()
+	default:
+		err = skip(in, 1)
+	}
+	return err
+}
+
 func (f *Format) header(found *headerFields) (header Header, err error) {
-	timeKey, timeValue := choose(f.TimeField, found.namedTime, TimeKey, found.ownTime)
-	if timeValue == nil {
+	key, value := choose(f.TimeField, found.namedTime, TimeKey, found.ownTime)
+	if value == nil && f.TimeField == "" {
+		key, value = ProtonTimeKey, found.protonTime
+	}
+	if value == nil {
 		return Header{}, f.NoTime()
 	}
-	if header.Time, err = ParseTime(scalarText(timeValue)); err != nil {
-		return Header{}, fmt.Errorf("field %q: %w", timeKey, err)
-	}
-	switch typeKey, typeValue := choose(f.TypeField, found.namedType, TypeKey, found.ownType); {
-	case typeValue != nil:
-		if header.Type = scalarText(typeValue); typeValue[0] != '"' || header.Type == "" {
-			return Header{}, fmt.Errorf("field %q: %s is not the name of an event type", typeKey, excerpt(typeValue))
+	if header.Time, err = ParseTime(scalarText(value)); err != nil {
+		var ok bool
+		if header.Time, ok = ParseProtonDate(scalarText(value), f.Zone); !ok {
+			return Header{}, fmt.Errorf("field %q: %w", key, err)
 		}
-	case found.others && f.Type == "":
-		return Header{}, f.NoType()
-	case found.others:
-		header.Type = f.Type
+	}
+	if header.Type, err = f.typeName(found); err != nil {
+		return Header{}, err
 	}
 	return header, nil
+}
+
+func (f *Format) typeName(found *headerFields) (string, error) {
+	key, value := choose(f.TypeField, found.namedType, TypeKey, found.ownType)
+	if value == nil && f.TypeField == "" && f.Type == "" {
+		key, value = ProtonTypeKey, found.protonType
+	}
+	switch {
+	case value != nil:
+		if name := scalarText(value); value[0] == '"' && name != "" {
+			return name, nil
+		}
+		return "", fmt.Errorf("field %q: %s is not the name of an event type", key, excerpt(value))
+	case !found.others:
+		return "", nil
+	case f.Type == "":
+		return "", f.NoType()
+	}
+	return f.Type, nil
 }
 
 func choose(firstKey string, first []byte, secondKey string, second []byte) (string, []byte) {

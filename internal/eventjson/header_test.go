@@ -10,7 +10,7 @@ func nested(levels int) string { return strings.Repeat("[", levels) + strings.Re
 
 func TestReadHeader(t *testing.T) {
 	for record, want := range map[string]Header{
-		`{"@type":"A","@time":5,"x":1}`:                             {"A", 5},
+		`{"@type":"A","@time":5,"x":1}`:                               {"A", 5},
 		`  { "x" : {"@type":1}, "@time" : -5, "@type" : "\u0041" }  `: {"A", -5},
 		`{"@time":5}`:              {"", 5},
 		`{"@type":null,"@time":5}`: {"", 5},

@@ -1,6 +1,7 @@
 package eventjson
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -21,6 +22,13 @@ func ParseTime(text string) (int64, error) {
 		return 0, fmt.Errorf("%s is outside the years 1 to 9999: a number is read as epoch milliseconds", quote(text))
 	}
 	return millis, nil
+}
+
+// ParseProtonDate reads dd/MM/yyyy-HH:mm:ss, with or without a fraction. A nil zone is UTC.
+func ParseProtonDate(text string, zone *time.Location) (millis int64, ok bool) {
+	parsed, err := time.ParseInLocation("2/1/2006-15:04:05", strings.TrimSpace(text), cmp.Or(zone, time.UTC))
+	millis = parsed.UnixMilli()
+	return millis, err == nil && millis >= event.MinTime && millis <= event.MaxTime
 }
 
 // FormatTime returns a time as messages show it.
