@@ -3,6 +3,7 @@ package runner
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -73,7 +74,7 @@ func Run(ctx context.Context, program *ir.Program, inputs []connector.Input, opt
 	}
 	r.summary.Skipped, r.summary.SkippedOthers = decoder.Skipped()
 	r.summary.Skipped = slices.DeleteFunc(r.summary.Skipped, func(skip eventjson.Skip) bool { // those were used
-		return skip.Field != "" && (skip.Field == options.Input.TypeField || skip.Field == options.Input.TimeField)
+		return skip.Field == cmp.Or(options.Input.TypeField, eventjson.ProtonTypeKey) || skip.Field == cmp.Or(options.Input.TimeField, eventjson.ProtonTimeKey)
 	})
 	if flushErr := r.flush(); err == nil {
 		err = flushErr
