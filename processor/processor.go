@@ -63,6 +63,7 @@ func New(d *deployment.Deployment, name string, options Options) (*Site, error) 
 func (s *Site) Run(ctx context.Context) error {
 	err := s.deployment.CreateSite(ctx, s.name)
 	if err == nil {
+		s.deployment.Cluster(s.name).CheckTransactions(ctx)
 		running, ctx := errgroup.WithContext(ctx)
 		running.Go(func() error { return s.join(ctx, 0, func(int) string { return wire.SequencerTask }, task.Sequence) })
 		running.Go(func() error { return s.runPlan(ctx) })

@@ -38,6 +38,14 @@ func TestDefaultsAndCase(t *testing.T) {
 	}
 }
 
+func TestANameStaysAsItIsWritten(t *testing.T) {
+	for _, name := range []string{"007", "1e3", "2026-01-01", "True"} {
+		if c, _, err := load(t, strings.Replace(minimal, "fraud", name, 1)); err != nil || c.Name != name {
+			t.Errorf("%s gives %+v, %v", name, c, err)
+		}
+	}
+}
+
 func TestFlagsOverVariablesOverTheFile(t *testing.T) {
 	text := minimal + "shards: 2\nnetwork: net.csv\nidle_timeout: never\nlateness: 0\ncontrol: North-1\nclock: wall\n"
 	c, dir, err := load(t, text)
@@ -72,7 +80,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		minimal + "shards: 65":                    `c.yaml:4: shards cannot be "65": the most is 64`,
 		minimal + "control: north-1":              `c.yaml:4: control cannot be "north-1": give one of the sites [North-1]`,
 		minimal + "timezone: Mars":                `c.yaml:4: timezone cannot be "Mars"`,
-		minimal + "name: again":                   `line 4: mapping key "name" already defined at line 1`,
+		minimal + "name: again":                   "c.yaml:4: name is already given on line 1",
 		minimal + "  b: {broker: []}":             `c.yaml:4: unknown key "broker"; did you mean "brokers"?`,
 		minimal + "  b: {brokers: [nowhere]}":     `c.yaml:4: brokers cannot have "nowhere": give HOST:PORT`,
 		minimal + "  b:":                          "c.yaml:4: site b needs brokers",

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"maps"
@@ -25,13 +24,14 @@ const variablePrefix = "INSITU_"
 
 var inVariable = strings.NewReplacer(".", "_", "-", "_")
 
-// A loader lets viper choose each value. It also reads the file as a YAML
-// tree, since viper forgets both lines and the case of site names.
+// A loader lets viper choose each value. It reads the file itself, as a YAML tree,
+// since viper would forget the lines, the case of site names and the zeros of 007.
 type loader struct {
 	path   string
 	flags  *pflag.FlagSet
 	viper  *viper.Viper
 	lines  map[string]int // of the file's keys
+	values map[string]any // the file's single values, as they are written
 	config *Config
 }
 
@@ -45,17 +45,16 @@ func Load(path string, flags *pflag.FlagSet) (*Config, error) {
 	if err := yaml.Unmarshal(text, &document); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	l := &loader{path: path, flags: flags, viper: viper.New(), lines: map[string]int{}, config: Default()}
+	l := &loader{path: path, flags: flags, viper: viper.New(), lines: map[string]int{}, values: map[string]any{}, config: Default()}
 	for _, root := range document.Content {
 		if err := l.readKeys(root); err != nil {
 			return nil, err
 		}
 	}
-	l.viper.SetConfigType("yaml")
 	l.viper.SetEnvPrefix(strings.TrimSuffix(variablePrefix, "_"))
 	l.viper.SetEnvKeyReplacer(inVariable)
 	l.viper.AutomaticEnv()
-	if err := l.viper.ReadConfig(bytes.NewReader(text)); err != nil {
+	if err := l.viper.MergeConfigMap(l.values); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if err := l.readValues(); err != nil {
@@ -93,8 +92,13 @@ func (l *loader) each(node *yaml.Node, known []string, visit func(key, value *ya
 	if node.Kind != yaml.MappingNode && node.Tag != "!!null" {
 		return l.errorf(node, "expected keys with values")
 	}
+	lines := map[string]int{}
 	for i := 0; i+1 < len(node.Content); i += 2 {
 		key := node.Content[i]
+		if first, twice := lines[key.Value]; twice {
+			return l.errorf(key, "%s is already given on line %d", key.Value, first)
+		}
+		lines[key.Value] = key.Line
 		if known != nil && !slices.Contains(known, key.Value) {
 			return l.errorf(key, "unknown key %q%s", key.Value, diag.Suggest(key.Value, known))
 		}
@@ -113,6 +117,8 @@ func (l *loader) readKeys(root *yaml.Node) error {
 			return l.each(value, nil, l.readSite)
 		case value.Kind != yaml.ScalarNode:
 			return l.errorf(key, "%s takes a single value", key.Value)
+		case value.Tag != "!!null":
+			l.values[key.Value] = value.Value
 		}
 		return nil
 	})

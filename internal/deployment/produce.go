@@ -101,12 +101,16 @@ func (d *Deployment) Horizon(ctx context.Context, site string) (Horizon, error) 
 		if err != nil {
 			return err
 		}
-		return cluster.Read(ctx, span.Last(recentOffsets), func(record *kafka.Record) error {
+		err = cluster.Read(ctx, span.Last(recentOffsets), func(record *kafka.Record) error {
 			if progress, err := wire.ProgressFormat.Decode(record.Value); err == nil { // the others are snapshots
 				horizon.Time = progress.Mark
 			}
 			return nil
 		})
+		if errors.Is(err, kafka.ErrGone) {
+			return errors.New("the sequencer trimmed its state while it was being read")
+		}
+		return err
 	})
 	// An idle site's mark follows the wall clock; it will do so as soon as the site runs.
 	if wall := time.Now().Add(-d.Config.Lateness).UnixMilli(); d.Config.Clock == config.WallClock && d.Config.IdleTimeout != config.Never && wall > horizon.Time {

@@ -77,6 +77,22 @@ func (c *Cluster) checkCreated(ctx context.Context, topics []Topic) error {
 	return nil
 }
 
+// CheckTransactions warns of brokers on which a delayed request can end the wrong transaction.
+func (c *Cluster) CheckTransactions(ctx context.Context) {
+	client, err := c.client()
+	if err != nil {
+		return
+	}
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "insitu", "1"
+	response, err := request.RequestWith(ctx, client)
+	if err == nil && !slices.ContainsFunc(response.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
+		return f.Name == "transaction.version" && f.MaxVersionLevel >= 2
+	}) {
+		c.log.Warn("the brokers lack transaction.version 2, which Kafka has from 4.0; without it, a network fault can break a transaction", "of", c.Site)
+	}
+}
+
 // Position is a place in a partition.
 type Position struct {
 	Topic     string

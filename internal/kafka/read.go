@@ -35,6 +35,7 @@ type Reader struct {
 	cluster *Cluster
 	at      Position
 	client  *kgo.Client
+	seeking bool // the client has yet to be given the position
 }
 
 // NewReader returns a reader that must be closed.
@@ -63,10 +64,11 @@ func (r *Reader) Next(ctx context.Context) (batch Batch, err error) {
 
 func (r *Reader) open(ctx context.Context) (err error) {
 	if r.client == nil {
+		r.seeking = true
 		r.client, err = r.cluster.NewClient(kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.KeepControlRecords(),
 			kgo.FetchMaxPartitionBytes(fetchBytes), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}))
 	}
-	if err != nil || len(r.client.GetConsumeTopics()) > 0 {
+	if err != nil || !r.seeking {
 		return err
 	}
 	described, err := describe(ctx, r.client, r.at.Topic)
@@ -81,6 +83,7 @@ func (r *Reader) open(ctx context.Context) (err error) {
 		offset = offset.At(r.at.Offset)
 	}
 	r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{r.at.Topic: {r.at.Partition: offset}})
+	r.seeking = false
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -61,6 +62,9 @@ func (a *app) simulateFiles(ctx context.Context, args []string, options simulate
 	inputs, err := connector.ParseInputs(args)
 	if err != nil {
 		return err
+	}
+	if info, err := os.Stat(filepath.Dir(reportPath)); err != nil || !info.IsDir() {
+		return fmt.Errorf("cannot write the report: there is no folder %s", filepath.Dir(reportPath))
 	}
 	bar := progress.New(a.stderr, "simulating")
 	rejected := rejections{out: bar.Above(a.stderr)}

@@ -26,6 +26,7 @@ type Options struct {
 	Lateness    int64
 	IdleTimeout int64 // negative is never
 	BufferBytes int
+	Format      eventjson.Format
 }
 
 // Sequencer holds the records that wait for the mark.
@@ -66,7 +67,7 @@ func New(options Options) *Sequencer {
 // Add takes the next record of a partition.
 func (s *Sequencer) Add(index int, offset int64, data []byte, now int64) {
 	p := s.partitions[index]
-	header, err := eventjson.ReadHeader(data)
+	header, err := s.options.Format.ReadHeader(data)
 	switch p.next, p.heard = offset+1, now; {
 	case offset < p.Read: // it was judged before a restart
 		if err == nil && header.Type != "" && header.Time >= s.mark {

@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -142,9 +143,13 @@ func (s *sharding) turn(ctx context.Context) error {
 	return nil
 }
 
+// step's errors are final, since a replay would meet them again.
 func (s *sharding) step() (more bool, err error) {
-	if more, err = s.machine.Step(); err != nil {
-		err = kafka.Finalf("%w; the task goes on from its last commit when its process is restarted (state_limit is %d)", err, s.Config.StateLimit)
+	switch more, err = s.machine.Step(); {
+	case errors.Is(err, engine.ErrStateLimit):
+		err = kafka.Finalf("%w (state_limit is %d)", err, s.Config.StateLimit)
+	case err != nil:
+		err = kafka.Finalf("%w", err)
 	}
 	return more, err
 }

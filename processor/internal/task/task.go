@@ -50,7 +50,7 @@ func (t *Task) supervise(ctx context.Context) {
 		if kafka.IsFinal(err) {
 			t.setState(wire.Stopped, err.Error())
 			for running := true; running; running = kafka.Sleep(ctx, reminderInterval) {
-				t.log.Error("the task has stopped", "cause", err)
+				t.log.Error("the task has stopped; mend the cause and restart this process, and it goes on from its last commit", "cause", err)
 			}
 			return
 		}
