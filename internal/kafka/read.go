@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Oldest, as an offset, is the first that a partition still has.
+// Oldest stands for the first offset that a partition still has.
 const Oldest = -1
 
 // fetchBytes lets a backlog cross a slow link in few round trips.

@@ -70,10 +70,10 @@ func (c *RowCodec) AvroSchema() string {
 func (c *RowCodec) Append(b []byte, e *event.Event) []byte {
 	for i, slot := range c.slots {
 		v := e.Fields[slot]
-		switch kind := v.Kind(); {
-		case kind == event.KindNull:
+		switch v.Kind() {
+		case event.KindNull:
 			b = append(b, nullBranch)
-		case kind == c.kinds[i]:
+		case c.kinds[i]:
 			b = appendPrimitive(append(b, primitiveBranch), v)
 		default:
 			b = appendComposite(append(b, bytesBranch), v)
