@@ -17,8 +17,8 @@ import (
 
 // Limits on one query.
 const (
-	maxVariables = 64 // the bits of a set
-	maxNesting   = 64
+	maxVariables = 64  // the bits of a set
+	maxNesting   = 100 // brackets
 	maxAnyTypes  = 64
 	// With each order of an AND and each choice of an OR written out:
 	maxSteps = 20_000

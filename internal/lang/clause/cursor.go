@@ -61,21 +61,39 @@ func (c *cursor) name(what string) epl.Token {
 
 // inside takes the bracket that comes next, and all up to its partner. It returns what lies between them.
 func (c *cursor) inside() *cursor {
-	open, depth := c.peek(), 0
-	for i, t := range c.tokens[:len(c.tokens)-1] {
-		if depth += nesting(t); depth > 0 {
-			continue
-		}
-		if t.Key != closers[open.Key] {
-			line, col := open.Pos.LineCol()
-			epl.Fail(t.Pos, "expected %q, to close the %s at %d:%d, but found %s", closers[open.Key], open, line, col, t)
-		}
-		inner := &cursor{c.tokens[1 : i+1]}
-		c.tokens = c.tokens[i+1:]
-		return inner
+	end := 0
+	for depth := 1; depth > 0; depth += nesting(c.tokens[end]) {
+		end++
 	}
-	epl.Fail(open.Pos, "this %s is never closed", open)
-	return nil
+	inner := &cursor{c.tokens[1 : end+1]}
+	c.tokens = c.tokens[end+1:]
+	return inner
+}
+
+// checkBrackets fails unless each bracket has a partner. A range, as in `x in (1:5]`, may mix round and square.
+func checkBrackets(tokens []epl.Token) {
+	var open []int
+	for i, t := range tokens {
+		switch last := len(open) - 1; {
+		case nesting(t) > 0:
+			if open = append(open, i); len(open) > maxNesting {
+				epl.Fail(t.Pos, "the query is nested more than %d levels deep", maxNesting)
+			}
+		case nesting(t) == 0:
+		case last < 0:
+			epl.Fail(t.Pos, "this %s closes nothing", t)
+		default:
+			opener := tokens[open[last]]
+			if isRange := tokens[open[last]-1].Key == "in" && opener.Key != "{" && t.Key != "}"; t.Key != closers[opener.Key] && !isRange {
+				line, col := opener.Pos.LineCol()
+				epl.Fail(t.Pos, "expected %q, to close the %s at %d:%d, but found %s", closers[opener.Key], opener, line, col, t)
+			}
+			open = open[:last]
+		}
+	}
+	if len(open) > 0 {
+		epl.Fail(tokens[open[0]].Pos, "this %s is never closed", tokens[open[0]])
+	}
 }
 
 var closers = map[string]string{"(": ")", "[": "]", "{": "}"}
@@ -129,14 +147,13 @@ func (q *query) split() (c clauses) {
 	} else if all.accept("query") {
 		q.Name = all.name("the query's name")
 	}
+	checkBrackets(q.Tokens)
 	current, start, depth := -1, 0, 0
 	for i, t := range q.Tokens {
-		if depth += nesting(t); depth > 4*maxNesting {
-			epl.Fail(t.Pos, "the query is nested more than %d levels deep", 4*maxNesting)
-		}
+		depth += nesting(t)
 		next := slices.Index(clauseWords, t.Key)
-		isField := i > 0 && slices.Contains([]string{".", "as", "["}, q.Tokens[i-1].Key)
-		if (next < 0 || isField || depth > 0 && t.Key == "from") && i < len(q.Tokens)-1 {
+		isName := depth > 0 || i > 0 && slices.Contains([]string{".", "as", "query"}, q.Tokens[i-1].Key)
+		if (next < 0 || isName) && i < len(q.Tokens)-1 {
 			continue
 		}
 		if current >= 0 {

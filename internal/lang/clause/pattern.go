@@ -74,7 +74,7 @@ func (n *node) complete(bound set) bool {
 }
 
 func (q *query) pattern(in *cursor) {
-	q.root = q.component(in, false, 0)
+	q.root = q.component(in, false)
 	if !in.done() && slices.Contains([]string{",", "and", "or", "->"}, in.peek().Key) {
 		epl.Fail(in.peek().Pos, "an operator comes before its operands, as in SEQ(A a, B b) or AND(A a, B b)")
 	}
@@ -110,18 +110,15 @@ func (v *variable) relate(root *node) {
 
 var operators = map[string]nodeKind{"seq": seqNode, "and": andNode, "or": orNode}
 
-func (q *query) component(in *cursor, negated bool, depth int) *node {
+func (q *query) component(in *cursor, negated bool) *node {
 	first := in.peek()
-	if depth > maxNesting {
-		epl.Fail(first.Pos, "the pattern is nested more than %d levels deep", maxNesting)
-	}
 	kind, isOperator := operators[first.Key]
 	switch {
 	case in.accept("not"):
 		if negated {
 			epl.Fail(first.Pos, "a negation cannot be negated")
 		}
-		n := q.component(in, true, depth+1)
+		n := q.component(in, true)
 		n.pos = first.Pos
 		return n
 	case isOperator && in.sees(first.Key, "("):
@@ -134,7 +131,7 @@ func (q *query) component(in *cursor, negated bool, depth int) *node {
 	n := &node{kind: kind, pos: first.Pos}
 	operands := in.inside()
 	for more := true; more; more = operands.accept(",") {
-		child := q.component(operands, negated, depth+1)
+		child := q.component(operands, negated)
 		n.children, n.variables, n.positives = append(n.children, child), n.variables|child.variables, n.positives|child.positives
 	}
 	if !operands.done() {

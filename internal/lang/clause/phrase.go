@@ -46,7 +46,7 @@ type translator struct {
 	*query
 	epl.Phrase
 	out    []epl.Token
-	arrays int // references to the events of a Kleene variable so far
+	arrays []string // the names written so far that stand for several events
 }
 
 const whereClause = "WHERE"
@@ -54,7 +54,9 @@ const whereClause = "WHERE"
 func (q *query) phrase(tokens []epl.Token, place string) epl.Phrase {
 	t := &translator{query: q, Phrase: epl.Phrase{Place: place, Names: map[string]*ir.Expr{}, Followers: clauseWords}}
 	for _, v := range q.variables { // so that a misspelling of one gets a suggestion
-		t.Names[v.name] = q.placeholder(reference{variable: v})
+		if !v.negated || place == whereClause {
+			t.Names[v.name] = q.placeholder(reference{variable: v})
+		}
 	}
 	t.translate(&cursor{tokens}, false)
 	t.Phrase.Tokens = append(t.out, tokens[len(tokens)-1])
@@ -91,6 +93,8 @@ func (t *translator) translate(in *cursor, inAggregate bool) {
 		case token.IsNumber() && in.sees("", "%", "*"): // the papers write 80% * x
 			t.emit(in.take().AsNumber(token.Text + "e-2"))
 			in.take()
+		case selections[token.Key] != unchosen && t.variable(token.Text) == nil:
+			epl.Fail(token.Pos, "a selection strategy comes first in WHERE, before the conditions")
 		case token.IsName() && in.sees(token.Key, "("):
 			t.call(in, inAggregate)
 		case token.IsName() && t.variable(token.Text) != nil:
@@ -104,7 +108,7 @@ func (t *translator) translate(in *cursor, inAggregate bool) {
 func (t *translator) call(in *cursor, inAggregate bool) {
 	function := in.take()
 	t.emit(function, in.peek())
-	args, before := in.inside(), t.arrays
+	args, before := in.inside(), len(t.arrays)
 	aggregates := t.IsAggregate(function) && len(args.items()) == 1
 	if aggregates && inAggregate {
 		epl.Fail(function.Pos, "an aggregate function cannot be used in another")
@@ -113,15 +117,18 @@ func (t *translator) call(in *cursor, inAggregate bool) {
 		epl.Fail(args.peek().Pos, "distinct is not supported here; write b[].x.distinctOf() for the distinct values")
 	}
 	t.translate(args, inAggregate || aggregates)
-	if t.emit(args.peek()); t.arrays == before && t.IsAggregate(function) && (aggregates || function.Key != "min" && function.Key != "max") {
+	if t.emit(args.peek()); len(t.arrays) == before && t.IsAggregate(function) && (aggregates || function.Key != "min" && function.Key != "max") {
 		epl.Fail(function.Pos, "%s needs the events of a Kleene variable, as in %s(b[].x) for B+ b[]", function.Text, function.Text)
+	}
+	if over := slices.Compact(slices.Clone(t.arrays[before:])); aggregates && len(over) > 1 {
+		epl.Fail(function.Pos, "%s runs over one Kleene variable, but is given both %s and %s", function.Text, over[0], over[1])
 	}
 }
 
 // bind writes a name that stands for the reference.
 func (t *translator) bind(at epl.Token, name string, r reference) {
 	if r.kind == allEvents || r.kind == eventsSoFar {
-		t.arrays++
+		t.arrays = append(t.arrays, name)
 	}
 	if r.kind >= currentEvent && t.Place != whereClause {
 		epl.Fail(at.Pos, "%s belongs in WHERE; %s sees a whole match, as in b[1].x, b[b.LEN].x or avg(b[].x)", name, t.Place)
@@ -181,14 +188,14 @@ func (t *translator) element(v *variable, at epl.Token, in *cursor, inAggregate 
 	case strings.Contains(text, "..") || t.variable("i") == nil && slices.ContainsFunc(index.tokens, func(t epl.Token) bool { return t.Text == "i" }):
 		epl.Fail(index.peek().Pos, "an index with i can only look back: write %[1]s[i], %[1]s[i-1], %[1]s[i-2] or %[1]s[..i-1]", v.name)
 	default:
-		before := t.arrays // one event is nothing to aggregate
+		before := len(t.arrays) // one event is nothing to aggregate
 		t.bind(at, v.name+"[]", reference{variable: v, kind: allEvents})
 		t.symbols(index.peek(), "[", "(")
 		t.translate(index, false)
 		t.symbols(index.peek(), ")", "-")
 		t.emit(index.peek().AsNumber("1"))
 		t.symbols(index.peek(), "]")
-		t.arrays = before
+		t.arrays = t.arrays[:before]
 	}
 }
 

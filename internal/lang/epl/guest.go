@@ -124,7 +124,7 @@ func (g *Guest) EventType(t Token) *event.Schema {
 		fail(t.Pos, "%s is a table or a named window, but an event type is needed here", t.Text)
 	}
 	if !g.HasType(t.Text) && diag.Suggest(t.Text, keysOf(c.types)) == "" {
-		fail(t.Pos, "no event type is named %q; declare it first, as in create schema %s (id int);", t.Text, t.Text)
+		fail(t.Pos, "no event type is named %q; declare it first, as in create schema %s (id int), here or in a file given earlier", t.Text, t.Text)
 	}
 	c.uses[t.Text] = true
 	return c.eventType(t.name())
@@ -189,7 +189,7 @@ func (g *Guest) Value(phrase Phrase) *ir.Expr {
 
 // Period returns a constant time period in milliseconds.
 func (g *Guest) Period(phrase Phrase) int64 {
-	if t := phrase.Tokens; len(t) > 1 && t[0].IsNumber() && t[1].Key != "" && len(t) == 3 && !isUnit(t[1].inner()) || len(t) == 2 && t[0].IsNumber() {
+	if t := phrase.Tokens; t[0].IsNumber() && len(t) > 1 && !isUnit(t[1].inner()) {
 		fail(t[1].Pos, "expected a unit of time (msec, sec, min, hours, days or weeks) but found %s%s", t[1], diag.Suggest(t[1].Key, keysOf(unitMillis)))
 	}
 	s, e := g.parse(phrase)
@@ -229,7 +229,7 @@ func (g *Guest) Conditions(phrase Phrase) []Item {
 }
 
 func (e *expr) start() diag.Pos {
-	if len(e.args) > 0 && e.args[0] != nil && e.args[0].pos.Offset < e.pos.Offset {
+	if len(e.args) > 0 && e.args[0] != nil && e.args[0].pos.Offset <= e.pos.Offset {
 		return e.args[0].start()
 	}
 	return e.pos
@@ -238,6 +238,9 @@ func (e *expr) start() diag.Pos {
 // Finish adds a statement that gives a row of the columns for each row of the stream that passes where.
 func (g *Guest) Finish(stream *ir.Stream, subqueries []*ir.Subquery, where *ir.Expr, columns []Item) {
 	c := g.checker
+	if c.statement.Subqueries != nil {
+		unsupported(c.statement.Pos, "outside EPL, a declared expression with a subquery")
+	}
 	var list columnList
 	for _, item := range columns {
 		list.list = append(list.list, column{name: name{item.Name, item.Pos}, value: item.Value})
