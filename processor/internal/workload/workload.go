@@ -45,8 +45,10 @@ var groups = []string{
 	`@name('PerSite') insert into PerSite select @site as site, count(*) as n from A#time(1 sec) group by @site;
 	@name('Everywhere') select count(*) as n from A(v = 0)#length(5);
 	@name('Busiest') select max(n) as most from PerSite#length_batch(20);`,
-	// The start time, with and without inputs.
-	`@name('Tick') select current_timestamp() as at from pattern [every timer:interval(1700 msec)];
+	// The start time, in a rule with no input.
+	`@name('Tick') select current_timestamp() as at from pattern [every timer:interval(1700 msec)];`,
+	// The start time, in a rule whose input may be confined to a site that starts later.
+	`@name('Quiet') select current_timestamp() as at from pattern [every (timer:interval(130 msec) and not C)];
 	@name('Every') select count(*) as n from C output last every 900 msec;`,
 	// Types that are confined to one site.
 	`@name('Confined') select k, avg(v) as mean from C#time(2 sec) group by k;`,
@@ -81,6 +83,9 @@ func New(random *rand.Rand, events int, all bool) *Workload {
 		rules = rules[:1+random.IntN(len(rules))]
 	}
 	w := &Workload{Queries: []diag.Source{{Name: "rules.epl", Text: schemas + strings.Join(rules, "\n")}}, Lines: map[string][]string{}, End: 1_000_000}
+	for _, site := range Sites { // so that they start at different times
+		w.Lines[site] = []string{fmt.Sprintf(`{"@time":%d}`, w.End-random.Int64N(1000))}
+	}
 	for range events {
 		w.End += 100 * random.Int64N(3) * random.Int64N(2) // round times, so that events and timers often meet
 		site, eventType, value := Sites[random.IntN(len(Sites))], []string{"A", "A", "B", "C", "Other"}[random.IntN(5)], fmt.Sprint(random.IntN(10))
