@@ -24,7 +24,7 @@ type matcherPlan struct {
 	lastHope int
 	ends     []int // by operand, how many of its events leave room for the operands after it
 	steps    int
-	matched  map[*event.Event]bool // by an operand that consumes
+	consumed []*event.Event
 }
 
 func (c *compiler) matcher(source *ir.Agent) *matcherPlan {
@@ -82,16 +82,24 @@ func (m *matcher) evaluate(a *agent) bool {
 		a.statement.fault(fmt.Errorf("the search for a match was given up after %d steps; divide the events with a segmentation, or shorten the window", MaxSearchSteps))
 	}
 	for operand := range m.waiting {
-		m.override(a, operand, 1)
-		if len(p.matched) > 0 && a.Operands[operand].Consumes {
-			m.waiting[operand] = slices.DeleteFunc(m.waiting[operand], func(ev *event.Event) bool { return p.matched[ev] })
+		if m.override(a, operand, 1); a.Operands[operand].Consumes {
+			m.remove(operand, p.consumed)
 		}
 	}
 	m.exhausted = !found || p.required != nil && !slices.ContainsFunc(m.waiting, func(events []*event.Event) bool {
 		return len(events) > 0 && events[len(events)-1] == p.required
 	})
-	p.matched = nil
+	clear(p.consumed)
+	p.consumed = p.consumed[:0]
 	return found
+}
+
+func (m *matcher) remove(operand int, events []*event.Event) {
+	for _, ev := range events {
+		if i, waits := slices.BinarySearchFunc(m.waiting[operand], ev, earlierEvent); waits {
+			m.waiting[operand] = withoutAt(m.waiting[operand], i)
+		}
+	}
 }
 
 // possible works out where the search of each operand ends, and reports whether each has a candidate.
@@ -145,13 +153,9 @@ func (m *matcher) search(a *agent, operand int) (found bool) {
 func (p *matcherPlan) match(a *agent) {
 	a.derive()
 	for operand, ev := range a.frame.rows {
-		if !a.Operands[operand].Consumes {
-			continue
+		if a.Operands[operand].Consumes {
+			p.consumed = append(p.consumed, ev)
 		}
-		if p.matched == nil {
-			p.matched = map[*event.Event]bool{}
-		}
-		p.matched[ev] = true
 	}
 }
 

@@ -296,16 +296,18 @@ func (s *span) end(discards bool) {
 
 // without removes an item, in constant time if it is at either end.
 func without[T any](items []*T, item *T) []*T {
-	switch last := len(items) - 1; item {
-	case items[last]:
-		items[last] = nil
-		return items[:last]
-	case items[0]:
-		items[0] = nil
-		return items[1:]
+	if last := len(items) - 1; items[last] == item {
+		return withoutAt(items, last)
 	}
-	i := slices.Index(items, item)
-	return slices.Delete(items, i, i+1)
+	return withoutAt(items, slices.Index(items, item))
+}
+
+func withoutAt[T any](items []*T, i int) []*T {
+	if i > 0 || len(items) == 1 {
+		return slices.Delete(items, i, i+1)
+	}
+	items[0] = nil
+	return items[1:]
 }
 
 func (l *lane) transfer(c *event.Codec) {

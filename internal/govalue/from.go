@@ -110,7 +110,9 @@ func (c *Converter) row(v reflect.Value, schema *event.Schema, depth int) (event
 	row := event.New(schema)
 	for slot := range schema.Fields {
 		field := &schema.Fields[slot]
-		if row.Fields[slot], err = c.fromGo(source(v, plan, slot, field.Name), &field.Type, depth); err != nil {
+		if part := source(v, plan, slot, field.Name); !part.IsValid() {
+			row.Fields[slot] = field.Default
+		} else if row.Fields[slot], err = c.fromGo(part, &field.Type, depth); err != nil {
 			return event.Null, within("field "+field.Name, err)
 		}
 	}

@@ -35,7 +35,7 @@ func (s scope) columns(items []selectItem) columnList {
 		}
 		if columns.wildcard = true; e.args == nil && len(s.streams) > 1 {
 			for i, stream := range s.streams {
-				columns.list = append(columns.list, column{name{stream.name, e.pos}, s.streamRef(i, 0), true})
+				columns.list = append(columns.list, column{name{stream.column, e.pos}, s.streamRef(i, 0), true})
 			}
 			continue
 		}
@@ -56,6 +56,9 @@ func (s scope) columns(items []selectItem) columnList {
 func columnName(item selectItem) name {
 	if item.alias.given() {
 		return item.alias
+	}
+	if e := item.expr; e.kind == exprSubquery && len(e.query.items) == 1 && e.query.items[0].expr.kind != exprStar {
+		return columnName(e.query.items[0])
 	}
 	text := item.expr.String()
 	if text == "@site" {
@@ -114,6 +117,9 @@ func (s scope) projectOnto(schema *event.Schema, columns columnList) ir.Projecti
 		return ir.Projection{Schema: schema, Whole: columns.whole}
 	}
 	projection := ir.Projection{Schema: schema, Columns: nullColumns(schema)}
+	for slot, field := range schema.Fields {
+		projection.Columns[slot].Value = field.Default // only Proton's types have any
+	}
 	filled := make([]bool, len(schema.Fields))
 	for _, column := range columns.list {
 		if _, isField := schema.Slot(column.text); !isField && column.wildcard {
