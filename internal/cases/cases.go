@@ -95,8 +95,9 @@ func Check(ctx context.Context, dir string, options lang.Options, run RunFunc) e
 	if err != nil {
 		return err
 	}
+	events := append(existing(dir, eventsFile, "events.csv", "events.txt"), filepath.Join(dir, eventsFile))
 	var out bytes.Buffer
-	if err := run(ctx, &Case{sources, program, filepath.Join(dir, eventsFile)}, &out); err != nil {
+	if err := run(ctx, &Case{sources, program, events[0]}, &out); err != nil {
 		return err
 	}
 	detected, err := parseRows("the detections", out.Bytes())
@@ -124,18 +125,31 @@ func saysOrdered(source diag.Source) bool {
 	return orderedWord.MatchString(first)
 }
 
-// OneEngine runs a case as the run command does. A rejected event fails the case.
+// Inputs returns the case's file of events, unless it has none and needs none.
+func (c *Case) Inputs(hasProducers bool) []connector.Input {
+	if hasProducers && len(existing(c.Events, "")) == 0 {
+		return nil
+	}
+	return []connector.Input{{Site: connector.DefaultSite, Path: c.Events}}
+}
+
+// OneEngine runs a case as the run command does.
 func OneEngine(options runner.Options) RunFunc {
 	return func(ctx context.Context, c *Case, out io.Writer) error {
-		var rejected []error
 		options := options
 		options.Output = out
-		options.Input.Reject = func(file string, line int, reason error) {
-			if len(rejected) < maxShown {
-				rejected = append(rejected, fmt.Errorf("%s:%d: %w", file, line, reason))
-			}
-		}
-		_, err := runner.Run(ctx, c.Program, []connector.Input{{Site: connector.DefaultSite, Path: c.Events}}, options)
-		return errors.Join(append(rejected, err)...)
+		return Run(ctx, c.Program, c.Inputs(false), options)
 	}
+}
+
+// Run is runner.Run, except that a rejected event is an error.
+func Run(ctx context.Context, program *ir.Program, inputs []connector.Input, options runner.Options) error {
+	var rejected []error
+	options.Input.Reject = func(file string, line int, reason error) {
+		if len(rejected) < maxShown {
+			rejected = append(rejected, fmt.Errorf("%s:%d: %w", file, line, reason))
+		}
+	}
+	_, err := runner.Run(ctx, program, inputs, options)
+	return errors.Join(append(rejected, err)...)
 }

@@ -78,3 +78,9 @@ func (c *Config) Types() map[string][]string {
 	}
 	return types
 }
+
+// Zone returns the location that Timezone names.
+func (c *Config) Zone() *time.Location {
+	zone, _ := time.LoadLocation(c.Timezone) // it was checked when it was set
+	return zone
+}

@@ -2,6 +2,7 @@ package connector
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -30,12 +31,12 @@ type csvTable struct {
 	json   []byte
 }
 
-func newCSV(header line, lines *lineReader, format *Format) (*csvTable, error) {
+func newCSV(header line, lines *lineReader, options *Options) (*csvTable, error) {
 	commas := bytes.Count(header.text, []byte(","))
 	t := &csvTable{feed: rowFeed{lines: lines}, spaced: commas > 0 && commas == bytes.Count(header.text, []byte(", "))}
 	names, err := t.columnNames(header)
 	if err == nil {
-		err = checkColumns(names, format)
+		err = checkColumns(names, options)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("line %d, read as a CSV header: %w", header.number, err)
@@ -75,7 +76,8 @@ func (t *csvTable) columnNames(header line) ([]string, error) {
 	return names, withoutPlace(err)
 }
 
-func checkColumns(names []string, format *Format) error {
+func checkColumns(names []string, options *Options) error {
+	format := &options.Format
 	has := map[string]bool{}
 	for _, name := range names {
 		if has[name] {
@@ -85,9 +87,9 @@ func checkColumns(names []string, format *Format) error {
 	}
 	var missing error
 	switch {
-	case !has[eventjson.TimeKey] && !has[format.TimeField]:
+	case !has[eventjson.TimeKey] && !has[cmp.Or(format.TimeField, eventjson.ProtonTimeKey)] && options.SendingDelay == 0:
 		missing = format.NoTime()
-	case !has[eventjson.TypeKey] && !has[format.TypeField] && format.Type == "":
+	case !has[eventjson.TypeKey] && !has[cmp.Or(format.TypeField, eventjson.ProtonTypeKey)] && format.Type == "":
 		missing = format.NoType()
 	default:
 		return nil

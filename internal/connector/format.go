@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"slices"
 
 	"insitu/internal/eventjson"
+	"insitu/internal/protonfile"
 )
 
 // objects is a file format. It yields each record as a JSON object.
@@ -18,14 +20,15 @@ type objects interface {
 type object struct {
 	json     []byte // valid until the next call; not yet checked
 	line     int
-	rejected error // instead of json
+	rejected error     // instead of json
+	producer *producer // whose settings it was read with
 }
 
 // maxBadLeadingLines is how far JSON Lines are looked for in an input that begins with something else.
 const maxBadLeadingLines = 10
 
-// detectFormat tells the format from the first lines.
-func detectFormat(lines *lineReader, format *Format) (objects, error) {
+// detectFormat tells the format from the first lines, and from the producers of a Proton network.
+func detectFormat(lines *lineReader, input Input, options *Options) (objects, error) {
 	first, err := lines.nextFilled()
 	if errors.Is(err, io.EOF) {
 		return jsonLines{lines}, nil
@@ -34,13 +37,45 @@ func detectFormat(lines *lineReader, format *Format) (objects, error) {
 	}
 	first = first.clone()
 	start := bytes.TrimSpace(first.text)
-	if bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("{\x00")) {
+	isJSON := bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("{\x00"))
+	own, others, err := producersFor(input, options.Program)
+	if err != nil {
+		return nil, err
+	}
+	proton := func(format *protonfile.Format, p *producer) (objects, error) {
+		lines.unread(first)
+		return &protonLines{lines: jsonLines{lines}, format: format, producer: p}, nil
+	}
+	if own != nil && (!isJSON || own.format.Formatter == protonfile.JSON) {
+		return proton(own.format, own)
+	}
+	fitting := func(formatters ...string) *producer {
+		for _, p := range others {
+			if slices.Contains(formatters, p.format.Formatter) && (isJSON || p.format.Fits(first.text)) {
+				return p
+			}
+		}
+		return nil
+	}
+	if isJSON {
+		if p := fitting(protonfile.JSON); p != nil {
+			return proton(p.format, p)
+		}
 		lines.unread(first)
 		return jsonLines{lines}, nil
 	}
-	table, problem := newCSV(first, lines, format)
+	if p := fitting(protonfile.Tag); p != nil {
+		return proton(p.format, p)
+	}
+	if tags := protonfile.Default(options.Program); tags.Fits(first.text) {
+		return proton(tags, nil)
+	}
+	table, problem := newCSV(first, lines, options)
 	if problem == nil {
 		return table, nil
+	}
+	if p := fitting(protonfile.CSV, protonfile.MultiCSV); p != nil {
+		return proton(p.format, p)
 	}
 	if string(start) != "[" && leadsToJSON(first, lines) {
 		return jsonLines{lines}, nil

@@ -1,8 +1,8 @@
 // Package connector reads event files and pipes, and merges them into one order.
 //
 // An input is opened as text (text.go), a format turns its lines into JSON
-// objects (format.go), and those get their type and time (source.go). Files
-// are then sorted (sort.go), and merged with the pipes (merge.go).
+// objects (format.go), and those get their type and time (source.go, pace.go).
+// Files are then sorted (sort.go), and merged with the pipes (merge.go).
 package connector
 
 import (
@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"insitu/internal/eventjson"
+	"insitu/internal/ir"
 )
 
 // DefaultSite is the site of an input that names none.
@@ -27,6 +28,8 @@ const maxSiteName = 64
 // Input is a file or pipe of one site's events.
 type Input struct {
 	Site, Path string
+	// Producer is set if the input is started as that producer of Options.Program: paced and filtered by it.
+	Producer *ir.Adapter
 }
 
 // name is what messages call the input.
@@ -45,13 +48,13 @@ func ParseInputs(args []string) ([]Input, error) {
 	inputs := make([]Input, len(args))
 	readsStdin := false
 	for i, arg := range args {
-		inputs[i] = Input{DefaultSite, arg}
+		inputs[i] = Input{Site: DefaultSite, Path: arg}
 		site, path, hasSite := strings.Cut(arg, "=")
 		if _, err := os.Lstat(arg); hasSite && err != nil {
 			if err := CheckSiteName(site); err != nil {
 				return nil, fmt.Errorf("%s is neither a file nor SITE=FILE: %w", arg, err)
 			}
-			inputs[i] = Input{site, path}
+			inputs[i] = Input{Site: site, Path: path}
 		}
 		switch inputs[i].Path {
 		case "":

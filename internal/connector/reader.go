@@ -10,6 +10,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"time"
+
+	"insitu/internal/ir"
 )
 
 // Record is an event or a clock line.
@@ -25,7 +29,11 @@ type Record struct {
 // Options are the settings of a Reader. The callbacks may be nil, and are called from Open and Next.
 type Options struct {
 	Format
-	Stdin io.Reader
+	// Program, if set, has its Proton producers describe the files that are in their formats.
+	Program *ir.Program
+	// SendingDelay, if set, is the time between the records of an input that have none.
+	SendingDelay time.Duration
+	Stdin        io.Reader
 	// Reject gets each record that is skipped.
 	Reject func(file string, line int, reason error)
 	// Progress gets the work done on regular files, half of which is reading them and half returning their records.
@@ -45,6 +53,8 @@ type Reader struct {
 	sorter  sorter
 	merger  merger
 	err     error
+	regular []bool // by input
+	startUp func() int64
 
 	fileBytes, readBytes int64
 	sorted, returned     int64
@@ -61,7 +71,11 @@ func Open(ctx context.Context, inputs []Input, options Options) (*Reader, error)
 	if options.Waiting == nil {
 		options.Waiting = func() {}
 	}
-	r := &Reader{ctx: ctx, options: options, inputs: slices.Clone(inputs)}
+	if options.Program != nil {
+		options.Zone = options.Program.Zone
+	}
+	r := &Reader{ctx: ctx, options: options, inputs: slices.Clone(inputs), regular: make([]bool, len(inputs))}
+	r.startUp = sync.OnceValue(r.findStartUp)
 	r.sorter.budget = cmp.Or(options.SortBytes, DefaultSortBytes)
 	slices.SortStableFunc(r.inputs, func(a, b Input) int { return strings.Compare(a.Site, b.Site) })
 	if err := r.open(); err != nil {
@@ -72,7 +86,6 @@ func Open(ctx context.Context, inputs []Input, options Options) (*Reader, error)
 
 func (r *Reader) open() error {
 	// A misspelt last file should not be found only after all the others were read.
-	regular := make([]bool, len(r.inputs))
 	for i, input := range r.inputs {
 		if input.Path == Stdin {
 			continue
@@ -84,13 +97,13 @@ func (r *Reader) open() error {
 		case info.IsDir():
 			return fmt.Errorf("%s is a folder: name the event files in it", input.Path)
 		case info.Mode().IsRegular():
-			regular[i] = true
+			r.regular[i] = true
 			r.fileBytes += info.Size()
 		}
 	}
 	for i := range r.inputs {
 		add := r.addPipe
-		if regular[i] {
+		if r.regular[i] {
 			add = r.addFile
 		}
 		if err := add(i); err != nil {
@@ -120,7 +133,7 @@ func (r *Reader) addPipe(index int) error {
 		return errors.New("standard input (-) cannot be read here: give a file")
 	}
 	raw := &pipeReader{ctx: r.ctx, in: in, waiting: r.options.Waiting}
-	r.merger.unread = append(r.merger.unread, &stream{parser: parser{input: index, name: input.name(), raw: raw, options: &r.options}})
+	r.merger.unread = append(r.merger.unread, &stream{parser: r.newParser(index, raw)})
 	return nil
 }
 
@@ -135,7 +148,8 @@ func (r *Reader) addFile(index int) error {
 		r.readBytes += int64(n)
 		r.options.Progress(min(r.readBytes, r.fileBytes), 2*r.fileBytes)
 	}}
-	records := parser{input: index, name: input.name(), raw: raw, options: &r.options, onTrial: true}
+	records := r.newParser(index, raw)
+	records.onTrial = true
 	for {
 		e, err := records.next()
 		if errors.Is(err, io.EOF) {
@@ -150,6 +164,37 @@ func (r *Reader) addFile(index int) error {
 		}
 		r.sorted++
 	}
+}
+
+func (r *Reader) newParser(index int, raw io.Reader) *parser {
+	input := r.inputs[index]
+	return &parser{
+		input: index, origin: input, name: input.name(), raw: raw, options: &r.options, drops: filterOut(input, &r.options),
+		pace: pace{startUp: r.startUp, timed: input.Producer != nil && input.Producer.Type == "timed"},
+	}
+}
+
+// findStartUp returns the earliest time that a file begins with or, if none has times, the epoch.
+// Whatever is wrong with a file is reported when it is read in full.
+func (r *Reader) findStartUp() int64 {
+	quiet := r.options
+	quiet.Reject = func(string, int, error) {}
+	var firsts []int64
+	for i, input := range r.inputs {
+		if !r.regular[i] {
+			continue
+		}
+		if file, err := os.Open(input.Path); err == nil {
+			if first, err := (&parser{origin: input, raw: file, options: &quiet, onTrial: true}).next(); err == nil {
+				firsts = append(firsts, first.time)
+			}
+			_ = file.Close()
+		}
+	}
+	if len(firsts) == 0 {
+		return 0
+	}
+	return slices.Min(firsts)
 }
 
 // checkEvery is the number of records between two looks at the context, and two reports of progress.

@@ -52,7 +52,7 @@ func readAll(t testing.TB, options Options, inputs ...Input) (records []Record, 
 // expect reads text as a file. Records are written as "line data", and rejections by their start.
 func expect(t *testing.T, format Format, text string, wantRecords []string, wantRejected ...string) {
 	t.Helper()
-	records, rejected, err := readAll(t, Options{Format: format}, Input{"s", writeFile(t, "events", text)})
+	records, rejected, err := readAll(t, Options{Format: format}, Input{Site: "s", Path: writeFile(t, "events", text)})
 	var got []string
 	for _, r := range records {
 		got = append(got, fmt.Sprintf("%d %s", r.Line, r.Data))
@@ -148,13 +148,13 @@ func TestUnusableFiles(t *testing.T) {
 		whole[:len(whole)-4]:          "cut off after line 100",
 		whole[:len(whole)-4] + "xxxx": "cannot read past line 100",
 	} {
-		_, rejected, err := readAll(t, Options{}, Input{"s", writeFile(t, "events", text)})
+		_, rejected, err := readAll(t, Options{}, Input{Site: "s", Path: writeFile(t, "events", text)})
 		if err == nil || !strings.Contains(err.Error(), want) || rejected != nil {
 			t.Errorf("%q: got %v, %q; want %q", text, err, rejected, want)
 		}
 	}
 	for path, want := range map[string]string{t.TempDir(): "is a folder", "absent.csv": "cannot read the events in absent.csv"} {
-		if _, _, err := readAll(t, Options{}, Input{"s", path}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := readAll(t, Options{}, Input{Site: "s", Path: path}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
 	}
@@ -171,7 +171,7 @@ func TestOverlongLineIsNotHeld(t *testing.T) {
 	stdin := io.MultiReader(strings.NewReader(`{"x":"`), io.LimitReader(letters{}, size), strings.NewReader("\"}\n{\"@time\":1}\n"))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	records, rejected, err := readAll(t, Options{Stdin: stdin}, Input{"s", Stdin})
+	records, rejected, err := readAll(t, Options{Stdin: stdin}, Input{Site: "s", Path: Stdin})
 	runtime.ReadMemStats(&after)
 	if err != nil || len(records) != 1 || records[0].Line != 2 || !slices.Equal(rejected, []string{"1: " + eventjson.ErrTooLong.Error()}) {
 		t.Errorf("got %v, %q, %v", records, rejected, err)
@@ -189,7 +189,7 @@ func TestOrderIsTimeSiteFileLine(t *testing.T) {
 	var stdin io.Reader
 	for i, site := range []string{"b", "a", "b", "B", "a"} {
 		var text strings.Builder
-		input, piped := Input{site, filepath.Join(t.TempDir(), "events")}, i == 2
+		input, piped := Input{Site: site, Path: filepath.Join(t.TempDir(), "events")}, i == 2
 		if piped {
 			input.Path = Stdin
 		}
@@ -228,7 +228,7 @@ func TestOrderIsTimeSiteFileLine(t *testing.T) {
 
 func TestPipeRejectsLinesThatGoBack(t *testing.T) {
 	stdin := strings.NewReader("@type,@time\nA,5\nA,4\nA,5\n")
-	records, rejected, err := readAll(t, Options{Stdin: stdin}, Input{"s", Stdin})
+	records, rejected, err := readAll(t, Options{Stdin: stdin}, Input{Site: "s", Path: Stdin})
 	if err != nil || len(records) != 2 || len(rejected) != 1 || !strings.HasPrefix(rejected[0], "3: ") || !strings.Contains(rejected[0], "give the file") {
 		t.Errorf("got %v, %q, %v", records, rejected, err)
 	}
@@ -240,7 +240,7 @@ func TestPipeIsReadAsItArrivesAndCanBeCancelled(t *testing.T) {
 		go io.WriteString(writer, text) //nolint:errcheck // ends when the pipe is closed
 		ctx, cancel := context.WithCancel(t.Context())
 		delivered := false
-		reader, err := Open(ctx, []Input{{"s", Stdin}}, Options{Stdin: stdin, Waiting: func() {
+		reader, err := Open(ctx, []Input{{Site: "s", Path: Stdin}}, Options{Stdin: stdin, Waiting: func() {
 			if delivered {
 				cancel()
 			}
@@ -264,7 +264,7 @@ func TestPipeIsReadAsItArrivesAndCanBeCancelled(t *testing.T) {
 func TestParseInputs(t *testing.T) {
 	t.Chdir(filepath.Dir(writeFile(t, "day=1.csv", "")))
 	got, err := ParseInputs([]string{"a.csv", "day=1.csv", "day=2.csv", "eu-1=day=1.csv", "s=-"})
-	if want := []Input{{"local", "a.csv"}, {"local", "day=1.csv"}, {"day", "2.csv"}, {"eu-1", "day=1.csv"}, {"s", "-"}}; !slices.Equal(got, want) || err != nil {
+	if want := []Input{{"local", "a.csv", nil}, {"local", "day=1.csv", nil}, {"day", "2.csv", nil}, {"eu-1", "day=1.csv", nil}, {"s", "-", nil}}; !slices.Equal(got, want) || err != nil {
 		t.Errorf("got %v, %v", got, err)
 	}
 	for _, args := range [][]string{{"a b=x"}, {"=x"}, {"s="}, {""}, {"-", "s=-"}, {strings.Repeat("s", 65) + "=x"}} {
@@ -281,7 +281,7 @@ func FuzzReader(f *testing.F) {
 	f.Add("\xff\xfea\x00t\x00\n\x001\x00")
 	f.Add(zipped("at\n1\n"))
 	f.Fuzz(func(t *testing.T, text string) {
-		records, rejected, _ := readAll(t, Options{Format: tableFormat, Stdin: strings.NewReader(text)}, Input{"s", Stdin})
+		records, rejected, _ := readAll(t, Options{Format: tableFormat, Stdin: strings.NewReader(text)}, Input{Site: "s", Path: Stdin})
 		for i, record := range records {
 			header, err := eventjson.ReadHeader(record.Data)
 			if err != nil || header.Type != record.Type || header.Time != record.Time {

@@ -53,6 +53,7 @@ const maxHeadlessLines = 1000
 // parser yields the accepted records of one input, as they come.
 type parser struct {
 	input   int
+	origin  Input
 	name    string
 	raw     io.Reader
 	options *Options
@@ -61,6 +62,9 @@ type parser struct {
 	line    int
 	space   []byte
 	arena   arena
+	pace    pace
+	drops   func(json []byte, time int64) bool
+	queued  *entry
 
 	// While onTrial, every record has lacked a type or time, which a flag would cure.
 	onTrial bool
@@ -68,6 +72,10 @@ type parser struct {
 }
 
 func (p *parser) next() (entry, error) {
+	if queued := p.queued; queued != nil {
+		p.queued = nil
+		return *queued, nil
+	}
 	for {
 		o, err := p.nextObject()
 		if len(p.held) > 0 && errors.Is(err, io.EOF) || len(p.held) == maxHeadlessLines {
@@ -78,8 +86,9 @@ func (p *parser) next() (entry, error) {
 		}
 		p.line = o.line
 		var header eventjson.Header
+		var waited bool
 		if o.rejected == nil {
-			o.json, header, o.rejected = p.options.Normalise(p.space, o.json)
+			o.json, header, waited, o.rejected = p.normalise(o)
 		}
 		if p.onTrial && (errors.Is(o.rejected, eventjson.ErrNoTime) || errors.Is(o.rejected, eventjson.ErrNoType)) {
 			p.held = append(p.held, o)
@@ -88,10 +97,18 @@ func (p *parser) next() (entry, error) {
 		for _, held := range p.held {
 			p.options.Reject(p.name, held.line, held.rejected)
 		}
-		if p.onTrial, p.held = false, nil; o.rejected == nil {
+		p.onTrial, p.held = false, nil
+		switch dropped := o.rejected == nil && p.drops != nil && p.drops(o.json, header.Time); {
+		case o.rejected != nil:
+			p.options.Reject(p.name, o.line, o.rejected)
+		case waited:
+			if !dropped {
+				p.queued = new(p.keep(o, header))
+			}
+			return p.startUpLine(o.line), nil
+		case !dropped:
 			return p.keep(o, header), nil
 		}
-		p.options.Reject(p.name, o.line, o.rejected)
 	}
 }
 
@@ -101,7 +118,7 @@ func (p *parser) nextObject() (object, error) {
 		if err != nil {
 			return object{}, err
 		}
-		if p.objects, err = detectFormat(lines, &p.options.Format); err != nil {
+		if p.objects, err = detectFormat(lines, p.origin, p.options); err != nil {
 			return object{}, err
 		}
 		p.space = make([]byte, 0, chunkBytes/8)
@@ -130,7 +147,7 @@ func (p *parser) keep(o object, header eventjson.Header) entry {
 
 // stream is an input that cannot be sorted, since its end may never come.
 type stream struct {
-	parser
+	*parser
 	latest entry
 }
 

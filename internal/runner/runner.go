@@ -45,6 +45,7 @@ type Engine interface {
 // Run feeds the inputs to one engine. After an error, the summary and the output cover what came before it.
 func Run(ctx context.Context, program *ir.Program, inputs []connector.Input, options Options) (*Summary, error) {
 	serialiseReports(&options)
+	options.Input.Program = program
 	r := newRun(program, options)
 	decoder := eventjson.NewDecoder(program)
 	// Decoding costs about as much as most rules, so it gets a core of its own.

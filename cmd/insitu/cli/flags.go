@@ -6,6 +6,7 @@ import (
 	"io"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -49,12 +50,33 @@ func (a *app) compile(q *queryFlags) (*ir.Program, []diag.Source, error) {
 	return program, sources, nil
 }
 
-// registerFormat adds --type, --type-field and --time-field.
-func registerFormat(cmd *cobra.Command, format *connector.Format) {
+// registerFormat adds --type, --type-field, --time-field and --sending-delay.
+func registerFormat(cmd *cobra.Command, format *connector.Options) {
 	cmd.Flags().StringVar(&format.Type, "type", "", "event type `NAME` of records that have no @type")
 	cmd.Flags().StringVar(&format.TypeField, "type-field", "", "`FIELD` or column that holds the event type")
 	cmd.Flags().StringVar(&format.TimeField, "time-field", "", "`FIELD` or column that holds the event time")
+	cmd.Flags().Var((*delayFlag)(&format.SendingDelay), "sending-delay", "give events that have no time one, each this long after the one before, such as 500ms")
 }
+
+// delayFlag is a duration of a millisecond or more.
+type delayFlag time.Duration
+
+func (d *delayFlag) Set(text string) error {
+	delay, err := time.ParseDuration(text)
+	if *d = delayFlag(delay); err != nil || delay < time.Millisecond {
+		return errors.New("give 1ms or more, with a unit: 500ms, 5s, 1m")
+	}
+	return nil
+}
+
+func (d *delayFlag) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return time.Duration(*d).String()
+}
+
+func (*delayFlag) Type() string { return "DURATION" }
 
 // timeFlag is a TIME: epoch milliseconds or a date and time. Register it with Flags().Var.
 type timeFlag struct {

@@ -24,6 +24,7 @@ type production struct {
 	now, force bool
 	timeout    *time.Duration
 	input      connector.Options
+	query      queryFlags
 }
 
 func (a *app) produceCommand() *cobra.Command {
@@ -40,7 +41,8 @@ If the first event is already behind the site's clock, nothing is written.`,
 	cmd.Flags().StringVar(&p.site, "site", "", "`NAME` of the site")
 	cmd.Flags().BoolVar(&p.now, "now", false, "shift every @time by the same amount, so that the first event happens now")
 	cmd.Flags().BoolVar(&p.force, "force", false, "write events that are behind the clock, to be dead-lettered if they are late")
-	registerFormat(cmd, &p.input.Format)
+	cmd.Flags().StringArrayVarP(&p.query.paths, "query", "q", nil, "Proton network `FILE` whose producers say how the events are written")
+	registerFormat(cmd, &p.input)
 	p.timeout = registerTimeout(cmd, time.Minute)
 	return configured(cmd, commandLog(a.stderr, slog.LevelWarn), func(ctx context.Context, d *deployment.Deployment, args []string) error {
 		if err := checkSiteFlag(d, p.site); err != nil {
@@ -48,6 +50,12 @@ If the first event is already behind the site's clock, nothing is written.`,
 		}
 		if len(args) == 0 {
 			return errors.New("no events: name one or more files, or - for standard input")
+		}
+		var err error
+		if p.input.Zone, p.query.timezone = d.Config.Zone(), d.Config.Timezone; len(p.query.paths) > 0 {
+			if p.input.Program, _, err = a.compile(&p.query); err != nil {
+				return err
+			}
 		}
 		var inputs []connector.Input
 		for _, path := range args {

@@ -2,8 +2,8 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -16,35 +16,38 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	var query queryFlags
 	var until timeFlag
+	var adapters adaptersFlag
 	var options runner.Options
 	cmd := &cobra.Command{
 		Use:   "run -q QUERY [SITE=]EVENTS...",
 		Short: "Run rules over event files in one engine, without Kafka",
 		Long: `Run rules over event files in one engine, and print the detections as JSON Lines.
 
-EVENTS are JSON Lines or CSV, plain or gzip. Files may be in any order. Standard
-input (-) and pipes must be in time order, and are read as their lines arrive.
-Time starts at the earliest line and ends at the latest.`,
+EVENTS are JSON Lines, CSV or Proton's formats, plain or gzip. Files may be in any
+order. Standard input (-) and pipes must be in time order, and are read as their
+lines arrive. Time starts at the earliest line and ends at the latest.`,
 		Example: `  insitu run -q rules.epl events.jsonl
   insitu run -q rules.epl --type Call --time-field start north=north.csv.gz south=south.csv.gz
   insitu run -q unpaid.epl --drain orders.jsonl
+  insitu run -q network.json --adapters --drain
   tail -f events.jsonl | insitu run -q rules.epl -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if until.set {
 				options.Until = &until.millis
 			}
-			return a.runFiles(cmd.Context(), &query, args, options)
+			return a.runFiles(cmd.Context(), &query, &adapters, args, options)
 		},
 	}
 	query.register(cmd)
-	registerFormat(cmd, &options.Input.Format)
+	adapters.register(cmd)
+	registerFormat(cmd, &options.Input)
 	cmd.Flags().Var(&until, "until", "after the last line, run the clock on to TIME (epoch milliseconds or RFC 3339)")
 	cmd.Flags().BoolVar(&options.Drain, "drain", false, "after the last line, run the clock until only recurring timers are left")
 	cmd.Flags().IntVar(&options.StateLimit, "state-limit", engine.DefaultStateLimit, "the most events and partial matches that one statement may keep, as a number `N`")
 	return cmd
 }
 
-func (a *app) runFiles(ctx context.Context, query *queryFlags, args []string, options runner.Options) error {
+func (a *app) runFiles(ctx context.Context, query *queryFlags, adapters *adaptersFlag, args []string, options runner.Options) error {
 	if options.StateLimit < 1 {
 		return fmt.Errorf("--state-limit is %d, but must be at least 1", options.StateLimit)
 	}
@@ -52,19 +55,21 @@ func (a *app) runFiles(ctx context.Context, query *queryFlags, args []string, op
 	if err != nil {
 		return err
 	}
-	if len(args) == 0 {
-		return errors.New("no events: name one or more files, or - for standard input")
-	}
 	inputs, err := connector.ParseInputs(args)
 	if err != nil {
 		return err
 	}
 	bar := progress.New(a.stderr, "running")
 	rejected := rejections{out: bar.Above(a.stderr)}
-	options.Output = bar.Above(a.stdout)
 	options.Warn = func(message string) { fmt.Fprintln(rejected.out, message) }
 	options.Input.Stdin, options.Input.Reject, options.Input.Progress = a.stdin, rejected.add, bar.Set
-	summary, err := runner.Run(ctx, program, inputs, options)
+	summary := &runner.Summary{}
+	err = adapters.run(program, inputs, bar.Above(a.stdout), rejected.out, func(inputs []connector.Input, output io.Writer) (err error) {
+		options.Output = output
+		summary, err = runner.Run(ctx, program, inputs, options)
+		return err
+	})
+	summary.Unwritten += adapters.unwritten
 	bar.Clear()
 	if err == nil || summary.Lines > 0 {
 		for _, note := range summary.Notes() {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"os"
@@ -22,6 +23,7 @@ import (
 func (a *app) simulateCommand() *cobra.Command {
 	var flags planFlags
 	var until timeFlag
+	var adapters adaptersFlag
 	var reportPath string
 	var options simulate.Options
 	cmd := &cobra.Command{
@@ -40,11 +42,15 @@ Without --network, the sites of the files are a full mesh.`,
 			if options.Request, err = a.request(&flags); err != nil {
 				return err
 			}
-			return a.simulateFiles(cmd.Context(), args, options, reportPath)
+			if options.Input.Program, _, err = a.compile(&flags.query); err != nil {
+				return err
+			}
+			return a.simulateFiles(cmd.Context(), &adapters, args, options, reportPath)
 		},
 	}
 	flags.register(cmd)
-	registerFormat(cmd, &options.Input.Format)
+	adapters.register(cmd)
+	registerFormat(cmd, &options.Input)
 	cmd.Flags().Var(&until, "until", "after the last line, run the clock on to TIME (epoch milliseconds or RFC 3339)")
 	cmd.Flags().StringSliceVar(&options.Brokers, "brokers", nil, "use the Kafka cluster at `HOST:PORT` for all sites; what is created there is deleted again")
 	cmd.Flags().StringVar(&reportPath, "report", "", "write the counts, the bytes on each link and the plan to `FILE`, as JSON")
@@ -52,11 +58,11 @@ Without --network, the sites of the files are a full mesh.`,
 	return cmd
 }
 
-func (a *app) simulateFiles(ctx context.Context, args []string, options simulate.Options, reportPath string) error {
+func (a *app) simulateFiles(ctx context.Context, adapters *adaptersFlag, args []string, options simulate.Options, reportPath string) error {
 	if options.StateLimit < 1 {
 		return fmt.Errorf("--state-limit is %d, but must be at least 1", options.StateLimit)
 	}
-	if len(args) == 0 {
+	if len(args) == 0 && len(options.Input.Program.Producers) == 0 {
 		return errors.New("no events: name one or more files, each as SITE=FILE")
 	}
 	inputs, err := connector.ParseInputs(args)
@@ -68,13 +74,19 @@ func (a *app) simulateFiles(ctx context.Context, args []string, options simulate
 	}
 	bar := progress.New(a.stderr, "simulating")
 	rejected := rejections{out: bar.Above(a.stderr)}
-	options.Output, options.Log = bar.Above(a.stdout), commandLog(rejected.out, slog.LevelWarn)
+	options.Log = commandLog(rejected.out, slog.LevelWarn)
 	options.Warn = func(message string) { fmt.Fprintln(rejected.out, message) }
 	options.Input.Stdin, options.Input.Reject, options.Input.Progress = a.stdin, rejected.add, bar.Set
-	report, err := simulate.Run(ctx, inputs, options)
+	var report *simulate.Report
+	err = adapters.run(options.Input.Program, inputs, bar.Above(a.stdout), rejected.out, func(inputs []connector.Input, output io.Writer) (err error) {
+		options.Output = output
+		report, err = simulate.Run(ctx, inputs, options)
+		return err
+	})
 	if bar.Clear(); err != nil {
 		return err
 	}
+	report.Unwritten += adapters.unwritten
 	if err := writeReport(reportPath, report); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}

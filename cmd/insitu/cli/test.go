@@ -4,17 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"insitu/internal/cases"
+	"insitu/internal/connector"
 	"insitu/internal/lang"
 	"insitu/internal/runner"
 )
 
 func (a *app) testCommand() *cobra.Command {
 	options := lang.Options{Plugins: a.plugins}
+	var adapters adaptersFlag
 	cmd := &cobra.Command{
 		Use:   "test DIR...",
 		Short: "Test rules against their expected detections",
@@ -24,13 +27,16 @@ A case is a folder with query.epl, events.jsonl and expected.jsonl. For a query
 that must be refused, it has an error.txt instead of the last two.`,
 		Example: `  insitu test examples
   insitu test --timezone Europe/Athens tests/night-calls`,
-		RunE: func(cmd *cobra.Command, roots []string) error { return a.testCases(cmd.Context(), roots, options) },
+		RunE: func(cmd *cobra.Command, roots []string) error {
+			return a.testCases(cmd.Context(), roots, options, &adapters)
+		},
 	}
 	registerTimezone(cmd, &options.Timezone)
+	adapters.register(cmd)
 	return cmd
 }
 
-func (a *app) testCases(ctx context.Context, roots []string, options lang.Options) error {
+func (a *app) testCases(ctx context.Context, roots []string, options lang.Options, adapters *adaptersFlag) error {
 	if len(roots) == 0 {
 		return errors.New("no cases: name one or more folders")
 	}
@@ -45,10 +51,15 @@ func (a *app) testCases(ctx context.Context, roots []string, options lang.Option
 		}
 		dirs = append(dirs, found...)
 	}
+	warn := func(message string) { fmt.Fprintln(a.stderr, message) }
+	run := func(ctx context.Context, c *cases.Case, out io.Writer) error {
+		return adapters.run(c.Program, c.Inputs(adapters.on), out, a.stderr, func(inputs []connector.Input, out io.Writer) error {
+			return cases.Run(ctx, c.Program, inputs, runner.Options{Output: out, Warn: warn})
+		})
+	}
 	failed := 0
 	for _, dir := range dirs {
-		warn := func(message string) { fmt.Fprintln(a.stderr, message) }
-		switch err := cases.Check(ctx, dir, options, cases.OneEngine(runner.Options{Warn: warn})); {
+		switch err := cases.Check(ctx, dir, options, run); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:

@@ -51,6 +51,7 @@ func (s *sequencing) restore(ctx context.Context) error {
 		Site: s.Site, Wall: s.Config.Clock == config.WallClock, BufferBytes: sequencer.DefaultBufferBytes,
 		Lateness: s.Config.Lateness.Milliseconds(), IdleTimeout: s.Config.IdleTimeout.Milliseconds(),
 	}
+	options.Format.Zone = s.Config.Zone()
 	if s.Config.IdleTimeout == config.Never {
 		options.IdleTimeout = -1
 	}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"insitu/internal/adapters"
+	"insitu/internal/connector"
+	"insitu/internal/ir"
+)
+
+// adaptersFlag is --adapters.
+type adaptersFlag struct {
+	on        bool
+	unwritten int64 // events that a consumer left out
+}
+
+func (f *adaptersFlag) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.on, "adapters", false, "start a Proton network's own file producers and consumers; the consumers overwrite their files")
+}
+
+// run calls run with the inputs and the output, to which the adapters are added if the flag is set.
+func (f *adaptersFlag) run(program *ir.Program, inputs []connector.Input, output, notes io.Writer, run adapters.RunFunc) error {
+	switch {
+	case f.on:
+		unwritten, err := adapters.Run(program, inputs, output, func(note string) { fmt.Fprintln(notes, "insitu:", note) }, run)
+		f.unwritten += unwritten
+		return err
+	case len(inputs) > 0:
+		return run(inputs, output)
+	case len(program.Producers) > 0:
+		return errors.New("no events: name one or more files, or start the query's own producers and consumers with --adapters")
+	}
+	return errors.New("no events: name one or more files, or - for standard input")
+}

@@ -1,0 +1,85 @@
+package connector
+
+import (
+	"errors"
+	"strconv"
+
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+)
+
+// pace gives an input's records the times at which a Proton producer would send them.
+type pace struct {
+	// startUp returns when the producers start. It is nil while that is being found out.
+	startUp func() int64
+	// timed moves all events by shift, so that the first comes at start-up.
+	timed    bool
+	shift    int64
+	started  bool
+	previous int64
+}
+
+// normalise returns a record with its type and time, and whether it is the first, and comes after start-up.
+func (p *parser) normalise(o object) (json []byte, header eventjson.Header, waited bool, err error) {
+	json, header, err = p.options.Normalise(p.space, o.json)
+	pace := &p.pace
+	switch wait, delay, spaced := p.spacing(o); {
+	case pace.startUp == nil:
+	case errors.Is(err, eventjson.ErrNoTime) && spaced:
+		at := pace.previous + delay
+		if !pace.started {
+			at, waited = pace.startUp()+wait, wait > 0
+		}
+		json, header, err = p.options.NormaliseAt(p.space, o.json, at)
+	case errors.Is(err, eventjson.ErrNoTime) && p.options.TimeField == "" && hasProtonType(o.json):
+		err = errNoProtonTime
+	case err == nil && pace.timed && header.Type != "":
+		if !pace.started {
+			pace.shift = pace.startUp() - header.Time
+		}
+		json, header, err = p.options.NormaliseAt(p.space, o.json, header.Time+pace.shift)
+	}
+	if err == nil && (header.Type != "" || !pace.timed) {
+		pace.started, pace.previous = true, header.Time
+	}
+	return json, header, waited, err
+}
+
+// spacing returns the pause before a first record that has no time, and that before a later one.
+func (p *parser) spacing(o object) (wait, delay int64, spaced bool) {
+	if p.options.SendingDelay > 0 {
+		return 0, p.options.SendingDelay.Milliseconds(), true
+	}
+	if o.producer != nil && o.producer.Type == "file" {
+		return o.producer.wait, o.producer.delay, true
+	}
+	return 0, 0, false
+}
+
+func hasProtonType(record []byte) bool {
+	named := eventjson.Format{TypeField: eventjson.ProtonTypeKey}
+	own := eventjson.Format{TypeField: eventjson.TypeKey}
+	_, _, byName := named.NormaliseAt(nil, record, 0)
+	_, _, byType := own.NormaliseAt(nil, record, 0)
+	return byName == nil && byType != nil
+}
+
+func (p *parser) startUpLine(line int) entry {
+	at := p.pace.startUp()
+	return p.keep(object{json: []byte(`{"` + eventjson.TimeKey + `":` + strconv.FormatInt(at, 10) + `}`), line: line}, eventjson.Header{Time: at})
+}
+
+// filterOut returns the test of a started producer's filterOutEvents, or nil.
+func filterOut(input Input, options *Options) func(json []byte, time int64) bool {
+	if input.Producer == nil || len(input.Producer.Events) == 0 {
+		return nil
+	}
+	decoder, matches := eventjson.NewDecoder(options.Program), engine.NewMatcher(input.Producer.Events)
+	var e event.Event
+	return func(json []byte, time int64) bool {
+		declared, err := decoder.Decode(json, &e)
+		e.Stamp.Time = time
+		return declared && err == nil && matches(&e)
+	}
+}
