@@ -14,7 +14,7 @@ func geometryFunctions() []*function {
 		define("Distance", "x1, y1, x2, y2", onDoubles(func(p []float64) float64 { return distance(p[0], p[1], p[2], p[3]) }), coordinates(4)...),
 		define("Angle", "x1, y1, x2, y2", onDoubles(angle), coordinates(4)...),
 		define("GeographicDistance", "lat1, lon1, lat2, lon2", onDoubles(greatCircleMiles), coordinates(4)...),
-		define("Center", "x1, y1, ...", center, coordinates(2)...).lastRepeats(),
+		define("Center", "x1, y1, ...", centre, coordinates(2)...).lastRepeats(), //nolint:misspell // Proton's name
 		define("InsideCircle", "x, y, radius, cx, cy", predicate(func(a []event.Value) bool {
 			p := doubles(a)
 			return distance(p[0], p[1], p[3], p[4]) <= p[2]
@@ -54,9 +54,9 @@ func greatCircleMiles(p []float64) float64 {
 	return 2 * earthRadiusMiles * math.Asin(math.Sqrt(min(h, 1)))
 }
 
-func center(s site) (*ir.Expr, error) {
+func centre(s site) (*ir.Expr, error) {
 	if len(s.args)%2 != 0 {
-		return nil, errorAt(s.start, "Center takes an x and a y for each point, not %d numbers", len(s.args))
+		return nil, errorAt(s.start, "%s takes an x and a y for each point, not %d numbers", s.name, len(s.args))
 	}
 	return s.call(event.ArrayOf(event.DoubleType), infallible(func(a []event.Value) event.Value {
 		var axes [2][]float64
