@@ -59,7 +59,8 @@ func (q *query) phrase(tokens []epl.Token, place string) epl.Phrase {
 		}
 	}
 	t.translate(&cursor{tokens}, false)
-	t.Phrase.Tokens = append(t.out, tokens[len(tokens)-1])
+	t.emit(tokens[len(tokens)-1])
+	t.Phrase.Tokens = t.out
 	return t.Phrase
 }
 
