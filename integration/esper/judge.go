@@ -32,6 +32,7 @@ const (
 	agree verdict = iota
 	esperRefuses
 	esperThrows
+	listed
 	differ
 	weRefuse
 	wePanic
@@ -40,7 +41,7 @@ const (
 )
 
 func (v verdict) String() string {
-	return [...]string{"agree", "esper-refuses", "esper-throws", "differ", "we-refuse", "we-panic", "restore-differs"}[v]
+	return [...]string{"agree", "esper-refuses", "esper-throws", "listed", "differ", "we-refuse", "we-panic", "restore-differs"}[v]
 }
 
 const (

@@ -84,11 +84,12 @@ func run(ctx context.Context, s *settings) error {
 	if err != nil {
 		return err
 	}
-	listed := slices.DeleteFunc(slices.Clone(results), func(r *result) bool {
+	markListed(results)
+	shown := slices.DeleteFunc(slices.Clone(results), func(r *result) bool {
 		return s.only == "" && r.verdict < differ || s.only != "" && r.verdict.String() != s.only
 	})
-	slices.SortStableFunc(listed, func(a, b *result) int { return cmp.Compare(a.size(), b.size()) })
-	for i, r := range listed {
+	slices.SortStableFunc(shown, func(a, b *result) int { return cmp.Compare(a.size(), b.size()) })
+	for i, r := range shown {
 		if s.shrink && i < s.show {
 			if r.outcome, err = shrink(ctx, oracle, r.outcome); err != nil {
 				return err
@@ -101,7 +102,7 @@ func run(ctx context.Context, s *settings) error {
 			return err
 		}
 	}
-	printCauses(listed)
+	printCauses(shown)
 	printCounts(s.families, results)
 	if slices.ContainsFunc(results, func(r *result) bool { return r.verdict >= differ }) {
 		return errFailures

@@ -30,9 +30,9 @@ func printCase(r *result, withEvents bool) {
 }
 
 // printCauses counts the refusals and panics by message, since one cause usually has many cases.
-func printCauses(listed []*result) {
+func printCauses(shown []*result) {
 	byCause := map[string][]*result{}
-	for _, r := range listed {
+	for _, r := range shown {
 		if r.verdict == weRefuse || r.verdict == wePanic {
 			cause := fmt.Sprintf("%s: %s", r.verdict, strings.ReplaceAll(r.detail, "\n", " at "))
 			byCause[cause] = append(byCause[cause], r)

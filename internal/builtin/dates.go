@@ -133,9 +133,9 @@ func longForms(result event.Type, eval func([]event.Value) event.Value) []signat
 
 // between takes its bounds in either order only if both are included, as Esper's does.
 func between(a []event.Value) bool {
-	t, low, high := a[0].Long(), a[1].Long(), a[2].Long()
-	if len(a) == 3 || a[3].IsTrue() && a[4].IsTrue() {
-		return t >= min(low, high) && t <= max(low, high)
+	t, low, high := a[0].Long(), min(a[1].Long(), a[2].Long()), max(a[1].Long(), a[2].Long())
+	if len(a) == 3 {
+		return t >= low && t <= high
 	}
 	return (t > low || t == low && a[3].IsTrue()) && (t < high || t == high && a[4].IsTrue())
 }

@@ -293,9 +293,12 @@ func (c *controller) ended(child *partition, tags []event.Value) {
 	switch {
 	case c.plan.Kind != ir.ContextTemporal || c.plan.Overlapping:
 	case c.starter == nil || c.starter.instant():
-		c.open(c.idKey(), c.newProperties(), false)
+		c.open(c.idKey(), c.newProperties(), true)
 	default:
-		c.starter.start(true)
+		if c.starter.start(true); c.starter.pattern != nil || !c.engine().step.reachesBody {
+			// As in Esper, an event ends one partition and starts the next only if the statement reads it too.
+			c.part.deafIn = c.engine().step.id
+		}
 	}
 }
 

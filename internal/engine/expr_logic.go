@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 
 	"insitu/internal/event"
 	"insitu/internal/ir"
@@ -119,9 +120,14 @@ func quantifier(e *ir.Expr, left, array eval) eval {
 		return membership(left, items)
 	}
 	// A null among the elements leaves the result unknown. Only an ordering with any passes over it, unless there is nothing else.
-	skipsNull := decisive && ir.Op(e.Index) > ir.OpNe
+	// An ordering with all of a list is unknown even if another element fails it.
+	ordering := ir.Op(e.Index) > ir.OpNe
+	skipsNull, strict := ordering && decisive, ordering && !decisive && e.Args[1].Op != ir.OpSubquery
 	return func(f *frame) event.Value {
 		value, items, unknown := left(f), array(f).Items(), 0
+		if strict && slices.ContainsFunc(items, event.Value.IsNull) {
+			return event.Null
+		}
 		for _, item := range items {
 			if value.IsNull() || item.IsNull() {
 				unknown++

@@ -69,6 +69,9 @@ func (c *compiler) filter(filter *ir.Filter, level, priority int) *filterPlan {
 	return plan
 }
 
+// phase orders the filters of a context: at each level those that end partitions come before the rest.
+func (p *filterPlan) phase() int { return 2*p.level + min(p.priority, startPriority) }
+
 // collect appends the waiters that want an event which has passed the fixed conditions.
 func (p *filterPlan) collect(ev *event.Event, found []heard) []heard {
 	f, first := p.frame.over(ev), p.unkeyed

@@ -60,7 +60,7 @@ func (c *compiler) join() *joinPlan {
 // onConditions returns the parts of a stream's on clause, or only its equalities of two fields.
 func onConditions(stream *ir.Stream, onlyKeys bool) (conditions []*ir.Expr) {
 	for _, e := range stream.On.Conjuncts() {
-		switch isKey := e.Op == ir.OpEq && e.Args[0].Op == ir.OpField && e.Args[1].Op == ir.OpField; {
+		switch isKey := e.EquatesFields(); {
 		case isKey && stream.NullKeysMatch:
 			conditions = append(conditions, ir.New(ir.OpIs, event.BoolType, e.Args...))
 			for _, field := range e.Args {

@@ -68,7 +68,7 @@ func (l *limiter) start() {
 	for _, stream := range statement.Streams {
 		tables = tables || stream.Store != nil && stream.Store.IsTable()
 	}
-	if tables || l.plan.Cron != nil {
+	if tables {
 		l.startTimer()
 	}
 }

@@ -97,9 +97,9 @@ func (l *limiter) update(in, out tuples) {
 func (l *limiter) keepLast(in, out tuples) {
 	s := l.selector
 	entered, left := s.process(in, out)
-	if s.plan.perGroup && s.plan.GroupBy != nil {
+	if s.plan.perGroup {
 		// A group's rows have its values from before and after the interval.
-		l.keepFirstLeft(left, true)
+		l.keepFirstLeft(left, s.plan.GroupBy != nil)
 		for _, changed := range s.plan.changed {
 			g := l.group(changed.key)
 			g.sample, g.changed = slices.Clone(changed.sample), true
@@ -111,9 +111,8 @@ func (l *limiter) keepLast(in, out tuples) {
 		g.entered = append(g.entered[:0], r)
 	}
 	for _, r := range left {
-		if g := l.group(r.group); len(g.left) == 0 || !s.plan.perGroup {
-			g.left = append(g.left[:0], r)
-		}
+		g := l.group(r.group)
+		g.left = append(g.left[:0], r)
 	}
 }
 

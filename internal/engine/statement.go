@@ -13,7 +13,7 @@ type statement struct {
 	*ir.Statement
 	engine *Engine
 
-	filters    []*filterPlan // by level
+	filters    []*filterPlan // by phase
 	levels     []*levelPlan
 	streams    []*streamPlan
 	subqueries []*subqueryPlan
@@ -63,7 +63,7 @@ func (s *statement) compile() {
 	} else if s.query = c.query(s.Select, len(s.Streams)); len(s.Streams) > 1 {
 		s.join = c.join()
 	}
-	slices.SortStableFunc(s.filters, func(a, b *filterPlan) int { return cmp.Compare(a.level, b.level) })
+	slices.SortStableFunc(s.filters, func(a, b *filterPlan) int { return cmp.Compare(a.phase(), b.phase()) })
 	if s.Keys != nil {
 		s.sharding = c.sharding()
 		s.freesIdle = len(s.Context) == 1 && s.Context[0].End == nil &&

@@ -14,6 +14,8 @@ type step struct {
 	starting bool
 	// preloading fills a new partition from a named window, which gives no rows.
 	preloading bool
+	// reachesBody is set if the event concerns the current statement itself, not only its context.
+	reachesBody bool
 	// In a timer step, class and origin say which timer is firing.
 	class  timerClass
 	origin *event.Stamp
@@ -101,10 +103,11 @@ func (e *Engine) dispatch(ev *event.Event, how arrival) {
 }
 
 // handleInContext goes from the outermost level inwards, so that a partition
-// sees the event that opens it but not the one that closes it.
+// sees the event that opens it but not the one that closes it, which may open the next.
 func (e *Engine) handleInContext(s *statement, filters []*filterPlan, ev *event.Event) {
+	e.step.reachesBody = filters[len(filters)-1].level == len(s.levels)
 	for len(filters) > 0 {
-		level := prefix(filters, func(f *filterPlan) bool { return f.level == filters[0].level })
+		level := prefix(filters, func(f *filterPlan) bool { return f.phase() == filters[0].phase() })
 		filters = filters[len(level):]
 		start := len(e.step.heard)
 		for _, f := range level {

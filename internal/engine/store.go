@@ -72,7 +72,7 @@ func (st *store) change(by *statement, in, out []*event.Event) {
 		st.changeTable(by, in, out)
 		return
 	}
-	work := storeWork{store: st}
+	work := storeWork{store: st, offered: in}
 	st.pending = &work
 	for _, ev := range out {
 		st.window.evict(ev)
@@ -81,7 +81,7 @@ func (st *store) change(by *statement, in, out []*event.Event) {
 	for _, ev := range in {
 		st.window.insert(ev)
 	}
-	if st.pending = nil; len(work.in)+len(work.out) > 0 {
+	if st.pending = nil; len(in)+len(out) > 0 {
 		st.engine.addStoreWork(by, work)
 	}
 }
@@ -103,6 +103,7 @@ type storeWork struct {
 	by      *statement
 	insert  *event.Event
 	in, out []*event.Event
+	offered []*event.Event // patterns see an insert even if the window holds it back or turns it away
 	depth   int
 	serial uint64 // a follower that is younger has had the change when it started
 }
@@ -163,8 +164,8 @@ func (st *store) tellFollowers(work storeWork) {
 		st.engine.finish(statement)
 		followers = followers[len(own):]
 	}
-	for _, ev := range work.in {
-		st.engine.dispatch(ev, inserted) // to patterns
+	for _, ev := range work.offered {
+		st.engine.dispatch(ev, inserted)
 	}
 }
 

@@ -261,3 +261,9 @@ func hashAlike(a, b event.Kind) bool {
 	}
 	return a == b || a.Numeric() && b.Numeric() && (a == event.KindInt || b == event.KindInt || min(a, b) == event.KindFloat)
 }
+
+// EquatesFields reports whether e has the form a.x = b.y.
+func (e *Expr) EquatesFields() bool {
+	isField := func(e *Expr) bool { return e.Op == OpField || e.Op == OpSite || e.Op == OpTime }
+	return e.Op == OpEq && isField(e.Args[0]) && isField(e.Args[1])
+}

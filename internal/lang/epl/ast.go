@@ -141,8 +141,9 @@ type levelSyntax struct {
 	name
 	kind        ir.ContextKind
 	partitions  []partitionSyntax
-	groups      []selectItem  // category
-	from        *filterSyntax // category
+	initiators  []partitionSyntax // of a keyed context; they have no keys
+	groups      []selectItem      // category
+	from        *filterSyntax     // category
 	start, end  *conditionSyntax
 	startNow    bool
 	overlapping bool

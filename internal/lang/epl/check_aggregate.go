@@ -220,6 +220,9 @@ func (s scope) intoTable(syntax *selectSyntax, columns []column) {
 			fail(column.pos, "the column %s of %s is not declared as this aggregate function, with this type", column.text, table.Name)
 		}
 		declared := table.Aggregates[index].Aggregate
+		if s.unbounded() && !declared.Ever && declared.Kind >= ir.AggMin && declared.Kind <= ir.AggMax {
+			fail(column.pos, "with no data window the column %s would keep every value: declare it minever or maxever", column.text)
+		}
 		if given.Ever, given.Order = declared.Ever, declared.Order; given.Order != nil && len(s.streams) > 1 {
 			unsupported(column.pos, "a sorted column filled from a join")
 		}
@@ -233,4 +236,26 @@ func (s scope) intoTable(syntax *selectSyntax, columns []column) {
 func fitsColumn(given, declared *ir.Aggregate) bool {
 	return given.Kind == declared.Kind && given.Distinct == declared.Distinct && given.Index == nil &&
 		given.Type.Kind == declared.Type.Kind && holdsAsIs(declared.Type, given.Type)
+}
+
+// columnMethods read a table's window(*) or sorted column.
+var columnMethods = []string{"first", "last", "window", "sorted", "countevents", "minby", "maxby"}
+
+func (s scope) columnMethod(events *ir.Expr, method string, args []*expr) *ir.Expr {
+	if len(args) > 0 {
+		value := s.over(streamName{schema: events.Type.Elem.Schema}, "the argument of "+method).argument(args[0])
+		if !value.OfEventAlone(0) {
+			fail(args[0].pos, "the argument of %s must be computed from the column's events alone", method)
+		}
+		events = s.each(events, func(element, _ *ir.Expr) *ir.Expr { return value.Of(element) })
+	}
+	switch method {
+	case "countevents":
+		return ir.New(ir.OpCoalesce, event.IntType, call(sizeFunc, event.IntType, events), ir.Const(event.IntType, event.Long(0)))
+	case "first", "minby":
+		return &ir.Expr{Op: ir.OpFold, Type: *events.Type.Elem, Index: int(ir.AggFirst), Args: []*ir.Expr{events}}
+	case "last", "maxby":
+		return &ir.Expr{Op: ir.OpFold, Type: *events.Type.Elem, Index: int(ir.AggLast), Args: []*ir.Expr{events}}
+	}
+	return events
 }

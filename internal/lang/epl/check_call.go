@@ -319,10 +319,13 @@ func isEnumeration(method string, source event.Type) bool {
 func (s scope) enumerate(array *ir.Expr, e *expr) *ir.Expr {
 	args := e.args[1:]
 	switch lower := strings.ToLower(e.text); {
-	case lower == "size" && args == nil:
+	case lower == "size" && len(args) == 0:
 		return call(sizeFunc, event.IntType, array)
 	case lower == "get" && len(args) == 1:
 		return call(elementFunc, *array.Type.Elem, array, s.typed(args[0], event.LongType, "an index"))
+	case array.Op == ir.OpField && array.Type.Elem.Kind == event.KindRow && slices.Contains(columnMethods, lower) && len(args) <= 1 &&
+		(len(args) == 0 || args[0].kind != exprLambda):
+		return s.columnMethod(array, lower, args)
 	case lower == "aggregate" || lower == "groupby" || lower == "tomap":
 		unsupported(e.pos, "the enumeration method "+e.text)
 	}

@@ -19,6 +19,8 @@ type contextLevel struct {
 	*ir.ContextLevel
 	name     string
 	firstTag int // slot
+	// divides has the types of a keyed level. They open its partitions too, unless it has initiators.
+	divides []ir.ContextPartition
 	// A category level admits to partition i the events that pass from and groups[i].
 	from   *ir.Filter
 	groups []*ir.Expr
@@ -115,6 +117,22 @@ func (s scope) keyedLevel(level *contextLevel, syntax *levelSyntax) {
 		}
 		level.Partitions = append(level.Partitions, partition)
 	}
+	if level.divides = level.Partitions; syntax.initiators != nil {
+		level.Partitions = nil
+	}
+	for _, one := range syntax.initiators {
+		filter := s.contextFilter(one.filter, one.alias.text)
+		i := slices.IndexFunc(level.divides, func(p ir.ContextPartition) bool { return filter.Schema.Is(p.Filter.Schema) })
+		if i < 0 {
+			fail(one.filter.pos, "%s cannot initiate a partition, since the context gives it no key", filter.Schema.Name)
+		}
+		initiator := ir.ContextPartition{Filter: filter, Keys: level.divides[i].Keys, Slot: ir.NoTag}
+		if filter.Where = ir.And(level.divides[i].Filter.Where, filter.Where); one.alias.given() {
+			initiator.Slot = len(level.Properties.Fields)
+			addField(level.Properties, one.alias, event.RowOf(filter.Schema))
+		}
+		level.Partitions = append(level.Partitions, initiator)
+	}
 }
 
 func (s scope) contextCondition(level *contextLevel, syntax *conditionSyntax) *ir.Condition {
@@ -158,7 +176,7 @@ func (level *contextLevel) property(depth, slot int) *ir.Expr {
 func (s scope) partitionConditions(schema *event.Schema) []*ir.Expr {
 	var conditions []*ir.Expr
 	for depth, level := range s.knownLevels() {
-		for _, partition := range level.Partitions {
+		for _, partition := range level.divides {
 			if !schema.Is(partition.Filter.Schema) {
 				continue
 			}
@@ -196,7 +214,7 @@ func (c *checker) checkPartitioned(pos diag.Pos) {
 	body.Context = nil
 	for _, level := range c.context.levels {
 		filters := []*ir.Filter{level.from}
-		for _, partition := range level.Partitions {
+		for _, partition := range level.divides {
 			filters = append(filters, partition.Filter)
 		}
 		divided := level.Kind == ir.ContextTemporal
@@ -252,19 +270,36 @@ func (s scope) contextTag(n name) *ir.Expr {
 	return nil
 }
 
-// partitionFields lists the fields of the scope's streams that are the same for a whole keyed partition.
+// partitionFields lists the keys of a keyed context that is not nested, as read from each of the scope's streams in turn.
 func (s scope) partitionFields() []*ir.Expr {
+	levels := s.knownLevels()
+	if len(levels) != 1 {
+		return nil
+	}
 	var fields []*ir.Expr
-	for _, level := range s.knownLevels() {
-		for _, partition := range level.Partitions {
-			for i, stream := range s.streams {
-				if stream.schema.Is(partition.Filter.Schema) {
-					for _, key := range partition.Keys {
-						fields = append(fields, key.Of(s.streamRef(i, 0)))
-					}
+	for _, partition := range levels[0].divides {
+		for i, stream := range s.streams {
+			if stream.schema.Is(partition.Filter.Schema) {
+				for _, key := range partition.Keys {
+					fields = append(fields, key.Of(s.streamRef(i, 0)))
 				}
 			}
 		}
 	}
 	return fields
+}
+
+// readKeysFromContext is for a query whose row may have no event to read its partition's keys from.
+func (s scope) readKeysFromContext(columns columnList, fields []*ir.Expr) {
+	level := s.knownLevels()[0]
+	swap := func(e *ir.Expr) *ir.Expr {
+		if i := slices.IndexFunc(fields, func(field *ir.Expr) bool { return ir.Same(e, field) }); i >= 0 {
+			return level.property(0, ir.SlotFirstKey+i%len(level.divides[0].Keys))
+		}
+		return nil
+	}
+	for i := range columns.list {
+		columns.list[i].value = columns.list[i].value.Replace(swap)
+	}
+	s.query.Having = s.query.Having.Replace(swap)
 }

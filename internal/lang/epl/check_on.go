@@ -1,6 +1,7 @@
 package epl
 
 import (
+	"cmp"
 	"slices"
 
 	"insitu/internal/event"
@@ -47,9 +48,7 @@ func (s scope) onSelect(syntax *onSyntax) {
 	if query.output != nil {
 		fail(query.output.pos, "on select cannot have an output clause")
 	}
-	if only := query.items[0].expr; len(query.items) == 1 && only.kind == exprStar && only.args == nil {
-		only.args = []*expr{{kind: exprName, pos: only.pos, text: s.streams[1].name}}
-	}
+	s.streams[0].column, s.streams[1].column = cmp.Or(syntax.trigger.alias.text, "stream_1"), cmp.Or(syntax.store.alias.text, "stream_0")
 	s.statement.Triggered, s.statement.Consumes = true, syntax.andDelete
 	s.mainQuery(query)
 }

@@ -48,7 +48,9 @@ func (p *patternChecker) node(syntax *patternSyntax) *ir.PatternNode {
 		if last := len(keys) - 1; last > 0 && keys[last].kind == exprPeriod {
 			n.Period, keys = p.span(keys[last], "the period of every-distinct"), keys[:last]
 		}
-		n.Args = p.checkAll(keys)
+		if n.Args = p.checkAll(keys); slices.ContainsFunc(n.Args, (*ir.Expr).Constant) {
+			fail(syntax.pos, "every-distinct needs expressions on the events, and then perhaps a period with its unit")
+		}
 	case ir.PatternFollowedBy:
 		if slices.ContainsFunc(syntax.limits, func(e *expr) bool { return e != nil }) {
 			for _, limit := range syntax.limits {

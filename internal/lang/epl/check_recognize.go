@@ -42,6 +42,9 @@ func (s scope) matchRecognize(syntax *recognizeSyntax) scope {
 			fail(define.alias.pos, "%s is defined twice", define.alias.text)
 		}
 		r.Variables[tag.Index].Where = inside.over(streamName{name: define.alias.text, schema: r.Input}, "define").condition(define.expr)
+		if r.Variables[tag.Index].Where.Has(func(e *ir.Expr) bool { return e.Op == ir.OpTag && e.Index > tag.Index }) && !repeatsGroup(r.Regex) {
+			fail(define.expr.pos, "the condition of %s reads a variable that comes later in the pattern", define.alias.text)
+		}
 	}
 	inside.measuring = true
 	r.Measures = inside.project(inside.columns(syntax.measures), nil)
@@ -49,6 +52,10 @@ func (s scope) matchRecognize(syntax *recognizeSyntax) scope {
 	input.stream.Recognize, input.stream.Schema = r, r.Measures.Schema
 	s.streams = []streamName{{schema: r.Measures.Schema}}
 	return s
+}
+
+func repeatsGroup(regex *ir.Regex) bool {
+	return regex.Parts != nil && regex.Max != 1 || slices.ContainsFunc(regex.Parts, repeatsGroup)
 }
 
 // regex lowers a pattern, and returns its size with repetitions written out.

@@ -55,30 +55,30 @@ func (s scope) clauses(syntax *selectSyntax) columnList {
 	s.place = "the select clause"
 	columns := s.columns(syntax.items)
 
-	// Later clauses can use a column's alias. Only in order by does it hide a field.
-	aliased, hiding := s, s
-	aliased.aliases, hiding.aliases = map[string]binder{}, map[string]binder{}
-	for _, item := range syntax.items {
-		if !item.alias.given() {
-			continue
-		}
-		i := slices.IndexFunc(columns.list, func(c column) bool { return c.text == item.alias.text })
-		b := func(user scope, pos diag.Pos) *ir.Expr {
-			value := columns.list[i].value
-			if user.query != q && value.HasOp(ir.OpAggregate) {
-				fail(pos, "%s is an aggregate, and cannot be used in %s", item.alias.text, user.place)
-			}
-			s.nodes += value.Size()
-			return value
-		}
-		if hiding.aliases[item.alias.text] = b; !s.known(item.alias.text) {
-			aliased.aliases[item.alias.text] = b
+	q.GroupBy = s.in("group by").checkAll(syntax.groupBy)
+	for i, key := range q.GroupBy {
+		if key.Constant() {
+			fail(syntax.groupBy[i].pos, "group by needs an expression on the events, not a constant or a column's number")
 		}
 	}
-	q.GroupBy = aliased.in("group by").checkAll(syntax.groupBy)
-	aliased.place, hiding.place = "the having clause", "order by"
-	q.Having = aliased.condition(syntax.having)
-	q.OrderBy = hiding.sortKeys(syntax.orderBy)
+	s.place = "the having clause"
+	q.Having = s.condition(syntax.having)
+
+	s.place, s.aliases = "order by", map[string]binder{}
+	for _, column := range columns.list {
+		if !column.wildcard {
+			s.aliases[column.text] = func(user scope, pos diag.Pos) *ir.Expr {
+				if s.nodes += column.value.Size(); user.query != q && column.value.HasOp(ir.OpAggregate) {
+					fail(pos, "%s is an aggregate, and cannot be used in %s", column.text, user.place)
+				}
+				return column.value
+			}
+		}
+	}
+	known := len(q.Aggregates)
+	if q.OrderBy = s.sortKeys(syntax.orderBy); len(q.Aggregates) > known {
+		fail(syntax.orderBy[0].pos, "an aggregate in order by must also be in the select clause")
+	}
 	limits := s.scope("the limit")
 	q.Limit, q.Offset = limits.typed(syntax.limit, event.LongType, "the limit"), limits.typed(syntax.offset, event.LongType, "the offset")
 	s.chooseShape(columns, syntax)
@@ -95,7 +95,8 @@ func (s scope) chooseShape(columns columnList, syntax *selectSyntax) {
 	if !q.Aggregated() {
 		return
 	}
-	grouped := append(bareFields(q.GroupBy...), s.partitionFields()...)
+	partitionKeys := s.partitionFields()
+	grouped := append(bareFields(q.GroupBy...), partitionKeys...)
 	outside := func(known, fields []*ir.Expr) bool {
 		return slices.ContainsFunc(fields, func(field *ir.Expr) bool {
 			return !slices.ContainsFunc(known, func(other *ir.Expr) bool { return ir.Same(field, other) })
@@ -111,7 +112,9 @@ func (s scope) chooseShape(columns columnList, syntax *selectSyntax) {
 	q.PerEvent = columns.wildcard || outside(grouped, selected)
 	having := bareFields(q.Having)
 	if q.GroupBy == nil {
-		q.PerEvent = q.PerEvent || outside(grouped, having)
+		if q.PerEvent = q.PerEvent || outside(grouped, having); !q.PerEvent && partitionKeys != nil {
+			s.readKeysFromContext(columns, partitionKeys)
+		}
 		return
 	}
 	if !q.PerEvent && outside(grouped, having) {
@@ -199,6 +202,9 @@ func (s scope) subquery(e *expr, op ir.Op) *ir.Expr {
 	} else if value == nil {
 		row := inner.project(columns, nil)
 		value = ir.New(ir.OpRow, event.RowOf(row.Schema), row.Columns...)
+	}
+	if slices.ContainsFunc(sub.Select.Aggregates, func(a *ir.Aggregate) bool { return a.Arg.Correlated() }) {
+		fail(e.pos, "an aggregate in a subquery cannot read the outer query's events")
 	}
 	sub.Value = value
 	s.statement.Subqueries = append(s.statement.Subqueries, sub)

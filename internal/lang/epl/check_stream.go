@@ -1,6 +1,7 @@
 package epl
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,8 +29,12 @@ func (s scope) fromClause(syntax []*streamSyntax) (scope, []*ir.Stream) {
 			}
 			named.name = fmt.Sprint("stream_", i)
 		}
+		named.column = cmp.Or(one.alias.text, fmt.Sprint("stream_", i))
 		inner.streams = append(inner.streams, named)
 		named.stream.On = inner.in("the on clause").condition(one.on)
+		if one.join != ir.InnerJoin && slices.ContainsFunc(named.stream.On.Conjuncts(), func(e *ir.Expr) bool { return !e.EquatesFields() }) {
+			fail(one.on.pos, "the on clause of an outer join can only equate fields, as in a.x = b.x and a.y = b.y; put the rest in where")
+		}
 		streams = append(streams, named.stream)
 	}
 	// Esper finds partners for these joins by hash alone, so there a null key has one.

@@ -194,8 +194,8 @@ func (p *parser) contextLevel(named name) *levelSyntax {
 			p.expect("from")
 			level.partitions = append(level.partitions, partitionSyntax{keys, p.filter(), p.alias("terminated", "initiated")})
 		}
-		if p.sees("initiated") {
-			unsupported(p.pos(), "initiated by in a keyed context")
+		for initiated := p.accept("initiated", "by") || p.accept("initiated"); initiated; initiated = more() {
+			level.initiators = append(level.initiators, partitionSyntax{filter: p.filter(), alias: p.alias("terminated")})
 		}
 	case p.sees("group"):
 		for level.kind = ir.ContextCategory; level.groups == nil || more(); {

@@ -185,7 +185,7 @@ func (p *parser) typeName() name   { return p.name("an event type") }
 // alias parses an optional `as name`, or a bare name that is none of the words that may follow.
 func (p *parser) alias(following ...string) name {
 	if p.accept("as") {
-		return p.word("a name")
+		return p.name("a name")
 	}
 	if p.peek().isName() && !p.seesAny(following...) {
 		return p.name("a name")

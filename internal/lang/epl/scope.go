@@ -34,6 +34,7 @@ type binder func(user scope, pos diag.Pos) *ir.Expr
 
 type streamName struct {
 	name   string
+	column string // its name in the * of a join
 	schema *event.Schema
 	stream *ir.Stream // nil where prev and prior make no sense
 	// shy streams answer to their name, but lend a bare field only if no other stream has it.
