@@ -58,7 +58,8 @@ func utc(millis int64) time.Time { return time.UnixMilli(millis).UTC() }
 // The event is a struct, a map with string keys, or a slice with the fields in
 // their declared order. It is copied. A struct's field is named by its cep tag,
 // its json tag or its Go name, where case and underscores need not match.
-// Missing and nil fields are null, and undeclared ones are skipped.
+// Missing and nil fields are null, except that a missing attribute of a Proton
+// type takes its default. Undeclared fields are skipped.
 //
 // An event that does not fit its type, or whose time is before Now, is refused
 // and changes nothing.

@@ -114,11 +114,13 @@ func (m *networkMaker) agent(derived string) object {
 		windows = append(windows, m.addTemporal(i == 0))
 	}
 	byK, byJ := m.addSegmentation("k", 10), m.addSegmentation("j", 4)
-	switch global = []string{byK}; m.IntN(3) {
+	switch global = []string{byK}; m.IntN(4) {
 	case 0:
 		global = append(global, byJ)
 	case 1:
 		local = append(local, byJ)
+	case 2:
+		global, local = nil, global
 	}
 	m.composite = append(m.composite, object{"name": "For" + derived, "temporalContexts": named(windows...), "segmentationContexts": named(global...)})
 	var operands list
@@ -128,7 +130,7 @@ func (m *networkMaker) agent(derived string) object {
 			"consumptionPolicy": m.pick("Consume", "Reuse"), "instanceSelectionPolicy": m.pick("First", "Last", "Override", "Every"),
 		})
 	}
-	columns := object{"k": "context." + byK, "id": "context.windowSize / 1000", "j": "'x'"}
+	columns := object{"k": "context." + byK, "id": m.pick("1", "context.windowSize / 1000"), "j": "'x'"}
 	agent := object{
 		"name": "Make" + derived, "epaType": kind, "context": "For" + derived, "inputEvents": operands, "internalSegmentation": named(local...),
 		"evaluationPolicy": m.pick("Immediate", "Deferred"), "cardinalityPolicy": m.pick("Single", "Unrestricted", "Unrestricted"),
@@ -199,7 +201,7 @@ func TestRandomNetworksSurviveShardingAndSnapshots(t *testing.T) {
 			t.Fatalf("seed %d: %v\n%s\n%s\nrestored:\n%s", seed, err, text, straight.json(), restored.json())
 		}
 	}
-	if splitAndDetected < runs/5 {
+	if splitAndDetected < runs/8 {
 		t.Errorf("only %d of %d networks were split by key and detected something", splitAndDetected, runs)
 	}
 }
