@@ -15,6 +15,7 @@ linters:
   settings:
     misspell:
       locale: UK
+      ignore-rules: [recognize, recognizer] # after EPL's match_recognize
     nolintlint:
       require-explanation: true
       require-specific: true

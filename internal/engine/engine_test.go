@@ -173,3 +173,18 @@ func TestCrontabsFollowDaylightSaving(t *testing.T) {
 		@name('Never') select 1 as n from pattern [timer:at(0, 0, 30, 2, *)]`, "1711756800000", "1711929600000")
 	expect(t, out.briefs(), "Out@1711782000000{n=1} Out@1711864800000{n=1}")
 }
+
+// A plug-in in the subquery's where clause counts the rows that are looked at.
+func TestInSubqueryUsesAnIndex(t *testing.T) {
+	looked := 0
+	look := &ir.Func{Name: "look", Eval: func([]event.Value) (event.Value, error) { looked++; return event.Bool(true), nil }}
+	program := compile(t, schemas+`@name('Out') select id from B where k in (select k from A#keepall where look(id))`,
+		&ir.Plugins{Functions: map[string]ir.PluginFunction{"look": {Params: []event.Type{event.IntType}, Result: event.BoolType, Func: look}}})
+	out := &output{}
+	if err := play(engine.New(program, out.options(t)), decode(t, program, lines(manyEvents(400)...))); err != nil {
+		t.Fatal(err)
+	}
+	if len(out.detections) != 200 || looked != 200 {
+		t.Errorf("%d detections from looking at %d rows, want 200 from 200", len(out.detections), looked)
+	}
+}

@@ -259,13 +259,19 @@ func guarded(work func() error) (err error) {
 	return work()
 }
 
-func (c *compiler) each(e *ir.Expr) eval {
-	array := c.expr(e.Args[0])
-	var element, number event.Value
+// bind gives a local its cell, for the expressions that are compiled next.
+func (c *compiler) bind(local int, cell *event.Value) {
 	if c.locals == nil {
 		c.locals = map[int]*event.Value{}
 	}
-	c.locals[e.Index], c.locals[e.Index+1] = &element, &number
+	c.locals[local] = cell
+}
+
+func (c *compiler) each(e *ir.Expr) eval {
+	array := c.expr(e.Args[0])
+	var element, number event.Value
+	c.bind(e.Index, &element)
+	c.bind(e.Index+1, &number)
 	body := c.expr(e.Args[1])
 	return func(f *frame) event.Value {
 		source := array(f)

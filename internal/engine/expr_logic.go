@@ -73,6 +73,9 @@ func ordered[T cmp.Ordered](op ir.Op, get func(event.Value) T) func(a, b event.V
 }
 
 func (c *compiler) logic(e *ir.Expr) eval {
+	if e.Op == ir.OpAny && ir.Op(e.Index) == ir.OpEq && e.Args[1].Op == ir.OpSubquery && !e.Args[1].Subquery.Select.Aggregated() {
+		return c.inSubquery(e.Args[0], e.Args[1].Subquery)
+	}
 	args := c.exprs(e.Args)
 	switch e.Op {
 	case ir.OpAnd, ir.OpOr:

@@ -118,7 +118,7 @@ func (l *limiter) keepLast(in, out tuples) {
 
 func (l *limiter) keepFirstLeft(left []row, onlyUnchanged bool) {
 	for _, r := range left {
-		if g := l.group(r.group); len(g.left) == 0 && !(onlyUnchanged && g.changed) {
+		if g := l.group(r.group); len(g.left) == 0 && (!onlyUnchanged || !g.changed) {
 			g.left = []row{r}
 		}
 	}

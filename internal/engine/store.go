@@ -105,7 +105,7 @@ type storeWork struct {
 	in, out []*event.Event
 	offered []*event.Event // patterns see an insert even if the window holds it back or turns it away
 	depth   int
-	serial uint64 // a follower that is younger has had the change when it started
+	serial  uint64 // a follower that is younger has had the change when it started
 }
 
 func (e *Engine) addStoreWork(by *statement, work storeWork) {

@@ -75,14 +75,14 @@ func accumulate(gs *groups, f *frame, entering bool) *group {
 }
 
 // each puts the subquery's rows into its frame, one by one, for as long as visit returns true.
-func (s *subquery) each(outer *frame, visit func(*frame) bool) {
+func (s *subquery) each(outer *frame, p *probe, visit func(*frame) bool) {
 	plan, gs := s.plan, &s.groups
 	f := &plan.frame
 	f.part, f.outer, f.tags, f.source = outer.part, outer, outer.tags, s.stream
 	aggregated := plan.Select.Aggregated()
 	if !plan.running {
 		gs = &groups{plan: plan.grouping}
-		for _, ev := range s.rows.find(&plan.probe, f) {
+		for _, ev := range s.rows.find(p, f) {
 			switch {
 			case plan.stream.passive && !plan.stream.admitted(ev, f.part) || !plan.where.passes(f.over(ev)):
 			case aggregated:
@@ -111,7 +111,7 @@ func (s *subquery) each(outer *frame, visit func(*frame) bool) {
 
 func (s *subquery) values(outer *frame) event.Value {
 	var values []event.Value
-	s.each(outer, func(f *frame) bool {
+	s.each(outer, &s.plan.probe, func(f *frame) bool {
 		values = append(values, s.plan.value(f))
 		return true
 	})
@@ -119,11 +119,41 @@ func (s *subquery) values(outer *frame) event.Value {
 }
 
 func (s *subquery) exists(outer *frame) (found bool) {
-	s.each(outer, func(*frame) bool {
+	s.each(outer, &s.plan.probe, func(*frame) bool {
 		found = true
 		return false
 	})
 	return found
+}
+
+// soughtLocal is the local that holds the value of an `in`. No lambda has its number.
+const soughtLocal = -1
+
+// inSubquery compiles `x in (select ...)` to lookups in an index, so that a long list costs no more than a short one.
+func (c *compiler) inSubquery(left *ir.Expr, source *ir.Subquery) eval {
+	plan, value := c.statement.subqueries[source.ID], c.expr(left)
+	var sought event.Value
+	c.bind(soughtLocal, &sought)
+	isSought := ir.New(ir.OpIs, event.BoolType, source.Value, &ir.Expr{Op: ir.OpLocal, Type: left.Type, Index: soughtLocal})
+	p := c.probe(plan.indexes, 0, append(source.Select.Where.Conjuncts(), isSought), func(*ir.Expr) bool { return true })
+	return func(f *frame) event.Value {
+		s := f.part.instance.subqueries[source.ID]
+		has := func(v event.Value) (found bool) {
+			sought = v
+			s.each(f, &p, func(inner *frame) bool {
+				found = event.Equal(plan.value(inner), v)
+				return !found
+			})
+			return found
+		}
+		switch v := value(f); {
+		case !v.IsNull() && has(v):
+			return event.Bool(true)
+		case v.IsNull() && s.exists(f) || has(event.Null):
+			return event.Null
+		}
+		return event.Bool(false)
+	}
 }
 
 func (s *subquery) transfer(c *event.Codec) {

@@ -23,13 +23,24 @@ func TestValuesPrintAsInJava(t *testing.T) {
 // ascending has values in order, with equal ones together.
 func ascending(schema *Schema) [][]Value {
 	return [][]Value{
-		{Null}, {Bool(false)}, {Bool(true)},
-		{Double(math.Inf(-1))}, {Long(0), Double(0), Double(math.Copysign(0, -1))}, {Double(0.5), Float(0.5)},
-		{Long(1 << 53), Double(1 << 53)}, {Double(math.Inf(1))}, {Double(math.NaN()), Double(-math.NaN())},
-		{String("")}, {String("a")}, {String("ab")},
+		{Null},
+		{Bool(false)},
+		{Bool(true)},
+		{Double(math.Inf(-1))},
+		{Long(0), Double(0), Double(math.Copysign(0, -1))},
+		{Double(0.5), Float(0.5)},
+		{Long(1 << 53), Double(1 << 53)},
+		{Double(math.Inf(1))},
+		{Double(math.NaN()), Double(-math.NaN())},
+		{String("")},
+		{String("a")},
+		{String("ab")},
 		{Row(&Event{Schema: schema, Fields: []Value{Long(1)}})},
-		{Array(nil)}, {Array([]Value{String("a"), String("b")})}, {Array([]Value{String("ab")})},
-		{Map(nil)}, {Map(map[string]Value{"a": Null})},
+		{Array(nil)},
+		{Array([]Value{String("a"), String("b")})},
+		{Array([]Value{String("ab")})},
+		{Map(nil)},
+		{Map(map[string]Value{"a": Null})},
 	}
 }
 
@@ -62,8 +73,11 @@ func TestConvertFollowsJava(t *testing.T) {
 		to   Kind
 		want int64
 	}{
-		{Double(-2.9), KindInt, -2}, {Double(1e10), KindInt, math.MaxInt32}, {Double(math.NaN()), KindLong, 0},
-		{Double(1e30), KindLong, math.MaxInt64}, {Long(1<<32 + 5), KindInt, 5},
+		{Double(-2.9), KindInt, -2},
+		{Double(1e10), KindInt, math.MaxInt32},
+		{Double(math.NaN()), KindLong, 0},
+		{Double(1e30), KindLong, math.MaxInt64},
+		{Long(1<<32 + 5), KindInt, 5},
 	} {
 		if got := Convert(test.from, test.to).Long(); got != test.want {
 			t.Errorf("%s as %s is %d, want %d", test.from, test.to, got, test.want)

@@ -20,7 +20,7 @@ type Compiler struct {
 	problems diag.List
 
 	types       map[string]*event.Schema
-	adopted map[*event.Schema]bool
+	adopted     map[*event.Schema]bool
 	stores      map[string]*ir.Store
 	variables   map[string]*variable
 	contexts    map[string]*contextDef
@@ -173,7 +173,7 @@ func (c *checker) add(syntax *statementSyntax) {
 	s.Pos = syntax.pos
 	named := c.annotate(syntax.annotations)
 	for _, d := range syntax.declarations {
-		c.declared[d.name.text] = d
+		c.declared[d.text] = d
 	}
 	if syntax.context.given() {
 		c.enterContext(syntax.context)

@@ -80,7 +80,7 @@ func (s scope) lookup(n name, qualifier bool) *ir.Expr {
 	if b := s.bound[n.text]; b != nil {
 		return b(s, n.pos)
 	}
-	if b := s.aliases[n.text]; b != nil && !(qualifier && s.known(n.text)) {
+	if b := s.aliases[n.text]; b != nil && (!qualifier || !s.known(n.text)) {
 		return b(s, n.pos)
 	}
 	for level, frame := 0, &s; frame != nil; level, frame = level+1, frame.outer {
