@@ -60,7 +60,7 @@ func (q *query) phrase(tokens []epl.Token, place string) epl.Phrase {
 	}
 	t.translate(&cursor{tokens}, false)
 	t.emit(tokens[len(tokens)-1])
-	t.Phrase.Tokens = t.out
+	t.Tokens = t.out
 	return t.Phrase
 }
 

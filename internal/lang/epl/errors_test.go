@@ -44,7 +44,7 @@ func TestErrorsNamePlaceAndCause(t *testing.T) {
 		`select sum(§max(id)) from A`:                             "cannot be used in another aggregate",
 		`select §window(id) from A`:                               "needs a stream with a data window",
 		`select §prev(id) from A`:                                 "exactly one data window",
-		`select §coalese(k, 'a') from A`:                          `did you mean "coalesce"?`,
+		`select §coalsce(k, 'a') from A`:                          `did you mean "coalesce"?`,
 		`select k.§matches('(?=a)') from A`:                       "look",
 		`select id, §id from A`:                                   `"id" is used for two columns`,
 		`select §@time from A`:                                    "name it with `as`",
@@ -64,7 +64,7 @@ func TestErrorsNamePlaceAndCause(t *testing.T) {
 		`create schema §A (id int)`:                               "A is already declared",
 		`create schema S (id §integr)`:                            `did you mean "integer"?`,
 		`create schema §select (id int)`:                          "write it `select`",
-		`@§nmae('x') select * from A`:                             `did you mean "name"?`,
+		`@§nane('x') select * from A`:                             `did you mean "name"?`,
 		`create expression f { §f }; select f from A`:             "does a declared expression use itself?",
 		`@name('x') select * from A; @§name('x') select * from B`: `already named "x"`,
 

@@ -2,6 +2,7 @@ package fragment
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"insitu/internal/engine"
@@ -47,7 +48,9 @@ func newShard(p *plan.Bound, task plan.Task, options Options, state *wire.ShardS
 	if f.Kind == plan.Source {
 		s.decoder = eventjson.NewDecoder(p.Program)
 	}
-	if len(f.Units) == 0 {
+	// The engine in which an input event first arrives fills in what comes from its stamp, even if no rule runs there.
+	gathered := slices.ContainsFunc(p.Fragments, func(other plan.Fragment) bool { return other.Kind == plan.Gather })
+	if f.Kind == plan.Rekey || f.Kind == plan.Source && gathered {
 		return s, nil
 	}
 	s.engine = engine.New(p.Program, engine.Options{

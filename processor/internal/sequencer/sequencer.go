@@ -55,7 +55,7 @@ type partition struct {
 	next                int64     // the offset to come, which is below Read during recovery
 	end                 int64     // as last seen
 	barrier             int64     // the end after the clock line that waits
-	heard               int64     // wall time of the last record
+	heard               int64     // wall time of the last record that was not rejected
 	held                []*record // from the resume offset on, by offset; some may have been released
 }
 
@@ -68,7 +68,10 @@ func New(options Options) *Sequencer {
 func (s *Sequencer) Add(index int, offset int64, data []byte, now int64) {
 	p := s.partitions[index]
 	header, err := s.options.Format.ReadHeader(data)
-	switch p.next, p.heard = offset+1, now; {
+	if err == nil && header.Time >= s.mark {
+		p.heard = now // rejected records are as good as silence, or a trickle of them would stop time
+	}
+	switch p.next = offset + 1; {
 	case offset < p.Read: // it was judged before a restart
 		if err == nil && header.Type != "" && header.Time >= s.mark {
 			p.held = append(p.held, s.hold(p, offset, header.Time, data))

@@ -202,6 +202,18 @@ func TestOnlyACaughtUpSilentInputFollowsTheWallClock(t *testing.T) {
 	r.expect(5000, 0, 500) // neither events nor clock lines lead the wall clock
 }
 
+func TestRejectedRecordsDoNotHoldTheWallClock(t *testing.T) {
+	r := newRig(t, 1, Options{Wall: true, Lateness: 10, IdleTimeout: 100})
+	r.now = 1000
+	r.probe()
+	for ; r.now < 1300; r.now += 50 {
+		r.give(0, at(5), "not JSON")
+		r.probe()
+	}
+	r.commit()
+	r.expect(1240, 12)
+}
+
 func TestAnIdleSiteStartsAtItsFirstMark(t *testing.T) {
 	r := newRig(t, 1, Options{Wall: true, Lateness: 10, IdleTimeout: 100})
 	r.give(0, at(1<<40))
