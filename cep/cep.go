@@ -65,5 +65,5 @@ func compile(sources []diag.Source, options []Option) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newEngine(program, language, s.stateLimit), nil
+	return newEngine(program, s.stateLimit), nil
 }

@@ -11,14 +11,12 @@ import (
 	"insitu/internal/event"
 	"insitu/internal/govalue"
 	"insitu/internal/ir"
-	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
 )
 
 // Engine is a rule set and its state. It is not safe for concurrent use.
 type Engine struct {
 	program     *ir.Program
-	language    lang.Options
 	options     engine.Options
 	fingerprint uint64
 	converter   govalue.Converter
@@ -32,8 +30,8 @@ type Engine struct {
 	outbox
 }
 
-func newEngine(program *ir.Program, language lang.Options, stateLimit int) *Engine {
-	e := &Engine{program: program, language: language, fingerprint: fingerprint(program)}
+func newEngine(program *ir.Program, stateLimit int) *Engine {
+	e := &Engine{program: program, fingerprint: fingerprint(program)}
 	e.options = engine.Options{StateLimit: stateLimit, Listen: e.post, Faulted: e.postFault}
 	return e
 }

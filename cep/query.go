@@ -39,7 +39,7 @@ func (e *Engine) compileQuery(epl string) (*ir.Statement, error) {
 	if known := e.queries[epl]; known != nil {
 		return known, nil
 	}
-	query, err := lang.CompileQuery(e.program, epl, e.language)
+	query, err := lang.CompileQuery(e.program, epl)
 	if err != nil {
 		return nil, err
 	}

@@ -124,7 +124,7 @@ func (e *Engine) emitRows(s *statement) {
 	if byOrigin {
 		slices.SortStableFunc(rows, compare)
 	}
-	hop := event.Hop{Step: s.Rank}
+	hop := event.Hop{Step: s.turn()}
 	if e.step.responding > 0 {
 		hop = event.Hop{Step: storeSteps + e.step.responding - 1, Index: e.step.storeRows}
 		e.step.storeRows += len(rows)

@@ -91,7 +91,7 @@ func TestStoredSnapshotOpens(t *testing.T) {
 		t.Fatal(err)
 	}
 	const fixture = "testdata/snapshot-1.bin"
-	if os.Getenv("WRITE_FIXTURE") != "" {
+	if os.Getenv("WRITE_FIXTURE") != "" { // for a new format, under a new name
 		_ = os.WriteFile(fixture, reference.Snapshot(), 0o600)
 	}
 	stored, err := os.ReadFile(fixture)

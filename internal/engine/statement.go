@@ -23,6 +23,9 @@ type statement struct {
 	agent      *agent
 	sharding   *sharding
 
+	// timerRank orders the statement among those whose timers are due at one instant.
+	timerRank int
+
 	root    *partition
 	size    int
 	joining []*instance  // joins with changes from this turn
@@ -37,7 +40,13 @@ type statement struct {
 }
 
 func newStatement(e *Engine, source *ir.Statement) *statement {
-	s := &statement{Statement: source, engine: e}
+	s := &statement{Statement: source, engine: e, timerRank: source.Rank}
+	// Statements that share state take each other's places, last first. As in Esper,
+	// a periodic reader of a table or a named window then still sees what expires at that instant.
+	if unit := source.Unit; unit != nil && unit.Shares {
+		i, _ := slices.BinarySearchFunc(unit.Statements, source.Rank, func(member *ir.Statement, rank int) int { return cmp.Compare(member.Rank, rank) })
+		s.timerRank = unit.Statements[len(unit.Statements)-1-i].Rank
+	}
 	s.root = &partition{statement: s}
 	return s
 }
@@ -70,6 +79,14 @@ func (s *statement) compile() {
 			!slices.ContainsFunc(s.Context[0].Partitions, func(p ir.ContextPartition) bool { return p.Slot != ir.NoTag })
 	}
 	s.root.build()
+}
+
+// turn is the statement's place in the current step.
+func (s *statement) turn() int {
+	if s.engine.step.class == noTimer {
+		return s.Rank
+	}
+	return s.timerRank
 }
 
 func (s *statement) fault(err error) {

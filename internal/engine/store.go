@@ -101,6 +101,7 @@ func (st *store) consume(in, out []*event.Event) {
 type storeWork struct {
 	store   *store
 	by      *statement
+	turn    int
 	insert  *event.Event
 	in, out []*event.Event
 	offered []*event.Event // patterns see an insert even if the window holds it back or turns it away
@@ -109,7 +110,7 @@ type storeWork struct {
 }
 
 func (e *Engine) addStoreWork(by *statement, work storeWork) {
-	if work.by, work.depth, work.serial = by, e.step.storeDepth+1, e.serial; work.depth > 2*MaxDepth {
+	if work.by, work.turn, work.depth, work.serial = by, by.turn(), e.step.storeDepth+1, e.serial; work.depth > 2*MaxDepth {
 		by.fault(fmt.Errorf("a chain of changes to named windows is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
 		return
 	}
@@ -126,7 +127,7 @@ func (e *Engine) runStoreWork() {
 	step.class = noTimer
 	for len(all) > 0 {
 		first := prefix(all, func(work storeWork) bool { return work.by == all[0].by })
-		step.responding, step.storeRows = first[0].by.Rank+1, 0
+		step.responding, step.storeRows = first[0].turn+1, 0
 		e.runWork(first)
 		all = all[len(first):]
 	}

@@ -25,6 +25,8 @@ type Unit struct {
 	BySite bool
 	// NeedsStart units may depend on the time at which the deployment started.
 	NeedsStart bool
+	// Shares is set if the unit has a variable or a store.
+	Shares bool
 	// Cyclic units read events that they insert.
 	Cyclic bool
 	// Publishes is set if the unit can produce detections.
@@ -42,15 +44,14 @@ func (p *Program) Analyse() {
 }
 
 func (u *Unit) analyse() {
-	shares := false
 	for _, s := range u.Statements {
 		s.Unit = u
 		s.Walk(Visitor{
 			Filter: func(f *Filter) { u.Inputs = append(u.Inputs, f.Schema.Family()...) },
 			Insert: func(schema *event.Schema) { u.Outputs = append(u.Outputs, schema) },
-			Store:  func(*Store) { shares = true },
-			Assign: func(*Variable) { shares = true },
-			Expr:   func(e *Expr) { shares = shares || e.HasOp(OpVariable) },
+			Store:  func(*Store) { u.Shares = true },
+			Assign: func(*Variable) { u.Shares = true },
+			Expr:   func(e *Expr) { u.Shares = u.Shares || e.HasOp(OpVariable) },
 		})
 		u.Publishes = u.Publishes || s.Published || slices.ContainsFunc(s.Branches, func(b *Branch) bool {
 			return slices.ContainsFunc(b.Actions, func(a *Action) bool { return a.Published })
@@ -58,7 +59,7 @@ func (u *Unit) analyse() {
 	}
 	u.Inputs, u.Outputs = sortedSet(u.Inputs), sortedSet(u.Outputs)
 	u.Cyclic = slices.ContainsFunc(u.Outputs, func(s *event.Schema) bool { return slices.Contains(u.Inputs, s) })
-	if s := u.Statements[0]; len(u.Statements) == 1 && !shares && !u.Cyclic {
+	if s := u.Statements[0]; len(u.Statements) == 1 && !u.Shares && !u.Cyclic {
 		if u.Stateless = s.stateless(); !u.Stateless {
 			s.Keys = s.findKeys()
 			u.Keyed, u.BySite = s.Keys != nil, s.Keys != nil && keyedBySite(s.Keys)

@@ -91,7 +91,7 @@ func Compile(sources []diag.Source, options Options) (*ir.Program, error) {
 func extension(source *diag.Source) string { return strings.ToLower(filepath.Ext(source.Name)) }
 
 // CompileQuery compiles a fire-and-forget query on a program's tables and named windows.
-func CompileQuery(program *ir.Program, text string, _ Options) (*ir.Statement, error) {
+func CompileQuery(program *ir.Program, text string) (*ir.Statement, error) {
 	if len(text) > MaxSourceBytes {
 		return nil, fmt.Errorf("a query may have at most %d MiB", MaxSourceBytes>>20)
 	}

@@ -23,7 +23,7 @@ type queryFlags struct {
 }
 
 func (q *queryFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&q.paths, "query", "q", nil, "query `FILE` (.epl); repeat it for several")
+	cmd.Flags().StringArrayVarP(&q.paths, "query", "q", nil, "query `FILE` (.epl, .json or .cep); repeat it for several")
 	registerTimezone(cmd, &q.timezone)
 }
 

@@ -251,8 +251,8 @@ func (p *parser) primary() *expr {
 		unsupported(t.pos, "a substitution parameter")
 	case (t.isName() || t.key == "exists") && p.ahead(1).key == "(":
 		return p.call()
-	case t.isName():
-		return &expr{kind: exprName, pos: t.pos, text: p.name("a name").text}
+	case t.isName() || softKeywords[t.key]:
+		return &expr{kind: exprName, pos: t.pos, text: p.fieldName().text}
 	}
 	p.expected("an expression")
 	return nil

@@ -20,6 +20,9 @@ var reserved = wordSet(`all and any as between by case create delete distinct el
 	full group having in inner insert into is join left like limit match_recognize merge not null offset on or order outer
 	output pattern regexp right select set some then true unidirectional until update when where while`)
 
+// softKeywords are the reserved words that can still name a field or a column.
+var softKeywords = wordSet("escape every full join left merge outer pattern right unidirectional until while")
+
 func wordSet(words string) map[string]bool {
 	set := map[string]bool{}
 	for word := range strings.FieldsSeq(words) {
@@ -179,13 +182,20 @@ func (p *parser) word(what string) name {
 	return name{t.text, t.pos}
 }
 
+func (p *parser) fieldName() name {
+	if softKeywords[p.peek().key] {
+		return p.word("a name")
+	}
+	return p.name("a name")
+}
+
 func (p *parser) columnName() name { return p.word("a column name") }
 func (p *parser) typeName() name   { return p.name("an event type") }
 
 // alias parses an optional `as name`, or a bare name that is none of the words that may follow.
 func (p *parser) alias(following ...string) name {
 	if p.accept("as") {
-		return p.name("a name")
+		return p.fieldName()
 	}
 	if p.peek().isName() && !p.seesAny(following...) {
 		return p.name("a name")
