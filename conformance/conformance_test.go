@@ -6,9 +6,6 @@ import (
 	"testing"
 
 	"insitu/internal/cases"
-	"insitu/internal/engine"
-	"insitu/internal/event"
-	"insitu/internal/ir"
 	"insitu/internal/lang"
 	"insitu/internal/runner"
 )
@@ -42,28 +39,6 @@ func TestOneEngine(t *testing.T) {
 
 func TestRestoredAfterEveryLine(t *testing.T) {
 	forEachCase(t, func(*testing.T, int) cases.RunFunc {
-		return cases.OneEngine(runner.Options{NewEngine: func(program *ir.Program, options engine.Options) runner.Engine {
-			return &restarting{engine.New(program, options), program, options}
-		}})
+		return cases.OneEngine(runner.Options{NewEngine: cases.Restarting})
 	})
-}
-
-// restarting moves its state to a new engine after every step.
-type restarting struct {
-	*engine.Engine
-	program *ir.Program
-	options engine.Options
-}
-
-func (r *restarting) Start(time int64) error     { return r.restart(r.Engine.Start(time)) }
-func (r *restarting) Send(ev *event.Event) error { return r.restart(r.Engine.Send(ev)) }
-func (r *restarting) Advance(mark int64) error   { return r.restart(r.Engine.Advance(mark)) }
-
-func (r *restarting) restart(stepErr error) error {
-	if stepErr != nil {
-		return stepErr
-	}
-	snapshot := r.Snapshot()
-	r.Engine = engine.New(r.program, r.options)
-	return r.Restore(snapshot)
 }

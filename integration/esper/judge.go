@@ -16,8 +16,6 @@ import (
 	"time"
 
 	"insitu/internal/cases"
-	"insitu/internal/engine"
-	"insitu/internal/event"
 	"insitu/internal/ir"
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
@@ -109,7 +107,7 @@ func (o *outcome) runOurs(ctx context.Context, dir string) {
 		if o.actual = plain.Bytes(); err != nil {
 			return err
 		}
-		options.Warn, options.NewEngine = func(string) {}, newRestarting
+		options.Warn, options.NewEngine = func(string) {}, cases.Restarting
 		if err := cases.OneEngine(options)(ctx, c, &restored); err != nil {
 			return fmt.Errorf("%w: %w", errRestore, err)
 		}
@@ -163,28 +161,4 @@ func shrink(ctx context.Context, oracle *esper, o outcome) (outcome, error) {
 		}
 	}
 	return o, nil
-}
-
-// restarting moves its state to a new engine after every step.
-type restarting struct {
-	*engine.Engine
-	fresh func() *engine.Engine
-}
-
-func newRestarting(program *ir.Program, options engine.Options) runner.Engine {
-	fresh := func() *engine.Engine { return engine.New(program, options) }
-	return &restarting{fresh(), fresh}
-}
-
-func (r *restarting) Start(time int64) error     { return r.restart(r.Engine.Start(time)) }
-func (r *restarting) Send(ev *event.Event) error { return r.restart(r.Engine.Send(ev)) }
-func (r *restarting) Advance(mark int64) error   { return r.restart(r.Engine.Advance(mark)) }
-
-func (r *restarting) restart(stepErr error) error {
-	if stepErr != nil {
-		return stepErr
-	}
-	snapshot := r.Snapshot()
-	r.Engine = r.fresh()
-	return r.Restore(snapshot)
 }

@@ -144,7 +144,15 @@ func (s *sortedRows) add(v event.Value, f *frame) {
 	}
 }
 
-func (s *sortedRows) remove(_ event.Value, f *frame) { s.rows.delete(s.rows.find(f.rows)) }
+func (s *sortedRows) remove(_ event.Value, f *frame) {
+	keys := evalAll(s.plan.order.keys, f)
+	equals := sort.Search(len(s.rows), func(i int) bool { return s.plan.order.compare(s.rows[i].order, keys) >= 0 })
+	if i := s.rows[equals:].find(f.rows); i >= 0 {
+		s.rows.delete(equals + i)
+	} else {
+		s.rows.delete(s.rows.find(f.rows)) // its keys read a variable that has changed
+	}
+}
 
 func (s *sortedRows) result(*frame) event.Value {
 	if s.plan.Kind == ir.AggSortedFirst && len(s.rows) > 0 {

@@ -207,7 +207,7 @@ func (a *attempt) fail() {
 		return
 	}
 	if a.stop(); a.parent != nil {
-		a.parent.childFailed(a)
+		a.parent.childFailed()
 	}
 }
 

@@ -163,7 +163,7 @@ func (a *attempt) childMatched(child *attempt, tags []event.Value) {
 	}
 }
 
-func (a *attempt) childFailed(*attempt) {
+func (a *attempt) childFailed() {
 	switch a.node.Kind {
 	case ir.PatternEvery:
 		if !a.spawning {

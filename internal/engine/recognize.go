@@ -40,7 +40,6 @@ type thread struct {
 type taken struct {
 	event    *event.Event
 	variable int
-	number   int64
 	before   *taken
 }
 
@@ -130,7 +129,7 @@ func (p *rowPartition) advance(ev *event.Event) []*event.Event {
 		if !plan.conditions[variable].passes(f) || !r.part.statement.fits(len(p.threads)-p.size) {
 			continue
 		}
-		t.taken = &taken{ev, variable, p.count, t.taken}
+		t.taken = &taken{ev, variable, t.taken}
 		for _, t.position = range plan.follow[t.position] {
 			if t.position == accepted {
 				ended = append(ended, t)
@@ -301,6 +300,5 @@ func (t *thread) transfer(c *event.Codec) {
 		}
 		c.Event(&(*link).event)
 		event.Int(c, &(*link).variable)
-		event.Int(c, &(*link).number)
 	}
 }

@@ -75,8 +75,12 @@ func (s Summary) String() string {
 	if len(s.Links) > 0 {
 		fmt.Fprintln(table, "\nFROM\tTO\tCARRIES")
 	}
+	shown := map[string]bool{} // several stages of a site may send detections
 	for _, link := range s.Links {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", link.From, link.To, link.cargo())
+		if line := fmt.Sprintf("%s\t%s\t%s", link.From, link.To, link.cargo()); !shown[line] {
+			shown[line] = true
+			fmt.Fprintln(table, line)
+		}
 	}
 	_ = table.Flush() // a strings.Builder takes all
 	return text.String()
