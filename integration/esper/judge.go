@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"insitu/internal/cases"
-	"insitu/internal/ir"
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
 	"insitu/internal/querygen"
