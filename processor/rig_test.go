@@ -11,11 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/goleak"
 
 	"insitu/adaptation"
 	"insitu/internal/config"
 	"insitu/internal/deployment"
+	"insitu/internal/kafka"
 	"insitu/internal/kafka/embedded"
 	"insitu/internal/lang/diag"
 	"insitu/internal/wire"
@@ -100,10 +102,12 @@ func (r *rig) detections(until int64) (lines []string) {
 type process struct {
 	*processor.Site
 	rig  *rig
-	stop func() // as SIGTERM does
+	stop func()                 // as SIGTERM does
+	last chan []wire.TaskStatus // its tasks when it was told to stop
 
 	mu      sync.Mutex
 	conns   []net.Conn
+	origins []string // the local address of every connection it ever had
 	blocked func(address string) bool
 	thawAt  time.Time
 }
@@ -111,7 +115,7 @@ type process struct {
 // start runs a site that cannot reach the blocked brokers.
 func (r *rig) start(site string, blocked ...string) *process {
 	r.t.Helper()
-	p := &process{rig: r, blocked: func(address string) bool { return slices.Contains(blocked, address) }}
+	p := &process{rig: r, last: make(chan []wire.TaskStatus, 1), blocked: func(address string) bool { return slices.Contains(blocked, address) }}
 	d := deployment.Open(r.config, slog.New(slog.NewTextHandler(r.t.Output(), nil)).With("site", site), p.dial)
 	var err error
 	p.Site, err = processor.New(d, site, processor.Options{})
@@ -119,8 +123,12 @@ func (r *rig) start(site string, blocked ...string) *process {
 	ctx, cancel := context.WithCancel(r.ctx)
 	done := make(chan error)
 	go func() { done <- p.Run(ctx) }()
+	context.AfterFunc(ctx, func() { p.last <- p.Status().Tasks })
 	p.stop = sync.OnceFunc(func() {
 		cancel()
+		if last := <-p.last; errors.Is(r.ctx.Err(), context.DeadlineExceeded) {
+			r.t.Logf("when the test gave up, the tasks of a process of %s were %+v", site, last)
+		}
 		if err := <-done; err != nil {
 			r.t.Errorf("site %s: %v", site, err)
 		}
@@ -140,7 +148,7 @@ func (p *process) dial(ctx context.Context, network, address string) (net.Conn, 
 	if err != nil {
 		return nil, err
 	}
-	p.conns = append(p.conns, conn)
+	p.conns, p.origins = append(p.conns, conn), append(p.origins, conn.LocalAddr().String())
 	return &freezable{conn, p}, nil
 }
 
@@ -152,6 +160,31 @@ func (p *process) cut(forGood bool) {
 		conn.Close()
 	}
 	p.conns, p.blocked = nil, func(string) bool { return forGood }
+}
+
+// expire removes what group members the ended process has left behind. Kafka does so after the
+// session timeout, but kfake keeps a member for ever whose connection broke during a join.
+func (p *process) expire(site string) {
+	client, admin := p.rig.admin(site)
+	ctx, cancel := context.WithCancel(p.rig.ctx)
+	var expiry sync.WaitGroup
+	p.rig.t.Cleanup(func() { cancel(); expiry.Wait() })
+	expiry.Go(func() {
+		if !kafka.Sleep(ctx, 4*p.rig.config.SessionTimeout) {
+			return
+		}
+		groups, _ := admin.DescribeGroups(ctx) // a failure leaves the member, and the test then times out
+		for _, group := range groups {
+			for _, member := range group.Members {
+				if slices.Contains(p.origins, member.ClientHost) {
+					p.rig.t.Logf("expiring %s of %s", member.MemberID, group.Group)
+					leave := kmsg.NewPtrLeaveGroupRequest()
+					leave.Group, leave.Members = group.Group, []kmsg.LeaveGroupRequestMember{{MemberID: member.MemberID}}
+					_, _ = leave.RequestWith(ctx, client)
+				}
+			}
+		}
+	})
 }
 
 // freeze holds up all requests until the group has dropped the process, which then goes on as a zombie.

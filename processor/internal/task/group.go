@@ -54,14 +54,18 @@ func (g *Group) withGrace(ctx context.Context) (context.Context, context.CancelF
 func (g *Group) Run(ctx context.Context) error {
 	life, cancel := g.withGrace(ctx)
 	defer cancel()
-	topic := g.Names.State(g.Site, g.Version)
+	topic, balancer := g.Names.State(g.Site, g.Version), &watchedBalancer{GroupBalancer: kgo.CooperativeStickyBalancer()}
 	client, err := g.home().NewClient(kgo.WithContext(life),
 		kgo.ConsumerGroup(g.Names.Group(g.Site, g.Version)), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(),
-		kgo.Balancers(kgo.CooperativeStickyBalancer()), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()),
+		kgo.Balancers(balancer), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()),
 		kgo.SessionTimeout(g.Config.SessionTimeout), kgo.HeartbeatInterval(g.heartbeat()), kgo.RebalanceTimeout(2*g.Config.SessionTimeout),
-		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, given map[string][]int32) { g.assign(ctx, given[topic]) }),
+		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) {
+			whole := balancer.assigned(topic)
+			g.releaseAllBut(whole, true)
+			g.assign(ctx, whole)
+		}),
 		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, taken map[string][]int32) { g.release(taken[topic], true) }),
-		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { g.release(lost[topic], false) }))
+		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { g.releaseAllBut(nil, false) }))
 	if err != nil {
 		return err
 	}
@@ -70,10 +74,7 @@ func (g *Group) Run(ctx context.Context) error {
 		g.listen(ctx, client)
 		g.commitOffsets(ctx, client)
 	}
-	g.mu.Lock()
-	owned := slices.Collect(maps.Keys(g.tasks))
-	g.mu.Unlock()
-	g.release(owned, false)
+	g.releaseAllBut(nil, false)
 	g.commitOffsets(life, client)
 	client.Close()
 	return nil
@@ -101,6 +102,13 @@ func (g *Group) assign(ctx context.Context, partitions []int32) {
 			g.tasks[partition] = g.start(ctx, int(partition))
 		}
 	}
+}
+
+func (g *Group) releaseAllBut(kept []int32, stillJoined bool) {
+	g.mu.Lock()
+	owned := slices.Collect(maps.Keys(g.tasks))
+	g.mu.Unlock()
+	g.release(slices.DeleteFunc(owned, func(partition int32) bool { return slices.Contains(kept, partition) }), stillJoined)
 }
 
 func (g *Group) release(partitions []int32, stillJoined bool) {
