@@ -99,6 +99,18 @@ func (t *timeFlag) String() string {
 
 func (*timeFlag) Type() string { return "TIME" }
 
+// optional returns the time, or nil if the flag was not given.
+func (t *timeFlag) optional() *int64 {
+	if !t.set {
+		return nil
+	}
+	return &t.millis
+}
+
+func registerUntil(cmd *cobra.Command, until *timeFlag) {
+	cmd.Flags().Var(until, "until", "after the last line, run the clock on to TIME (epoch milliseconds or RFC 3339)")
+}
+
 // rejections prints and counts rejected records. It is safe for concurrent use.
 type rejections struct {
 	out   io.Writer
@@ -114,14 +126,18 @@ func (r *rejections) add(file string, line int, reason error) {
 	fmt.Fprintf(r.out, "%s:%d: %v\n", file, line, reason)
 }
 
-// finish prints the count and returns errIncomplete, if any record was rejected.
-func (r *rejections) finish() error {
+// finish prints the count and returns errIncomplete, if any record was rejected or any detection is unwritten.
+func (r *rejections) finish(unwritten int64) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.count == 0 {
+	switch {
+	case r.count > 0:
+		fmt.Fprintf(r.out, "insitu: %s rejected\n", counted(r.count, "record"))
+	case unwritten > 0:
+		fmt.Fprintf(r.out, "insitu: %s could not be written\n", counted(unwritten, "detection"))
+	default:
 		return nil
 	}
-	fmt.Fprintf(r.out, "insitu: %s rejected\n", counted(r.count, "record"))
 	return errIncomplete
 }
 

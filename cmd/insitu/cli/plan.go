@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"insitu/internal/engine"
+	"insitu/internal/ir"
 	"insitu/optimizer"
 )
 
@@ -33,16 +34,16 @@ func registerShards(cmd *cobra.Command, shards *int) {
 	cmd.Flags().IntVar(shards, "shards", 1, "split the rules that keep state into `N` shards")
 }
 
-func (a *app) request(p *planFlags) (r optimizer.Request, err error) {
+func (a *app) request(p *planFlags) (r optimizer.Request, program *ir.Program, err error) {
 	if p.shards < 1 || p.shards > engine.MaxShards {
-		return r, fmt.Errorf("--shards is %d, but must be from 1 to %d", p.shards, engine.MaxShards)
+		return r, nil, fmt.Errorf("--shards is %d, but must be from 1 to %d", p.shards, engine.MaxShards)
 	}
 	r = optimizer.Request{Timezone: p.query.timezone, Plugins: a.plugins, Shards: p.shards, Strategy: p.strategy}
-	if _, r.Queries, err = a.compile(&p.query); err != nil {
-		return r, err
+	if program, r.Queries, err = a.compile(&p.query); err != nil {
+		return r, nil, err
 	}
 	r.Network, err = readNetwork(p.network)
-	return r, err
+	return r, program, err
 }
 
 func (a *app) planCommand() *cobra.Command {
@@ -55,7 +56,7 @@ func (a *app) planCommand() *cobra.Command {
   insitu plan -q rules.epl --network network.yaml --json`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			request, err := a.request(&flags)
+			request, _, err := a.request(&flags)
 			if err != nil {
 				return err
 			}

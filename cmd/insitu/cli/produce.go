@@ -69,7 +69,7 @@ If the first event is already behind the site's clock, nothing is written.`,
 			return err
 		}
 		fmt.Fprintf(a.stderr, "insitu: wrote %s to %s\n", counted(written, "record"), d.Names.Input(p.site))
-		return rejected.finish()
+		return rejected.finish(0)
 	})
 }
 

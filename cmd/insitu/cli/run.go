@@ -32,16 +32,14 @@ lines arrive. Time starts at the earliest line and ends at the latest.`,
   insitu run -q network.json --adapters --drain
   tail -f events.jsonl | insitu run -q rules.epl -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if until.set {
-				options.Until = &until.millis
-			}
+			options.Until = until.optional()
 			return a.runFiles(cmd.Context(), &query, &adapters, args, options)
 		},
 	}
 	query.register(cmd)
 	adapters.register(cmd)
 	registerFormat(cmd, &options.Input)
-	cmd.Flags().Var(&until, "until", "after the last line, run the clock on to TIME (epoch milliseconds or RFC 3339)")
+	registerUntil(cmd, &until)
 	cmd.Flags().BoolVar(&options.Drain, "drain", false, "after the last line, run the clock until only recurring timers are left")
 	cmd.Flags().IntVar(&options.StateLimit, "state-limit", engine.DefaultStateLimit, "the most events and partial matches that one statement may keep, as a number `N`")
 	return cmd
@@ -79,9 +77,5 @@ func (a *app) runFiles(ctx context.Context, query *queryFlags, adapters *adapter
 	if err != nil {
 		return err
 	}
-	if err := rejected.finish(); err != nil || summary.Unwritten == 0 {
-		return err
-	}
-	fmt.Fprintf(a.stderr, "insitu: %s could not be written\n", counted(summary.Unwritten, "detection"))
-	return errIncomplete
+	return rejected.finish(summary.Unwritten)
 }

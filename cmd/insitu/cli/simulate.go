@@ -36,13 +36,8 @@ Without --network, the sites of the files are a full mesh.`,
 		Example: `  insitu simulate -q rules.epl north=north.jsonl south=south.jsonl
   insitu simulate -q rules.epl --network network.csv --shards 4 --report report.json site1=a.csv site2=b.csv`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if until.set {
-				options.Until = &until.millis
-			}
-			if options.Request, err = a.request(&flags); err != nil {
-				return err
-			}
-			if options.Input.Program, _, err = a.compile(&flags.query); err != nil {
+			options.Until = until.optional()
+			if options.Request, options.Input.Program, err = a.request(&flags); err != nil {
 				return err
 			}
 			return a.simulateFiles(cmd.Context(), &adapters, args, options, reportPath)
@@ -51,7 +46,7 @@ Without --network, the sites of the files are a full mesh.`,
 	flags.register(cmd)
 	adapters.register(cmd)
 	registerFormat(cmd, &options.Input)
-	cmd.Flags().Var(&until, "until", "after the last line, run the clock on to TIME (epoch milliseconds or RFC 3339)")
+	registerUntil(cmd, &until)
 	cmd.Flags().StringSliceVar(&options.Brokers, "brokers", nil, "use the Kafka cluster at `HOST:PORT` for all sites; what is created there is deleted again")
 	cmd.Flags().StringVar(&reportPath, "report", "", "write the counts, the bytes on each link and the plan to `FILE`, as JSON")
 	cmd.Flags().IntVar(&options.StateLimit, "state-limit", engine.DefaultStateLimit, "the most that one statement may keep in one shard, as a number `N`")
@@ -96,11 +91,7 @@ func (a *app) simulateFiles(ctx context.Context, adapters *adaptersFlag, args []
 	if report.Skipped > 0 {
 		fmt.Fprintf(a.stderr, "insitu: skipped %s of types that no query declares; insitu run names them\n", counted(report.Skipped, "event"))
 	}
-	if err := rejected.finish(); err != nil || report.Unwritten == 0 {
-		return err
-	}
-	fmt.Fprintf(a.stderr, "insitu: %s could not be written\n", counted(report.Unwritten, "detection"))
-	return errIncomplete
+	return rejected.finish(report.Unwritten)
 }
 
 func writeReport(path string, report *simulate.Report) error {
