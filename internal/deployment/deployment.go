@@ -23,14 +23,14 @@ import (
 // Deployment is safe for concurrent use.
 type Deployment struct {
 	Config   *config.Config
-	Names    topics.Deployment
+	Names    Names
 	Log      *slog.Logger
 	clusters map[string]*kafka.Cluster
 }
 
 // Open connects to nothing yet. The dialer may be nil.
 func Open(c *config.Config, log *slog.Logger, dialer kafka.Dialer) *Deployment {
-	d := &Deployment{Config: c, Names: topics.Deployment(c.Name), Log: log, clusters: map[string]*kafka.Cluster{}}
+	d := &Deployment{Config: c, Names: Names{topics.Deployment(c.Name)}, Log: log, clusters: map[string]*kafka.Cluster{}}
 	for name, site := range c.Sites {
 		d.clusters[name] = kafka.NewCluster(name, site.Brokers, dialer, log)
 	}
