@@ -64,7 +64,7 @@ func utc(millis int64) time.Time { return time.UnixMilli(millis).UTC() }
 func (e *Engine) Send(at time.Time, eventType string, fields any) error {
 	schema := e.program.Schema(eventType)
 	if schema == nil || !schema.Input {
-		return fmt.Errorf("no event type %q is declared%s", eventType, diag.Suggest(eventType, e.inputNames()))
+		return fmt.Errorf("no event type %q is declared%s", eventType, diag.Suggest(eventType, e.program.InputNames()))
 	}
 	value, err := e.converter.FromGo(reflect.ValueOf(fields), event.RowOf(schema))
 	if err != nil {

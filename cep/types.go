@@ -26,7 +26,7 @@ type Field struct {
 // EventTypes returns the types that Send accepts, in their declared order.
 func (e *Engine) EventTypes() []Type {
 	var types []Type
-	for _, name := range e.inputNames() {
+	for _, name := range e.program.InputNames() {
 		types = append(types, describe(name, e.program.Schema(name)))
 	}
 	return types
@@ -52,16 +52,6 @@ func describe(name string, schema *event.Schema) Type {
 		t.Fields = append(t.Fields, Field{field.Name, field.Type.String()})
 	}
 	return t
-}
-
-func (e *Engine) inputNames() []string {
-	var names []string
-	for _, schema := range e.program.Schemas {
-		if schema.Input {
-			names = append(names, schema.Name)
-		}
-	}
-	return names
 }
 
 func (e *Engine) statement(name string) (*ir.Statement, error) {

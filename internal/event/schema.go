@@ -159,3 +159,11 @@ func (s *Schema) Family() []*Schema { return append([]*Schema{s}, s.Subs...) }
 func (s *Schema) FixedSlot(slot int) bool {
 	return !slices.ContainsFunc(s.Subs, func(sub *Schema) bool { return sub.slots[s.Fields[slot].Name] != slot })
 }
+
+// Element returns the type of an array's or a map's values, which is any if none is declared.
+func (t *Type) Element() *Type {
+	if t.Elem == nil {
+		return &AnyType
+	}
+	return t.Elem
+}

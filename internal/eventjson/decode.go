@@ -116,18 +116,11 @@ func (d *Decoder) value(t *event.Type, depth int) (event.Value, error) {
 		row := event.New(t.Schema)
 		return event.Row(row), d.fields(row, depth+1)
 	case kind == jx.Object && (untyped || t.Kind == event.KindMap):
-		return d.entries(elemOf(t), depth+1)
+		return d.entries(t.Element(), depth+1)
 	case kind == jx.Array && (untyped || t.Kind == event.KindArray):
-		return d.items(elemOf(t), depth+1)
+		return d.items(t.Element(), depth+1)
 	}
 	return d.scalar(t)
-}
-
-func elemOf(t *event.Type) *event.Type {
-	if t.Elem == nil {
-		return &event.AnyType
-	}
-	return t.Elem
 }
 
 func (d *Decoder) scalar(t *event.Type) (event.Value, error) {

@@ -36,22 +36,15 @@ func (c *Converter) fromGo(v reflect.Value, to *event.Type, depth int) (event.Va
 	case to.Kind == event.KindRow:
 		return c.row(v, to.Schema, depth+1)
 	case (kind == reflect.Slice || kind == reflect.Array) && accepts(event.KindArray):
-		return c.array(v, elemOf(to), depth+1)
+		return c.array(v, to.Element(), depth+1)
 	case (kind == reflect.Struct || hasStringKeys(v.Type())) && accepts(event.KindMap):
-		return c.entries(v, elemOf(to), depth+1)
+		return c.entries(v, to.Element(), depth+1)
 	}
 	return event.Null, notOfType(v, to)
 }
 
 func notOfType(v reflect.Value, to *event.Type) error {
 	return fmt.Errorf("cannot use a Go %s as %s", v.Type(), to)
-}
-
-func elemOf(t *event.Type) *event.Type {
-	if t.Elem == nil {
-		return &event.AnyType
-	}
-	return t.Elem
 }
 
 // fitNumber never cuts off a fraction or wraps around.

@@ -173,7 +173,7 @@ func (a *Agent) Reads(test func(*Expr) bool) bool {
 func (a *Agent) Inputs() []*event.Schema {
 	var types []*event.Schema
 	Visitor{Filter: func(f *Filter) { types = append(types, f.Schema.Family()...) }}.agent(a)
-	return sortedSet(types)
+	return SortedSet(types)
 }
 
 func (v Visitor) agent(a *Agent) {

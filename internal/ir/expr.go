@@ -267,3 +267,8 @@ func (e *Expr) EquatesFields() bool {
 	isField := func(e *Expr) bool { return e.Op == OpField || e.Op == OpSite || e.Op == OpTime }
 	return e.Op == OpEq && isField(e.Args[0]) && isField(e.Args[1])
 }
+
+// Call returns a call of a function.
+func Call(f *Func, result event.Type, args ...*Expr) *Expr {
+	return &Expr{Op: OpCall, Type: result, Func: f, Args: args}
+}

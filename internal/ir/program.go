@@ -285,3 +285,14 @@ type Assignment struct {
 	Slot     int
 	Value    *Expr
 }
+
+// InputNames lists the event types that may come from outside, in their declared order.
+func (p *Program) InputNames() []string {
+	var names []string
+	for _, schema := range p.Schemas {
+		if schema.Input {
+			names = append(names, schema.Name)
+		}
+	}
+	return names
+}

@@ -57,7 +57,7 @@ func (u *Unit) analyse() {
 			return slices.ContainsFunc(b.Actions, func(a *Action) bool { return a.Published })
 		})
 	}
-	u.Inputs, u.Outputs = sortedSet(u.Inputs), sortedSet(u.Outputs)
+	u.Inputs, u.Outputs = SortedSet(u.Inputs), SortedSet(u.Outputs)
 	u.Cyclic = slices.ContainsFunc(u.Outputs, func(s *event.Schema) bool { return slices.Contains(u.Inputs, s) })
 	if s := u.Statements[0]; len(u.Statements) == 1 && !u.Shares && !u.Cyclic {
 		if u.Stateless = s.stateless(); !u.Stateless {
@@ -68,7 +68,8 @@ func (u *Unit) analyse() {
 	u.NeedsStart = !u.Stateless && !u.Keyed && slices.ContainsFunc(u.Statements, (*Statement).needsStart)
 }
 
-func sortedSet(schemas []*event.Schema) []*event.Schema {
+// SortedSet orders schemas by ID and drops the repeats, in place.
+func SortedSet(schemas []*event.Schema) []*event.Schema {
 	slices.SortFunc(schemas, func(a, b *event.Schema) int { return cmp.Compare(a.ID, b.ID) })
 	return slices.Compact(schemas)
 }

@@ -130,10 +130,12 @@ func (r *Reader) take(batch *Batch, p *kgo.FetchPartition) {
 	}
 }
 
-// ReadTo passes on the committed records up to an end offset, and perhaps some later ones.
-// It waits for the transactions that are open below that offset.
-func (r *Reader) ReadTo(ctx context.Context, end int64, visit func(*Record) error) error {
-	for r.at.Offset < end {
+// Read passes on the committed records of a span, and perhaps some later ones.
+// It waits for the transactions that are open below its end.
+func (c *Cluster) Read(ctx context.Context, span Span, visit func(*Record) error) error {
+	r := c.NewReader(span.Position)
+	defer r.Close()
+	for r.at.Offset < span.End {
 		batch, err := r.Next(ctx)
 		if err != nil {
 			return err
@@ -145,13 +147,6 @@ func (r *Reader) ReadTo(ctx context.Context, end int64, visit func(*Record) erro
 		}
 	}
 	return nil
-}
-
-// Read is ReadTo for a whole span.
-func (c *Cluster) Read(ctx context.Context, span Span, visit func(*Record) error) error {
-	reader := c.NewReader(span.Position)
-	defer reader.Close()
-	return reader.ReadTo(ctx, span.End, visit)
 }
 
 // Last narrows a span to its last offsets.

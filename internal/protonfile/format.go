@@ -76,7 +76,7 @@ func (f *Format) setColumns(adapter *ir.Adapter) (err error) {
 	if f.Formatter == CSV {
 		f.typeColumn, f.typeName = -1, strings.TrimSpace(adapter.Property("csvEventType", ""))
 		if f.schema(f.typeName) == nil {
-			return fmt.Errorf("the property csvEventType must name an event type, but is %.60q%s", f.typeName, diag.Suggest(f.typeName, f.typeNames()))
+			return fmt.Errorf("the property csvEventType must name an event type, but is %.60q%s", f.typeName, diag.Suggest(f.typeName, f.program.InputNames()))
 		}
 		return nil
 	}
@@ -92,15 +92,6 @@ func (f *Format) schema(name string) *event.Schema {
 		return nil
 	}
 	return f.program.Schema(name)
-}
-
-func (f *Format) typeNames() (names []string) {
-	for _, schema := range f.program.Schemas {
-		if schema.Input {
-			names = append(names, schema.Name)
-		}
-	}
-	return names
 }
 
 // fieldOf returns nil for a missing schema too.

@@ -194,7 +194,11 @@ func (r *run) flush() error {
 func (r *run) fault(f engine.Fault) {
 	count := &r.summary.Faults[f.Statement.Rank]
 	if *count++; *count == 1 {
-		r.options.Warn(fmt.Sprintf("%s: fault in statement %q at %s: %v",
-			f.Statement.Pos, f.Statement.Name, eventjson.FormatTime(f.Cause.Time), f.Err))
+		r.options.Warn(FaultMessage(f))
 	}
+}
+
+// FaultMessage describes a run-time fault to a person.
+func FaultMessage(f engine.Fault) string {
+	return fmt.Sprintf("%s: fault in statement %q at %s: %v", f.Statement.Pos, f.Statement.Name, eventjson.FormatTime(f.Cause.Time), f.Err)
 }

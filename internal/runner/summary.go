@@ -47,7 +47,7 @@ func (s *Summary) Notes() []string {
 				diag.Suggest(skip.Field, s.fieldsOf(skip.Type)))
 		} else {
 			add("skipped the event type %q, which no query declares (%s)%s", skip.Type, times(skip.Count),
-				diag.Suggest(skip.Type, s.inputTypes()))
+				diag.Suggest(skip.Type, s.program.InputNames()))
 		}
 	}
 	if s.SkippedOthers > 0 {
@@ -73,16 +73,6 @@ func times(n int64) string {
 		return "once"
 	}
 	return fmt.Sprintf("%d times", n)
-}
-
-func (s *Summary) inputTypes() []string {
-	var names []string
-	for _, schema := range s.program.Schemas {
-		if schema.Input {
-			names = append(names, schema.Name)
-		}
-	}
-	return names
 }
 
 // fieldsOf allows for a type whose name was shortened.

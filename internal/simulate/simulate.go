@@ -23,9 +23,9 @@ import (
 	"insitu/internal/deployment"
 	"insitu/internal/engine"
 	"insitu/internal/event"
-	"insitu/internal/eventjson"
 	"insitu/internal/kafka/embedded"
 	"insitu/internal/plan"
+	"insitu/internal/runner"
 	"insitu/internal/wire"
 	"insitu/optimizer"
 	"insitu/processor"
@@ -271,6 +271,6 @@ func (s *simulation) fault(f engine.Fault, unwritten bool) {
 		s.report.Unwritten++
 	}
 	if s.report.Faults[f.Statement.Name]++; s.report.Faults[f.Statement.Name] == 1 && s.Warn != nil {
-		s.Warn(fmt.Sprintf("%s: fault in statement %q at %s: %v", f.Statement.Pos, f.Statement.Name, eventjson.FormatTime(f.Cause.Time), f.Err))
+		s.Warn(runner.FaultMessage(f))
 	}
 }

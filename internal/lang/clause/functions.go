@@ -8,10 +8,6 @@ import (
 	"insitu/internal/ir"
 )
 
-func call(f *ir.Func, result event.Type, args ...*ir.Expr) *ir.Expr {
-	return &ir.Expr{Op: ir.OpCall, Type: result, Func: f, Args: args}
-}
-
 func long(n int64) *ir.Expr         { return ir.Const(event.LongType, event.Long(n)) }
 func timeOf(row *ir.Expr) *ir.Expr  { return ir.New(ir.OpTime, event.LongType, row) }
 func either(a, b *ir.Expr) *ir.Expr { return ir.New(ir.OpOr, event.BoolType, a, b) }

@@ -2,11 +2,10 @@ package clause_test
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
+	"insitu/internal/cases"
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/lang/diag"
@@ -14,13 +13,12 @@ import (
 
 // FuzzCompile checks that any text is either refused with a place, or runs.
 func FuzzCompile(f *testing.F) {
-	paths, _ := filepath.Glob("../../../conformance/clause/*/query.cep")
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			f.Fatal(err)
-		}
-		f.Add(string(text))
+	queries, err := cases.Texts("../../../conformance/clause/*/query.cep")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, query := range queries {
+		f.Add(query)
 	}
 	for _, refusal := range refusals {
 		if len(refusal[0]) < 100 {

@@ -161,7 +161,7 @@ func (q *query) lookBack(v *variable, schema *event.Schema, keep int64) *ir.Subq
 		}
 	}
 	placed := func(f *ir.Func, variables set) *ir.Expr {
-		test := call(f, event.BoolType, own)
+		test := ir.Call(f, event.BoolType, own)
 		for _, other := range q.members(variables) {
 			if test.Args = append(test.Args, w.firsts(other)...); other.kleene {
 				test.Args = append(test.Args, w.tag(other.all))

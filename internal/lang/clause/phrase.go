@@ -153,7 +153,7 @@ func (t *translator) use(v *variable, in *cursor, inAggregate bool) {
 		t.element(v, at, in, inAggregate)
 	case in.sees(".", "len") && !hasField(v.schema, in.tokens[1].Text):
 		in.accept(".", "len")
-		t.Names[v.name+".LEN"] = call(sizeFunc, event.IntType, t.placeholder(reference{variable: v, kind: allEvents}))
+		t.Names[v.name+".LEN"] = ir.Call(sizeFunc, event.IntType, t.placeholder(reference{variable: v, kind: allEvents}))
 		t.emit(at.AsName(v.name + ".LEN"))
 	case in.sees(".") && !inAggregate && t.Place == whereClause:
 		t.bind(at, v.name+"[i]", reference{variable: v, kind: currentEvent})

@@ -123,7 +123,7 @@ func (w view) resolve(r *reference, t event.Type) *ir.Expr {
 	case r.kind == eventsSoFar:
 		return w.soFar
 	case r.kind == previousEvent:
-		return call(fromEndFunc, t, w.soFar, long(int64(r.back)))
+		return ir.Call(fromEndFunc, t, w.soFar, long(int64(r.back)))
 	case len(v.types) == 1:
 		return w.firsts(v)[0]
 	}
@@ -151,8 +151,8 @@ func (w view) holds(c *condition) *ir.Expr {
 		return w.apply(c.expr)
 	}
 	events := w.events(v)
-	return call(allTrueFunc, event.BoolType, w.Each(events, func(element, number *ir.Expr) *ir.Expr {
-		w.current, w.soFar = element, call(headFunc, events.Type, events, number)
+	return ir.Call(allTrueFunc, event.BoolType, w.Each(events, func(element, number *ir.Expr) *ir.Expr {
+		w.current, w.soFar = element, ir.Call(headFunc, events.Type, events, number)
 		return either(ir.New(ir.OpLt, event.BoolType, number, long(int64(c.lookBack))), w.apply(c.expr))
 	}))
 }
@@ -163,7 +163,7 @@ func (w view) extends(c *condition) *ir.Expr {
 	if c.lookBack <= 1 {
 		return w.apply(c.expr)
 	}
-	return either(ir.New(ir.OpLt, event.BoolType, call(sizeFunc, event.IntType, w.soFar), long(int64(c.lookBack))), w.apply(c.expr))
+	return either(ir.New(ir.OpLt, event.BoolType, ir.Call(sizeFunc, event.IntType, w.soFar), long(int64(c.lookBack))), w.apply(c.expr))
 }
 
 // sameKeys equates the keys of stream 0 with those of the first of the variables that the match has.

@@ -251,7 +251,7 @@ func (s scope) columnMethod(events *ir.Expr, method string, args []*expr) *ir.Ex
 	}
 	switch method {
 	case "countevents":
-		return ir.New(ir.OpCoalesce, event.IntType, call(sizeFunc, event.IntType, events), ir.Const(event.IntType, event.Long(0)))
+		return ir.New(ir.OpCoalesce, event.IntType, ir.Call(sizeFunc, event.IntType, events), ir.Const(event.IntType, event.Long(0)))
 	case "first", "minby":
 		return &ir.Expr{Op: ir.OpFold, Type: *events.Type.Elem, Index: int(ir.AggFirst), Args: []*ir.Expr{events}}
 	case "last", "maxby":

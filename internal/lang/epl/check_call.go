@@ -60,7 +60,7 @@ func (s scope) mapped(of *ir.Expr, key, e *expr) *ir.Expr {
 	} else if of.Type.Kind != event.KindAny {
 		fail(e.pos, "%s is %s, not a map", e.text, article(of.Type))
 	}
-	return call(lookupFunc, result, of, s.typed(key, event.StringType, "a map's key"))
+	return ir.Call(lookupFunc, result, of, s.typed(key, event.StringType, "a map's key"))
 }
 
 func (s scope) library(function string, e *expr, args []*expr) *ir.Expr {
@@ -100,7 +100,7 @@ func apply(overload *builtin.Overload, err error, args []*ir.Expr, pos diag.Pos)
 			}
 		}
 	}
-	return call(overload.Func, overload.Result, args...)
+	return ir.Call(overload.Func, overload.Result, args...)
 }
 
 func (s scope) plugin(plugin ir.PluginFunction, e *expr) *ir.Expr {
@@ -109,7 +109,7 @@ func (s scope) plugin(plugin ir.PluginFunction, e *expr) *ir.Expr {
 	} else {
 		arity(e, len(plugin.Params), len(plugin.Params))
 	}
-	result := call(plugin.Func, plugin.Result)
+	result := ir.Call(plugin.Func, plugin.Result)
 	for i, arg := range e.args {
 		param := plugin.Params[min(i, len(plugin.Params)-1)]
 		result.Args = append(result.Args, assignable(s.argument(arg), param, arg.pos, "this argument of "+e.text))
@@ -134,12 +134,12 @@ func (s scope) special(function string, e *expr) *ir.Expr {
 		for _, arg := range e.args {
 			args = append(args, s.number(arg, function))
 		}
-		return call(map[string]*ir.Func{"min": leastFunc, "max": greatestFunc}[function], unify(e.pos, function, args...), args...)
+		return ir.Call(map[string]*ir.Func{"min": leastFunc, "max": greatestFunc}[function], unify(e.pos, function, args...), args...)
 	case "exists":
 		arity(e, 1, 1)
 		switch property := s.check(e.args[0]); {
 		case property.Func == lookupFunc:
-			return call(hasFunc, event.BoolType, property.Args...)
+			return ir.Call(hasFunc, event.BoolType, property.Args...)
 		case property.Op == ir.OpField:
 			return negate(isNull(property.Args[0]), true)
 		}
@@ -152,7 +152,7 @@ func (s scope) special(function string, e *expr) *ir.Expr {
 		if value.Type.Kind == event.KindInt {
 			return ir.New(ir.OpCase, event.StringType, isNull(value), ir.Const(event.StringType, event.Null), stringConst(javaClasses[event.KindInt]))
 		}
-		return call(typeOfFunc, event.StringType, value)
+		return ir.Call(typeOfFunc, event.StringType, value)
 	case "transpose":
 		fail(e.pos, "transpose can only be the one item of a select")
 	}
@@ -171,7 +171,7 @@ func (s scope) instanceOf(e *expr) *ir.Expr {
 		types = append(types, s.dataType(&typeSyntax{name: name{arg.String(), arg.pos}}))
 	}
 	if value.Type.Kind > event.KindString {
-		return call(instanceOfFunc(types), event.BoolType, value)
+		return ir.Call(instanceOfFunc(types), event.BoolType, value)
 	}
 	if slices.ContainsFunc(types, func(t event.Type) bool { return t.Kind == value.Type.Kind || t.Kind == event.KindAny }) {
 		return negate(isNull(value), true)
@@ -216,7 +216,7 @@ func (s scope) lookBack(function string, e *expr) *ir.Expr {
 	case stream.stream.Windows == nil || len(stream.stream.Windows.List) != 1:
 		fail(e.pos, "%s needs a stream with exactly one data window", function)
 	case function == "prevcount":
-		return call(sizeFunc, event.LongType, &ir.Expr{Op: ir.OpPrevAll, Type: event.ArrayOf(earlier.Type), Index: index})
+		return ir.Call(sizeFunc, event.LongType, &ir.Expr{Op: ir.OpPrevAll, Type: event.ArrayOf(earlier.Type), Index: index})
 	case function == "prevwindow":
 		return s.each(&ir.Expr{Op: ir.OpPrevAll, Type: event.ArrayOf(earlier.Type), Index: index}, func(element, _ *ir.Expr) *ir.Expr { return from(element) })
 	default:
@@ -279,9 +279,9 @@ func (s scope) method(e *expr) *ir.Expr {
 	var of *ir.Expr
 	if subject.kind == exprSubquery {
 		if of = s.subquery(subject, ir.OpSubquery); !isEnumeration(e.text, of.Type) || of.Subquery.Select.Aggregated() && of.Subquery.Select.GroupBy == nil {
-			of = call(onlyFunc, *of.Type.Elem, of)
+			of = ir.Call(onlyFunc, *of.Type.Elem, of)
 		} else {
-			of = call(nonEmptyFunc, of.Type, of)
+			of = ir.Call(nonEmptyFunc, of.Type, of)
 		}
 	} else {
 		of = s.receiver(subject)
@@ -320,9 +320,9 @@ func (s scope) enumerate(array *ir.Expr, e *expr) *ir.Expr {
 	args := e.args[1:]
 	switch lower := strings.ToLower(e.text); {
 	case lower == "size" && len(args) == 0:
-		return call(sizeFunc, event.IntType, array)
+		return ir.Call(sizeFunc, event.IntType, array)
 	case lower == "get" && len(args) == 1:
-		return call(elementFunc, *array.Type.Elem, array, s.typed(args[0], event.LongType, "an index"))
+		return ir.Call(elementFunc, *array.Type.Elem, array, s.typed(args[0], event.LongType, "an index"))
 	case array.Op == ir.OpField && array.Type.Elem.Kind == event.KindRow && slices.Contains(columnMethods, lower) && len(args) <= 1 &&
 		(len(args) == 0 || args[0].kind != exprLambda):
 		return s.columnMethod(array, lower, args)
@@ -348,12 +348,12 @@ func (s scope) enumerate(array *ir.Expr, e *expr) *ir.Expr {
 		fail(e.pos, "%v", err)
 	}
 	if lambdaType == nil {
-		return call(overload.Func, overload.Result, append(inputs, rest...)...)
+		return ir.Call(overload.Func, overload.Result, append(inputs, rest...)...)
 	}
 	// The array is needed twice. Binding it once keeps a chain of methods linear in size and time.
 	once := s.each(ir.New(ir.OpArray, event.ArrayOf(array.Type), array), func(bound, _ *ir.Expr) *ir.Expr {
 		inputs[0], inputs[1].Args[0] = bound, bound
-		return call(overload.Func, overload.Result, append(inputs, rest...)...)
+		return ir.Call(overload.Func, overload.Result, append(inputs, rest...)...)
 	})
-	return call(onlyFunc, overload.Result, once)
+	return ir.Call(onlyFunc, overload.Result, once)
 }

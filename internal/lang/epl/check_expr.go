@@ -56,7 +56,7 @@ func (s scope) check(e *expr) *ir.Expr {
 		return s.cast(e)
 	case exprSubquery:
 		rows := s.subquery(e, ir.OpSubquery)
-		only := call(onlyFunc, *rows.Type.Elem, rows)
+		only := ir.Call(onlyFunc, *rows.Type.Elem, rows)
 		if value := rows.Subquery.Value; value.Op == ir.OpRow && len(e.query.items) > 1 {
 			return ir.New(ir.OpCoalesce, only.Type, only, ir.New(ir.OpRow, only.Type, nullColumns(only.Type.Schema)...))
 		}
@@ -179,7 +179,7 @@ func (s scope) binary(e *expr) *ir.Expr {
 	}
 	if e.text == "||" {
 		const thing = "an operand of ||"
-		return call(concatFunc, event.StringType, s.typed(e.args[0], event.StringType, thing), s.typed(e.args[1], event.StringType, thing))
+		return ir.Call(concatFunc, event.StringType, s.typed(e.args[0], event.StringType, thing), s.typed(e.args[1], event.StringType, thing))
 	}
 	operands := s.checkAll(e.args)
 	if op, ok := comparisons[e.text]; ok {
@@ -190,7 +190,7 @@ func (s scope) binary(e *expr) *ir.Expr {
 	if !t.Kind.Integral() && t.Kind != event.KindBool {
 		fail(e.pos, "%s needs whole numbers or booleans", e.text)
 	}
-	return call(bitwiseFunc(e.text), t, operands...)
+	return ir.Call(bitwiseFunc(e.text), t, operands...)
 }
 
 func (s scope) anyOrAll(e *expr) *ir.Expr {
@@ -218,7 +218,7 @@ func (s scope) quantified(e *expr, quantifier, comparison ir.Op) *ir.Expr {
 	for _, arg := range e.args[1:] {
 		if item := s.check(arg); item.Type.Kind == event.KindArray {
 			if e.kind == exprQuantified {
-				item = call(orNullElementFunc, item.Type, item)
+				item = ir.Call(orNullElementFunc, item.Type, item)
 			}
 			parts = append(parts, against(item, arg.pos))
 		} else {
@@ -251,7 +251,7 @@ func (s scope) between(e *expr) *ir.Expr {
 	for _, bound := range operands[1:] {
 		checkComparable(e.pos, operands[0].Type, bound.Type, true)
 	}
-	return call(rangeFunc(strings.HasPrefix(e.text, "("), strings.HasSuffix(e.text, ")"), e.negated), event.BoolType, operands...)
+	return ir.Call(rangeFunc(strings.HasPrefix(e.text, "("), strings.HasSuffix(e.text, ")"), e.negated), event.BoolType, operands...)
 }
 
 func (s scope) textMatch(e *expr) *ir.Expr {
@@ -265,7 +265,7 @@ func (s scope) textMatch(e *expr) *ir.Expr {
 		if err := builtin.CheckRegexp(pattern.Value.Str()); err != nil {
 			fail(e.args[1].pos, "%v", err)
 		}
-		return call(builtin.Regexp(), event.BoolType, text, pattern)
+		return ir.Call(builtin.Regexp(), event.BoolType, text, pattern)
 	}
 	var escape rune
 	if len(e.args) > 2 {
@@ -274,7 +274,7 @@ func (s scope) textMatch(e *expr) *ir.Expr {
 			fail(e.args[2].pos, "the escape must be one character")
 		}
 	}
-	return call(builtin.Like(escape), event.BoolType, text, pattern)
+	return ir.Call(builtin.Like(escape), event.BoolType, text, pattern)
 }
 
 func (s scope) caseExpr(e *expr) *ir.Expr {
@@ -311,13 +311,13 @@ func castTo(value *ir.Expr, to event.Type, pos diag.Pos) *ir.Expr {
 	case value.Type.Kind.Numeric() && to.Kind.Numeric():
 		return ir.New(ir.OpConvert, to, value)
 	case to.Kind > event.KindString || value.Type.Kind == event.KindNull:
-		return call(narrowFunc(to), to, value)
+		return ir.Call(narrowFunc(to), to, value)
 	}
 	f, err := builtin.Cast(value.Type, to)
 	if err != nil {
 		fail(pos, "%v", err)
 	}
-	return call(f, to, value)
+	return ir.Call(f, to, value)
 }
 
 func (s scope) newRow(e *expr) *ir.Expr {
@@ -358,7 +358,7 @@ func (s scope) period(e *expr, calendar bool) []*ir.Expr {
 		case calendar && factor >= unitMillis["day"] && amount.Type.Kind.Integral():
 			part, factor = days, factor/unitMillis["day"]
 		}
-		scaled := call(scaleFunc, event.LongType, amount, ir.Const(event.DoubleType, event.Double(factor)))
+		scaled := ir.Call(scaleFunc, event.LongType, amount, ir.Const(event.DoubleType, event.Double(factor)))
 		sums[part] = ir.New(ir.OpAdd, event.LongType, sums[part], scaled)
 	}
 	if calendar {

@@ -2,10 +2,9 @@ package epl_test
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"testing"
 
+	"insitu/internal/cases"
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/ir"
@@ -15,13 +14,12 @@ import (
 
 // FuzzCompile checks that any text is either refused with a place, or runs.
 func FuzzCompile(f *testing.F) {
-	queries, _ := filepath.Glob("../../../conformance/epl/*/query.epl")
-	for _, path := range queries {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			f.Fatal(err)
-		}
-		f.Add(string(text))
+	queries, err := cases.Texts("../../../conformance/epl/*/query.epl")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, query := range queries {
+		f.Add(query)
 	}
 	for _, family := range querygen.Families() {
 		for seed := range uint64(10) {

@@ -12,10 +12,6 @@ import (
 
 // This file has the operators whose meaning is particular to EPL, as functions.
 
-func call(f *ir.Func, result event.Type, args ...*ir.Expr) *ir.Expr {
-	return &ir.Expr{Op: ir.OpCall, Type: result, Func: f, Args: args}
-}
-
 func stringConst(s string) *ir.Expr { return ir.Const(event.StringType, event.String(s)) }
 func longConst(n int64) *ir.Expr    { return ir.Const(event.LongType, event.Long(n)) }
 

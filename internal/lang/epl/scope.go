@@ -239,7 +239,7 @@ func (s scope) member(e *expr) *ir.Expr {
 		}
 		return s.field(of, n)
 	case event.KindMap:
-		return call(lookupFunc, *of.Type.Elem, of, stringConst(e.text))
+		return ir.Call(lookupFunc, *of.Type.Elem, of, stringConst(e.text))
 	case event.KindAny:
 		return dynamicField(of, e.text)
 	case event.KindArray:
@@ -250,7 +250,7 @@ func (s scope) member(e *expr) *ir.Expr {
 }
 
 func dynamicField(of *ir.Expr, field string) *ir.Expr {
-	return call(lookupFunc, event.AnyType, of, stringConst(field))
+	return ir.Call(lookupFunc, event.AnyType, of, stringConst(field))
 }
 
 func (s scope) index(e *expr) *ir.Expr {
@@ -268,9 +268,9 @@ func (s scope) index(e *expr) *ir.Expr {
 	}
 	switch of.Type.Kind {
 	case event.KindArray:
-		return call(elementFunc, *of.Type.Elem, of, s.typed(e.args[1], event.LongType, "an index"))
+		return ir.Call(elementFunc, *of.Type.Elem, of, s.typed(e.args[1], event.LongType, "an index"))
 	case event.KindAny:
-		return call(elementFunc, event.AnyType, of, s.typed(e.args[1], event.LongType, "an index"))
+		return ir.Call(elementFunc, event.AnyType, of, s.typed(e.args[1], event.LongType, "an index"))
 	}
 	fail(e.pos, "%s is %s, not an array", e.args[0], article(of.Type))
 	return nil

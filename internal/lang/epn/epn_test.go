@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
+	"insitu/internal/cases"
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/ir"
@@ -237,13 +236,12 @@ func TestIdentityFollowsMeaning(t *testing.T) {
 // FuzzNetwork checks that any text is refused at a place inside it, or runs without a panic.
 func FuzzNetwork(f *testing.F) {
 	f.Add(valid)
-	paths, _ := filepath.Glob("../../../conformance/epn-reasoned/*/query.json")
-	for _, path := range paths {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			f.Fatal(err)
-		}
-		f.Add(string(text))
+	queries, err := cases.Texts("../../../conformance/epn-reasoned/*/query.json")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, query := range queries {
+		f.Add(query)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		program, err := compile(text)

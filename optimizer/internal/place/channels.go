@@ -98,13 +98,8 @@ func (pl *placer) route(n *node) {
 				e.readers = append(e.readers, unit)
 			}
 		}
-		e.types = distinct(e.types)
+		e.types = ir.SortedSet(e.types)
 	}
-}
-
-func distinct(schemas []*event.Schema) []*event.Schema {
-	slices.SortFunc(schemas, func(a, b *event.Schema) int { return cmp.Compare(a.ID, b.ID) })
-	return slices.Compact(schemas)
 }
 
 // addMarks gives n a path from every site if it must learn the start time, or would have no clock.
@@ -154,7 +149,7 @@ func (pl *placer) addRekey(n *node) {
 			readers[unit] = true
 		}
 	}
-	dealt.types = distinct(dealt.types)
+	dealt.types = ir.SortedSet(dealt.types)
 	dealt.readers = slices.SortedFunc(maps.Keys(readers), func(a, b *ir.Unit) int { return cmp.Compare(a.ID, b.ID) })
 }
 

@@ -74,7 +74,7 @@ func converted(e *ir.Expr, to event.Type) *ir.Expr {
 	if e.Type.Kind.Numeric() && to.Kind.Numeric() && (e.Type.Kind != event.KindLong || to.Kind != event.KindInt) {
 		return ir.New(ir.OpConvert, to, e)
 	}
-	return apply(&ir.Func{Name: conversionPrefix + describe(to), Eval: func(args []event.Value) (event.Value, error) { return convertValue(args[0], to) }}, to, e)
+	return ir.Call(&ir.Func{Name: conversionPrefix + describe(to), Eval: func(args []event.Value) (event.Value, error) { return convertValue(args[0], to) }}, to, e)
 }
 
 func convertValue(v event.Value, to event.Type) (event.Value, error) {

@@ -71,10 +71,10 @@ func (f *function) lastRepeats() *function {
 // call applies eval unless an argument is null.
 func (s site) call(result event.Type, eval evalFunc) (*ir.Expr, error) {
 	if !slices.Contains(givingNull, s.name) {
-		return apply(&ir.Func{Name: s.name, Eval: eval}, result, s.args...), nil
+		return ir.Call(&ir.Func{Name: s.name, Eval: eval}, result, s.args...), nil
 	}
 	// A null from these would pass for a result, so the failure is reported here.
-	return apply(&ir.Func{Name: s.name, TakesNull: true, Eval: func(args []event.Value) (event.Value, error) {
+	return ir.Call(&ir.Func{Name: s.name, TakesNull: true, Eval: func(args []event.Value) (event.Value, error) {
 		if slices.ContainsFunc(args, event.Value.IsNull) {
 			return event.Null, errNull
 		}

@@ -50,7 +50,7 @@ func required(e *ir.Expr) *ir.Expr {
 	if e.Func == requiredFunc || e.Op == ir.OpConst && !e.Value.IsNull() {
 		return e
 	}
-	return apply(requiredFunc, e.Type, e)
+	return ir.Call(requiredFunc, e.Type, e)
 }
 
 // reported makes a fault of a failure that the operators have only passed on.
@@ -59,10 +59,6 @@ func reported(e *ir.Expr) *ir.Expr {
 		return e
 	}
 	return required(e)
-}
-
-func apply(f *ir.Func, result event.Type, args ...*ir.Expr) *ir.Expr {
-	return &ir.Expr{Op: ir.OpCall, Type: result, Func: f, Args: args}
 }
 
 type evalFunc = func(args []event.Value) (event.Value, error)
@@ -75,7 +71,7 @@ func tolerant(name string, result event.Type, eval evalFunc, args ...*ir.Expr) *
 			fallible = append(fallible, i)
 		}
 	}
-	return apply(&ir.Func{Name: name, TakesNull: true, Eval: func(values []event.Value) (event.Value, error) {
+	return ir.Call(&ir.Func{Name: name, TakesNull: true, Eval: func(values []event.Value) (event.Value, error) {
 		for _, i := range fallible {
 			if values[i].IsNull() {
 				return event.Null, nil

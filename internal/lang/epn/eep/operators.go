@@ -27,7 +27,7 @@ func logic(symbol string, operands []operand) (*ir.Expr, error) {
 		}
 	}
 	if symbol == "xor" {
-		return apply(xorFunc, event.BoolType, args...), nil
+		return ir.Call(xorFunc, event.BoolType, args...), nil
 	}
 	return ir.New(map[string]ir.Op{"and": ir.OpAnd, "or": ir.OpOr, "not": ir.OpNot}[symbol], event.BoolType, args...), nil
 }
@@ -148,7 +148,7 @@ func comparison(operator token, a, b *ir.Expr) (*ir.Expr, error) {
 	case orders && alike:
 		return ir.New(ordering, event.BoolType, a, b), nil
 	case orders:
-		return apply(&ir.Func{Name: symbol, Eval: comparer(symbol)}, event.BoolType, a, b), nil
+		return ir.Call(&ir.Func{Name: symbol, Eval: comparer(symbol)}, event.BoolType, a, b), nil
 	case alike:
 		if e := nativeEquality(symbol, a, b); e != nil {
 			return e, nil

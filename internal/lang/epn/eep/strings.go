@@ -106,7 +106,7 @@ func character(function string, arg operand) (*ir.Expr, error) {
 			return nil, errorAt(arg.start, "%s: %s", function, err)
 		}
 	}
-	return apply(oneCharacterFunc, str, e), nil
+	return ir.Call(oneCharacterFunc, str, e), nil
 }
 
 // length counts UTF-16 units, as Java does.
