@@ -83,6 +83,7 @@ type Statement struct {
 	Pos      diag.Pos
 	Text     string // normalised, with the declarations that it uses
 	Identity uint64 // survives edits to unrelated statements and fields
+	Hints    Hints
 	// Iterable keeps the last row of a stream with no window, for iteration.
 	Iterable bool
 

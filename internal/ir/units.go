@@ -60,7 +60,7 @@ func (u *Unit) analyse() {
 	u.Inputs, u.Outputs = SortedSet(u.Inputs), SortedSet(u.Outputs)
 	u.Cyclic = slices.ContainsFunc(u.Outputs, func(s *event.Schema) bool { return slices.Contains(u.Inputs, s) })
 	if s := u.Statements[0]; len(u.Statements) == 1 && !u.Shares && !u.Cyclic {
-		if u.Stateless = s.stateless(); !u.Stateless {
+		if u.Stateless = s.stateless() && !s.Hints.Gathers(); !u.Stateless {
 			s.Keys = s.findKeys()
 			u.Keyed, u.BySite = s.Keys != nil, s.Keys != nil && keyedBySite(s.Keys)
 		}
