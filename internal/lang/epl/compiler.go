@@ -172,6 +172,7 @@ func (c *checker) add(syntax *statementSyntax) {
 	s := c.statement
 	s.Pos = syntax.pos
 	named := c.annotate(syntax.annotations)
+	s.Hints = placementHints(syntax.annotations)
 	for _, d := range syntax.declarations {
 		c.declared[d.text] = d
 	}
@@ -188,6 +189,9 @@ func (c *checker) add(syntax *statementSyntax) {
 			unsupported(syntax.context.pos, "a declaration inside a context")
 		}
 		if c.declare(syntax); s.Streams == nil {
+			if s.Hints.Pos.Source != nil {
+				fail(s.Hints.Pos, "a declaration does not run anywhere, so it cannot be placed; put this annotation before a statement that uses it")
+			}
 			return
 		}
 	}
@@ -256,11 +260,15 @@ func (c *checker) annotate(annotations []annotation) (named name) {
 			}
 		case key == "priority" || key == "drop" || key == "hook":
 			unsupported(note.pos, "@"+note.text)
-		case !inertAnnotations[key]:
-			c.unknown(note.name, "annotation", append(keysOf(inertAnnotations), "name", "hint", "IterableUnbound"))
+		case !inertAnnotations[key] && !isPlacement(note):
+			c.unknown(note.name, "annotation", slices.Concat(keysOf(inertAnnotations), placementAnnotations, []string{"name", "hint", "IterableUnbound"}))
 		}
 	}
 	return named
+}
+
+var annotationExamples = map[string]string{
+	"strategy": ", as in @strategy('push')", "coordinator": ", as in @coordinator('north')", "latency": ", as in @latency('2 sec')",
 }
 
 func annotationText(note annotation) string {
@@ -273,6 +281,6 @@ func annotationText(note annotation) string {
 			return arg.value.Str()
 		}
 	}
-	fail(note.pos, "@%s takes one string, in quotes", note.text)
+	fail(note.pos, "@%s takes one string, in quotes%s", note.text, annotationExamples[strings.ToLower(note.text)])
 	return ""
 }

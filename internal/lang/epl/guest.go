@@ -63,12 +63,15 @@ func (c *Compiler) AddDialect(source *diag.Source, dialect Dialect) {
 		}
 		own := innerTokens(g.Tokens)
 		problem := attempt(func() {
-			if p := newParser(own); p.sees("create") {
-				g.checker.add(p.statement())
+			p := newParser(own)
+			notes := p.annotations()
+			if p.sees("create") {
+				g.checker.add(newParser(own).statement())
 				return
 			}
-			g.checker.statement.Pos = own[0].pos
+			g.Tokens, g.checker.statement.Pos = g.Tokens[p.at:], p.pos()
 			dialect.Compile(g)
+			g.place(notes) // last, so that a fault here does not hide the query's name from later ones
 		})
 		if problem == nil {
 			continue
@@ -80,6 +83,16 @@ func (c *Compiler) AddDialect(source *diag.Source, dialect Dialect) {
 			c.problems = append(c.problems, problem)
 		}
 	}
+}
+
+// place applies the annotations before a dialect's statement, which can only be about placement.
+func (g *Guest) place(notes []annotation) {
+	for _, note := range notes {
+		if !isPlacement(note) {
+			fail(note.pos, "a query in this language takes only @strategy, @coordinator and @latency, not @%s%s", note.text, diag.Suggest(note.text, placementAnnotations))
+		}
+	}
+	g.checker.statement.Hints = placementHints(notes)
 }
 
 func (d Dialect) statement(input *lexer) (tokens []Token, more bool) {
@@ -105,7 +118,7 @@ func innerTokens(tokens []Token) []token {
 
 // Guest is one statement of a dialect while it is lowered. Its methods Fail at a problem.
 type Guest struct {
-	// Tokens is the statement, closed by a token with no text.
+	// Tokens is the statement without its annotations, closed by a token with no text.
 	Tokens []Token
 	// Name, if the dialect sets it, names the statement and the stream of its rows.
 	Name    Token

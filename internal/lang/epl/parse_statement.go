@@ -2,15 +2,19 @@ package epl
 
 import "insitu/internal/ir"
 
-func (p *parser) statement() *statementSyntax {
-	s := &statementSyntax{}
+func (p *parser) annotations() (notes []annotation) {
 	for p.accept("@") {
 		note := annotation{name: p.word("an annotation")}
 		if p.sees("(") {
 			note.args = p.arguments()
 		}
-		s.annotations = append(s.annotations, note)
+		notes = append(notes, note)
 	}
+	return notes
+}
+
+func (p *parser) statement() *statementSyntax {
+	s := &statementSyntax{annotations: p.annotations()}
 	s.pos, s.text = p.pos(), normalise(p.tokens[p.at:])
 	for p.sees("expression") {
 		s.declarations = append(s.declarations, p.declaration())

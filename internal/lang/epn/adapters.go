@@ -46,9 +46,7 @@ func (n *network) addConsumer(definition *node) {
 // publishDerived stands in for the consumers of a file that has none.
 func (n *network) publishDerived(agents []*ir.Statement) {
 	for _, s := range agents {
-		for _, d := range s.Agent.Derivations {
-			n.publish(&ir.Filter{Schema: d.Project.Schema}, s.Pos)
-		}
+		s.Walk(ir.Visitor{Insert: func(schema *event.Schema) { n.publish(&ir.Filter{Schema: schema}, s.Pos) }})
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"insitu/internal/event"
@@ -22,14 +21,33 @@ type agentBuilder struct {
 	scope *scope
 }
 
+// agentTypes follows ir.AgentKind, and ends with the one type that is lowered to a select.
+var agentTypes = []string{"Basic", "All", "Sequence", "Absence", "Aggregate", "Trend", "GM"}
+
 func (n *network) addAgent(definition *node) {
 	name := definition.get("name").required()
 	if n.agents[name] {
 		definition.get("name").fail("another agent is already named %q", name)
 	}
 	n.agents[name] = true
+	var statements []*ir.Statement
+	if kind := definition.get("epaType").oneOf(agentTypes...); agentTypes[kind] == "GM" {
+		statements = n.thresholdStatements(definition)
+	} else if weights := definition.get("siteWeights"); !weights.blank() {
+		weights.fail("only a GM agent has a threshold to divide among the sites")
+	} else {
+		statements = []*ir.Statement{{Agent: n.agent(definition, ir.AgentKind(kind))}}
+	}
+	text := definition.without(hintKeys).canonical() + strings.Join(sortedKeys(n.uses), "\n")
+	for _, s := range statements {
+		s.Type, s.Pos, s.Text, s.Hints = name, definition.pos, text+s.Text, n.hints(definition, s)
+		n.register(s)
+	}
+}
+
+func (n *network) agent(definition *node, kind ir.AgentKind) *ir.Agent {
 	b := &agentBuilder{
-		Agent:   &ir.Agent{Kind: ir.AgentKind(definition.get("epaType").oneOf("Basic", "All", "Sequence", "Absence", "Aggregate", "Trend"))},
+		Agent:   &ir.Agent{Kind: kind},
 		network: n, definition: definition, scope: &scope{network: n, events: map[string]*ir.Expr{}, values: map[string]*ir.Expr{}},
 	}
 	for _, entry := range atLeastOne(definition.get("inputEvents"), "input event") {
@@ -39,13 +57,13 @@ func (n *network) addAgent(definition *node) {
 	b.nameContext()
 	b.body()
 	for _, entry := range atLeastOne(definition.get("derivedEvents"), "derived event") {
-		b.Derivations = append(b.Derivations, &ir.Derivation{When: n.condition(entry.get("condition"), b.scope), Project: b.projection(entry)})
+		b.Derivations = append(b.Derivations, &ir.Derivation{When: n.condition(entry.get("condition"), b.scope), Project: n.projection(entry, b.scope)})
 	}
 	if len(b.Spans) == 0 && b.Reads(func(e *ir.Expr) bool { return e.Op == ir.OpContext && e.Index == ir.SlotStartTime }) {
 		b.Spans = []*ir.Spans{{AtStart: true}}
 	}
 	b.addSightings()
-	n.register(&ir.Statement{Type: name, Pos: definition.pos, Agent: b.Agent, Text: definition.canonical() + strings.Join(sortedKeys(n.uses), "\n")})
+	return b.Agent
 }
 
 func atLeastOne(entries *node, what string) []*node {
@@ -161,10 +179,7 @@ func (b *agentBuilder) trend() {
 		Ratio:  1,
 	}
 	if ratio := b.definition.get("trendRatio"); ratio.given() {
-		var err error
-		if b.Trend.Ratio, err = strconv.ParseFloat(ratio.text(), 64); err != nil || math.IsNaN(b.Trend.Ratio) || math.IsInf(b.Trend.Ratio, 0) {
-			ratio.fail("%q is not a number", ratio.text())
-		}
+		b.Trend.Ratio = ratio.number()
 	}
 	participant := event.RowOf(b.Operands[0].Filter.Schema)
 	for i, entry := range b.definition.get("inputEvents").items() {
@@ -177,22 +192,22 @@ func (b *agentBuilder) trend() {
 	b.scope.values["trend.participants"] = tag(ir.TagRunEvents, event.ArrayOf(participant))
 }
 
-func (b *agentBuilder) projection(entry *node) ir.Projection {
-	schema := b.network.eventType(entry.get("name"))
+func (n *network) projection(entry *node, in *scope) ir.Projection {
+	schema := n.eventType(entry.get("name"))
 	columns := make([]*ir.Expr, len(schema.Fields))
 	for _, text := range entry.get("expressions").members() {
 		// Proton's editor leaves behind the expression of an attribute that was renamed, and real networks have such.
 		if slot, ok := schema.Slot(text.key); !ok {
-			b.network.warn(text, "%s has no attribute %q, so this is not used%s", schema.Name, text.key, diag.Suggest(text.key, schema.FieldNames()))
+			n.warn(text, "%s has no attribute %q, so this is not used%s", schema.Name, text.key, diag.Suggest(text.key, schema.FieldNames()))
 		} else if text.given() {
-			columns[slot] = b.network.value(text, b.scope, schema.Fields[slot].Type)
+			columns[slot] = n.value(text, in, schema.Fields[slot].Type)
 		}
 	}
 	for slot, field := range schema.Fields {
 		if columns[slot] == nil {
 			columns[slot] = ir.Const(field.Type, field.Default)
 		}
-		b.network.uses[schema.Name+"."+describe(field)] = true
+		n.uses[schema.Name+"."+describe(field)] = true
 	}
 	return ir.Projection{Schema: schema, Columns: columns}
 }

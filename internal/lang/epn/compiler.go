@@ -1,5 +1,5 @@
 // Package epn is the front end for Proton's event processing networks. It
-// lowers each agent of a JSON file to one statement.
+// lowers each agent of a JSON file to a statement.
 package epn
 
 import (
@@ -24,7 +24,8 @@ type Compiler struct {
 	declared map[string]*node // event types
 	// broken holds the event types whose declarations are faulty. Uses of them are not reported again.
 	broken       map[string]bool
-	names        map[string]bool // of statements
+	names        map[string]bool    // of statements
+	pushes       map[string][]*push // by event type
 	publications []*publication
 	published    map[*event.Schema]*publication
 }
@@ -43,7 +44,7 @@ type network struct {
 func NewCompiler(program *ir.Program) *Compiler {
 	return &Compiler{
 		program: program, declared: map[string]*node{}, broken: map[string]bool{},
-		names: map[string]bool{}, published: map[*event.Schema]*publication{},
+		names: map[string]bool{}, pushes: map[string][]*push{}, published: map[*event.Schema]*publication{},
 	}
 }
 

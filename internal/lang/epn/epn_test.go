@@ -79,7 +79,7 @@ func TestFaultsAreRefusedWithPlacePathAndCause(t *testing.T) {
 		{`"defaultValue": "0"`, `"defaultValue": "§web"`, "if web is a string, write 'web'"},
 		{`"defaultValue": "0"`, `"defaultValue": §"CurrentYear()"`, "a default must be a constant"},
 		{`"0"}]}]`, `"0"}]}, {"name": §"Stop"}]`, "epn.events[3].name: the event type Stop is declared twice"},
-		{`"Aggregate"`, `§"Join"`, `epn.epas[0].epaType: "Join" is not Basic, All, Sequence, Absence, Aggregate or Trend`},
+		{`"Aggregate"`, `§"Join"`, `epn.epas[0].epaType: "Join" is not Basic, All, Sequence, Absence, Aggregate, Trend or GM`},
 		{`{"name": "Sum", "epaType"`, `§{"name": "Sum", "EpaType"`, `epn.epas[0].epaType: this is missing; "EpaType" has the wrong case`},
 		{`"context": "PerCaller"`, `"context": §"PerCaler"`, `epn.epas[0].context: no context is named "PerCaler"; did you mean "PerCaller"?`},
 		{`"name": "Call", "alias"`, `"name": §"Cal", "alias"`, `inputEvents[0].name: no event type is named "Cal"; did you mean "Call"?`},

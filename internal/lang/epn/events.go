@@ -85,6 +85,10 @@ func (n *network) attributes(typeName string, definitions *node) []event.Field {
 	common, seen := slices.Clone(builtIns), map[string]bool{}
 	common[0].Default = event.String(typeName)
 	for _, definition := range definitions.items() {
+		if definition.get("name").text() == pushKey { // a hint, which must change no event
+			n.declarePush(typeName, definition)
+			continue
+		}
 		field := n.attribute(definition)
 		if seen[field.Name] {
 			definition.get("name").fail("the attribute %s is declared twice", field.Name)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -168,6 +169,9 @@ func (n *node) members() []*node {
 // given is false for a blank string too, which Proton's editor writes for what is left empty.
 func (n *node) given() bool { return n.text() != "" }
 
+// blank is the opposite of given for a node of any kind.
+func (n *node) blank() bool { return len(n.children) == 0 && strings.TrimSpace(n.value) == "" }
+
 func (n *node) text() string {
 	n.expect(scalar, "a string, a number or a boolean")
 	return strings.TrimSpace(n.value)
@@ -220,6 +224,22 @@ func (n *node) whole(low, high int64) int64 {
 		n.fail("%q is not a whole number from %d to %d", n.text(), low, high)
 	}
 	return value
+}
+
+func (n *node) number() float64 {
+	value, err := strconv.ParseFloat(n.required(), 64)
+	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
+		n.fail("%q is not a number", n.text())
+	}
+	return value
+}
+
+// without returns a copy of an object for canonical, less some keys.
+func (n *node) without(keys []string) *node {
+	rest := *n
+	rest.byKey = maps.Clone(n.byKey)
+	maps.DeleteFunc(rest.byKey, func(key string, _ *node) bool { return slices.Contains(keys, key) })
+	return &rest
 }
 
 // remarks are keys that say nothing about a definition's meaning.
