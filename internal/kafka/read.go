@@ -36,10 +36,14 @@ type Reader struct {
 	at      Position
 	client  *kgo.Client
 	seeking bool // the client has yet to be given the position
+
+	fetchBytes int32
 }
 
 // NewReader returns a reader that must be closed.
-func (c *Cluster) NewReader(from Position) *Reader { return &Reader{cluster: c, at: from} }
+func (c *Cluster) NewReader(from Position) *Reader {
+	return &Reader{cluster: c, at: from, fetchBytes: fetchBytes}
+}
 
 // Close ends the connections.
 func (r *Reader) Close() {
@@ -66,7 +70,7 @@ func (r *Reader) open(ctx context.Context) (err error) {
 	if r.client == nil {
 		r.seeking = true
 		r.client, err = r.cluster.NewClient(kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.KeepControlRecords(),
-			kgo.FetchMaxPartitionBytes(fetchBytes), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}))
+			kgo.FetchMaxPartitionBytes(r.fetchBytes), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}))
 	}
 	if err != nil || !r.seeking {
 		return err

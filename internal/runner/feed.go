@@ -61,9 +61,8 @@ func (f *feeder) feed(ctx context.Context, inputs []connector.Input) error {
 		} else if err != nil {
 			return err
 		}
-		if f.add(&record); len(f.batch) == batchEvents || f.bytes >= batchBytes {
-			f.handOver()
-		}
+		f.add(&record)
+		f.handOverIfFull()
 	}
 }
 
@@ -71,10 +70,8 @@ func (f *feeder) add(record *connector.Record) {
 	if record.Time != f.next.Time || record.Site != f.next.Site {
 		f.next = event.Stamp{Time: record.Time, Site: record.Site}
 	}
-	f.batch = f.batch[:len(f.batch)+1]
-	f.bytes += len(record.Data)
-	ev := &f.batch[len(f.batch)-1]
-	if ev.Schema, ev.Stamp = nil, f.next; record.Type == "" {
+	ev := f.extend(f.next, len(record.Data))
+	if record.Type == "" {
 		return
 	}
 	// Ranks must not depend on the queries, which a site's sequencer does not know.
@@ -82,6 +79,20 @@ func (f *feeder) add(record *connector.Record) {
 	if _, err := f.decoder.Decode(record.Data, ev); err != nil {
 		ev.Schema = nil
 		f.options.Reject(record.File, record.Line, err)
+	}
+}
+
+// extend adds a line to the batch, which only moves the clock until it is given a schema.
+func (f *feeder) extend(stamp event.Stamp, bytes int) *event.Event {
+	f.batch, f.bytes = f.batch[:len(f.batch)+1], f.bytes+bytes
+	ev := &f.batch[len(f.batch)-1]
+	ev.Schema, ev.Stamp = nil, stamp
+	return ev
+}
+
+func (f *feeder) handOverIfFull() {
+	if len(f.batch) == batchEvents || f.bytes >= batchBytes {
+		f.handOver()
 	}
 }
 

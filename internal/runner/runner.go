@@ -44,6 +44,10 @@ type Engine interface {
 
 // Run feeds the inputs to one engine. After an error, the summary and the output cover what came before it.
 func Run(ctx context.Context, program *ir.Program, inputs []connector.Input, options Options) (*Summary, error) {
+	return runFed(ctx, program, options, func(ctx context.Context, f *feeder) error { return f.feed(ctx, inputs) })
+}
+
+func runFed(ctx context.Context, program *ir.Program, options Options, feed func(context.Context, *feeder) error) (*Summary, error) {
 	serialiseReports(&options)
 	options.Input.Program = program
 	r := newRun(program, options)
@@ -55,7 +59,7 @@ func Run(ctx context.Context, program *ir.Program, inputs []connector.Input, opt
 	var readErr error
 	go func() {
 		defer close(queue.full)
-		readErr = newFeeder(decoder, queue, options.Input).feed(ctx, inputs)
+		readErr = feed(ctx, newFeeder(decoder, queue, options.Input))
 	}()
 	var err error
 	for batch := range queue.full {

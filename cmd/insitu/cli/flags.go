@@ -126,6 +126,13 @@ func (r *rejections) add(file string, line int, reason error) {
 	fmt.Fprintf(r.out, "%s:%d: %v\n", file, line, reason)
 }
 
+// say prints a line that is no rejection, never in the middle of one.
+func (r *rejections) say(line string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fmt.Fprintln(r.out, line)
+}
+
 // finish prints the count and returns errIncomplete, if any record was rejected or any detection is unwritten.
 func (r *rejections) finish(unwritten int64) error {
 	r.mu.Lock()

@@ -1,0 +1,70 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/ir"
+	"insitu/internal/plan"
+	"insitu/internal/runner"
+	"insitu/internal/wire"
+)
+
+// Run feeds the events to one engine. It keeps to the part of the span in which
+// every log is complete, so that missing events are never taken for an absence.
+func (r *Replay) Run(ctx context.Context, program *ir.Program, options runner.Options) (*runner.Summary, error) {
+	from, to := r.completeSpan()
+	read := func(ctx context.Context, emit func(*runner.Stamped)) error {
+		if from > to {
+			return nil
+		}
+		emit(&runner.Stamped{Stamp: event.Stamp{Time: from}})
+		err := r.merge(ctx, from, to, func(entry *wire.Entry, input wire.Input) error {
+			emit(&runner.Stamped{Stamp: entry.Stamp, Data: entry.Data, Topic: input.Topic, Partition: input.Partition, Offset: entry.Offset})
+			return nil
+		})
+		if err == nil {
+			emit(&runner.Stamped{Stamp: event.Stamp{Time: to}})
+		}
+		return err
+	}
+	return runner.RunStamped(ctx, program, read, r.admission(program), options)
+}
+
+// completeSpan returns where the clock starts and ends. If there is nothing to run, from is after to.
+func (r *Replay) completeSpan() (from, to int64) {
+	from, to = r.options.From, r.options.To
+	firstLine := int64(event.MaxTime)
+	for _, l := range r.logs {
+		if l.mark != event.NoMark {
+			firstLine = min(firstLine, l.start)
+		}
+		if l.lost(from) {
+			from = l.kept
+		}
+		to = min(to, l.mark)
+	}
+	narrowed := from > r.options.From || to < r.options.To
+	switch from = max(from, firstLine); {
+	case narrowed && from > to:
+		r.notef("the rules were not run: in no part of the span is every site's log complete")
+	case narrowed:
+		r.notef("the rules run only from %s to %s, where every site's log is complete", eventjson.FormatTime(from), eventjson.FormatTime(to))
+	case from > to:
+		r.notef("the rules were not run: the logs begin after --to, at %s", eventjson.FormatTime(from))
+	}
+	return from, to
+}
+
+// admission refuses the events that a deployment would: those of a type that their site does not list.
+func (r *Replay) admission(program *ir.Program) func(*event.Event) error {
+	return func(ev *event.Event) error {
+		site := plan.Site{Name: ev.Stamp.Site, Types: r.deployment.Config.Sites[ev.Stamp.Site].Types}
+		if !site.Admits(program, ev.Schema) {
+			return fmt.Errorf("%s is not among the types of site %s", ev.Schema.Name, site.Name)
+		}
+		return nil
+	}
+}
