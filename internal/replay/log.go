@@ -15,7 +15,7 @@ import (
 type siteLog struct {
 	site    string
 	cluster *kafka.Cluster
-	timeout time.Duration // of each exchange with the brokers
+	timeout time.Duration
 	span    kafka.Span
 	exists  bool
 	trimmed bool // by retention
@@ -45,15 +45,26 @@ func (l *siteLog) survey(ctx context.Context, topic string, from int64) error {
 	return l.seek(ctx, from)
 }
 
-func (l *siteLog) list(ctx context.Context, topic string) error {
+// ask bounds one exchange with the brokers, and not the whole replay, which may be long.
+func (l *siteLog) ask(ctx context.Context, exchange func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
-	return l.cluster.Retry(ctx, func() (err error) {
-		l.span, err = l.cluster.StableSpan(ctx, topic)
-		if l.exists = err == nil; errors.Is(err, kafka.ErrNoTopic) {
-			return nil
-		}
-		return err
+	err := exchange(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%s did not answer within %s; check its brokers, or raise --timeout", l.cluster, l.timeout)
+	}
+	return err
+}
+
+func (l *siteLog) list(ctx context.Context, topic string) error {
+	return l.ask(ctx, func(ctx context.Context) error {
+		return l.cluster.Retry(ctx, func() (err error) {
+			l.span, err = l.cluster.StableSpan(ctx, topic)
+			if l.exists = err == nil; errors.Is(err, kafka.ErrNoTopic) {
+				return nil
+			}
+			return err
+		})
 	})
 }
 
@@ -74,11 +85,13 @@ func completeFrom(block *wire.Block) int64 {
 
 // firstBlock returns the first committed block from one offset and below another, or nil, and the offset after it.
 func (l *siteLog) firstBlock(ctx context.Context, from, below int64) (block *wire.Block, next int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, l.timeout)
-	defer cancel()
 	span := l.span
 	span.Offset, span.End = from, below
-	record, err := l.cluster.First(ctx, span)
+	var record *kafka.Record
+	err = l.ask(ctx, func(ctx context.Context) (err error) {
+		record, err = l.cluster.First(ctx, span)
+		return err
+	})
 	if record == nil {
 		return nil, below, err
 	}

@@ -37,15 +37,13 @@ func (c *cursor) fill(ctx context.Context) (ok bool, err error) {
 		case c.fetched >= c.span.End:
 			return false, nil
 		default:
-			err = c.fetch(ctx)
+			err = c.ask(ctx, c.fetch)
 		}
 	}
 	return false, err
 }
 
 func (c *cursor) fetch(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
 	batch, err := c.reader.Next(ctx)
 	c.records, c.fetched = batch.Records, batch.Next.Offset
 	return err

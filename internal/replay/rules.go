@@ -36,7 +36,7 @@ func (r *Replay) Run(ctx context.Context, program *ir.Program, options runner.Op
 // completeSpan returns where the clock starts and ends. If there is nothing to run, from is after to.
 func (r *Replay) completeSpan() (from, to int64) {
 	from, to = r.options.From, r.options.To
-	firstLine := int64(event.MaxTime)
+	firstLine := event.MaxTime
 	for _, l := range r.logs {
 		if l.mark != event.NoMark {
 			firstLine = min(firstLine, l.start)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -82,4 +83,14 @@ func TestReplayRefusesBadFlagsAndDeadBrokers(t *testing.T) {
 	} {
 		expectOutcome(t, "replay -c c.yaml "+flags, 2, "", want)
 	}
+}
+
+func TestReplayGivesUpOnABrokerThatNeverAnswers(t *testing.T) {
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	inFolder(t, map[string]string{"c.yaml": fmt.Sprintf(twoSites, silent.Addr(), silent.Addr())})
+	expectOutcome(t, "replay -c c.yaml --from 0 --to 5 --site south --timeout 500ms", 2, "", "site south", "did not answer within 500ms")
 }
