@@ -6,11 +6,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	"insitu/internal/connector"
 	"insitu/internal/deployment"
 	"insitu/internal/ir"
 	"insitu/internal/lang/diag"
@@ -23,6 +25,8 @@ type Rules struct {
 	Queries []diag.Source
 	Plugins *ir.Plugins
 	Network diag.Source // with no name, a full mesh
+	// Sample, if set, is events like those to come, on which the strategies are tried. It may be read more than once.
+	Sample iter.Seq[connector.Record]
 }
 
 // Draft plans the rules for a deployment, without touching it.
@@ -34,6 +38,7 @@ func draft(d *deployment.Deployment, rules Rules, control string) (*plan.Plan, e
 	p, err := optimizer.Plan(optimizer.Request{
 		Queries: rules.Queries, Plugins: rules.Plugins, Network: rules.Network, Control: control,
 		Timezone: d.Config.Timezone, Sites: d.Config.SiteNames(), Types: d.Config.Types(), Shards: d.Config.Shards,
+		Sample: rules.Sample, CommitInterval: d.Config.CommitInterval, MarkInterval: d.Config.MarkInterval, Retention: d.Config.Retention,
 	})
 	if err != nil {
 		return nil, err

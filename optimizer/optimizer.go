@@ -5,14 +5,19 @@ package optimizer
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
+	"time"
 
+	"insitu/internal/connector"
 	"insitu/internal/engine"
+	"insitu/internal/event"
 	"insitu/internal/ir"
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
 	"insitu/internal/plan"
+	"insitu/optimizer/internal/cost"
 	"insitu/optimizer/internal/network"
 	"insitu/optimizer/internal/place"
 )
@@ -34,14 +39,21 @@ type Request struct {
 	// Control is the site of the plans and the detections; empty is the network's centre.
 	Control  string
 	Shards   int    // zero means one
-	Strategy string // auto, push or central; empty is auto
+	Strategy string // auto, push, pull or central; empty is auto
+
+	// Sample, if set, is the first records of all sites in time order. As many are taken as the estimates need.
+	Sample iter.Seq[connector.Record]
+	// Replayed is how many records the plan will run through at full speed, those of Sample included. Zero is a live deployment.
+	Replayed int64
+	// These are the configuration's. A zero interval is the default, and no retention is for ever.
+	CommitInterval, MarkInterval, Retention time.Duration
 }
 
 // Plan returns version 1 of a deployment.
 func Plan(r Request) (*plan.Plan, error) {
-	forced, known := map[string]plan.Strategy{"": "", "auto": "", "push": plan.Push, "central": plan.Central}[r.Strategy]
+	forced, known := map[string]plan.Strategy{"": "", "auto": "", "push": plan.Push, "pull": plan.Pull, "monitor": plan.Pull, "central": plan.Central}[r.Strategy]
 	if !known {
-		return nil, fmt.Errorf("unknown strategy %q: give auto, push or central", r.Strategy)
+		return nil, fmt.Errorf("unknown strategy %q: give auto, push, pull or central", r.Strategy)
 	}
 	if r.Shards < 0 || r.Shards > engine.MaxShards {
 		return nil, fmt.Errorf("the number of shards must be from 1 to %d, not %d", engine.MaxShards, r.Shards)
@@ -64,10 +76,41 @@ func Plan(r Request) (*plan.Plan, error) {
 	if p.Site(p.Control) == nil {
 		return nil, fmt.Errorf("the control site %s is not in the network", p.Control)
 	}
-	if err := place.Place(p, program, net, forced); err != nil {
+	if err := place.Place(p, program, r.options(p, program, net, forced)); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// The intervals that a configuration has unless it says otherwise.
+const defaultCommit, defaultMark = 100 * time.Millisecond, time.Second
+
+func (r *Request) options(p *plan.Plan, program *ir.Program, net *network.Network, forced plan.Strategy) place.Options {
+	o := place.Options{
+		Network: net, Model: cost.Assumed{}, Forced: forced, Retention: max(0, r.Retention),
+		Pace: cost.Pace{Commit: cmp.Or(r.CommitInterval, defaultCommit), Mark: cmp.Or(r.MarkInterval, defaultMark)},
+	}
+	var sample *cost.Sample
+	if r.Sample != nil {
+		sample = cost.TakeSample(p, program, r.Sample, forced == "" || forced == plan.Pull)
+	}
+	o.Rate = func(site int, schema *event.Schema) float64 {
+		switch rate, known := net.Rate(p.Sites[site].Name, schema.Name); {
+		case known:
+			return rate
+		case sample != nil:
+			return sample.SiteRate(site, schema)
+		}
+		return 1
+	}
+	if sample == nil {
+		return o
+	}
+	if o.Model, p.Estimate.Sampled = sample, sample.Records; r.Replayed > 0 {
+		o.Pace.Events = float64(max(r.Replayed, sample.Records))
+		o.Pace.Seconds = sample.Seconds * o.Pace.Events / float64(sample.Records)
+	}
+	return o
 }
 
 func (r *Request) network() (*network.Network, error) {

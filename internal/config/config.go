@@ -35,6 +35,7 @@ type Config struct {
 	IdleTimeout time.Duration
 
 	StateLimit       int
+	HistoryCacheMB   int
 	Retention        time.Duration
 	CommitInterval   time.Duration
 	MarkInterval     time.Duration
@@ -59,6 +60,7 @@ func Default() *Config {
 		Lateness:         2 * time.Second,
 		IdleTimeout:      2 * time.Second,
 		StateLimit:       engine.DefaultStateLimit,
+		HistoryCacheMB:   32,
 		Retention:        7 * 24 * time.Hour,
 		CommitInterval:   100 * time.Millisecond,
 		MarkInterval:     time.Second,

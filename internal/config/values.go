@@ -27,6 +27,7 @@ func (c *Config) settings() map[string]setter {
 		"clock":             checked(&c.Clock, checkClock),
 		"shards":            whole(&c.Shards, engine.MaxShards),
 		"state_limit":       whole(&c.StateLimit, math.MaxInt),
+		"history_cache_mb":  whole(&c.HistoryCacheMB, 1<<20),
 		"lateness":          duration(&c.Lateness, 0, year),
 		"idle_timeout":      orNever(&c.IdleTimeout, duration(&c.IdleTimeout, 0, year)),
 		"retention":         orNever(&c.Retention, duration(&c.Retention, time.Minute, 100*year)),

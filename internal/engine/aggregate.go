@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"insitu/internal/event"
+	"insitu/internal/exact"
 	"insitu/internal/ir"
 )
 
@@ -120,7 +121,7 @@ func (s *wholeSum) transfer(c *event.Codec) {
 type moments struct {
 	plan         *aggregatePlan
 	count        int64
-	sum, squares exactSum
+	sum, squares exact.Sum
 }
 
 func (m *moments) add(v event.Value, _ *frame)    { m.change(v.Double(), 1) }
@@ -129,8 +130,8 @@ func (m *moments) size() int                      { return 0 }
 
 func (m *moments) change(x float64, sign int64) {
 	m.count += sign
-	if m.sum.add(x, sign); m.plan.Kind == ir.AggStddev {
-		m.squares.addProduct(x, x, sign)
+	if m.sum.Add(x, sign); m.plan.Kind == ir.AggStddev {
+		m.squares.AddProduct(x, x, sign)
 	}
 }
 
@@ -140,21 +141,21 @@ func (m *moments) result(*frame) event.Value {
 	case m.count <= 0 || m.count == 1 && m.plan.Kind == ir.AggStddev:
 		return event.Null
 	case m.plan.Kind == ir.AggSum:
-		return event.Convert(event.Double(m.sum.value()), m.plan.Type.Kind)
+		return event.Convert(event.Double(m.sum.Value()), m.plan.Type.Kind)
 	case m.plan.Kind == ir.AggAvg:
-		return event.Double(m.sum.value() / n)
+		return event.Double(m.sum.Value() / n)
 	}
 	// n·Σx² - (Σx)² cancels badly, so it is computed with twice a double's digits.
 	var space [12]float64
-	spread := exactSum{parts: space[:0]}
-	sumHigh, sumLow := m.sum.split()
-	squaresHigh, squaresLow := m.squares.split()
-	spread.addProduct(n, squaresHigh, 1)
-	spread.addProduct(n, squaresLow, 1)
-	spread.addProduct(-sumHigh, sumHigh, 1)
-	spread.addProduct(-2*sumHigh, sumLow, 1)
-	spread.addProduct(-sumLow, sumLow, 1)
-	if value := spread.value(); value > float64(n*squaresHigh)*0x1p-100 || math.IsNaN(value) {
+	spread := exact.In(space[:])
+	sumHigh, sumLow := m.sum.Split()
+	squaresHigh, squaresLow := m.squares.Split()
+	spread.AddProduct(n, squaresHigh, 1)
+	spread.AddProduct(n, squaresLow, 1)
+	spread.AddProduct(-sumHigh, sumHigh, 1)
+	spread.AddProduct(-2*sumHigh, sumLow, 1)
+	spread.AddProduct(-sumLow, sumLow, 1)
+	if value := spread.Value(); value > float64(n*squaresHigh)*0x1p-100 || math.IsNaN(value) {
 		return event.Double(math.Sqrt(value / (n * (n - 1))))
 	}
 	return event.Double(0)
@@ -162,8 +163,8 @@ func (m *moments) result(*frame) event.Value {
 
 func (m *moments) transfer(c *event.Codec) {
 	event.Int(c, &m.count)
-	m.sum.transfer(c)
-	m.squares.transfer(c)
+	m.sum.Transfer(c)
+	m.squares.Transfer(c)
 }
 
 // sortedValues gives the functions that need their values in order.
@@ -247,12 +248,12 @@ func (s *sortedValues) result(*frame) event.Value {
 }
 
 func (s *sortedValues) average(term func(float64) float64) float64 {
-	var sum exactSum
+	var sum exact.Sum
 	s.tree.Scan(func(item numberedValue) bool {
-		sum.add(term(item.value.Double()), 1)
+		sum.Add(term(item.value.Double()), 1)
 		return true
 	})
-	return sum.value() / float64(s.size())
+	return sum.Value() / float64(s.size())
 }
 
 func (s *sortedValues) transfer(c *event.Codec) {

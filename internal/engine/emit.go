@@ -22,11 +22,14 @@ type Detection struct {
 }
 
 // ID returns the detection's @id, which is the same in every run and plan.
-func (d *Detection) ID() [16]byte {
+func (d *Detection) ID() [16]byte { return RowID(d.program, d.Statement, &d.Row.Stamp) }
+
+// RowID returns the @id of the statement's row with this stamp.
+func RowID(program *ir.Program, s *ir.Statement, stamp *event.Stamp) [16]byte {
 	var space [128]byte
-	name := d.Row.Stamp.AppendIdentity(binary.BigEndian.AppendUint64(space[:0], d.Statement.Identity), func(step int) uint64 {
-		if rank := step % storeSteps; d.program != nil && rank < len(d.program.Statements) {
-			return d.program.Statements[rank].Identity + uint64(step/storeSteps)
+	name := stamp.AppendIdentity(binary.BigEndian.AppendUint64(space[:0], s.Identity), func(step int) uint64 {
+		if rank := step % storeSteps; program != nil && rank < len(program.Statements) {
+			return program.Statements[rank].Identity + uint64(step/storeSteps)
 		}
 		return uint64(step)
 	})

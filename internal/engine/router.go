@@ -55,21 +55,16 @@ func routingFilters(source *ir.Statement) []*filterPlan {
 		c.statement.sharding = c.sharding()
 	}
 	var filters []*filterPlan
-	source.Walk(ir.Visitor{Filter: func(filter *ir.Filter) {
-		plan := &filterPlan{statement: c.statement, schema: filter.Schema}
-		for _, condition := range filter.Where.Conjuncts() {
-			if condition.OfEventAlone(0) {
-				plan.fixed = append(plan.fixed, condition)
-			}
-		}
-		passes := c.test(ir.And(plan.fixed...))
+	for _, filter := range source.SourceFilters() {
+		plan := &filterPlan{statement: c.statement, schema: filter.Schema, fixed: filter.Where.Conjuncts()}
+		passes := c.test(filter.Where)
 		// An event that makes a filter fault travels too, so that the statement can report it.
 		plan.passes = func(f *frame) bool {
 			faulted = false
 			return passes.passes(f) || faulted
 		}
 		filters = append(filters, plan)
-	}})
+	}
 	return filters
 }
 

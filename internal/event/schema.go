@@ -123,6 +123,14 @@ func (s *Schema) Slot(name string) (int, bool) {
 	return slot, ok
 }
 
+// NamesOf returns the names of the fields in some slots.
+func (s *Schema) NamesOf(slots []int) (names []string) {
+	for _, slot := range slots {
+		names = append(names, s.Fields[slot].Name)
+	}
+	return names
+}
+
 // FieldNames lists the fields in slot order.
 func (s *Schema) FieldNames() []string {
 	names := make([]string, len(s.Fields))

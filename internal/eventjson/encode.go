@@ -1,7 +1,9 @@
 package eventjson
 
 import (
+	"bytes"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -17,9 +19,35 @@ import (
 // AppendDetection appends d as one JSON object, which can be read as an event.
 // If that would be over a record's limits, it returns b and an error.
 func AppendDetection(b []byte, d *engine.Detection) ([]byte, error) {
-	id := d.ID()
-	w := writer{out: appendHeader(b, Header{d.Type, d.Row.Stamp.Time}), limit: len(b) + MaxRecordBytes}
-	w.out = append(hex.AppendEncode(append(w.out, `,"`+IDKey+`":"`...), id[:]), '"')
+	return appendDetection(b, appendStamp(appendType(b, d.Type), d.Row.Stamp.Time, d.ID()), 0, d)
+}
+
+// AppendUnstamped is AppendDetection without @time and @id, which follow from the row's stamp and do not compress.
+func AppendUnstamped(b []byte, d *engine.Detection) ([]byte, error) {
+	var space [128]byte
+	return appendDetection(b, appendType(b, d.Type), len(appendStamp(space[:0], d.Row.Stamp.Time, [16]byte{})), d)
+}
+
+// Stamped returns the detection of which AppendUnstamped wrote a part.
+func Stamped(unstamped []byte, time int64, id [16]byte) ([]byte, error) {
+	rest, found := bytes.CutPrefix(unstamped, []byte(typePrefix))
+	name, err := jx.DecodeBytes(rest).Raw()
+	if !found || err != nil {
+		return nil, errors.New("it is no detection")
+	}
+	head := len(typePrefix) + len(name)
+	const stampBytes = 68
+	whole := append(make([]byte, 0, len(unstamped)+stampBytes), unstamped[:head]...)
+	return append(appendStamp(whole, time, id), unstamped[head:]...), nil
+}
+
+func appendStamp(b []byte, time int64, id [16]byte) []byte {
+	return append(hex.AppendEncode(append(appendTime(b, time), `,"`+IDKey+`":"`...), id[:]), '"')
+}
+
+// appendDetection goes on from begun, which is b with the first members, and leaves room for some that are missing.
+func appendDetection(b, begun []byte, missing int, d *engine.Detection) ([]byte, error) {
+	w := writer{out: begun, limit: len(b) + MaxRecordBytes - missing}
 	if d.Remove {
 		w.out = append(w.out, `,"`+RemoveKey+`":true`...)
 	}
@@ -39,8 +67,15 @@ func AppendDetection(b []byte, d *engine.Detection) ([]byte, error) {
 
 // appendHeader begins an object.
 func appendHeader(b []byte, header Header) []byte {
-	b = AppendString(append(b, `{"`+TypeKey+`":`...), header.Type)
-	return strconv.AppendInt(append(b, `,"`+TimeKey+`":`...), header.Time, 10)
+	return appendTime(appendType(b, header.Type), header.Time)
+}
+
+const typePrefix = `{"` + TypeKey + `":`
+
+func appendType(b []byte, name string) []byte { return AppendString(append(b, typePrefix...), name) }
+
+func appendTime(b []byte, time int64) []byte {
+	return strconv.AppendInt(append(b, `,"`+TimeKey+`":`...), time, 10)
 }
 
 func appendKey(b []byte, key string) []byte { return append(AppendString(b, key), ':') }

@@ -42,9 +42,7 @@ func (s *Statement) findKeys() map[*event.Schema][]*Expr {
 		q != nil && (q.Output != nil || q.OrderBy != nil || q.Limit != nil || q.Distinct) {
 		return nil
 	}
-	looksBack := false
-	s.Walk(Visitor{Expr: func(e *Expr) { looksBack = looksBack || e.HasOp(OpPrev, OpPrevAll) }})
-	if looksBack || slices.ContainsFunc(s.Streams, func(stream *Stream) bool { return stream.Priors > 0 }) {
+	if s.LooksBack() {
 		return nil
 	}
 	var keys map[*event.Schema][]*Expr

@@ -1,9 +1,7 @@
 package plan
 
 import (
-	"fmt"
-	"strings"
-	"text/tabwriter"
+	"slices"
 )
 
 // Summary is a plan as `insitu plan --json` prints it.
@@ -11,17 +9,22 @@ type Summary struct {
 	Version    int                `json:"version"`
 	Control    string             `json:"control"`
 	Shards     int                `json:"shards"`
+	Estimate   Estimate           `json:"estimate"`
 	Statements []StatementSummary `json:"statements"`
 	Links      []LinkSummary      `json:"links"`
+	sites      []Site
 }
 
 // StatementSummary says where a statement runs.
 type StatementSummary struct {
-	Name        string   `json:"name"`
-	Strategy    Strategy `json:"strategy"`
-	Coordinator *string  `json:"coordinator"` // null if it runs wherever its events arise
-	Cost        float64  `json:"cost"`
-	Reason      string   `json:"reason"`
+	Name         string        `json:"name"`
+	Strategy     Strategy      `json:"strategy"`
+	Coordinator  *string       `json:"coordinator"` // null if it runs wherever its events arise
+	Bytes        float64       `json:"bytes"`
+	Cost         float64       `json:"cost"`
+	Latency      int64         `json:"latency"`
+	Reason       string        `json:"reason"`
+	Alternatives []Alternative `json:"alternatives"`
 }
 
 // LinkSummary is a channel between two sites.
@@ -29,73 +32,55 @@ type LinkSummary struct {
 	From       string              `json:"from"`
 	To         string              `json:"to"`
 	Stage      int                 `json:"stage"`
-	Fields     map[string][]string `json:"fields"` // by event type
-	Detections bool                `json:"detections"`
-	routes     []Route
+	Cargo      Cargo               `json:"cargo"`
+	Statements []string            `json:"statements"` // that its events, reports, requests or replies are for
+	Fields     map[string][]string `json:"fields"`     // by event type
+	types      []string
 }
 
 // Summary returns what people and scripts want to know of the plan.
 func (p *Plan) Summary() Summary {
-	s := Summary{Version: p.Version, Control: p.Control, Shards: p.Shards, Statements: []StatementSummary{}, Links: []LinkSummary{}}
-	for _, statement := range p.Statements {
-		entry := StatementSummary{Name: statement.Name, Strategy: statement.Strategy, Cost: statement.Cost, Reason: statement.Reason}
-		if statement.Coordinator != "" {
-			entry.Coordinator = &statement.Coordinator
+	s := Summary{
+		Version: p.Version, Control: p.Control, Shards: p.Shards, Estimate: p.Estimate,
+		Statements: []StatementSummary{}, Links: []LinkSummary{}, sites: p.Sites,
+	}
+	names, pulled := map[int][]string{}, map[int][]Route{}
+	for _, one := range p.Statements {
+		entry := StatementSummary{one.Name, one.Strategy, nil, one.Bytes, one.Cost, one.Latency, one.Reason, append([]Alternative{}, one.Alternatives...)}
+		if one.Coordinator != "" {
+			entry.Coordinator = &one.Coordinator
 		}
-		s.Statements = append(s.Statements, entry)
+		s.Statements, names[one.Unit] = append(s.Statements, entry), append(names[one.Unit], one.Name)
+	}
+	for _, pull := range p.Pulls {
+		pulled[pull.Unit] = pull.Routes
 	}
 	for _, c := range p.Channels {
 		from, to := p.Fragments[c.From], p.Fragments[c.To]
 		if from.Site == to.Site {
 			continue
 		}
-		link := LinkSummary{from.Site, to.Site, to.Stage, map[string][]string{}, to.Kind == Delivery, c.Routes}
-		for _, route := range c.Routes {
-			link.Fields[route.Type] = append([]string{}, route.Fields...)
+		link := LinkSummary{From: from.Site, To: to.Site, Stage: to.Stage, Cargo: p.Cargo(&c), Statements: []string{}, Fields: map[string][]string{}}
+		link.add(c.Routes)
+		for _, unit := range c.Readers {
+			if link.Statements = append(link.Statements, names[unit]...); link.Cargo == Replies {
+				link.add(pulled[unit])
+			}
 		}
 		s.Links = append(s.Links, link)
 	}
 	return s
 }
 
-// String explains the plan to a person.
-func (s Summary) String() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "version %d, control site %s, shards %d\n\n", s.Version, s.Control, s.Shards)
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "STATEMENT\tSTRATEGY\tRUNS AT\tCOST\tWHY")
-	for _, statement := range s.Statements {
-		place := "each site"
-		if statement.Coordinator != nil {
-			place = *statement.Coordinator
+func (l *LinkSummary) add(routes []Route) {
+	for _, route := range routes {
+		if l.Fields[route.Type] == nil {
+			l.Fields[route.Type], l.types = []string{}, append(l.types, route.Type)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%.4g\t%s\n", statement.Name, statement.Strategy, place, statement.Cost, statement.Reason)
-	}
-	fmt.Fprintln(table, "\nCost is events a second times milliseconds of latency, before filters.")
-	if len(s.Links) > 0 {
-		fmt.Fprintln(table, "\nFROM\tTO\tCARRIES")
-	}
-	shown := map[string]bool{} // several stages of a site may send detections
-	for _, link := range s.Links {
-		if line := fmt.Sprintf("%s\t%s\t%s", link.From, link.To, link.cargo()); !shown[line] {
-			shown[line] = true
-			fmt.Fprintln(table, line)
+		for _, field := range route.Fields {
+			if !slices.Contains(l.Fields[route.Type], field) {
+				l.Fields[route.Type] = append(l.Fields[route.Type], field)
+			}
 		}
 	}
-	_ = table.Flush() // a strings.Builder takes all
-	return text.String()
-}
-
-func (l *LinkSummary) cargo() string {
-	if l.Detections {
-		return "detections"
-	}
-	if len(l.routes) == 0 {
-		return "marks only"
-	}
-	types := make([]string, len(l.routes))
-	for i, route := range l.routes {
-		types[i] = route.Type + "(" + strings.Join(route.Fields, ", ") + ")"
-	}
-	return strings.Join(types, ", ")
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"insitu/internal/engine"
+	"insitu/internal/gate"
 	"insitu/internal/lang/diag"
 	"insitu/internal/wire"
 )
@@ -21,8 +22,17 @@ type Plan struct {
 	Control    string      `json:"control"` // the site with the plans and the detections
 	Sites      []Site      `json:"sites"`
 	Statements []Statement `json:"statements"` // by rank
-	Fragments  []Fragment  `json:"fragments"`  // each before those that it feeds
+	Estimate   Estimate    `json:"estimate"`
+	Fragments  []Fragment  `json:"fragments"` // each before those that it feeds
 	Channels   []Channel   `json:"channels"`
+	Pulls      []Pulling   `json:"pulls"`
+}
+
+// Estimate is the bytes that should cross the WAN in a second of event time.
+type Estimate struct {
+	Bytes   float64 `json:"bytes"`
+	Central float64 `json:"central"` // if every event were sent whole
+	Sampled int64   `json:"sampled"` // the events that it was measured on; with none, it rests on assumptions
 }
 
 // Query is a file of rules.
@@ -44,6 +54,8 @@ type Strategy string
 const (
 	Local   Strategy = "local"   // detections only
 	Push    Strategy = "push"    // the needed fields of the events that pass its filters
+	Pull    Strategy = "pull"    // rare triggers, and the events of their keys and times
+	Monitor Strategy = "monitor" // keys that leave their safe zone, and the events of those that may pass a threshold
 	Central Strategy = "central" // every event, whole
 )
 
@@ -55,7 +67,17 @@ type Statement struct {
 	Strategy    Strategy `json:"strategy"`
 	Coordinator string   `json:"coordinator"` // empty if it runs wherever its events arise
 	Reason      string   `json:"reason"`
-	Cost        float64  `json:"cost"` // events a second times milliseconds of latency, before filters
+	// Alternatives say why each other strategy that sends less, or might, was not chosen.
+	Alternatives []Alternative `json:"alternatives"`
+	Bytes        float64       `json:"bytes"`   // a second, for its events alone and as if it shared none
+	Cost         float64       `json:"cost"`    // those bytes times milliseconds of latency
+	Latency      int64         `json:"latency"` // milliseconds from the lateness to a detection, at most
+}
+
+// Alternative is a strategy that was not chosen.
+type Alternative struct {
+	Strategy Strategy `json:"strategy"`
+	Reason   string   `json:"reason"`
 }
 
 // Kind says what a fragment does with its input.
@@ -63,11 +85,14 @@ type Kind string
 
 // The kinds.
 const (
-	Source   Kind = "source"   // decodes the site's log and runs stateless units
-	Gather   Kind = "gather"   // runs stateless units on whole events from all sources
-	Rekey    Kind = "rekey"    // merges channels and deals their events to shards
-	Rules    Kind = "rules"    // runs stateful units, and stateless ones on what those insert
-	Delivery Kind = "delivery" // copies detections to their topic
+	Source    Kind = "source"    // decodes the site's log and runs stateless units
+	Gather    Kind = "gather"    // runs stateless units on whole events from all sources
+	Rekey     Kind = "rekey"     // merges channels and deals their events to shards
+	Rules     Kind = "rules"     // runs stateful units, and stateless ones on what those insert
+	Resolver  Kind = "resolver"  // turns triggers and violations into pull requests
+	History   Kind = "history"   // the time machine: answers requests from the site's past and live events
+	Evaluator Kind = "evaluator" // runs pulled units, and stateless ones on what those insert
+	Delivery  Kind = "delivery"  // copies detections to their topic
 )
 
 // Fragment is a part of the work, placed at a site.
@@ -75,6 +100,7 @@ type Fragment struct {
 	Kind   Kind   `json:"kind"`
 	Site   string `json:"site"`
 	Stage  int    `json:"stage"`
+	Serves string `json:"serves"` // the coordinator of a time machine
 	Shards int    `json:"shards"`
 	Units  []int  `json:"units"`
 }
@@ -84,17 +110,60 @@ func (f *Fragment) Name() string {
 	if f.Kind == Rekey || f.Kind == Rules {
 		return fmt.Sprintf("%s%d", f.Kind, f.Stage)
 	}
+	if f.Kind == History {
+		return fmt.Sprintf("%s-for-%s", f.Kind, f.Serves)
+	}
 	return string(f.Kind)
 }
 
-// Channel carries marks from one fragment to a later one, with the events of
-// its routes or, into the delivery, detections.
+// Channel carries marks, and its Cargo, from one fragment to a later one.
 type Channel struct {
 	From int `json:"from"`
 	To   int `json:"to"`
-	// Readers are the units whose filters and keys choose the events. With none, all are sent.
+	// MarkMillis, if not zero, shortens the mark interval for a statement with a latency bound.
+	MarkMillis int64 `json:"mark_millis"`
+	// Readers are the units that it is for. Their filters and keys choose the events; with none, all are sent.
 	Readers []int   `json:"readers"`
 	Routes  []Route `json:"routes"`
+}
+
+// Cargo is what a channel carries.
+type Cargo string
+
+// The cargoes.
+const (
+	Events     Cargo = "events"
+	Reports    Cargo = "reports"
+	Requests   Cargo = "requests"
+	Replies    Cargo = "replies"
+	Detections Cargo = "detections"
+)
+
+// Cargo returns what a channel carries, which its ends decide.
+func (p *Plan) Cargo(c *Channel) Cargo {
+	switch from, to := p.Fragments[c.From].Kind, p.Fragments[c.To].Kind; {
+	case to == Delivery:
+		return Detections
+	case to == Resolver:
+		return Reports
+	case from == Resolver:
+		return Requests
+	case from == History:
+		return Replies
+	}
+	return Events
+}
+
+// Pulling is how a unit is pulled or monitored.
+type Pulling struct {
+	Unit int `json:"unit"`
+	// Triggers are places among the statement's filters. Each of their events pulls its key from Before until After it.
+	Triggers []int `json:"triggers"`
+	Before   int64 `json:"before"`
+	After    int64 `json:"after"`
+	// Shares, instead, are the safe zone of each of the plan's sites.
+	Shares []gate.Zone `json:"shares"`
+	Routes []Route     `json:"routes"` // of the replies
 }
 
 // Route is an event type on a channel, and the fields that travel.
@@ -126,7 +195,7 @@ func (p *Plan) check() error {
 		return errors.New("the plan has no version or no control site")
 	}
 	for i, f := range p.Fragments {
-		known := slices.Contains([]Kind{Source, Gather, Rekey, Rules, Delivery}, f.Kind)
+		known := slices.Contains([]Kind{Source, Gather, Rekey, Rules, Resolver, History, Evaluator, Delivery}, f.Kind)
 		if !known || p.Site(f.Site) == nil || f.Shards < 1 || f.Shards > engine.MaxShards {
 			return fmt.Errorf("fragment %d is not valid", i)
 		}
@@ -136,12 +205,20 @@ func (p *Plan) check() error {
 			return fmt.Errorf("channel %d does not lead to a later fragment", i)
 		}
 	}
+	if slices.ContainsFunc(p.Pulls, func(pull Pulling) bool { return pull.Shares != nil && len(pull.Shares) != len(p.Sites) }) {
+		return errors.New("its shares are not those of its sites")
+	}
 	return nil
+}
+
+// SiteIndex returns the named site's place in Sites, or -1.
+func (p *Plan) SiteIndex(name string) int {
+	return slices.IndexFunc(p.Sites, func(s Site) bool { return s.Name == name })
 }
 
 // Site returns the named site, or nil.
 func (p *Plan) Site(name string) *Site {
-	if i := slices.IndexFunc(p.Sites, func(s Site) bool { return s.Name == name }); i >= 0 {
+	if i := p.SiteIndex(name); i >= 0 {
 		return &p.Sites[i]
 	}
 	return nil

@@ -20,7 +20,7 @@ import (
 
 // lines are the input files, and how far the simulation has come through them.
 type lines struct {
-	*connector.Reader
+	connector.Ahead
 	cancel   context.CancelFunc
 	progress func(done, total int64)
 	// read is the connector's progress, in thousandths.
@@ -87,6 +87,9 @@ func (s *simulation) produce(ctx context.Context, lines *lines) error {
 		site := sites[record.Site]
 		if err := site.producer.Write(ctx, record.Data); err != nil {
 			return err
+		}
+		if lines.produced.Load() == 0 {
+			s.start = record.Time
 		}
 		site.places, end = append(site.places, at), record.Time
 		lines.produced.Add(1)

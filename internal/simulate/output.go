@@ -16,10 +16,14 @@ type Report struct {
 	Events     int64 `json:"events"`
 	Detections int64 `json:"detections"`
 	// WANBytes are counted on the sockets, both ways, from each site to every other's brokers.
-	WANBytes  int64       `json:"wan_bytes"`
-	WANEvents int64       `json:"wan_events"`
-	Links     []wire.Link `json:"links"`
-	Versions  []Version   `json:"versions"`
+	WANBytes  int64 `json:"wan_bytes"`
+	WANEvents int64 `json:"wan_events"`
+	// CentralBytes is what the strategy central would send, as estimated from the first events.
+	CentralBytes int64       `json:"estimated_central_bytes"`
+	Reports      int64       `json:"reports"` // triggers, and changes of a safe zone
+	Pulls        int64       `json:"pulls"`
+	Links        []wire.Link `json:"links"`
+	Versions     []Version   `json:"versions"`
 
 	Skipped   int64            `json:"skipped"`   // events of a type that no query declares
 	Faults    map[string]int64 `json:"faults"`    // by statement
@@ -60,9 +64,11 @@ func (s *simulation) print(ctx context.Context) error {
 }
 
 func (s *simulation) count() {
+	s.report.CentralBytes = int64(s.plan.Estimate.Central * float64(s.end.Load()-s.start+1) / 1000)
 	for _, site := range s.sites {
 		status := site.Status()
 		for _, task := range status.Tasks {
+			s.report.Reports, s.report.Pulls = s.report.Reports+task.Counts.Reports, s.report.Pulls+task.Counts.Pulls
 			if s.report.WANEvents += task.Counts.Pushed; task.Name == string(plan.Source) {
 				s.report.Events += task.Counts.Events
 				s.report.Skipped += task.Counts.Skipped

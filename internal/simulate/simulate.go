@@ -58,6 +58,7 @@ type simulation struct {
 	client *deployment.Deployment // whose bytes are not between sites
 	sites  []*site
 
+	start int64 // of the input
 	// end is the time at which the input ends, or event.NoMark until that is known.
 	// The last mark is one later, so that it covers the events at the end.
 	end     atomic.Int64
@@ -77,8 +78,9 @@ type site struct {
 
 // Run feeds the inputs to their sites, and returns when every task has finished them.
 func Run(ctx context.Context, inputs []connector.Input, options Options) (*Report, error) {
-	s, err := newSimulation(inputs, options)
-	if err != nil {
+	s := newSimulation(inputs, options)
+	// A mistake in the rules or the network should not be found only after the files were read.
+	if _, err := optimizer.Plan(s.Request); err != nil {
 		return nil, err
 	}
 	lines, err := s.open(ctx, inputs)
@@ -86,6 +88,9 @@ func Run(ctx context.Context, inputs []connector.Input, options Options) (*Repor
 		return nil, err
 	}
 	defer lines.Close()
+	if err := s.makePlan(lines); err != nil {
+		return nil, err
+	}
 	stop, err := s.startBrokers(small(inputs))
 	defer stop()
 	if err != nil {
@@ -101,25 +106,31 @@ func Run(ctx context.Context, inputs []connector.Input, options Options) (*Repor
 	return &s.report, nil
 }
 
-func newSimulation(inputs []connector.Input, options Options) (*simulation, error) {
+func newSimulation(inputs []connector.Input, options Options) *simulation {
 	options.Sites = slices.Clone(options.Sites)
 	for _, input := range inputs {
 		options.Sites = append(options.Sites, input.Site)
 	}
-	p, err := optimizer.Plan(options.Request)
-	if err != nil {
-		return nil, err
-	}
-	s := &simulation{Options: options, plan: p, changed: make(chan struct{}, 1)}
+	s := &simulation{Options: options, changed: make(chan struct{}, 1)}
 	s.end.Store(event.NoMark)
-	s.report = Report{Links: []wire.Link{}, Versions: []Version{{Version: p.Version, Statements: p.Summary().Statements}}, Faults: map[string]int64{}}
+	s.report = Report{Links: []wire.Link{}, Faults: map[string]int64{}}
 	if s.Log == nil {
 		s.Log = slog.New(slog.DiscardHandler)
 	}
 	if s.Input.Reject == nil {
 		s.Input.Reject = func(string, int, error) {}
 	}
-	return s, nil
+	return s
+}
+
+// makePlan plans for a run through all the lines, and measures on the first of them.
+func (s *simulation) makePlan(lines *lines) (err error) {
+	s.Sample, s.Replayed = lines.Peek, max(1, lines.Known())
+	if s.plan, err = optimizer.Plan(s.Request); err != nil {
+		return err
+	}
+	s.report.Versions = []Version{{Version: s.plan.Version, Statements: s.plan.Summary().Statements}}
+	return nil
 }
 
 func (s *simulation) startBrokers(inMemory bool) (stop func(), err error) {

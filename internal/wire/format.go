@@ -49,7 +49,12 @@ func NewFormat[T any](name string) Format[T] {
 
 // Append appends value in Avro's single-object encoding.
 func (f Format[T]) Append(b []byte, value *T) []byte {
-	b, err := f.codec().SingleFromNative(b, toNative(reflect.ValueOf(value).Elem()))
+	return f.AppendBare(binary.LittleEndian.AppendUint64(append(b, singleObjectMarker...), f.codec().Rabin), value)
+}
+
+// AppendBare appends value without the header that names its schema.
+func (f Format[T]) AppendBare(b []byte, value *T) []byte {
+	b, err := f.codec().BinaryFromNative(b, toNative(reflect.ValueOf(value).Elem()))
 	if err != nil {
 		panic(fmt.Sprintf("%T does not match its schema: %v", value, err))
 	}
@@ -69,7 +74,11 @@ func (f Format[T]) Cut(data []byte) (value *T, rest []byte, err error) {
 	if binary.LittleEndian.Uint64(data[len(singleObjectMarker):]) != f.codec().Rabin {
 		return nil, nil, ErrFormat
 	}
-	native, rest, err := f.codec().NativeFromBinary(data[singleObjectHeader:])
+	return f.cutBare(data[singleObjectHeader:])
+}
+
+func (f Format[T]) cutBare(data []byte) (value *T, rest []byte, err error) {
+	native, rest, err := f.codec().NativeFromBinary(data)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
@@ -79,8 +88,12 @@ func (f Format[T]) Cut(data []byte) (value *T, rest []byte, err error) {
 }
 
 // Decode is Cut for data that holds nothing else.
-func (f Format[T]) Decode(data []byte) (*T, error) {
-	value, rest, err := f.Cut(data)
+func (f Format[T]) Decode(data []byte) (*T, error) { return whole(f.Cut(data)) }
+
+// DecodeBare reads what AppendBare wrote.
+func (f Format[T]) DecodeBare(data []byte) (*T, error) { return whole(f.cutBare(data)) }
+
+func whole[T any](value *T, rest []byte, err error) (*T, error) {
 	if len(rest) > 0 {
 		return nil, ErrDamaged
 	}

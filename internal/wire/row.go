@@ -53,6 +53,9 @@ func NewRowCodec(schema *event.Schema, fields []string, schemas []*event.Schema)
 	return c, nil
 }
 
+// Schema returns the type of the rows' events.
+func (c *RowCodec) Schema() *event.Schema { return c.schema }
+
 // AvroSchema returns the rows' schema. Avro allows few names, so each field's own is in its doc.
 func (c *RowCodec) AvroSchema() string {
 	fields := make([]string, len(c.slots))

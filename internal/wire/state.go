@@ -29,6 +29,8 @@ type Counts struct {
 	Skipped    int64            `json:"skipped"`  // of a type that no query declares
 	Rejected   int64            `json:"rejected"` // dead letters
 	Pushed     int64            `json:"pushed"`   // events sent to another site
+	Reports    int64            `json:"reports"`  // triggers, and changes of a safe zone
+	Pulls      int64            `json:"pulls"`    // requests
 	Detections int64            `json:"detections"`
 	Faults     int64            `json:"faults"`
 	Types      map[string]int64 `json:"types"` // input events, by declared type

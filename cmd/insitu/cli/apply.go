@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -9,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"insitu/adaptation"
+	"insitu/internal/connector"
 	"insitu/internal/deployment"
+	"insitu/internal/ir"
 )
 
 // registerRules adds -q, and the flags that override what the configuration says of the plan.
@@ -19,13 +22,13 @@ func registerRules(cmd *cobra.Command, query *queryFlags) {
 	registerShards(cmd, new(int))
 }
 
-func (a *app) rules(d *deployment.Deployment, query *queryFlags) (rules adaptation.Rules, err error) {
+func (a *app) rules(d *deployment.Deployment, query *queryFlags) (rules adaptation.Rules, program *ir.Program, err error) {
 	query.timezone, rules.Plugins = d.Config.Timezone, a.plugins
-	if _, rules.Queries, err = a.compile(query); err != nil {
-		return rules, err
+	if program, rules.Queries, err = a.compile(query); err != nil {
+		return rules, nil, err
 	}
 	rules.Network, err = readNetwork(d.Config.Network)
-	return rules, err
+	return rules, program, err
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -36,18 +39,31 @@ func (a *app) applyCommand() *cobra.Command {
 		Long: `Plan the rules, and give the plan to the deployment. The sites may be started before
 or after. Applying the same rules again does nothing; other rules are refused.`,
 		Example: `  insitu apply -c insitu.yaml -q rules.epl --dry-run
-  insitu apply -c insitu.yaml -q rules.epl --wait`,
+  insitu apply -c insitu.yaml -q rules.epl --wait
+  insitu apply -c insitu.yaml -q rules.epl --sample north=north.jsonl --sample south=south.jsonl`,
 		Args: cobra.NoArgs,
 	}
 	registerRules(cmd, &query)
 	dryRun := cmd.Flags().Bool("dry-run", false, "print the plan, and change nothing")
+	files := cmd.Flags().StringArray("sample", nil, "try the strategies on events like those to come, as `SITE=FILE`; repeat it for each site")
 	wait := cmd.Flags().Bool("wait", false, "return once every site runs the plan")
 	timeout := registerTimeout(cmd, time.Minute)
-	return configured(cmd, commandLog(a.stderr, slog.LevelInfo, slog.LevelWarn), func(ctx context.Context, d *deployment.Deployment, _ []string) error {
-		rules, err := a.rules(d, &query)
+	return configured(cmd, commandLog(a.stderr, slog.LevelInfo, slog.LevelWarn), func(ctx context.Context, d *deployment.Deployment, _ []string) (err error) {
+		rules, program, err := a.rules(d, &query)
 		if err != nil {
 			return err
 		}
+		sample, err := a.openSample(ctx, *files, program, connector.Options{})
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, sample.close()) }()
+		for _, site := range sample.sites {
+			if err := d.CheckSite(site); err != nil {
+				return err
+			}
+		}
+		rules.Sample = sample.records()
 		if *dryRun {
 			p, err := adaptation.Draft(d, rules)
 			if err != nil {

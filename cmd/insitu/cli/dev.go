@@ -57,7 +57,7 @@ func (a *app) devRules(d *deployment.Deployment, query *queryFlags) (*adaptation
 	if query.paths == nil {
 		return nil, nil
 	}
-	rules, err := a.rules(d, query)
+	rules, _, err := a.rules(d, query)
 	if err == nil {
 		_, err = adaptation.Draft(d, rules)
 	}

@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
+	"insitu/internal/connector"
 	"insitu/internal/engine"
 	"insitu/internal/ir"
+	"insitu/internal/plan"
 	"insitu/optimizer"
 )
 
@@ -23,7 +27,7 @@ func (p *planFlags) register(cmd *cobra.Command) {
 	p.query.register(cmd)
 	registerNetwork(cmd, &p.network)
 	registerShards(cmd, &p.shards)
-	cmd.Flags().StringVar(&p.strategy, "strategy", "auto", "`NAME` of the strategy: auto, push or central")
+	cmd.Flags().StringVar(&p.strategy, "strategy", "auto", "`NAME` of the strategy: auto, push, pull (or monitor, wherever either is sound) or central")
 }
 
 func registerNetwork(cmd *cobra.Command, path *string) {
@@ -48,29 +52,55 @@ func (a *app) request(p *planFlags) (r optimizer.Request, program *ir.Program, e
 
 func (a *app) planCommand() *cobra.Command {
 	var flags planFlags
+	var format connector.Options
 	var asJSON bool
+	var draw string
 	cmd := &cobra.Command{
-		Use:   "plan -q QUERY --network FILE",
+		Use:   "plan -q QUERY --network FILE [SITE=EVENTS...]",
 		Short: "Show where rules would run, why, and what would cross each link",
+		Long: `Show the plan of a live deployment: each statement's strategy, what it would send, why no
+cheaper one was chosen, and the fields on each link.
+
+With event files, each strategy is tried on their first records. Without, selectivities are assumed.`,
 		Example: `  insitu plan -q rules.epl --network network.csv
-  insitu plan -q rules.epl --network network.yaml --json`,
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			request, _, err := a.request(&flags)
+  insitu plan -q rules.epl north=north.jsonl south=south.jsonl --json
+  insitu plan -q rules.epl --network network.yaml --draw dot | dot -Tsvg > plan.svg`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			p, err := a.plan(cmd.Context(), &flags, args, format)
 			if err != nil {
 				return err
 			}
-			if flags.network == "" {
-				return errors.New("no network: name its file with --network, or plan for a configuration with apply --dry-run")
+			if draw == "" {
+				return a.show(p.Summary(), asJSON)
 			}
-			p, err := optimizer.Plan(request)
-			if err != nil {
-				return err
+			picture, err := p.Summary().Draw(draw)
+			if err == nil {
+				_, err = io.WriteString(a.stdout, picture)
 			}
-			return a.show(p.Summary(), asJSON)
+			return err
 		},
 	}
 	flags.register(cmd)
+	registerFormat(cmd, &format)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().StringVar(&draw, "draw", "", "print a diagram in `LANGUAGE`: dot (Graphviz) or mermaid")
+	cmd.MarkFlagsMutuallyExclusive("json", "draw")
 	return cmd
+}
+
+func (a *app) plan(ctx context.Context, flags *planFlags, files []string, format connector.Options) (*plan.Plan, error) {
+	request, program, err := a.request(flags)
+	if err != nil {
+		return nil, err
+	}
+	if flags.network == "" && len(files) == 0 {
+		return nil, errors.New("no network: name its file with --network, give each site's events as SITE=FILE, or plan for a configuration with apply --dry-run")
+	}
+	sample, err := a.openSample(ctx, files, program, format)
+	if err != nil {
+		return nil, err
+	}
+	request.Sites, request.Sample = sample.sites, sample.records()
+	p, err := optimizer.Plan(request)
+	return p, errors.Join(err, sample.close())
 }

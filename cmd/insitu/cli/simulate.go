@@ -16,6 +16,7 @@ import (
 
 	"insitu/internal/connector"
 	"insitu/internal/engine"
+	"insitu/internal/plan"
 	"insitu/internal/progress"
 	"insitu/internal/simulate"
 )
@@ -84,6 +85,10 @@ func (a *app) simulateFiles(ctx context.Context, adapters *adaptersFlag, args []
 	report.Unwritten += adapters.unwritten
 	if err := writeReport(reportPath, report); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
+	}
+	if report.WANBytes > 0 && options.Strategy != string(plan.Central) {
+		fmt.Fprintf(a.stderr, "insitu: %s crossed the WAN; --strategy central would send about %s, by an estimate\n",
+			plan.Size(float64(report.WANBytes)), plan.Size(float64(report.CentralBytes)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(report.Faults)) {
 		fmt.Fprintf(a.stderr, "insitu: faults in statement %q: %d\n", name, report.Faults[name])

@@ -50,12 +50,12 @@ func (n *Network) index(site string) int {
 // Latency returns the milliseconds of the shortest path between two of its sites.
 func (n *Network) Latency(from, to string) float64 { return n.latency[n.index(from)][n.index(to)] }
 
-// Rate returns a type's events a second at a site. A type that has no rate anywhere has 1 everywhere.
-func (n *Network) Rate(site, eventType string) float64 {
-	if n.rates[eventType] == nil {
-		return 1
-	}
-	return n.rates[eventType][site]
+// Between is Latency for two places in Sites.
+func (n *Network) Between(from, to int) float64 { return n.latency[from][to] }
+
+// Rate returns a type's events a second at a site, if the type has a rate anywhere.
+func (n *Network) Rate(site, eventType string) (rate float64, known bool) {
+	return n.rates[eventType][site], n.rates[eventType] != nil
 }
 
 // Centre returns the first site whose farthest site is nearest.

@@ -23,11 +23,11 @@ type edge struct {
 
 // feed returns the one edge from a supplier into n.
 func (n *node) feed(supplier *node) *edge {
-	i := slices.IndexFunc(n.feeds, func(e *edge) bool { return e.from == supplier })
-	if i < 0 {
-		i, n.feeds = len(n.feeds), append(n.feeds, &edge{from: supplier})
+	if n.edges[supplier] == nil {
+		n.edges[supplier] = &edge{from: supplier}
+		n.feeds = append(n.feeds, n.edges[supplier])
 	}
-	return n.feeds[i]
+	return n.edges[supplier]
 }
 
 func (n *node) stateful() []*ir.Unit {
@@ -35,6 +35,9 @@ func (n *node) stateful() []*ir.Unit {
 }
 
 func (pl *placer) shards(n *node) int {
+	if n.kind != plan.Rules {
+		return 1
+	}
 	units := n.stateful()
 	if slices.ContainsFunc(units, func(u *ir.Unit) bool { return u.Keyed }) {
 		return pl.plan.Shards
@@ -54,23 +57,29 @@ func (pl *placer) connect() error {
 	}
 	pl.addDelivery()
 	pl.sortNodes()
+	pl.boundLatencies()
+	numbers := map[*node]int{}
 	for to, n := range pl.nodes {
-		pl.plan.Fragments = append(pl.plan.Fragments, plan.Fragment{Kind: n.kind, Site: n.site, Stage: n.stage, Shards: pl.shards(n), Units: ids(n.units)})
+		numbers[n] = to
+		pl.plan.Fragments = append(pl.plan.Fragments, plan.Fragment{Kind: n.kind, Site: n.site, Stage: n.stage, Serves: n.serves, Shards: pl.shards(n), Units: ids(n.units)})
 		for _, e := range n.feeds {
 			routes, err := pl.routes(e)
 			if err != nil {
 				return err
 			}
-			pl.plan.Channels = append(pl.plan.Channels, plan.Channel{From: slices.Index(pl.nodes, e.from), To: to, Readers: ids(e.readers), Routes: routes})
+			pl.plan.Channels = append(pl.plan.Channels, plan.Channel{
+				From: numbers[e.from], To: to, MarkMillis: n.mark.Milliseconds(), Readers: ids(e.readers), Routes: routes,
+			})
 		}
 	}
 	return nil
 }
 
 func (pl *placer) sortNodes() {
-	order := []plan.Kind{plan.Source, plan.Gather, plan.Rekey, plan.Rules, plan.Delivery}
+	order := []plan.Kind{plan.Source, plan.Gather, plan.Resolver, plan.History, plan.Evaluator, plan.Rekey, plan.Rules, plan.Delivery}
 	slices.SortFunc(pl.nodes, func(a, b *node) int {
-		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(slices.Index(order, a.kind), slices.Index(order, b.kind)), cmp.Compare(a.site, b.site))
+		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(slices.Index(order, a.kind), slices.Index(order, b.kind)),
+			cmp.Compare(a.site, b.site), cmp.Compare(a.serves, b.serves))
 	})
 }
 
@@ -171,7 +180,7 @@ func (pl *placer) routes(e *edge) ([]plan.Route, error) {
 	for _, schema := range e.types {
 		fields := schema.FieldNames()
 		if e.readers != nil {
-			fields = neededFields(e.readers, schema)
+			fields = pl.neededFields(e.readers, schema)
 		}
 		codec, err := wire.NewRowCodec(schema, fields, pl.program.Schemas)
 		if err != nil {
@@ -182,16 +191,19 @@ func (pl *placer) routes(e *edge) ([]plan.Route, error) {
 	return routes, nil
 }
 
-func neededFields(readers []*ir.Unit, schema *event.Schema) []string {
-	var statements []*ir.Statement
+func (pl *placer) neededFields(readers []*ir.Unit, schema *event.Schema) []string {
+	var slots []int
 	for _, unit := range readers {
-		if slices.Contains(unit.Inputs, schema) {
-			statements = append(statements, unit.Statements...)
+		if !slices.Contains(unit.Inputs, schema) {
+			continue
 		}
+		needed, known := pl.fields[unitType{unit, schema}]
+		if !known {
+			needed = ir.NeededFields(unit.Statements, schema)
+			pl.fields[unitType{unit, schema}] = needed
+		}
+		slots = append(slots, needed...)
 	}
-	var names []string
-	for _, slot := range ir.NeededFields(statements, schema) {
-		names = append(names, schema.Fields[slot].Name)
-	}
-	return names
+	slices.Sort(slots)
+	return schema.NamesOf(slices.Compact(slots))
 }

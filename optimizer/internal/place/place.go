@@ -1,69 +1,142 @@
-// Package place decides where each unit of a program runs, and joins the places with channels.
+// Package place decides where each unit of a program runs and how it gets its events, and joins the places with channels.
 package place
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"insitu/internal/event"
 	"insitu/internal/ir"
 	"insitu/internal/plan"
+	"insitu/optimizer/internal/cost"
 	"insitu/optimizer/internal/network"
 )
 
+// Options are what a placement depends on, beyond the rules and the sites.
+type Options struct {
+	Network *network.Network
+	// Rate gives that of an input type at a site.
+	Rate  func(site int, schema *event.Schema) float64
+	Model cost.Model
+	Pace  cost.Pace
+	// Forced, if set, is used for each unit that has no strategy of its own. Pull stands for pull or monitor, wherever either is sound.
+	Forced    plan.Strategy
+	Retention time.Duration // zero is for ever
+}
+
 // A node is a fragment while the plan is being made.
 type node struct {
-	kind  plan.Kind
-	site  string
-	stage int
+	place
 	units []*ir.Unit
-	born  map[*event.Schema]float64 // the types that can arise in it, with their rates before filters
+	born  map[*event.Schema]float64 // the types that can arise in it, with their rates
 	feeds []*edge                   // the channels into it
+	edges map[*node]*edge           // the same, by where they start
+	delay delay
+	mark  time.Duration // of the channels into it; zero leaves it to the configuration
+}
+
+type place struct {
+	kind   plan.Kind
+	site   string
+	stage  int
+	serves string
 }
 
 type placer struct {
+	Options
 	plan    *plan.Plan
 	program *ir.Program
-	network *network.Network
-	forced  plan.Strategy
+	sites   map[string]int
+	hints   []*ir.Hints // by unit
+	choices []*choice   // by unit; nil for one with nothing to choose
+	// What has been worked out for a unit and a type: its selectivity, and the fields that it needs.
+	passes map[unitType]float64
+	fields map[unitType][]int
+	graph
+}
+
+type unitType struct {
+	*ir.Unit
+	*event.Schema
+}
+
+type graph struct {
 	nodes   []*node
+	byPlace map[place]*node
 	roots   []*node                   // where input events first meet a rule
 	origins map[*event.Schema][]*node // where each type can arise
 	// firstStage is the lowest stage of a unit that runs at one site.
 	firstStage int
+	// upkeep is the bytes a second of pushes that no choice accounts for.
+	upkeep float64
 }
 
-// Place fills in the statements, fragments and channels of a plan that has its
-// sites, control site and shard count. An empty strategy lets it choose.
-func Place(p *plan.Plan, program *ir.Program, net *network.Network, forced plan.Strategy) error {
-	pl := &placer{plan: p, program: program, network: net, forced: forced, origins: map[*event.Schema][]*node{}, firstStage: 1}
-	pl.addSources()
-	if forced == plan.Central {
-		pl.addGather()
-	} else if slices.ContainsFunc(program.Units, pl.maySplitBySite) {
-		// An event from afar would reach a site's own copy of such a unit, so no other unit shares its stage.
-		pl.firstStage = 2
+// Place fills in the statements, fragments and channels of a plan that has its sites, control site and shard count.
+func Place(p *plan.Plan, program *ir.Program, options Options) error {
+	pl := &placer{
+		Options: options, plan: p, program: program, sites: map[string]int{}, choices: make([]*choice, len(program.Units)),
+		passes: map[unitType]float64{}, fields: map[unitType][]int{},
 	}
-	p.Statements = make([]plan.Statement, len(program.Statements))
-	for _, unit := range program.Units {
-		decision := pl.place(unit)
-		for _, s := range unit.Statements {
-			decision.Name, decision.Identity, decision.Unit = s.Name, int64(s.Identity), unit.ID
-			p.Statements[s.Rank] = decision
-		}
+	for i, site := range p.Sites {
+		pl.sites[site.Name] = i
+	}
+	if err := pl.readHints(); err != nil {
+		return err
+	}
+	// A strategy moves no unit, so a first pass finds the coordinators, and with them what units can share.
+	if err := pl.build(false); err != nil {
+		return err
+	}
+	if err := pl.choose(); err != nil {
+		return err
+	}
+	if err := pl.build(true); err != nil {
+		return err
+	}
+	if p.Estimate.Bytes += pl.upkeep; pl.Forced == plan.Central {
+		p.Estimate.Bytes = p.Estimate.Central
 	}
 	return pl.connect()
 }
 
-func (pl *placer) node(kind plan.Kind, site string, stage int) *node {
-	i := slices.IndexFunc(pl.nodes, func(n *node) bool { return n.kind == kind && n.site == site && n.stage == stage })
-	if i < 0 {
-		i = len(pl.nodes)
-		pl.nodes = append(pl.nodes, &node{kind: kind, site: site, stage: stage, born: map[*event.Schema]float64{}})
+func (pl *placer) build(final bool) error {
+	pl.graph = graph{byPlace: map[place]*node{}, origins: map[*event.Schema][]*node{}, firstStage: 1}
+	pl.addSources()
+	if centre := pl.centralise(); pl.Forced == plan.Central {
+		pl.addGather(centre)
+	} else if slices.ContainsFunc(pl.program.Units, pl.maySplitBySite) {
+		// An event from afar would reach a site's own copy of such a unit, so no other unit shares its stage.
+		pl.firstStage = 2
 	}
-	return pl.nodes[i]
+	pl.plan.Statements = make([]plan.Statement, len(pl.program.Statements))
+	for _, unit := range pl.program.Units {
+		decision, err := pl.place(unit, final)
+		if err == nil && final {
+			err = pl.checkDecision(unit, &decision)
+		}
+		if err != nil {
+			return err
+		}
+		for _, s := range unit.Statements {
+			decision.Name, decision.Identity, decision.Unit = s.Name, int64(s.Identity), unit.ID
+			pl.plan.Statements[s.Rank] = decision
+		}
+	}
+	return nil
+}
+
+func (pl *placer) node(kind plan.Kind, site string, stage int) *node {
+	return pl.find(place{kind: kind, site: site, stage: stage})
+}
+
+func (pl *placer) find(at place) *node {
+	if pl.byPlace[at] == nil {
+		pl.byPlace[at] = &node{place: at, born: map[*event.Schema]float64{}, edges: map[*node]*edge{}}
+		pl.nodes = append(pl.nodes, pl.byPlace[at])
+	}
+	return pl.byPlace[at]
 }
 
 func (pl *placer) arises(n *node, schema *event.Schema, rate float64) {
@@ -74,20 +147,43 @@ func (pl *placer) arises(n *node, schema *event.Schema, rate float64) {
 }
 
 func (pl *placer) addSources() {
-	for _, site := range pl.plan.Sites {
+	for i, site := range pl.plan.Sites {
 		source := pl.node(plan.Source, site.Name, 0)
 		pl.roots = append(pl.roots, source)
 		for _, schema := range pl.program.Schemas {
 			if site.Admits(pl.program, schema) {
-				pl.arises(source, schema, pl.network.Rate(site.Name, schema.Name))
+				pl.arises(source, schema, pl.Rate(i, schema))
 			}
 		}
 	}
 }
 
+// centralise estimates what it costs to send every event whole, and returns the best place to send them.
+func (pl *placer) centralise() (centre string) {
+	rates, flows := make([]float64, len(pl.roots)), make(cost.Traffic, len(pl.roots))
+	for site, source := range pl.roots {
+		for _, schema := range pl.program.Schemas {
+			if rate, arises := source.born[schema]; arises {
+				rates[site], flows[site] = rates[site]+rate, flows[site].Add(cost.Flow{Bytes: pl.Model.Whole(schema), Entries: 1}.Times(pl.trueRate(site, schema)))
+			}
+		}
+		flows[site].Bytes += pl.Pace.Lane(flows[site].Entries)
+	}
+	centre = pl.cheapest(pl.roots, rates)
+	pl.plan.Estimate.Central = pl.price(flows, pl.sites[centre]).bytes
+	return centre
+}
+
+// trueRate prefers a sample to the network file, so that all estimates of bytes have one source.
+func (pl *placer) trueRate(site int, schema *event.Schema) float64 {
+	if sample, ok := pl.Model.(*cost.Sample); ok {
+		return sample.SiteRate(site, schema)
+	}
+	return pl.Rate(site, schema)
+}
+
 // addGather makes all input events arise anew at one site.
-func (pl *placer) addGather() {
-	site, _ := pl.cheapest(pl.roots, pl.program.Schemas)
+func (pl *placer) addGather(site string) {
 	gather := pl.node(plan.Gather, site, 1)
 	clear(pl.origins)
 	for _, source := range pl.roots {
@@ -103,88 +199,112 @@ func (pl *placer) addGather() {
 }
 
 // suppliers returns the nodes in which a unit's inputs can arise.
-func (pl *placer) suppliers(unit *ir.Unit) []*node {
-	var nodes []*node
+func (pl *placer) suppliers(unit *ir.Unit) (nodes []*node) {
+	listed := map[*node]bool{}
 	for _, schema := range unit.Inputs {
 		for _, origin := range pl.origins[schema] {
-			if !slices.Contains(nodes, origin) {
-				nodes = append(nodes, origin)
+			if !listed[origin] {
+				nodes, listed[origin] = append(nodes, origin), true
 			}
 		}
 	}
 	return nodes
 }
 
-func (n *node) rate(schemas []*event.Schema) (total float64) {
-	for _, schema := range schemas {
-		total += n.born[schema]
+func (pl *placer) selectivity(unit *ir.Unit, schema *event.Schema) float64 {
+	part, known := pl.passes[unitType{unit, schema}]
+	if !known {
+		part = pl.Model.Selectivity(unit, schema)
+		pl.passes[unitType{unit, schema}] = part
+	}
+	return part
+}
+
+// rate returns that of the events of a node that pass a unit's filters.
+func (pl *placer) rate(n *node, unit *ir.Unit) (total float64) {
+	for _, schema := range unit.Inputs {
+		total += n.born[schema] * pl.selectivity(unit, schema)
 	}
 	return total
 }
 
 // host puts a unit in a node, to read the events that arise in the suppliers.
 func (pl *placer) host(n *node, unit *ir.Unit, suppliers ...*node) {
-	n.units = append(n.units, unit)
 	rate := 0.0
 	for _, supplier := range suppliers {
-		if rate += supplier.rate(unit.Inputs); supplier != n {
+		if rate += pl.rate(supplier, unit); supplier != n {
 			n.feed(supplier)
 		}
 	}
-	for _, schema := range unit.Outputs {
-		pl.arises(n, schema, min(rate, maxRate))
-	}
+	pl.settle(n, unit, rate)
 }
 
 // maxRate keeps estimates finite however many rules feed one another.
 const maxRate = 1e15
 
-func (pl *placer) maySplitBySite(unit *ir.Unit) bool { return unit.BySite && pl.forced == "" }
+// settle puts a unit in a node, and takes it to insert a row for each event that it reads.
+func (pl *placer) settle(n *node, unit *ir.Unit, rate float64) {
+	n.units = append(n.units, unit)
+	for _, schema := range unit.Outputs {
+		pl.arises(n, schema, min(rate, maxRate))
+	}
+}
 
-func (pl *placer) place(unit *ir.Unit) plan.Statement {
-	suppliers := pl.suppliers(unit)
-	var decision plan.Statement
-	switch derived := slices.ContainsFunc(suppliers, func(n *node) bool { return n.kind != plan.Source }); {
+func (pl *placer) maySplitBySite(unit *ir.Unit) bool {
+	hints := pl.hints[unit.ID]
+	return unit.BySite && !hints.Gathers() && (pl.Forced != plan.Push || hints.Strategy != "") && pl.Forced != plan.Central
+}
+
+func derived(suppliers []*node) bool {
+	return slices.ContainsFunc(suppliers, func(n *node) bool { return n.kind != plan.Source })
+}
+
+func (pl *placer) place(unit *ir.Unit, final bool) (decision plan.Statement, err error) {
+	switch suppliers := pl.suppliers(unit); {
 	case unit.Stateless:
 		for _, supplier := range suppliers {
 			pl.host(supplier, unit, supplier)
 		}
 		decision = plan.Statement{Strategy: plan.Local, Reason: "it looks at one event at a time, so it runs wherever the event arises"}
-	case pl.maySplitBySite(unit) && !derived && len(suppliers) > 0:
+	case pl.maySplitBySite(unit) && !derived(suppliers) && len(suppliers) > 0:
 		for _, source := range suppliers {
 			pl.host(pl.node(plan.Rules, source.site, 1), unit, source)
 		}
 		decision = plan.Statement{Strategy: plan.Local, Reason: "it is keyed by @site, so each site runs it on its own events"}
 	default:
-		decision = pl.coordinate(unit, suppliers)
+		decision, err = pl.coordinate(unit, suppliers, final)
 	}
-	if pl.forced == plan.Central {
-		return plan.Statement{Strategy: plan.Central, Coordinator: pl.roots[0].site, Reason: "every event is sent, whole, to one site, as was asked"}
+	if pl.Forced == plan.Central {
+		return plan.Statement{Strategy: plan.Central, Coordinator: pl.roots[0].site, Reason: "every event is sent, whole, to one site, as was asked"}, err
 	}
-	return decision
+	return decision, err
 }
 
 // coordinate places a unit at one site.
-func (pl *placer) coordinate(unit *ir.Unit, suppliers []*node) plan.Statement {
-	site, cost := pl.cheapest(suppliers, unit.Inputs)
-	sites := map[string]bool{}
+func (pl *placer) coordinate(unit *ir.Unit, suppliers []*node, final bool) (plan.Statement, error) {
+	hints, origins := pl.hints[unit.ID], map[string]bool{}
 	for _, supplier := range suppliers {
-		sites[supplier.site] = true
+		origins[supplier.site] = true
 	}
-	decision := plan.Statement{Strategy: plan.Local, Coordinator: site, Cost: cost}
-	switch {
-	case len(suppliers) == 0:
+	sites := slices.Sorted(maps.Keys(origins))
+	decision := plan.Statement{Strategy: plan.Local, Coordinator: pl.coordinator(unit, suppliers, sites)}
+	pulls := hints.Strategy == string(plan.Pull) || hints.Strategy == string(plan.Monitor)
+	switch c := pl.choices[unit.ID]; {
+	case len(sites) == 0:
 		decision.Reason = "no event reaches it, so it needs only the time"
-		if pl.forced == plan.Central {
-			decision.Coordinator = pl.roots[0].site
-		}
-	case len(sites) == 1:
-		decision.Coordinator = suppliers[0].site
+	case len(sites) == 1 && sites[0] == decision.Coordinator && (hints.Strategy == "" || hints.Strategy == string(plan.Local) || pl.Forced == plan.Central):
 		decision.Reason = "all of its events arise at " + decision.Coordinator
-	default:
-		decision.Strategy = plan.Push
-		decision.Reason = fmt.Sprintf("it combines events from %s, and %s is the cheapest place to gather them; it is not local because %s",
-			list(slices.Sorted(maps.Keys(sites))), site, pl.whyNotLocal(unit))
+	case !final && !derived(suppliers) && (pulls || len(sites) > 1 || sites[0] != decision.Coordinator):
+		pl.choices[unit.ID] = &choice{Demand: pl.demand(unit, suppliers), coordinator: pl.sites[decision.Coordinator]}
+	case c != nil && c.strategy != plan.Push:
+		sent := pl.price(c.traffic, c.coordinator)
+		decision.Strategy, decision.Bytes, decision.Cost = c.strategy, sent.bytes, sent.cost
+		pl.explain(&decision, unit, sites)
+		return decision, pl.pull(unit, decision.Coordinator, suppliers)
+	case final:
+		sent := pl.pushPrice(unit, suppliers, pl.sites[decision.Coordinator])
+		decision.Strategy, decision.Bytes, decision.Cost = plan.Push, sent.bytes, sent.cost
+		pl.explain(&decision, unit, sites)
 	}
 	stage := pl.firstStage
 	for _, supplier := range suppliers {
@@ -196,44 +316,73 @@ func (pl *placer) coordinate(unit *ir.Unit, suppliers []*node) plan.Statement {
 		}
 	}
 	pl.host(pl.node(plan.Rules, decision.Coordinator, stage), unit, suppliers...)
-	return decision
+	return decision, nil
 }
 
-func (pl *placer) whyNotLocal(unit *ir.Unit) string {
-	switch {
-	case !unit.BySite:
-		return "its state is not keyed by @site"
-	case pl.forced != "":
-		return "push was asked for"
+func (pl *placer) coordinator(unit *ir.Unit, suppliers []*node, sites []string) string {
+	switch asked := pl.hints[unit.ID].Coordinator; {
+	case pl.Forced == plan.Central:
+		return pl.roots[0].site
+	case asked != "":
+		return asked
+	case len(sites) == 1:
+		return sites[0]
+	case pl.choices[unit.ID] != nil:
+		return pl.plan.Sites[pl.choices[unit.ID].coordinator].Name
 	}
-	return "some of its events come from a rule that keeps state"
+	rates := make([]float64, len(suppliers))
+	for i, supplier := range suppliers {
+		rates[i] = pl.rate(supplier, unit)
+	}
+	return pl.cheapest(suppliers, rates)
 }
 
-func list(names []string) string {
-	const most = 6
-	if len(names) > most {
-		return fmt.Sprintf("%d sites", len(names))
+func (pl *placer) demand(unit *ir.Unit, suppliers []*node) cost.Demand {
+	d := cost.Demand{Unit: unit, Rates: make([]map[*event.Schema]float64, len(pl.plan.Sites))}
+	for _, supplier := range suppliers {
+		site := pl.sites[supplier.site]
+		if d.Rates[site] == nil {
+			d.Rates[site] = map[*event.Schema]float64{}
+		}
+		for _, schema := range unit.Inputs {
+			if rate, arises := supplier.born[schema]; arises {
+				d.Rates[site][schema] += rate
+			}
+		}
 	}
-	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
+	return d
+}
+
+// pushPrice is what a unit's events cost if no other needs them. No sample holds the rows of a rule that keeps state.
+func (pl *placer) pushPrice(unit *ir.Unit, suppliers []*node, coordinator int) price {
+	c := pl.choices[unit.ID]
+	own := cmp.Or(c, &choice{Demand: pl.demand(unit, suppliers)})
+	if c == nil {
+		own.parcels = cost.Assumed{}.Push(&own.Demand)
+	}
+	sent := pl.price(ledger{}.extra(len(pl.plan.Sites), own), coordinator)
+	if c == nil {
+		pl.upkeep += sent.bytes
+	}
+	return sent
 }
 
 // cheapest returns the site with the lowest sum of rate times latency. A tie
 // goes to the one nearest the control site, which receives the detections.
-func (pl *placer) cheapest(suppliers []*node, schemas []*event.Schema) (best string, lowest float64) {
-	rates := make([]float64, len(suppliers))
+func (pl *placer) cheapest(suppliers []*node, rates []float64) string {
+	costs, control := make([]float64, len(pl.plan.Sites)), pl.sites[pl.plan.Control]
 	for i, supplier := range suppliers {
-		rates[i] = supplier.rate(schemas)
+		from := pl.sites[supplier.site]
+		for site := range costs {
+			costs[site] += rates[i] * pl.Network.Between(from, site)
+		}
 	}
 	const rounding = 1e-12
-	for _, site := range pl.plan.Sites {
-		cost := 0.0
-		for i, supplier := range suppliers {
-			cost += rates[i] * pl.network.Latency(supplier.site, site.Name)
-		}
-		if best == "" || cost < lowest*(1-rounding) || cost <= lowest*(1+rounding) &&
-			pl.network.Latency(site.Name, pl.plan.Control) < pl.network.Latency(best, pl.plan.Control) {
-			best, lowest = site.Name, cost
+	best := 0
+	for site, total := range costs {
+		if total < costs[best]*(1-rounding) || total <= costs[best]*(1+rounding) && pl.Network.Between(site, control) < pl.Network.Between(best, control) {
+			best = site
 		}
 	}
-	return best, lowest
+	return pl.plan.Sites[best].Name
 }

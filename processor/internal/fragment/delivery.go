@@ -3,7 +3,10 @@ package fragment
 import (
 	"time"
 
+	"insitu/internal/engine"
 	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/ir"
 	"insitu/internal/wire"
 )
 
@@ -13,6 +16,7 @@ import (
 // Its output cannot be told apart by a mark, so it relies on a snapshot at every commit.
 type delivery struct {
 	inputs
+	program     *ir.Program
 	detections  []Detection
 	bytes       int
 	mark, taken int64
@@ -33,8 +37,9 @@ func (d *delivery) Step() (bool, error) {
 	for _, l := range d.lanes {
 		for _, block := range l.blocks {
 			for _, entry := range block.Entries {
-				d.detections = append(d.detections, Detection{entry.Stamp.AppendKey(nil), entry.Data})
-				d.bytes += len(entry.Data)
+				if err := d.add(&entry); err != nil {
+					return false, l.unreadable(err)
+				}
 			}
 			block.Entries = nil
 		}
@@ -42,6 +47,15 @@ func (d *delivery) Step() (bool, error) {
 	}
 	d.mark = d.lowestMark()
 	return false, nil
+}
+
+func (d *delivery) add(entry *wire.Entry) error {
+	if entry.Route >= len(d.program.Statements) {
+		return wire.ErrDamaged
+	}
+	text, err := eventjson.Stamped(entry.Data, entry.Stamp.Time, engine.RowID(d.program, d.program.Statements[entry.Route], &entry.Stamp))
+	d.detections, d.bytes = append(d.detections, Detection{entry.Stamp.AppendKey(nil), text}), d.bytes+len(text)
+	return err
 }
 
 func (d *delivery) Due() (time.Time, bool) {

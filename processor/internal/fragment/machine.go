@@ -1,5 +1,5 @@
 // Package fragment holds the state machines that run a plan's tasks. Blocks go
-// in and records come out; there is no I/O, goroutine or clock.
+// in and records come out; there is no goroutine or clock, and no I/O but Options.Replay.
 package fragment
 
 import (
@@ -60,6 +60,11 @@ type Options struct {
 	MarkInterval time.Duration // the least time between a bare mark and the block before it, on a lane between sites
 	// Faulted gets each run-time fault once, unless a restart comes before its commit.
 	Faulted func(engine.Fault)
+
+	// Replay gives a time machine the blocks of one of its lanes again, from an offset, for as long as visit asks for more.
+	Replay func(lane int, offset int64, visit func(block []byte) (more bool, err error)) error
+	// CacheBytes is the memory in which a time machine keeps its latest events, to spare it replays.
+	CacheBytes int
 }
 
 // OldestOffset is a source's first cursor: whatever the log still has.
@@ -87,7 +92,7 @@ func New(p *plan.Bound, task plan.Task, options Options, snapshot []byte, progre
 		}
 	}
 	if kind == plan.Delivery {
-		return &delivery{inputs: newInputs(state.Cursors), mark: committed.Mark, taken: committed.Mark, counts: committed.Counts}, nil
+		return &delivery{inputs: newInputs(state.Cursors), program: p.Program, mark: committed.Mark, taken: committed.Mark, counts: committed.Counts}, nil
 	}
 	return newShard(p, task, options, state, engineState, committed)
 }

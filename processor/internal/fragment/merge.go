@@ -1,6 +1,7 @@
 package fragment
 
 import (
+	"cmp"
 	"container/heap"
 	"fmt"
 	"math"
@@ -30,6 +31,11 @@ type heldBlock struct {
 }
 
 func (l *lane) head() *wire.Entry { return &l.blocks[0].Entries[0] }
+
+// unreadable says where the first entry is, for a fault in it.
+func (l *lane) unreadable(cause error) error {
+	return fmt.Errorf("offset %d of input %d: %w", l.blocks[0].offset, l.index, cause)
+}
 
 // settle drops the consumed blocks, and moves the cursor past them.
 func (l *lane) settle() {
@@ -148,10 +154,14 @@ func (m *merge) consume() {
 	}
 }
 
-func (m merge) Len() int           { return len(m) }
-func (m merge) Less(i, j int) bool { return m[i].head().Stamp.Compare(&m[j].head().Stamp) < 0 }
-func (m merge) Swap(i, j int)      { m[i], m[j] = m[j], m[i] }
-func (m *merge) Push(l any)        { *m = append(*m, l.(*lane)) }
+func (m merge) Len() int      { return len(m) }
+func (m merge) Swap(i, j int) { m[i], m[j] = m[j], m[i] }
+func (m *merge) Push(l any)   { *m = append(*m, l.(*lane)) }
+
+// Less orders equal stamps, which the lanes of a pull have, in a way that a replay repeats.
+func (m merge) Less(i, j int) bool {
+	return cmp.Or(m[i].head().Stamp.Compare(&m[j].head().Stamp), m[i].index-m[j].index) < 0
+}
 
 func (m *merge) Pop() any {
 	l := (*m)[len(*m)-1]

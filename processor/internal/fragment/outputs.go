@@ -8,6 +8,7 @@ import (
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/eventjson"
+	"insitu/internal/ir"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
@@ -18,8 +19,9 @@ type outputs struct {
 	options   Options
 	committed int64
 	lanes     []*outLane
-	routes    [][]route // by schema
-	results   *outLane  // nil if the shard publishes nothing
+	routes    [][]route    // by schema
+	pulls     [][]*outLane // by unit: where its reports, requests or replies go
+	results   *outLane     // nil if the shard publishes nothing
 	letters   [][]byte
 	size      int // estimates the bytes to take
 	counts    wire.Counts
@@ -30,9 +32,10 @@ type outputs struct {
 
 type outLane struct {
 	wire.BlockWriter
-	remote  bool
-	mark    int64     // of the last block taken
-	written time.Time // when that was
+	remote   bool
+	interval time.Duration // the least time before a bare mark
+	mark     int64         // of the last block taken
+	written  time.Time     // when that was
 }
 
 // A route takes events of one type to the shards of one fragment.
@@ -45,19 +48,28 @@ type route struct {
 
 func newOutputs(p *plan.Bound, lanes []plan.Lane, options Options, progress wire.Progress) *outputs {
 	o := &outputs{options: options, committed: progress.Mark, counts: progress.Counts.Clone(), routes: make([][]route, len(p.Program.Schemas))}
+	o.pulls = make([][]*outLane, len(p.Program.Units))
 	if o.replayed.Types = map[string]int64{}; o.counts.Types == nil {
 		o.counts.Types = map[string]int64{}
 	}
 	for _, lane := range lanes {
 		// A mark that was held back before a restart is owed still, so every lane gets one.
-		o.lanes = append(o.lanes, &outLane{remote: lane.From != lane.To, mark: event.NoMark})
+		out := &outLane{remote: lane.From != lane.To, interval: options.MarkInterval, mark: event.NoMark}
+		if millis := p.Channels[lane.Channel].MarkMillis; millis > 0 {
+			out.interval = min(out.interval, time.Duration(millis)*time.Millisecond)
+		}
+		o.lanes = append(o.lanes, out)
 	}
 	for i, lane := range lanes {
-		switch to := &p.Fragments[lane.Reader.Fragment]; {
-		case to.Kind == plan.Delivery:
+		switch channel := &p.Channels[lane.Channel]; {
+		case p.Cargo(channel) == plan.Detections:
 			o.results = o.lanes[i]
+		case p.Cargo(channel) != plan.Events:
+			for _, unit := range channel.Readers {
+				o.pulls[unit] = append(o.pulls[unit], o.lanes[i])
+			}
 		case lane.Reader.Shard == 0:
-			o.addRoutes(p, lane.Channel, o.lanes[i:i+to.Shards])
+			o.addRoutes(p, lane.Channel, o.lanes[i:i+p.Fragments[channel.To].Shards])
 		}
 	}
 	return o
@@ -110,6 +122,17 @@ func (o *outputs) route(ev *event.Event) {
 	}
 }
 
+// signal writes a report, a request or a reply to the lanes that carry those for a unit.
+func signal[T any](o *outputs, unit *ir.Unit, stamp *event.Stamp, format wire.Format[T], value *T) {
+	if stamp.Within(o.committed) {
+		return
+	}
+	o.scratch = format.AppendBare(o.scratch[:0], value)
+	for _, lane := range o.pulls[unit.ID] {
+		o.add(lane, stamp, unit.ID, unit.Statements[0].Name)
+	}
+}
+
 // add writes scratch to a lane.
 func (o *outputs) add(lane *outLane, stamp *event.Stamp, route int, name string) {
 	if len(o.scratch)+len(stamp.Path) > wire.MaxEntryBytes {
@@ -127,11 +150,11 @@ func (o *outputs) detect(d *engine.Detection) {
 		return
 	}
 	var err error
-	if o.scratch, err = eventjson.AppendDetection(o.scratch[:0], d); err != nil {
+	if o.scratch, err = eventjson.AppendUnstamped(o.scratch[:0], d); err != nil {
 		o.fault(engine.Fault{Statement: d.Statement, Cause: d.Row.Stamp, Err: UnwrittenError{err}})
 		return
 	}
-	o.add(o.results, &d.Row.Stamp, 0, d.Type)
+	o.add(o.results, &d.Row.Stamp, d.Statement.Rank, d.Type)
 	o.counts.Detections++
 }
 
@@ -157,7 +180,7 @@ func (o *outputs) bareAt(lane *outLane) time.Time {
 	if !lane.remote || lane.written.IsZero() {
 		return time.Time{}
 	}
-	return lane.written.Add(o.options.MarkInterval)
+	return lane.written.Add(lane.interval)
 }
 
 func (o *outputs) due(mark int64) (at time.Time, ok bool) {

@@ -80,14 +80,38 @@ func (f *feeds) next(wants func(index int) bool, deadline time.Time) (*arrival, 
 	case <-f.timer.C:
 		return nil, nil
 	case a := <-f.arrivals:
-		if errors.Is(a.err, kafka.ErrGone) {
-			return nil, kafka.Finalf("%w; %s", a.err, startAfresh)
-		} else if a.err != nil {
-			return nil, a.err
+		if a.err != nil {
+			return nil, advised(a.err)
 		}
 		feed := f.all[a.index]
 		feed.held, feed.at, feed.end = true, a.Next, a.End
 		return &a, nil
+	}
+}
+
+func advised(err error) error {
+	if errors.Is(err, kafka.ErrGone) {
+		return kafka.Finalf("%w; %s", err, startAfresh)
+	}
+	return err
+}
+
+// replay reads a partition again from an offset, for as long as visit asks for more.
+func (f *feeds) replay(index int, offset int64, visit func(value []byte) (more bool, err error)) error {
+	from := f.all[index].at
+	from.Offset = offset
+	reader := f.all[index].cluster.NewReader(from)
+	defer reader.Close()
+	for {
+		batch, err := reader.Next(f.ctx)
+		if err != nil {
+			return advised(err)
+		}
+		for _, record := range batch.Records {
+			if more, err := visit(record.Value); !more || err != nil {
+				return err
+			}
+		}
 	}
 }
 

@@ -144,6 +144,13 @@ func (s *sequencing) flush(ctx context.Context) error {
 	return err
 }
 
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
 func earlier(a, b time.Time) time.Time {
 	if b.Before(a) {
 		return b

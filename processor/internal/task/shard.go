@@ -22,6 +22,9 @@ const (
 	tinySnapshot = 16 << 10
 	// reportInterval is how often a task with nothing to do looks again at what it waits for.
 	reportInterval = time.Second
+	// A task whose mark moves backlogSpeed times as fast as the clock is in a backlog. It commits
+	// once its mark has rested for backlogPause commit intervals, or after backlogHold mark intervals.
+	backlogSpeed, backlogPause, backlogHold = 10, 5, 5
 )
 
 // Version runs the tasks of a plan at a site.
@@ -38,11 +41,12 @@ type sharding struct {
 	*Version
 	kind    plan.Kind
 	in, out []plan.Lane
+	remote  bool // some of out lead to other sites
 	machine fragment.Machine
 	feeds   *feeds
 
-	committedAt, savedAt time.Time
-	savedBytes           int
+	committedAt, savedAt, movedAt time.Time
+	savedBytes                    int
 }
 
 // Work is the Work of a version's group.
@@ -52,7 +56,7 @@ func (v *Version) Work(ctx context.Context, t *Task) error {
 	defer s.feeds.close()
 	s.in, s.out = v.Plan.LanesOf(task)
 	compression := kgo.SnappyCompression()
-	if slices.ContainsFunc(s.out, func(lane plan.Lane) bool { return lane.To != lane.From }) {
+	if s.remote = slices.ContainsFunc(s.out, func(lane plan.Lane) bool { return lane.To != lane.From }); s.remote {
 		compression = kgo.ZstdCompression()
 	}
 	var err error
@@ -79,7 +83,12 @@ func (s *sharding) outbox(lane plan.Lane) kafka.Position {
 }
 
 func (s *sharding) restore(ctx context.Context, task plan.Task) (err error) {
-	options := fragment.Options{StateLimit: s.Config.StateLimit, MarkInterval: s.Config.MarkInterval, Faulted: s.Faulted}
+	options := fragment.Options{
+		StateLimit: s.Config.StateLimit, MarkInterval: s.Config.MarkInterval, Faulted: s.Faulted, CacheBytes: s.Config.HistoryCacheMB << 20,
+		Replay: func(lane int, offset int64, visit func([]byte) (bool, error)) error {
+			return s.feeds.replay(lane, offset, visit)
+		},
+	}
 	if s.machine, err = fragment.New(s.Plan, task, options, s.snapshot, s.progress); err != nil {
 		return s.badState(err)
 	}
@@ -145,7 +154,11 @@ func (s *sharding) turn(ctx context.Context) error {
 
 // step's errors are final, since a replay would meet them again.
 func (s *sharding) step() (more bool, err error) {
-	switch more, err = s.machine.Step(); {
+	before := s.machine.Mark()
+	if more, err = s.machine.Step(); s.machine.Mark() != before {
+		s.movedAt = time.Now()
+	}
+	switch {
 	case errors.Is(err, engine.ErrStateLimit):
 		err = kafka.Finalf("%w (state_limit is %d)", err, s.Config.StateLimit)
 	case err != nil:
@@ -160,6 +173,10 @@ func (s *sharding) due() (time.Time, bool) {
 	if ok && (s.machine.Full() || s.IsLast(s.machine.Mark())) {
 		return time.Time{}, true
 	}
+	if ok && s.catchingUp() {
+		pause := s.movedAt.Add(backlogPause * s.Config.CommitInterval)
+		at = later(s.committedAt.Add(s.Config.MarkInterval), earlier(pause, s.committedAt.Add(backlogHold*s.Config.MarkInterval)))
+	}
 	// Cursors that only passed markers are saved too, before retention takes what they point at.
 	if save := s.savedAt.Add(s.Config.SnapshotInterval); s.machine.Unsaved() && (!ok || save.Before(at)) {
 		at, ok = save, true
@@ -168,6 +185,15 @@ func (s *sharding) due() (time.Time, bool) {
 		at = earliest
 	}
 	return at, ok
+}
+
+// catchingUp reports whether the task writes to other sites, and is going through a backlog.
+// Nobody then waits for any one event, and each commit costs bytes.
+func (s *sharding) catchingUp() bool {
+	if !s.remote || s.progress == nil || s.progress.Mark == event.NoMark {
+		return false
+	}
+	return s.machine.Mark()-s.progress.Mark > backlogSpeed*max(s.movedAt.Sub(s.committedAt), s.Config.MarkInterval).Milliseconds()
 }
 
 func (s *sharding) flush(ctx context.Context, stopping bool) error {

@@ -1,4 +1,5 @@
-package engine
+// Package exact sums floating-point numbers without rounding.
+package exact
 
 import (
 	"math"
@@ -6,12 +7,15 @@ import (
 	"insitu/internal/event"
 )
 
-// exactSum adds and subtracts floating-point numbers without rounding, so that
+// Sum adds and subtracts floating-point numbers without rounding, so that
 // its value depends on the numbers in it and not on those that have passed through.
-type exactSum struct {
+type Sum struct {
 	parts expansion
 	rare  *rareTerms
 }
+
+// In returns an empty sum that keeps its parts in space while they fit.
+func In(space []float64) Sum { return Sum{parts: space[:0]} }
 
 // rareTerms holds what would overflow or poison an expansion.
 type rareTerms struct {
@@ -24,8 +28,8 @@ const (
 	hugeScale = 0x1p80
 )
 
-// add adds x if sign is 1, and takes it out again if sign is -1.
-func (s *exactSum) add(x float64, sign int64) {
+// Add adds x if sign is 1, and takes it out again if sign is -1.
+func (s *Sum) Add(x float64, sign int64) {
 	if math.Abs(x) < hugeFrom {
 		s.parts.add(x * float64(sign))
 		return
@@ -45,15 +49,16 @@ func (s *exactSum) add(x float64, sign int64) {
 	}
 }
 
-// addProduct adds a times b, with the part that multiplying rounds off.
-func (s *exactSum) addProduct(a, b float64, sign int64) {
+// AddProduct adds a times b, with the part that multiplying rounds off.
+func (s *Sum) AddProduct(a, b float64, sign int64) {
 	product := float64(a * b)
-	if s.add(product, sign); math.Abs(product) <= math.MaxFloat64 {
-		s.add(math.FMA(a, b, -product), sign)
+	if s.Add(product, sign); math.Abs(product) <= math.MaxFloat64 {
+		s.Add(math.FMA(a, b, -product), sign)
 	}
 }
 
-func (s *exactSum) value() float64 {
+// Value returns the double nearest to the sum.
+func (s *Sum) Value() float64 {
 	switch r := s.rare; {
 	case r == nil:
 		return s.parts.rounded()
@@ -68,9 +73,9 @@ func (s *exactSum) value() float64 {
 	}
 }
 
-// split returns the sum as its nearest double and the nearest double to the rest.
-func (s *exactSum) split() (high, low float64) {
-	high = s.value()
+// Split returns the sum as its nearest double and the nearest double to the rest.
+func (s *Sum) Split() (high, low float64) {
+	high = s.Value()
 	if math.Abs(high) >= hugeFrom || math.IsNaN(high) {
 		return high, 0
 	}
@@ -80,7 +85,8 @@ func (s *exactSum) split() (high, low float64) {
 	return high, rest.rounded()
 }
 
-func (s *exactSum) transfer(c *event.Codec) {
+// Transfer writes or reads the sum.
+func (s *Sum) Transfer(c *event.Codec) {
 	event.Slice(c, (*[]float64)(&s.parts), c.Float)
 	if !c.Flag(s.rare != nil) {
 		return

@@ -1,0 +1,173 @@
+package cost
+
+import (
+	"math"
+	"slices"
+
+	"insitu/internal/event"
+	"insitu/internal/gate"
+	"insitu/internal/ir"
+	"insitu/internal/locality"
+)
+
+// Assumed is the model for when no event has been seen. docs/sending-less.md lists its assumptions.
+type Assumed struct{}
+
+const (
+	equalityPasses, otherPasses = 0.1, 1.0 / 3
+	assumedKeys                 = 1000
+	// A rule is written to fire rarely, so a key is taken to have this part of a threshold on its count.
+	usualCount = 0.05
+	// otherViolations is the part of the events that leave a zone which is not on a count.
+	otherViolations = 0.01
+	// violationEvents is how many pushed events a violation costs as much as.
+	violationEvents = 4
+	assumedPart     = 0.8
+	assumedKeyBytes = 6
+)
+
+func passing(f *ir.Filter) float64 {
+	part := 1.0
+	for _, condition := range f.Where.Conjuncts() {
+		if condition.Op == ir.OpEq || condition.Op == ir.OpIs {
+			part *= equalityPasses
+		} else {
+			part *= otherPasses
+		}
+	}
+	return part
+}
+
+// Selectivity takes a unit's filters on one type to nest.
+func (Assumed) Selectivity(u *ir.Unit, schema *event.Schema) (part float64) {
+	for _, s := range u.Statements {
+		for _, f := range s.SourceFilters() {
+			if schema.Is(f.Schema) {
+				part = max(part, passing(f))
+			}
+		}
+	}
+	return part
+}
+
+func filterRate(rates map[*event.Schema]float64, f *ir.Filter) (rate float64) {
+	for _, schema := range f.Schema.Family() {
+		rate += rates[schema]
+	}
+	return rate * passing(f)
+}
+
+// Rate is the sum over all sites.
+func (Assumed) Rate(d *Demand, filter int) (rate float64) {
+	f := d.Statements[0].SourceFilters()[filter]
+	for _, rates := range d.Rates {
+		rate += filterRate(rates, f)
+	}
+	return rate
+}
+
+func rowBytes(schema *event.Schema, slots []int) float64 {
+	bytes := 3.0 // the stamp
+	for _, slot := range slots {
+		if kind := schema.Fields[slot].Type.Kind; kind.Integral() || kind == event.KindBool {
+			bytes += 2
+		} else {
+			bytes += 5
+		}
+	}
+	return bytes
+}
+
+// Whole counts every field.
+func (Assumed) Whole(schema *event.Schema) float64 {
+	slots := make([]int, len(schema.Fields))
+	for i := range slots {
+		slots[i] = i
+	}
+	return rowBytes(schema, slots)
+}
+
+// Push gives a parcel for each type and site, and so takes the filters of different units to nest too.
+func (a Assumed) Push(d *Demand) (parcels []Parcel) {
+	for _, schema := range d.Inputs {
+		each := Flow{rowBytes(schema, ir.NeededFields(d.Statements, schema)), 1}.Times(a.Selectivity(d.Unit, schema))
+		for site, rates := range d.Rates {
+			if rate, arises := rates[schema]; arises {
+				parcels = append(parcels, Parcel{schema.ID*len(d.Rates) + site, site, each.Times(rate)})
+			}
+		}
+	}
+	return parcels
+}
+
+func (a Assumed) pushed(d *Demand, part float64) Traffic {
+	traffic := make(Traffic, len(d.Rates))
+	for _, p := range a.Push(d) {
+		traffic[p.Site] = traffic[p.Site].Add(Flow{p.Bytes + replyBytes*p.Entries, p.Entries}.Times(part))
+	}
+	return traffic
+}
+
+// Pull takes triggers to fall on keys and times at random.
+func (a Assumed) Pull(d *Demand, t *locality.Trigger) Traffic {
+	triggers, keys, filters := 0.0, 1.0, d.Statements[0].SourceFilters()
+	for _, filter := range t.Filters {
+		triggers += a.Rate(d, filter)
+	}
+	if d.Keyed {
+		keys = assumedKeys
+	}
+	traffic := a.pushed(d, -math.Expm1(-triggers*float64(t.Before+t.After+1)/1000/keys))
+	for site, rates := range d.Rates {
+		signals := triggers
+		for _, filter := range t.Filters {
+			signals += filterRate(rates, filters[filter])
+		}
+		if rates != nil {
+			traffic[site] = traffic[site].Add(Flow{assumedKeyBytes + signalBytes, 1}.Times(signals))
+		}
+	}
+	return traffic
+}
+
+// Monitor takes a key's events at a site to arrive at random.
+func (a Assumed) Monitor(d *Demand, w *locality.Watch, weights []float64) ([]gate.Zone, Traffic) {
+	division := gate.Division{Weights: d.weigh(weights), Part: assumedPart}
+	sites, rate := 0.0, 0.0
+	for _, rates := range d.Rates {
+		if rates != nil {
+			sites, rate = sites+1, rate+filterRate(rates, w.Filter)
+		}
+	}
+	violations := 0.0
+	for i, b := range w.Bounds {
+		switch mean := usualCount * b.Limit; {
+		case !w.Condition.Uses(i) || b.Kind == locality.Magnitude:
+		case b.Kind != locality.Whole || b.Limit == 0 || !countsEvents(w, &b):
+			violations += otherViolations
+		case d.Keyed:
+			violations += atLeast(math.Floor(assumedPart*b.Limit/sites), mean/sites)
+		default:
+			violations += atLeast(math.Floor(assumedPart*b.Limit/sites), rate*float64(w.Window)/1000/sites)
+		}
+	}
+	return gate.Divide(w, division), a.pushed(d, min(2, violationEvents*violations))
+}
+
+func countsEvents(w *locality.Watch, b *locality.Bound) bool {
+	return !slices.ContainsFunc(b.Terms, func(t locality.Term) bool {
+		value := w.Measures[t.Measure]
+		if value.Op == ir.OpCase {
+			value = value.Args[1]
+		}
+		return t.Factor != 1 || value.Op != ir.OpConst
+	})
+}
+
+// atLeast is the chance of n or more events where so many are expected, by Chernoff's bound on a Poisson tail.
+func atLeast(n, expected float64) float64 {
+	if n <= expected {
+		return 1
+	}
+	return math.Exp(n - expected + n*math.Log(expected/n))
+}

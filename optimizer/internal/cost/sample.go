@@ -1,0 +1,252 @@
+package cost
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+
+	"insitu/internal/connector"
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/ir"
+	"insitu/internal/locality"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+)
+
+// A sample ends once it has enoughEvents and is twice as long as any window that may be pulled, or at one of the limits.
+const (
+	enoughEvents  = 250_000
+	enoughToPush  = 20_000 // if nothing can be pulled
+	maxEvents     = 1_000_000
+	maxSampleSize = 256 << 20
+	maxSightings  = 2_000_000 // of an event by a unit
+	// sizedRows is how many rows of a kind are compressed, to learn their size.
+	sizedRows = 4000
+)
+
+// Sample is the model that replays the first events of an input.
+type Sample struct {
+	Assumed         // for what the sample has none of
+	Records int64   // events and clock lines
+	Seconds float64 // of event time
+	// Complete is set if the input has no more.
+	Complete bool
+
+	sites     int
+	born      [][]float64 // counts by schema, then site
+	units     []*seenUnit // nil for one that is stateless
+	passed    []map[*event.Schema]float64
+	whole     map[*event.Schema]*sizer
+	sightings int
+}
+
+// seenUnit is the events that have passed a unit's filters.
+type seenUnit struct {
+	events   []sighting
+	keys     []string
+	keyIDs   map[string]int32
+	byFilter [][]int32 // places in events
+	rows     sizer
+
+	// If it can be monitored: the places of the events that are aggregated, and the measures of each.
+	meter    func(*event.Event) []event.Value
+	watched  []int32
+	measures []event.Value
+}
+
+type sighting struct {
+	time          int64
+	id, site, key int32
+}
+
+// A probe is one filter of a unit, or that of its watch.
+type probe struct {
+	unit   *ir.Unit
+	filter int
+}
+
+const watchProbe = -1
+
+// sampler is the state of TakeSample.
+type sampler struct {
+	*Sample
+	program *ir.Program
+	picker  *engine.Picker
+	probes  []probe
+	reach   int64 // the longest window that may be pulled, or -1
+
+	site, id int32 // of the event at hand
+}
+
+// TakeSample reads as many of the records, which are in time order, as it needs. It returns nil if they hold no time.
+func TakeSample(p *plan.Plan, program *ir.Program, records iter.Seq[connector.Record], mayPull bool) *Sample {
+	s := newSampler(program, len(p.Sites), mayPull)
+	stateless := slices.DeleteFunc(slices.Clone(program.Units), func(u *ir.Unit) bool { return !u.Stateless })
+	sources := engine.New(program, engine.Options{Units: stateless, Born: s.see})
+	decoder, first, size := eventjson.NewDecoder(program), event.NoMark, 0
+	var ev event.Event
+	s.Complete = true
+	for record := range records {
+		if first == event.NoMark {
+			first = record.Time
+			_ = sources.Start(first) // stateless rules do nothing at the start
+		}
+		s.Records, s.Seconds, s.site = s.Records+1, float64(record.Time-first+1)/1000, int32(p.SiteIndex(record.Site))
+		ev.Stamp = event.Stamp{Time: record.Time, Site: record.Site}
+		// What cannot be sampled is reported when it is run.
+		if declared, err := decoder.Decode(record.Data, &ev); declared && err == nil && s.site >= 0 && p.Sites[s.site].Admits(program, ev.Schema) {
+			s.sizeWhole(&ev)
+			_ = sources.Send(&ev)
+		}
+		if size += len(record.Data); size >= maxSampleSize || s.enough(record.Time-first) {
+			s.Complete = false
+			break
+		}
+	}
+	if s.Records == 0 {
+		return nil
+	}
+	return s.Sample
+}
+
+func newSampler(program *ir.Program, sites int, mayPull bool) *sampler {
+	s := &sampler{program: program, reach: -1, Sample: &Sample{sites: sites, whole: map[*event.Schema]*sizer{}, units: make([]*seenUnit, len(program.Units))}}
+	for range program.Schemas {
+		s.born = append(s.born, make([]float64, sites))
+	}
+	var picks []engine.Pick
+	add := func(statement *ir.Statement, f *ir.Filter, place int) {
+		picks, s.probes = append(picks, engine.Pick{Statement: statement, Filters: []*ir.Filter{f}}), append(s.probes, probe{statement.Unit, place})
+	}
+	for _, unit := range program.Units {
+		filters := 0
+		for _, statement := range unit.Statements {
+			for _, f := range statement.SourceFilters() {
+				add(statement, f, filters)
+				filters++
+			}
+		}
+		if s.passed = append(s.passed, map[*event.Schema]float64{}); unit.Stateless {
+			continue
+		}
+		seen, only := &seenUnit{keyIDs: map[string]int32{}, byFilter: make([][]int32, filters)}, unit.Statements[0]
+		if s.units[unit.ID] = seen; !mayPull && !only.Hints.Gathers() {
+			continue
+		}
+		if watch, _ := locality.FindWatch(only); watch != nil {
+			seen.meter, s.reach = engine.NewMeter(watch.Measures), max(s.reach, watch.Window)
+			add(only, watch.Filter, watchProbe)
+		} else if trigger, _ := locality.FindTrigger(only, func(int) float64 { return 1 }); trigger != nil {
+			s.reach = max(s.reach, trigger.Before+trigger.After)
+		}
+	}
+	s.picker = engine.NewPicker(program, picks)
+	return s
+}
+
+func (s *sampler) enough(span int64) bool {
+	if s.reach < 0 {
+		return s.Records >= enoughToPush || s.sightings >= maxSightings
+	}
+	return s.Records >= enoughEvents && span >= 2*s.reach || s.Records >= maxEvents || s.sightings >= maxSightings
+}
+
+func (s *sampler) see(ev *event.Event) {
+	s.id++
+	s.born[ev.Schema.ID][s.site]++
+	var last *ir.Unit
+	s.picker.Each(ev, func(pick int, key string) {
+		unit, filter := s.probes[pick].unit, s.probes[pick].filter
+		seen := s.units[unit.ID]
+		if unit != last {
+			last = unit
+			s.passed[unit.ID][ev.Schema]++
+			s.sightings++
+			if seen != nil {
+				seen.add(sighting{time: ev.Stamp.Time, id: s.id, site: s.site}, key)
+				seen.rows.add(s.program, ev, func() []int { return ir.NeededFields(unit.Statements, ev.Schema) })
+			}
+		}
+		switch {
+		case seen == nil:
+		case filter == watchProbe:
+			seen.watched, seen.measures = append(seen.watched, int32(len(seen.events)-1)), append(seen.measures, seen.meter(ev)...)
+		default:
+			seen.byFilter[filter] = append(seen.byFilter[filter], int32(len(seen.events)-1))
+		}
+	})
+}
+
+func (u *seenUnit) add(s sighting, key string) {
+	var known bool
+	if s.key, known = u.keyIDs[key]; !known {
+		s.key, u.keys = int32(len(u.keys)), append(u.keys, strings.Clone(key))
+		u.keyIDs[u.keys[s.key]] = s.key
+	}
+	u.events = append(u.events, s)
+}
+
+func (s *sampler) sizeWhole(ev *event.Event) {
+	if s.whole[ev.Schema] == nil {
+		s.whole[ev.Schema] = &sizer{}
+	}
+	s.whole[ev.Schema].add(s.program, ev, nil)
+}
+
+// A sizer learns the compressed size of rows, each site's in blocks of their own.
+type sizer struct {
+	codecs  map[*event.Schema]*wire.RowCodec
+	writers map[string]*wire.BlockWriter
+	row     []byte
+	// Once each is known, the rest is dropped.
+	rows, raw int
+	each      float64
+}
+
+// add takes an event, of which the slots travel, or else all fields.
+func (z *sizer) add(program *ir.Program, ev *event.Event, slots func() []int) {
+	if z.rows >= sizedRows || z.each > 0 {
+		return
+	}
+	if z.codecs == nil {
+		z.codecs, z.writers = map[*event.Schema]*wire.RowCodec{}, map[string]*wire.BlockWriter{}
+	}
+	if z.codecs[ev.Schema] == nil {
+		fields := ev.Schema.FieldNames()
+		if slots != nil {
+			fields = ev.Schema.NamesOf(slots())
+		}
+		z.codecs[ev.Schema], _ = wire.NewRowCodec(ev.Schema, fields, program.Schemas) // they are its own fields
+	}
+	if z.writers[ev.Stamp.Site] == nil {
+		z.writers[ev.Stamp.Site] = &wire.BlockWriter{}
+	}
+	z.row = z.codecs[ev.Schema].Append(z.row[:0], ev)
+	z.writers[ev.Stamp.Site].Add(&ev.Stamp, 0, z.row)
+	z.rows, z.raw = z.rows+1, z.raw+len(z.row)
+}
+
+var compressor = sync.OnceValue(func() *zstd.Encoder {
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)) // fails only for a bad option
+	return encoder
+})
+
+// size returns the bytes of a row with its stamp, or 0 if there has been none.
+func (z *sizer) size() float64 {
+	if z.writers != nil {
+		const blockBytes = 60 // what a block takes with no entry, which a lane's cost covers
+		total := 0
+		for _, writer := range z.writers {
+			for _, block := range writer.Flush(0) {
+				total += max(1, len(compressor().EncodeAll(block, nil))-blockBytes)
+			}
+		}
+		z.each, z.codecs, z.writers = float64(total)/float64(z.rows), nil, nil
+	}
+	return z.each
+}

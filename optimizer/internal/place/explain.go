@@ -1,0 +1,115 @@
+package place
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"insitu/internal/ir"
+	"insitu/internal/locality"
+	"insitu/internal/plan"
+)
+
+const pushAsked = "push was asked for"
+
+// period writes milliseconds as a rule would.
+func period(millis int64) string {
+	for _, unit := range []struct {
+		millis     int64
+		one, other string
+	}{{86_400_000, "day", "days"}, {3_600_000, "hour", "hours"}, {60_000, "min", "min"}, {1000, "sec", "sec"}} {
+		if millis == unit.millis {
+			return "1 " + unit.one
+		} else if millis > 0 && millis%unit.millis == 0 {
+			return fmt.Sprint(millis/unit.millis, " ", unit.other)
+		}
+	}
+	return fmt.Sprint(millis, " msec")
+}
+
+func list(names []string, and string) string {
+	const most = 6
+	switch {
+	case len(names) > most:
+		return fmt.Sprintf("%s %s %d more", strings.Join(names[:most/2], ", "), and, len(names)-most/2)
+	case len(names) > 1:
+		return strings.Join(names[:len(names)-1], ", ") + " " + and + " " + names[len(names)-1]
+	}
+	return strings.Join(names, "")
+}
+
+// explain fills in why a unit whose events arise at several sites has its strategy and no other.
+func (pl *placer) explain(decision *plan.Statement, unit *ir.Unit, sites []string) {
+	where := "is the cheapest place to gather them"
+	if pl.hints[unit.ID].Coordinator != "" {
+		where = "was asked for"
+	}
+	decision.Reason = fmt.Sprintf("it reads events from %s, and %s %s", list(sites, "and"), decision.Coordinator, where)
+	const derived = "some of its events come from a rule that keeps state, and only those of a site's log can be replayed"
+	why := map[plan.Strategy]string{plan.Pull: derived, plan.Monitor: derived}
+	if pl.hints[unit.ID].Strategy == string(plan.Push) {
+		why[plan.Pull], why[plan.Monitor] = pushAsked, pushAsked
+	}
+	if c := pl.choices[unit.ID]; c != nil {
+		switch why = c.why; {
+		case c.strategy == plan.Pull:
+			decision.Reason += ". " + describePull(c)
+		case c.strategy == plan.Monitor:
+			decision.Reason += ". " + describeMonitor(c)
+		}
+		if c.forced {
+			why[plan.Push] = string(c.strategy) + " was asked for"
+		}
+	}
+	why[plan.Local] = pl.whyNotLocal(unit)
+	for _, strategy := range []plan.Strategy{plan.Local, plan.Monitor, plan.Pull, plan.Push} {
+		if strategy != decision.Strategy {
+			decision.Alternatives = append(decision.Alternatives, plan.Alternative{Strategy: strategy, Reason: why[strategy]})
+		}
+	}
+}
+
+func (pl *placer) whyNotLocal(unit *ir.Unit) string {
+	switch {
+	case pl.hints[unit.ID].Gathers():
+		return "it was asked to run at one site"
+	case !unit.BySite:
+		return "it combines the events of several sites; if each may be judged alone, key it by @site"
+	case pl.Forced == plan.Push:
+		return pushAsked
+	}
+	return "some of its events come from a rule that keeps state"
+}
+
+func describePull(c *choice) string {
+	var types []string
+	filters := c.Statements[0].SourceFilters()
+	for _, place := range c.pulling.Triggers {
+		name := filters[place].Schema.Name
+		if filters[place].Where != nil {
+			name = "matching " + name
+		}
+		if !slices.Contains(types, name) {
+			types = append(types, name)
+		}
+	}
+	whose := "all events"
+	if c.Keyed {
+		whose = "the events of its key"
+	}
+	return fmt.Sprintf("Each %s pulls %s, from %s before it until %s after", list(types, "or"), whose, period(c.pulling.Before), period(c.pulling.After))
+}
+
+func describeMonitor(c *choice) string {
+	text := fmt.Sprintf("A site reports a key only when its %s window leaves its safe zone, and the key is pulled only while the zones allow a detection", period(c.watch.Window))
+	if b := c.watch.Bounds[0]; c.watch.Condition.Parts == nil && b.Kind == locality.Whole && len(c.pulling.Shares) <= 6 {
+		var shares []string
+		for _, zone := range c.pulling.Shares {
+			if zone != nil {
+				shares = append(shares, fmt.Sprint(zone[0]))
+			}
+		}
+		text += fmt.Sprintf(". Of a safe total of %v, the sites' shares are %s", b.Limit, list(shares, "and"))
+	}
+	return text
+}

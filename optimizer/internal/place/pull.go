@@ -1,0 +1,45 @@
+package place
+
+import (
+	"slices"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+	"insitu/internal/plan"
+)
+
+// The stages of a pull, which follow the sources.
+const (
+	resolverStage = 1 + iota
+	historyStage
+	evaluatorStage
+)
+
+// pull joins the sources to an evaluator: reports go to the resolver, its requests to each site's
+// time machine, and their replies to the evaluator. All units of one coordinator share these channels.
+func (pl *placer) pull(unit *ir.Unit, coordinator string, sources []*node) error {
+	resolver, evaluator := pl.node(plan.Resolver, coordinator, resolverStage), pl.node(plan.Evaluator, coordinator, evaluatorStage)
+	carry := func(from, to *node) *edge {
+		e := to.feed(from)
+		e.readers = append(e.readers, unit)
+		return e
+	}
+	carry(resolver, evaluator)
+	var all []*event.Schema
+	rate := 0.0
+	for _, source := range sources {
+		history := pl.find(place{plan.History, source.site, historyStage, coordinator})
+		types := slices.DeleteFunc(slices.Clone(unit.Inputs), func(schema *event.Schema) bool { _, arises := source.born[schema]; return !arises })
+		events := carry(source, history)
+		events.types, all, rate = ir.SortedSet(append(events.types, types...)), append(all, types...), rate+pl.rate(source, unit)
+		carry(source, resolver)
+		carry(resolver, history)
+		carry(history, evaluator)
+	}
+	pl.settle(evaluator, unit, rate)
+	pulling := pl.choices[unit.ID].pulling
+	var err error
+	pulling.Routes, err = pl.routes(&edge{types: ir.SortedSet(all), readers: []*ir.Unit{unit}})
+	pl.plan.Pulls = append(pl.plan.Pulls, pulling)
+	return err
+}

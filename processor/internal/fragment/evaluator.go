@@ -1,0 +1,253 @@
+package fragment
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"insitu/internal/agenda"
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/ir"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+)
+
+// instanceItems is what an instance counts against the state limit, besides what it keeps.
+const instanceItems = 32
+
+// An evaluator runs each pulled statement, unchanged, on the events of each pulled key.
+//
+// A key has an engine of its own, whose clock moves only while a request covers it. Between spans it is
+// frozen, and the next reply fills the gap. What it gives while it catches up has been given before, or is wrong.
+type evaluator struct {
+	*setting
+	picker *engine.Picker
+	units  map[int]*pulledUnit
+
+	instances map[unitKey]*instance
+	agenda    agenda.Agenda[*instance]
+	err       error
+
+	// The tick at hand: the events that have come for it, and what the instances have made of them.
+	tick       int64
+	replies    []pulledEvent
+	born       []*event.Event
+	detections []engine.Detection
+}
+
+type pulledUnit struct {
+	*ir.Unit
+	pick    int
+	running []*ir.Unit // it, and the stateless units that read it
+	size    int
+}
+
+type instance struct {
+	unitKey
+	engine *engine.Engine
+	until  int64 // the last tick that a request covers
+	size   int
+	timer  agenda.Entry[*instance]
+}
+
+type pulledEvent struct {
+	*event.Event
+	unit *pulledUnit
+}
+
+func newEvaluator(s *setting) *evaluator {
+	e := &evaluator{setting: s, units: map[int]*pulledUnit{}, instances: map[unitKey]*instance{}}
+	hosted := s.plan.Units(s.fragment.Units)
+	var picks []engine.Pick
+	for i, unit := range hosted {
+		if pulled := s.plan.Pulled[unit.ID]; pulled != nil {
+			e.units[unit.ID], picks = &pulledUnit{Unit: unit, pick: len(picks), running: withReaders(unit, hosted[i+1:])}, append(picks, pulled.Needed)
+		}
+	}
+	e.picker = engine.NewPicker(s.plan.Program, picks)
+	return e
+}
+
+// withReaders returns a unit, and those of some later ones that its rows reach.
+func withReaders(unit *ir.Unit, later []*ir.Unit) []*ir.Unit {
+	running, made := []*ir.Unit{unit}, slices.Clone(unit.Outputs)
+	for _, other := range later {
+		if other.Stateless && slices.ContainsFunc(other.Inputs, func(schema *event.Schema) bool { return slices.Contains(made, schema) }) {
+			running, made = append(running, other), append(made, other.Outputs...)
+		}
+	}
+	return running
+}
+
+func (e *evaluator) feed(l *lane, entry *wire.Entry) error {
+	if e.plan.Cargo(&e.plan.Channels[e.in[l.index].Channel]) == plan.Replies {
+		return e.takeReply(l, entry)
+	}
+	request, err := e.readRequest(l, entry)
+	if err != nil {
+		return err
+	}
+	id := unitKey{request.Rule, request.Key}
+	in := e.instances[id]
+	if in == nil {
+		in = e.newInstance(id)
+		err = in.engine.Start(request.From)
+	}
+	in.until = request.Until
+	e.agenda.Set(&in.timer, request.Tick+1)
+	return err
+}
+
+func (e *evaluator) newInstance(id unitKey) *instance {
+	in := &instance{unitKey: id, engine: engine.New(e.plan.Program, engine.Options{
+		Units: e.units[id.unit].running, StateLimit: e.StateLimit, Born: e.noteBorn, Detected: e.noteDetection, Faulted: e.noteFault,
+	})}
+	in.timer.Owner, e.instances[id] = in, in
+	return in
+}
+
+func (e *evaluator) takeReply(l *lane, entry *wire.Entry) error {
+	unit, err := e.pulled(l, entry)
+	if err != nil {
+		return err
+	}
+	rows := e.plan.Pulled[unit.ID].Rows
+	reply, err := wire.ReplyFormat.DecodeBare(entry.Data)
+	if err != nil || reply.Route < 0 || reply.Route >= len(rows) {
+		return l.unreadable(cmp.Or(err, wire.ErrDamaged))
+	}
+	ev := &event.Event{Stamp: event.Stamp{
+		Time: entry.Stamp.Time - reply.Age, Site: e.in[l.index].From, Rank: uint32(reply.Rank), Depth: uint32(reply.Depth), Path: string(reply.Path),
+	}}
+	if err := rows[reply.Route].Decode(reply.Row, ev); err != nil {
+		return l.unreadable(err)
+	}
+	e.out.count(&entry.Stamp).Events++
+	e.replies = append(e.replies, pulledEvent{ev, e.units[unit.ID]})
+	return nil
+}
+
+func (e *evaluator) noteBorn(ev *event.Event) {
+	if !ev.Stamp.Within(e.tick) {
+		e.born = append(e.born, ev.Clone())
+	}
+}
+
+func (e *evaluator) noteDetection(d *engine.Detection) {
+	if !d.Row.Stamp.Within(e.tick) {
+		e.detections = append(e.detections, *d)
+	}
+}
+
+func (e *evaluator) noteFault(f engine.Fault) {
+	if !f.Cause.Within(e.tick) {
+		e.out.fault(f)
+	}
+}
+
+func (e *evaluator) advance(mark int64) error {
+	e.tick = mark - 1
+	if err := e.play(mark); err != nil {
+		return err
+	}
+	for timer := e.agenda.Take(mark); timer != nil; timer = e.agenda.Take(mark) {
+		if err := e.wake(timer.Owner, mark); err != nil {
+			return err
+		}
+	}
+	e.emit()
+	return nil
+}
+
+// play gives each key's instance its events from all sites, in order.
+func (e *evaluator) play(mark int64) error {
+	slices.SortFunc(e.replies, func(a, b pulledEvent) int { return a.Stamp.Compare(&b.Stamp) })
+	for _, ev := range e.replies {
+		in := e.instances[unitKey{ev.unit.ID, e.picker.Key(ev.unit.pick, ev.Event)}]
+		if in == nil || in.until < e.tick {
+			return errUnasked
+		}
+		if err := in.engine.Import(ev.Event); err != nil {
+			return err
+		}
+		e.agenda.Set(&in.timer, mark)
+	}
+	clear(e.replies)
+	e.replies = e.replies[:0]
+	return nil
+}
+
+var errUnasked = fmt.Errorf("%w: a site has sent an event that no request covers", wire.ErrDamaged)
+
+// wake advances an instance inside its span, or drops one that no later reply could catch up.
+func (e *evaluator) wake(in *instance, mark int64) error {
+	if mark > in.until+1 {
+		delete(e.instances, in.unitKey)
+		e.units[in.unit].size -= in.size
+		return nil
+	}
+	if err := in.engine.Advance(mark); err != nil {
+		return err
+	}
+	return e.settle(in)
+}
+
+// settle counts an instance's state, and sets when it must next wake.
+func (e *evaluator) settle(in *instance) error {
+	due, ok := in.engine.NextDue()
+	if !ok || due > in.until+1 {
+		due = e.plan.Pulled[in.unit].Stale(in.until)
+	}
+	e.agenda.Set(&in.timer, due)
+	unit, size := e.units[in.unit], instanceItems+in.engine.StateSize()
+	unit.size, in.size = unit.size+size-in.size, size
+	return e.limit(unit.size, unit.Unit)
+}
+
+// emit puts the rows of all keys in order.
+func (e *evaluator) emit() {
+	slices.SortFunc(e.born, func(a, b *event.Event) int { return a.Stamp.Compare(&b.Stamp) })
+	for _, ev := range e.born {
+		e.out.route(ev)
+	}
+	slices.SortStableFunc(e.detections, func(a, b engine.Detection) int { return a.Row.Stamp.Compare(&b.Row.Stamp) })
+	for i := range e.detections {
+		e.out.detect(&e.detections[i])
+	}
+	e.born, e.detections = nil, nil
+}
+
+func (e *evaluator) size() (items int) {
+	for _, unit := range e.units {
+		items += unit.size
+	}
+	return items
+}
+
+func (e *evaluator) transfer(c *event.Codec) {
+	ids := sortedKeys(e.instances)
+	event.Slice(c, &ids, func(id *unitKey) {
+		if id.transfer(c); e.units[id.unit] == nil {
+			c.Fail()
+			return
+		}
+		in := e.instances[*id]
+		if c.Loading() {
+			in = e.newInstance(*id)
+		}
+		event.Int(c, &in.until)
+		if transferEngine(c, in.engine, &e.err); c.Loading() && e.err == nil {
+			e.err = e.settle(in)
+		}
+	})
+}
+
+func (e *evaluator) restore(state []byte, _ int64) error {
+	err := restoreTransfer(state, e.transfer)
+	return cmp.Or(err, e.err)
+}
+
+func (e *evaluator) start(int64) error           { return nil }
+func (e *evaluator) nextDue() (int64, bool)      { return e.agenda.Next() }
+func (e *evaluator) appendState(b []byte) []byte { return appendTransfer(b, e.transfer) }

@@ -1,0 +1,85 @@
+package fragment
+
+import (
+	"insitu/internal/event"
+	"insitu/internal/gate"
+	"insitu/internal/wire"
+)
+
+// A resolver turns the reports of all sites into pull requests.
+type resolver struct {
+	*setting
+	gate  *gate.Resolver
+	sites []int // of each lane
+}
+
+func newResolver(s *setting) *resolver {
+	r := &resolver{setting: s}
+	rules := make([]*gate.Rule, len(s.plan.Pulled))
+	for id, lanes := range s.out.pulls {
+		if lanes != nil {
+			rules[id] = s.plan.Pulled[id].Rule
+		}
+	}
+	for _, lane := range s.in {
+		r.sites = append(r.sites, s.plan.SiteIndex(lane.From))
+	}
+	r.gate = gate.NewResolver(rules, r.request)
+	return r
+}
+
+func (r *resolver) feed(l *lane, entry *wire.Entry) error {
+	unit, err := r.pulled(l, entry)
+	if err != nil {
+		return err
+	}
+	report, err := wire.ReportFormat.DecodeBare(entry.Data)
+	if err == nil {
+		err = r.gate.Report(unit.ID, r.sites[l.index], wire.MarkBefore(&entry.Stamp), event.View(report.Key), report.Zone)
+	}
+	if err != nil {
+		return l.unreadable(err)
+	}
+	return r.limit(r.gate.Size(unit.ID), unit)
+}
+
+func (r *resolver) request(request gate.Request) {
+	stamp := tickStamp(request.Tick)
+	r.out.count(stamp).Pulls++
+	signal(r.out, r.plan.Program.Units[request.Rule], stamp, wire.RequestFormat,
+		&wire.Request{Key: []byte(request.Key), Back: request.Tick - request.From, Ahead: request.Until - request.Tick})
+}
+
+// readRequest is the reverse of request.
+func (s *setting) readRequest(l *lane, entry *wire.Entry) (gate.Request, error) {
+	unit, err := s.pulled(l, entry)
+	if err != nil {
+		return gate.Request{}, err
+	}
+	request, err := wire.RequestFormat.DecodeBare(entry.Data)
+	if err != nil {
+		return gate.Request{}, l.unreadable(err)
+	}
+	tick := entry.Stamp.Time
+	return gate.Request{Rule: unit.ID, Key: string(request.Key), Tick: tick, From: tick - request.Back, Until: tick + request.Ahead}, nil
+}
+
+func (r *resolver) advance(mark int64) error {
+	r.gate.Advance(mark)
+	return nil
+}
+
+func (r *resolver) size() (keys int) {
+	for id := range r.plan.Pulled {
+		keys += r.gate.Size(id)
+	}
+	return keys
+}
+
+func (r *resolver) start(int64) error           { return nil }
+func (r *resolver) nextDue() (int64, bool)      { return r.gate.NextDue() }
+func (r *resolver) appendState(b []byte) []byte { return appendTransfer(b, r.gate.Transfer) }
+
+func (r *resolver) restore(state []byte, _ int64) error {
+	return restoreTransfer(state, r.gate.Transfer)
+}

@@ -1,0 +1,118 @@
+package fragment
+
+import (
+	"cmp"
+
+	"insitu/internal/agenda"
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/gate"
+	"insitu/internal/ir"
+	"insitu/internal/wire"
+)
+
+// A source runs the stateless rules, and is the site's gatekeeper: it reports triggers and violations.
+type source struct {
+	*rules
+	picker  *engine.Picker
+	watches []*watch // by pick
+	agenda  agenda.Agenda[*watch]
+	terms   []float64
+	err     error
+}
+
+// A watch is a pulled unit at a source.
+type watch struct {
+	unit   *ir.Unit
+	rule   *gate.Rule
+	keeper *gate.Keeper // nil if each event is a trigger
+	meter  func(*event.Event) []event.Value
+	timer  agenda.Entry[*watch]
+}
+
+func newSource(s *setting) *source {
+	src := &source{}
+	src.rules = newRules(s, src.born)
+	var picks []engine.Pick
+	for id, lanes := range s.out.pulls {
+		if lanes == nil {
+			continue
+		}
+		pulled := s.plan.Pulled[id]
+		w := &watch{unit: s.plan.Program.Units[id], rule: pulled.Rule}
+		if w.timer.Owner = w; w.rule.Watch != nil {
+			w.keeper = gate.NewKeeper(w.rule, s.plan.SiteIndex(s.fragment.Site), func(r gate.Report) { src.report(w, r) })
+			w.meter = engine.NewMeter(w.rule.Watch.Measures)
+		}
+		src.watches, picks = append(src.watches, w), append(picks, pulled.Watched)
+	}
+	src.picker = engine.NewPicker(s.plan.Program, picks)
+	return src
+}
+
+func (s *source) born(ev *event.Event) {
+	s.out.route(ev)
+	s.picker.Each(ev, func(pick int, key string) {
+		w := s.watches[pick]
+		if w.keeper == nil {
+			s.report(w, gate.Report{Time: ev.Stamp.Time, Key: key})
+			return
+		}
+		s.terms = w.rule.Terms(s.terms[:0], w.meter(ev))
+		w.keeper.Add(ev.Stamp.Time, key, s.terms)
+		s.schedule(w)
+		s.err = cmp.Or(s.err, s.limit(w.keeper.Size(), w.unit))
+	})
+}
+
+func (s *source) report(w *watch, r gate.Report) {
+	// Time and site are enough to merge reports in the order of their causes.
+	stamp := &event.Stamp{Time: r.Time, Site: s.site.Name}
+	if r.Timer {
+		stamp.Site = ""
+	}
+	s.out.count(stamp).Reports++
+	signal(s.out, w.unit, stamp, wire.ReportFormat, &wire.Report{Key: []byte(r.Key), Zone: r.Zone})
+}
+
+func (s *source) schedule(w *watch) {
+	if due, ok := w.keeper.NextDue(); ok {
+		s.agenda.Set(&w.timer, due)
+	}
+}
+
+func (s *source) nextDue() (int64, bool) { return s.agenda.Next() }
+
+func (s *source) advance(mark int64) error {
+	for timer := s.agenda.Take(mark); timer != nil; timer = s.agenda.Take(mark) {
+		timer.Owner.keeper.Advance(mark)
+		s.schedule(timer.Owner)
+	}
+	return cmp.Or(s.err, s.rules.advance(mark))
+}
+
+func (s *source) size() (items int) {
+	for _, w := range s.watches {
+		if w.keeper != nil {
+			items += w.keeper.Size()
+		}
+	}
+	return items
+}
+
+func (s *source) transfer(c *event.Codec) {
+	transferEngine(c, s.engine, &s.err)
+	for _, w := range s.watches {
+		if w.keeper != nil {
+			w.keeper.Transfer(c)
+			s.schedule(w)
+		}
+	}
+}
+
+func (s *source) appendState(b []byte) []byte { return appendTransfer(b, s.transfer) }
+
+func (s *source) restore(state []byte, _ int64) error {
+	err := restoreTransfer(state, s.transfer)
+	return cmp.Or(err, s.err)
+}

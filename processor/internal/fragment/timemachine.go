@@ -1,0 +1,210 @@
+package fragment
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"insitu/internal/agenda"
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/gate"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+)
+
+// A timeMachine answers a coordinator's requests with a key's history, and then its live events while the span lasts.
+//
+// It merges the site's events with the requests, so it is paused at each tick
+// until the request lane's mark has passed it, and then plays.
+type timeMachine struct {
+	*reader
+	events, requests *lane
+	units            []int // by pick
+	picker           *engine.Picker
+
+	spans  map[unitKey]*span
+	ends   agenda.Agenda[*span]
+	past   history
+	row    []byte
+	remote bool
+}
+
+type unitKey struct {
+	unit int
+	key  string
+}
+
+func sortedKeys[T any](m map[unitKey]T) []unitKey {
+	return slices.SortedFunc(maps.Keys(m), func(a, b unitKey) int { return cmp.Or(cmp.Compare(a.unit, b.unit), strings.Compare(a.key, b.key)) })
+}
+
+func (k *unitKey) transfer(c *event.Codec) {
+	event.Int(c, &k.unit)
+	c.String(&k.key)
+}
+
+// A span is a key whose live events are wanted. It is due at the mark that ends it.
+type span struct {
+	unitKey
+	end agenda.Entry[*span]
+}
+
+func newTimeMachine(s *setting) *timeMachine {
+	m := &timeMachine{reader: newReader(s), spans: map[unitKey]*span{}, remote: s.fragment.Serves != s.fragment.Site}
+	for i, lane := range s.in {
+		if channel := &s.plan.Channels[lane.Channel]; s.plan.Cargo(channel) == plan.Events {
+			m.events, m.units = s.lanes[i], channel.Readers
+		} else {
+			m.requests = s.lanes[i]
+		}
+	}
+	var picks []engine.Pick
+	reach := int64(0)
+	for _, unit := range m.units {
+		picks, reach = append(picks, s.plan.Pulled[unit].Needed), max(reach, s.plan.Pulled[unit].Before)
+	}
+	m.picker, m.past = engine.NewPicker(s.plan.Program, picks), newHistory(reach, s.CacheBytes)
+	return m
+}
+
+func (m *timeMachine) feed(l *lane, entry *wire.Entry) error {
+	if l == m.requests {
+		return m.answer(entry)
+	}
+	ev, err := m.read(l, entry)
+	if err != nil {
+		return err
+	}
+	m.picker.Each(ev, func(pick int, key string) {
+		id := unitKey{m.units[pick], key}
+		if m.spans[id] != nil {
+			m.reply(id.unit, ev.Stamp.Time, ev)
+		}
+		if m.plan.Pulled[id.unit].Before > 0 {
+			m.past.remember(id, entry)
+		}
+	})
+	return nil
+}
+
+func (m *timeMachine) answer(entry *wire.Entry) error {
+	request, err := m.readRequest(m.requests, entry)
+	if err != nil {
+		return err
+	}
+	id := unitKey{request.Rule, request.Key}
+	m.open(id, request.Until+1)
+	if request.From == request.Tick || entry.Stamp.Within(m.out.committed) {
+		return nil
+	}
+	if !m.past.has(id, request.From) {
+		if err := m.replay(request); err != nil {
+			return err
+		}
+	}
+	pick, _ := slices.BinarySearch(m.units, id.unit)
+	for _, old := range m.past.take(id, request.From) {
+		if err := m.readRow(m.events.index, old); err != nil {
+			return err
+		}
+		// The cache knows events by a hash only.
+		m.picker.Each(&m.event, func(own int, key string) {
+			if own == pick && key == id.key {
+				m.reply(id.unit, request.Tick, &m.event)
+			}
+		})
+	}
+	return nil
+}
+
+func (m *timeMachine) open(id unitKey, end int64) {
+	s := m.spans[id]
+	if s == nil {
+		s = &span{unitKey: id}
+		s.end.Owner, m.spans[id] = s, s
+	}
+	m.ends.Set(&s.end, end)
+}
+
+func (m *timeMachine) reply(unit int, tick int64, ev *event.Event) {
+	rows, stamp := m.plan.Pulled[unit].Rows, tickStamp(tick)
+	route := slices.IndexFunc(rows, func(codec *wire.RowCodec) bool { return codec.Schema() == ev.Schema })
+	m.row = rows[route].Append(m.row[:0], ev)
+	signal(m.out, m.plan.Program.Units[unit], stamp, wire.ReplyFormat, &wire.Reply{
+		Age: tick - ev.Stamp.Time, Rank: int64(ev.Stamp.Rank), Depth: int64(ev.Stamp.Depth), Path: []byte(ev.Stamp.Path), Route: route, Row: m.row,
+	})
+	if m.remote {
+		m.out.count(stamp).Pushed++
+	}
+}
+
+// replay reads the lane again up to a request's tick, once for that and for all requests that wait behind it.
+func (m *timeMachine) replay(first gate.Request) error {
+	waiting, err := m.waiting(first.Tick)
+	if err != nil {
+		return err
+	}
+	return m.Replay(m.events.index, m.past.beginScan(waiting), func(record []byte) (bool, error) {
+		block, err := wire.DecodeBlock(record)
+		if err != nil {
+			return false, err
+		}
+		for i := 0; i < len(block.Entries) && block.Entries[i].Stamp.Time < first.Tick; i++ {
+			entry := &block.Entries[i]
+			if err := m.readRow(m.events.index, entry); err != nil {
+				return false, err
+			}
+			m.picker.Each(&m.event, func(pick int, key string) { m.past.offer(unitKey{m.units[pick], key}, entry) })
+		}
+		return block.Mark < first.Tick, nil
+	})
+}
+
+// waiting returns the requests that have been fetched and that reach back before a tick.
+func (m *timeMachine) waiting(tick int64) (requests []gate.Request, _ error) {
+	for _, block := range m.requests.blocks {
+		for i := range block.Entries {
+			request, err := m.readRequest(m.requests, &block.Entries[i])
+			if err != nil || request.Tick-m.past.reach >= tick {
+				return requests, err
+			}
+			if request.From < tick {
+				requests = append(requests, request)
+			}
+		}
+	}
+	return requests, nil
+}
+
+func (m *timeMachine) advance(mark int64) error {
+	for end := m.ends.Take(mark); end != nil; end = m.ends.Take(mark) {
+		delete(m.spans, end.Owner.unitKey)
+	}
+	m.past.advance(mark, m.events.cursor.Offset)
+	return nil
+}
+
+func (m *timeMachine) transfer(c *event.Codec) {
+	ids := sortedKeys(m.spans)
+	event.Slice(c, &ids, func(id *unitKey) {
+		var end int64
+		if id.transfer(c); !c.Loading() {
+			end, _ = m.spans[*id].end.Due()
+		}
+		event.Int(c, &end)
+		m.open(*id, end)
+	})
+	m.past.transfer(c)
+}
+
+func (m *timeMachine) restore(state []byte, mark int64) error {
+	m.past.cachedFrom = mark
+	return restoreTransfer(state, m.transfer)
+}
+
+func (m *timeMachine) start(int64) error           { return nil }
+func (m *timeMachine) nextDue() (int64, bool)      { return 0, false }
+func (m *timeMachine) size() int                   { return len(m.spans) }
+func (m *timeMachine) appendState(b []byte) []byte { return appendTransfer(b, m.transfer) }
