@@ -79,7 +79,7 @@ func (c *Cluster) client() (*kgo.Client, error) {
 	}
 	var err error
 	c.shared, err = c.NewClient(kgo.ProducerBatchMaxBytes(MaxBatchBytes), kgo.RetryTimeout(dialTimeout),
-		kgo.AllowIdempotentProduceCancellation())
+		kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.AllowIdempotentProduceCancellation())
 	return c.shared, err
 }
 

@@ -77,15 +77,15 @@ type Pace struct {
 // What a reader at another site pays, measured on the sockets.
 const (
 	commitBytes  = 330
-	connectBytes = 2000
+	connectBytes = 3000
 	// replayedPerCommit is about how many events a replay gets through between two commits on a lane.
-	replayedPerCommit = 200_000
+	replayedPerCommit = 300_000
 )
 
 // Lane returns the bytes of the marks and commits on a lane between sites that carries so many entries.
 func (p Pace) Lane(entries float64) float64 {
 	if p.Seconds > 0 {
-		return (connectBytes + commitBytes*(2+p.Events/replayedPerCommit)) / p.Seconds
+		return (connectBytes + commitBytes*(1+p.Events/replayedPerCommit)) / p.Seconds
 	}
 	commit := p.Commit.Seconds()
 	withData := -math.Expm1(-entries*commit) / commit

@@ -16,8 +16,8 @@ import (
 	"insitu/optimizer/internal/cost"
 )
 
-// margin is the part of a push's cost that a pull must stay under, since both are estimates and a push is quicker.
-const margin = 0.75
+// The part of a push's cost that a pull must stay under, since both are estimates and a push is quicker.
+const assumedMargin, sampledMargin = 0.75, 0.95
 
 // A choice is how a unit gets its events from the sources of several sites.
 type choice struct {
@@ -42,8 +42,12 @@ type price struct{ bytes, cost float64 }
 
 func (p price) plus(other price) price { return price{p.bytes + other.bytes, p.cost + other.cost} }
 
-func (p price) beats(other price) bool {
-	return p.bytes < margin*other.bytes && p.cost <= margin*other.cost
+func (pl *placer) beats(pull, push price) bool {
+	margin := assumedMargin
+	if pl.plan.Estimate.Sampled > 0 {
+		margin = sampledMargin
+	}
+	return pull.bytes < margin*push.bytes && pull.cost <= margin*push.cost
 }
 
 func (pl *placer) priceOf(bytes float64, site, coordinator int) price {
@@ -196,7 +200,7 @@ func (pl *placer) weigh(choices []*choice, coordinator int) price {
 	// judge reports whether it has changed anything.
 	judge := func(group []*choice, pull, push price, how string) bool {
 		for _, c := range group {
-			if pull.beats(push) {
+			if pl.beats(pull, push) {
 				c.why[plan.Push] = cmp.Or(c.why[plan.Push], fmt.Sprintf("it would send %s %s", plan.Rate(push.bytes), how))
 				continue
 			}
@@ -204,7 +208,7 @@ func (pl *placer) weigh(choices []*choice, coordinator int) price {
 			c.strategy = plan.Push
 			pushed.add(c)
 		}
-		return !pull.beats(push)
+		return !pl.beats(pull, push)
 	}
 	compare := func(group []*choice, how string) bool {
 		var pull price
