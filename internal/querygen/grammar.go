@@ -13,7 +13,7 @@ import (
 
 // The notation is described in grammar/common.txt.
 //
-//go:embed grammar/*.txt
+//go:embed grammar/*.txt sparse/*.txt
 var grammarFiles embed.FS
 
 type grammar struct {
@@ -26,16 +26,21 @@ var (
 	reference = regexp.MustCompile(`^\$(\$?)([a-zA-Z][a-zA-Z0-9]*)`)
 )
 
-var rules = sync.OnceValue(func() *grammar {
+var (
+	rules       = sync.OnceValue(func() *grammar { return load("grammar") })
+	sparseRules = sync.OnceValue(func() *grammar { return load("sparse") })
+)
+
+func load(folder string) *grammar {
 	g := &grammar{alternatives: map[string][]string{}}
-	paths, _ := fs.Glob(grammarFiles, "grammar/*.txt")
+	paths, _ := fs.Glob(grammarFiles, folder+"/*.txt")
 	for _, path := range paths {
 		text, _ := grammarFiles.ReadFile(path)
 		g.add(string(text))
 	}
 	slices.Sort(g.families)
 	return g
-})
+}
 
 func (g *grammar) add(text string) {
 	const continued = "\x00"

@@ -107,7 +107,7 @@ func (pl *placer) consider(c *choice) error {
 			c.why[c.offer], c.offer = why, ""
 		}
 	}
-	if asked := plan.Strategy(hints.Strategy); (asked == plan.Pull || asked == plan.Monitor) && asked != c.offer {
+	if asked := plan.Strategy(hints.Strategy); pulls(hints) && asked != c.offer {
 		return refusal(hints, s, c.why[asked])
 	}
 	switch c.offer {
@@ -125,7 +125,7 @@ func (pl *placer) consider(c *choice) error {
 	default:
 		return nil
 	}
-	c.strategy, c.forced = c.offer, wanted == c.offer || hints.Strategy == "" && pl.Forced == plan.Pull
+	c.strategy, c.forced = c.offer, wanted != ""
 	return nil
 }
 

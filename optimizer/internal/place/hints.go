@@ -31,12 +31,19 @@ func (pl *placer) readHints() error {
 			merged.Pos, merged.Weights = cmp.Or(merged.Pos, own.Pos), own.Weights
 			merged.Strategy, merged.Coordinator = cmp.Or(merged.Strategy, own.Strategy), cmp.Or(merged.Coordinator, own.Coordinator)
 		}
+		if pl.Forced == plan.Push && pulls(merged) {
+			merged.Strategy = string(plan.Push)
+		}
 		if _, err := pl.weights(merged); err != nil {
 			return err
 		}
 		pl.hints = append(pl.hints, merged)
 	}
 	return nil
+}
+
+func pulls(hints *ir.Hints) bool {
+	return hints.Strategy == string(plan.Pull) || hints.Strategy == string(plan.Monitor)
 }
 
 func (pl *placer) checkSite(hints *ir.Hints, site string) error {

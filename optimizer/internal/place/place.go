@@ -21,7 +21,7 @@ type Options struct {
 	Rate  func(site int, schema *event.Schema) float64
 	Model cost.Model
 	Pace  cost.Pace
-	// Forced, if set, is used for each unit that has no strategy of its own. Pull stands for pull or monitor, wherever either is sound.
+	// Forced, if set, takes the place of the cost model. Pull stands for pull or monitor, wherever either is sound.
 	Forced    plan.Strategy
 	Retention time.Duration // zero is for ever
 }
@@ -288,13 +288,12 @@ func (pl *placer) coordinate(unit *ir.Unit, suppliers []*node, final bool) (plan
 	}
 	sites := slices.Sorted(maps.Keys(origins))
 	decision := plan.Statement{Strategy: plan.Local, Coordinator: pl.coordinator(unit, suppliers, sites)}
-	pulls := hints.Strategy == string(plan.Pull) || hints.Strategy == string(plan.Monitor)
 	switch c := pl.choices[unit.ID]; {
 	case len(sites) == 0:
 		decision.Reason = "no event reaches it, so it needs only the time"
 	case len(sites) == 1 && sites[0] == decision.Coordinator && (hints.Strategy == "" || hints.Strategy == string(plan.Local) || pl.Forced == plan.Central):
 		decision.Reason = "all of its events arise at " + decision.Coordinator
-	case !final && !derived(suppliers) && (pulls || len(sites) > 1 || sites[0] != decision.Coordinator):
+	case !final && !derived(suppliers) && (pulls(hints) || len(sites) > 1 || sites[0] != decision.Coordinator):
 		pl.choices[unit.ID] = &choice{Demand: pl.demand(unit, suppliers), coordinator: pl.sites[decision.Coordinator]}
 	case c != nil && c.strategy != plan.Push:
 		sent := pl.price(c.traffic, c.coordinator)

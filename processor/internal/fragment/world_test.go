@@ -2,8 +2,7 @@ package fragment
 
 import (
 	"bytes"
-	"flag"
-	"fmt"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -17,11 +16,6 @@ import (
 	"insitu/processor/internal/workload"
 )
 
-var (
-	firstSeed = flag.Uint64("seed", 0, "the first seed of TestAnyPlanAndAnyCrashesEqualOneEngine")
-	seeds     = flag.Uint64("seeds", 150, "how many seeds it tries")
-)
-
 // A world runs all tasks of a plan in one goroutine, over lanes that are slices.
 type world struct {
 	t     *testing.T
@@ -30,6 +24,10 @@ type world struct {
 	tasks []*worker // the delivery is last
 	lanes map[plan.Lane]*[][]byte
 	logs  map[string]*[][]byte
+
+	cacheBytes int // of the time machines
+	replays    int
+	faulty     bool // the rules may have faults
 
 	detections []Detection
 	letters    [][]byte
@@ -48,6 +46,11 @@ const markInterval = time.Second
 
 func newWorld(t *testing.T, request optimizer.Request) *world {
 	t.Helper()
+	return newWorldWithCache(t, request, 1<<20)
+}
+
+func newWorldWithCache(t *testing.T, request optimizer.Request, cacheBytes int) *world {
+	t.Helper()
 	p, err := optimizer.Plan(request)
 	if err == nil {
 		p, err = plan.Decode(p.Encode())
@@ -55,7 +58,7 @@ func newWorld(t *testing.T, request optimizer.Request) *world {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &world{t: t, now: time.Unix(0, 0), lanes: map[plan.Lane]*[][]byte{}, logs: map[string]*[][]byte{}}
+	w := &world{t: t, cacheBytes: cacheBytes, now: time.Unix(0, 0), lanes: map[plan.Lane]*[][]byte{}, logs: map[string]*[][]byte{}}
 	if w.plan, err = p.Bind(nil); err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +98,21 @@ func (w *world) sequence(site string, lines []string, cut func() bool) {
 }
 
 func (w *world) recover(k *worker) {
-	options := Options{MarkInterval: markInterval, Faulted: func(f engine.Fault) { w.t.Errorf("fault: %v", f.Err) }}
+	options := Options{MarkInterval: markInterval, CacheBytes: w.cacheBytes}
+	options.Faulted = func(f engine.Fault) {
+		if !w.faulty {
+			w.t.Errorf("fault: %v", f.Err)
+		}
+	}
+	options.Replay = func(lane int, offset int64, visit func([]byte) (bool, error)) error {
+		w.replays++
+		for _, block := range (*k.in[lane])[offset:] {
+			if more, err := visit(block); !more || err != nil {
+				return err
+			}
+		}
+		return errors.New("the replay would wait for ever")
+	}
 	var err error
 	if k.Machine, err = New(w.plan, k.task, options, k.snapshot, k.progress); err != nil {
 		w.t.Fatal(err)
@@ -167,37 +184,18 @@ func (w *world) output() (lines []string) {
 	return lines
 }
 
-func TestAnyPlanAndAnyCrashesEqualOneEngine(t *testing.T) {
-	dir, detections := t.TempDir(), 0
-	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { detections += runSeed(t, seed, dir) })
-	}
-	if detections == 0 {
-		t.Error("nothing was detected")
-	}
-}
-
-func runSeed(t *testing.T, seed uint64, dir string) (detections int) {
-	random := rand.New(rand.NewPCG(seed, 0))
-	load := workload.New(random, 1+random.IntN(250), false)
-	want, err := load.Expected(t.Context(), dir)
+// scramble runs the workload with tasks that take random turns and crash, and compares the outcome with one engine's.
+func (w *world) scramble(random *rand.Rand, load *workload.Workload) *workload.Outcome {
+	want, err := load.Expected(w.t.Context(), w.t.TempDir())
 	if err != nil {
-		t.Fatal(err)
+		w.t.Fatal(err)
 	}
-	request := optimizer.Request{
-		Queries: load.Queries, Sites: workload.Sites, Control: workload.Sites[random.IntN(3)],
-		Shards: []int{1, 1, 2, 3, 9}[random.IntN(5)], Strategy: []string{"auto", "auto", "push", "central"}[random.IntN(4)],
-	}
-	if random.IntN(2) == 0 {
-		request.Types = workload.Types
-	}
-	w := newWorld(t, request)
-	for _, site := range workload.Sites {
+	for _, site := range load.Sites {
 		w.sequence(site, load.Lines[site], func() bool { return random.IntN(4) == 0 })
 	}
 	for turns := 0; !w.finished(load.End); turns++ {
 		if turns > 1_000_000 {
-			t.Fatal("the deployment is stuck")
+			w.t.Fatal("the deployment is stuck")
 		}
 		k := w.tasks[random.IntN(len(w.tasks))]
 		w.now = w.now.Add(markInterval / 50)
@@ -209,18 +207,29 @@ func runSeed(t *testing.T, seed uint64, dir string) (detections int) {
 			w.commit(k, random.IntN(4) == 0)
 		}
 	}
-	events := int64(0)
-	for _, source := range w.tasks[:len(workload.Sites)] {
-		events += source.progress.Counts.Events
-	}
-	if events != want.Events || int64(len(w.letters)) != want.Rejected {
-		t.Errorf("%d events and %d dead letters, want %d and %d", events, len(w.letters), want.Events, want.Rejected)
+	if events := w.count(plan.Source).Events; events != want.Events || int64(len(w.letters)) != want.Rejected {
+		w.t.Errorf("%d events and %d dead letters, want %d and %d", events, len(w.letters), want.Events, want.Rejected)
 	}
 	got := append(w.output(), "the end")
 	for i, line := range append(want.Detections, "the end") {
 		if got[i] != line {
-			t.Fatalf("detection %d is\n%s, want\n%s\nrepeat with -seed %d -seeds 1; %d shards, %s:\n%s", i, got[i], line, seed, request.Shards, request.Strategy, load.Queries[0].Text)
+			var rules []byte
+			for _, query := range w.plan.Queries {
+				rules = append(append(rules, query.Text...), '\n')
+			}
+			w.t.Fatalf("detection %d is\n%s, want\n%s\n%s\n%s", i, got[i], line, rules, w.plan.Summary())
 		}
 	}
-	return len(want.Detections)
+	return want
+}
+
+// count adds up the counts of all fragments of a kind.
+func (w *world) count(kind plan.Kind) (total wire.Counts) {
+	for _, k := range w.tasks {
+		if w.plan.Fragments[k.task.Fragment].Kind == kind && k.progress != nil {
+			own := k.progress.Counts
+			total.Events, total.Reports, total.Pulls = total.Events+own.Events, total.Reports+own.Reports, total.Pulls+own.Pulls
+		}
+	}
+	return total
 }

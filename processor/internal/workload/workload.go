@@ -3,6 +3,7 @@ package workload
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"insitu/internal/connector"
+	"insitu/internal/eventjson"
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
 	"insitu/internal/runner"
@@ -61,6 +63,12 @@ var groups = []string{
 	@name('Over') select k from A(v > bar + 3);
 	insert into Pair select a, b from A#time(300 msec) as a, B#time(300 msec) as b where a.k = b.k;
 	@name('Pairs') select a.tags as tags, b.v as v, count(*) as n from Pair#time(1 sec) group by b.v;`,
+	// A pull, with a second trigger inside the span of the first, and rules on its rows.
+	`@strategy('pull') @name('Pulled') insert into Pulled select a.k as k, b.v as v from pattern [every a=A -> (C(k = a.k, v > 7) -> b=B(k = a.k)) where timer:within(600 msec)];
+	@name('PulledSum') select sum(v) as total from Pulled(v > 1)#time(4 sec);`,
+	// Safe zones, over a sliding window and a batch.
+	`@strategy('monitor') @name('Burst') select irstream k, count(*) as n from A#time(900 msec) group by k having count(*) > 3;
+	@strategy('monitor') @name('Wide') select k, stddev(v) as spread from B#time_batch(1500 msec, 0L) group by k having stddev(v) > 4;`,
 	// A cycle.
 	`create schema Loop (k string, v int);
 	insert into Loop select k, v from B(v < 3);
@@ -70,6 +78,8 @@ var groups = []string{
 // Workload is rules and events.
 type Workload struct {
 	Queries []diag.Source
+	Sites   []string
+	Network diag.Source // with no name, a full mesh
 	// Lines are each site's records in time order. The last is a clock line at End.
 	Lines map[string][]string
 	End   int64
@@ -82,7 +92,7 @@ func New(random *rand.Rand, events int, all bool) *Workload {
 	if !all {
 		rules = rules[:1+random.IntN(len(rules))]
 	}
-	w := &Workload{Queries: []diag.Source{{Name: "rules.epl", Text: schemas + strings.Join(rules, "\n")}}, Lines: map[string][]string{}, End: 1_000_000}
+	w := &Workload{Queries: []diag.Source{{Name: "rules.epl", Text: schemas + strings.Join(rules, "\n")}}, Sites: Sites, Lines: map[string][]string{}, End: 1_000_000}
 	for _, site := range Sites { // so that they start at different times
 		w.Lines[site] = []string{fmt.Sprintf(`{"@time":%d}`, w.End-random.Int64N(1000))}
 	}
@@ -97,11 +107,27 @@ func New(random *rand.Rand, events int, all bool) *Workload {
 		}
 		w.Lines[site] = append(w.Lines[site], fmt.Sprintf(`{"@type":%q,"@time":%d,"k":"k%d","v":%s,"tags":["t%d"]}`, eventType, w.End, random.IntN(6), value, random.IntN(99)))
 	}
-	w.End += 2000
-	for _, site := range Sites {
+	w.end(2000)
+	return w
+}
+
+func (w *Workload) end(pause int64) {
+	w.End += pause
+	for _, site := range w.Sites {
 		w.Lines[site] = append(w.Lines[site], fmt.Sprintf(`{"@time":%d}`, w.End))
 	}
-	return w
+}
+
+// Records returns the lines of all sites in time order.
+func (w *Workload) Records() (records []connector.Record) {
+	for _, site := range w.Sites {
+		for _, line := range w.Lines[site] {
+			header, _ := eventjson.ReadHeader([]byte(line))
+			records = append(records, connector.Record{Site: site, Type: header.Type, Time: header.Time, Data: []byte(line)})
+		}
+	}
+	slices.SortStableFunc(records, func(a, b connector.Record) int { return cmp.Compare(a.Time, b.Time) })
+	return records
 }
 
 // Outcome is what one engine makes of a workload.
@@ -117,7 +143,7 @@ func (w *Workload) Expected(ctx context.Context, dir string) (*Outcome, error) {
 		return nil, err
 	}
 	var inputs []connector.Input
-	for _, site := range Sites {
+	for _, site := range w.Sites {
 		path := filepath.Join(dir, site+".jsonl")
 		if err := os.WriteFile(path, []byte(strings.Join(w.Lines[site], "\n")), 0o600); err != nil {
 			return nil, err
