@@ -3,6 +3,7 @@ package optimizer_test
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ func placements(p *plan.Plan) (list []string) {
 // carried lists what the channels from one site to another carry, detections aside.
 func carried(p *plan.Plan, from, to string) (list []map[string][]string) {
 	for _, link := range p.Summary().Links {
-		if link.From == from && link.To == to && !link.Detections {
+		if link.From == from && link.To == to && link.Cargo != plan.Detections {
 			list = append(list, link.Fields)
 		}
 	}
@@ -63,9 +64,9 @@ func TestTheFERARINetwork(t *testing.T) {
 		if got := placements(p); p.Control != "cent1" || !slices.Equal(got, []string{"Dear local", "Spend push site1", "Load push site1"}) {
 			t.Errorf("control site %s, and %q", p.Control, got)
 		}
-		// 0.1 * 10 + 0.09 * 12 + 0.09 * 13 + 0.15 * 24
-		if cost := p.Statements[1].Cost; cost < 6.849 || cost > 6.851 {
-			t.Errorf("cost %v, want 6.85", cost)
+		// 0.43 events a second come from afar: 0.1 * 10 + 0.09 * 12 + 0.09 * 13 + 0.15 * 24 = 6.85 with their latency.
+		if ratio := p.Statements[1].Cost / p.Statements[1].Bytes; math.Abs(ratio-6.85/0.43) > 1e-9 {
+			t.Errorf("a byte costs %v, want 6.85 / 0.43", ratio)
 		}
 		if got := carried(p, "site4", "site1"); !reflect.DeepEqual(got, []map[string][]string{{"CallPOPDWH": {"caller", "cost", "cell"}}}) {
 			t.Errorf("one channel should carry the fields that either rule needs, not %v", got)
@@ -118,7 +119,7 @@ func TestATimerHearsFromEverySite(t *testing.T) {
 
 func TestBadRequests(t *testing.T) {
 	for want, change := range map[string]func(*optimizer.Request){
-		`unknown strategy "pull"`:          func(r *optimizer.Request) { r.Strategy = "pull" },
+		`unknown strategy "poll"`:          func(r *optimizer.Request) { r.Strategy = "poll" },
 		"shards must be from 1 to 64":      func(r *optimizer.Request) { r.Shards = 65 },
 		"n.csv has no site mars":           func(r *optimizer.Request) { r.Sites = []string{"mars"} },
 		"control site mars is not":         func(r *optimizer.Request) { r.Control = "mars" },

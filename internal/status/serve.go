@@ -42,6 +42,8 @@ var (
 	planVersion     = describe("plan_version", "The plan version that the site runs, or 0.", "site")
 	deadTotal       = describe("dead_letters_total", "Records that were rejected.", "site", "task")
 	pushedTotal     = describe("pushed_events_total", "Events sent to another site.", "site", "task")
+	reportsTotal    = describe("reports_total", "Triggers, and changes of a key's safe zone, that a gatekeeper has reported.", "site")
+	pullsTotal      = describe("pulls_total", "Pull requests that a resolver has made.", "site")
 	faultsTotal     = describe("faults_total", "Run-time faults in statements.", "site", "task")
 	taskRunning     = describe("task_running", "1 if the task runs, and otherwise 0.", "site", "task")
 	markSeconds     = describe("mark_timestamp_seconds", "The event time up to which the task's output is committed.", "site", "task")
@@ -96,7 +98,10 @@ func (s samples) task(site string, t *wire.TaskStatus) {
 	switch plan.Kind(t.Name) {
 	case plan.Delivery:
 		s.counter(detectionsTotal, t.Counts.Detections, site)
+	case plan.Resolver:
+		s.counter(pullsTotal, t.Counts.Pulls, site)
 	case plan.Source:
+		s.counter(reportsTotal, t.Counts.Reports, site)
 		s.counter(skippedTotal, t.Counts.Skipped, site)
 		for name, count := range t.Counts.Types {
 			s.counter(eventsTotal, count, site, name)

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"insitu/internal/event"
 	"insitu/internal/gate"
 	"insitu/internal/ir"
@@ -87,17 +89,33 @@ func (Assumed) Whole(schema *event.Schema) float64 {
 	return rowBytes(schema, slots)
 }
 
-// Push gives a parcel for each type and site, and so takes the filters of different units to nest too.
+// Push divides each type at each site into tenths. An equality with a constant picks one, and other filters nest.
 func (a Assumed) Push(d *Demand) (parcels []Parcel) {
+	const tenths = 10
 	for _, schema := range d.Inputs {
-		each := Flow{rowBytes(schema, ir.NeededFields(d.Statements, schema)), 1}.Times(a.Selectivity(d.Unit, schema))
+		part, first := a.Selectivity(d.Unit, schema), int(constantsOf(d.Unit, schema)%tenths)
+		taken := int(math.Ceil(part * tenths))
+		each := Flow{rowBytes(schema, ir.NeededFields(d.Statements, schema)), 1}.Times(part / float64(taken))
 		for site, rates := range d.Rates {
-			if rate, arises := rates[schema]; arises {
-				parcels = append(parcels, Parcel{schema.ID*len(d.Rates) + site, site, each.Times(rate)})
+			rate, arises := rates[schema]
+			for i := 0; arises && i < taken; i++ {
+				parcels = append(parcels, Parcel{(schema.ID*len(d.Rates)+site)*tenths + (first+i)%tenths, site, each.Times(rate)})
 			}
 		}
 	}
 	return parcels
+}
+
+// constantsOf hashes the constants that a unit's filters on a type ask for. With none, it is zero.
+func constantsOf(u *ir.Unit, schema *event.Schema) (hash uint64) {
+	for _, f := range u.Statements[0].SourceFilters() {
+		for _, condition := range f.Where.Conjuncts() {
+			if eq, ok := condition.AsEquality(0); ok && eq.Other.Op == ir.OpConst && schema.Is(f.Schema) {
+				hash += xxhash.Sum64(event.AppendKey(nil, eq.Other.Value))
+			}
+		}
+	}
+	return hash
 }
 
 func (a Assumed) pushed(d *Demand, part float64) Traffic {

@@ -2,6 +2,7 @@ package network
 
 import (
 	"math"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -22,8 +23,11 @@ func TestBothFormats(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := []float64{n.Latency("c", "a"), n.Latency("b", "a"), n.Latency("b", "b"), n.Rate("a", "Call"), n.Rate("b", "Call"), n.Rate("b", "Unrated")}; !reflect.DeepEqual(got, []float64{12, 5, 0, 0.5, 0, 1}) || n.Centre() != "b" {
+	if got := []float64{n.Latency("c", "a"), n.Latency("b", "a"), n.Between(1, 1)}; !reflect.DeepEqual(got, []float64{12, 5, 0}) || n.Centre() != "b" {
 		t.Errorf("got %v and the centre %s", got, n.Centre())
+	}
+	if got := fmt.Sprintln(n.Rate("a", "Call")) + fmt.Sprintln(n.Rate("b", "Call")) + fmt.Sprintln(n.Rate("b", "Unrated")); got != "0.5 true\n0 true\n0 false\n" {
+		t.Errorf("the rates are %q", got)
 	}
 	if other, err := Parse("net.YML", asYAML); err != nil || !reflect.DeepEqual(other, n) {
 		t.Errorf("YAML gives %+v, %v", other, err)

@@ -25,9 +25,9 @@ type world struct {
 	lanes map[plan.Lane]*[][]byte
 	logs  map[string]*[][]byte
 
-	cacheBytes int // of the time machines
-	replays    int
-	faulty     bool // the rules may have faults
+	cacheBytes        int  // of the time machines
+	replays, replayed int  // times, and blocks
+	faulty            bool // the rules may have faults
 
 	detections []Detection
 	letters    [][]byte
@@ -107,6 +107,7 @@ func (w *world) recover(k *worker) {
 	options.Replay = func(lane int, offset int64, visit func([]byte) (bool, error)) error {
 		w.replays++
 		for _, block := range (*k.in[lane])[offset:] {
+			w.replayed++
 			if more, err := visit(block); !more || err != nil {
 				return err
 			}
