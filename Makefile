@@ -2,9 +2,10 @@
 
 GO ?= go
 FUZZTIME ?= 30s
+SEED ?= 1
 TAGS = integration,esper
 
-.PHONY: build demo test conformance vet lint integration esper fuzz clean
+.PHONY: build demo test conformance savings vet lint integration esper fuzz clean
 
 build:
 	$(GO) build -o insitu ./cmd/insitu
@@ -25,6 +26,10 @@ test:
 # Every case on five sites and three shards, of which test runs only a sample.
 conformance:
 	$(GO) test -count=1 -timeout 15m ./conformance -run Dealt -deal-all
+
+# The bytes that each strategy sends, at a million events. WORKLOADS may name a folder with another generator.
+savings:
+	$(GO) run ./integration/savings -from '$(WORKLOADS)' -seed $(SEED)
 
 vet:
 	$(GO) vet -tags $(TAGS) ./...

@@ -5,7 +5,6 @@ package integration
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,61 +14,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"insitu/internal/demo"
-	"insitu/internal/eventjson"
 	"insitu/internal/plan"
+	"insitu/internal/workloads"
 )
 
-// fraud is the mobile-fraud example as files, and what one engine makes of it.
-type fraud struct {
-	dir, rules, network string
-	sites, files        []string // files as SITE=PATH
-	lines               map[string][]string
-	first, last         int64
-}
-
-func newFraud(t *testing.T, calls int) *fraud {
-	t.Helper()
-	f := &fraud{dir: t.TempDir(), lines: map[string][]string{}}
-	f.rules, f.network = writeFile(t, f.dir, "rules.epl", demo.Rules), writeFile(t, f.dir, "network.csv", demo.Network)
-	inputs, err := demo.WriteCalls(f.dir, calls, 7)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var times []int64
-	for _, input := range inputs {
-		text, err := os.ReadFile(input.Path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		lines := slices.Collect(strings.Lines(string(text)))
-		f.sites, f.files, f.lines[input.Site] = append(f.sites, input.Site), append(f.files, input.Site+"="+input.Path), lines
-		times = append(times, timeOf(t, lines[0]), timeOf(t, lines[len(lines)-1]))
-	}
-	f.first, f.last = slices.Min(times), slices.Max(times)
-	return f
-}
-
-func timeOf(t *testing.T, line string) int64 {
-	t.Helper()
-	header, err := eventjson.ReadHeader([]byte(line))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return header.Time
-}
-
-// take removes and returns a site's lines before a time.
-func (f *fraud) take(t *testing.T, site string, before int64) string {
-	t.Helper()
-	lines := f.lines[site]
-	end, _ := slices.BinarySearchFunc(lines, before, func(line string, time int64) int { return int(timeOf(t, line) - time) })
-	f.lines[site] = lines[end:]
-	return strings.Join(lines[:end], "")
-}
-
 // coordinated returns the coordinator, and a count of the detections in some text that come from its rules.
-func (f *fraud) coordinated(t *testing.T) (coordinator string, count func(string) int) {
+func (f *load) coordinated(t *testing.T) (coordinator string, count func(string) int) {
 	t.Helper()
 	var summary plan.Summary
 	if err := json.Unmarshal([]byte(spawn(t, binary, "plan", "-q", f.rules, "--network", f.network, "--json").finish(t, 0)), &summary); err != nil {
@@ -85,7 +35,7 @@ func (f *fraud) coordinated(t *testing.T) (coordinator string, count func(string
 }
 
 func TestFraudSurvivesSIGKILL(t *testing.T) {
-	f := newFraud(t, 100_000)
+	f := newLoad(t, "fraud", workloads.Recipe{Events: 100_000, Seed: 7})
 	until := strconv.FormatInt(f.last+1, 10)
 	want := spawn(t, binary, append([]string{"run", "-q", f.rules, "--until", until}, f.files...)...).finish(t, 0)
 	coordinator, coordinated := f.coordinated(t)
@@ -150,7 +100,7 @@ func TestFraudSurvivesSIGKILL(t *testing.T) {
 // checkNoLag looks at a group as lag tools do.
 func checkNoLag(t *testing.T, group, topic string) {
 	t.Helper()
-	cluster := connect()
+	cluster := connect(broker)
 	defer cluster.Close()
 	client, err := cluster.NewClient()
 	if err != nil {
@@ -168,7 +118,7 @@ func checkNoLag(t *testing.T, group, topic string) {
 }
 
 func TestSimulateOnKafka(t *testing.T) {
-	f := newFraud(t, 10_000)
+	f := newLoad(t, "fraud", workloads.Recipe{Events: 10_000, Seed: 7})
 	want := spawn(t, binary, append([]string{"run", "-q", f.rules}, f.files...)...).finish(t, 0)
 	got := spawn(t, binary, append([]string{"simulate", "-q", f.rules, "--network", f.network, "--brokers", broker}, f.files...)...).finish(t, 0)
 	if got != want || want == "" {

@@ -60,11 +60,14 @@ func TestFingerprintsAreFixed(t *testing.T) {
 	for name, c := range map[string]struct{ got, want uint64 }{
 		"block":           {blockFormat.codec().Rabin, 0x818a8f7bf3f66df3},
 		"chunk":           {chunkFormat.codec().Rabin, 0xce0104aa3f613bd9},
-		"progress":        {ProgressFormat.codec().Rabin, 0x71a3854a39768e0a},
+		"progress":        {ProgressFormat.codec().Rabin, 0x967698031d43bd83},
 		"shard_state":     {ShardStateFormat.codec().Rabin, 0xdd08dc1610740a11},
 		"sequencer_state": {SequencerStateFormat.codec().Rabin, 0x6461e8efe74f49f},
-		"status":          {StatusFormat.codec().Rabin, 0x341a35778830b1b9},
-		"plan":            {NewFormat[any]("plan").codec().Rabin, 0xea139ed4460cf74c},
+		"status":          {StatusFormat.codec().Rabin, 0xf48731ea28b2456f},
+		"plan":            {NewFormat[any]("plan").codec().Rabin, 0x282be9e1891fb94b},
+		"report":          {ReportFormat.codec().Rabin, 0x9d9b479d9e69e3fc},
+		"request":         {RequestFormat.codec().Rabin, 0xa48105977345261d},
+		"reply":           {ReplyFormat.codec().Rabin, 0x78e0af029ac48e28},
 	} {
 		if c.got != c.want {
 			t.Errorf("%s.avsc has the fingerprint %#x, and stored records have %#x", name, c.got, c.want)

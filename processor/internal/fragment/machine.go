@@ -61,7 +61,8 @@ type Options struct {
 	// Faulted gets each run-time fault once, unless a restart comes before its commit.
 	Faulted func(engine.Fault)
 
-	// Replay gives a time machine the blocks of one of its lanes again, from an offset, for as long as visit asks for more.
+	// Replay gives a time machine the blocks of one of its lanes again, from an offset until the last that it
+	// has received, or for as long as visit asks for more.
 	Replay func(lane int, offset int64, visit func(block []byte) (more bool, err error)) error
 	// CacheBytes is the memory in which a time machine keeps its latest events, to spare it replays.
 	CacheBytes int

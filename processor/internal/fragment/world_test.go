@@ -2,7 +2,6 @@ package fragment
 
 import (
 	"bytes"
-	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -106,13 +105,13 @@ func (w *world) recover(k *worker) {
 	}
 	options.Replay = func(lane int, offset int64, visit func([]byte) (bool, error)) error {
 		w.replays++
-		for _, block := range (*k.in[lane])[offset:] {
+		for _, block := range (*k.in[lane])[offset:k.next[lane]] {
 			w.replayed++
 			if more, err := visit(block); !more || err != nil {
 				return err
 			}
 		}
-		return errors.New("the replay would wait for ever")
+		return nil
 	}
 	var err error
 	if k.Machine, err = New(w.plan, k.task, options, k.snapshot, k.progress); err != nil {

@@ -96,13 +96,14 @@ func advised(err error) error {
 	return err
 }
 
-// replay reads a partition again from an offset, for as long as visit asks for more.
+// replay reads a partition again from an offset to the end of the last arrival, or for as long as visit asks for more.
 func (f *feeds) replay(index int, offset int64, visit func(value []byte) (more bool, err error)) error {
-	from := f.all[index].at
-	from.Offset = offset
-	reader := f.all[index].cluster.NewReader(from)
+	at := f.all[index].at
+	end := at.Offset
+	at.Offset = offset
+	reader := f.all[index].cluster.NewReader(at)
 	defer reader.Close()
-	for {
+	for at.Offset < end {
 		batch, err := reader.Next(f.ctx)
 		if err != nil {
 			return advised(err)
@@ -112,7 +113,9 @@ func (f *feeds) replay(index int, offset int64, visit func(value []byte) (more b
 				return err
 			}
 		}
+		at = batch.Next
 	}
+	return nil
 }
 
 func (f *feeds) lag() (offsets int64) {

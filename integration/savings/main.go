@@ -1,0 +1,110 @@
+// Command savings prints what each strategy sends over the WAN, and checks each one's detections against one engine's.
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"insitu/internal/lang"
+	"insitu/internal/lang/diag"
+	"insitu/internal/runner"
+	"insitu/internal/simulate"
+	"insitu/internal/workloads"
+	"insitu/optimizer"
+)
+
+// The least that central must send, as a multiple of auto, at a million events.
+var targets = map[string]float64{"fraud": 100, "takeover": 50, "velocity": 50, "variance": 20}
+
+// mostOverPush is the most that auto may send, as a multiple of push.
+const mostOverPush = 1.1
+
+func main() {
+	var recipe workloads.Recipe
+	flag.IntVar(&recipe.Events, "events", 1_000_000, "events in each workload")
+	flag.Uint64Var(&recipe.Seed, "seed", 1, "of the workloads")
+	flag.StringVar(&recipe.From, "from", "", "a `folder` with another generator of the first four workloads")
+	flag.Parse()
+	names := flag.Args()
+	if len(names) == 0 {
+		names = slices.Concat(workloads.Saving, workloads.Hopeless)
+	}
+	fmt.Print("| workload | `auto` chose | detections | `central` | `push` | `auto` | `central` / `auto` | `auto` / `push` |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
+	var failures error
+	for _, name := range names {
+		if err := compare(context.Background(), recipe, name); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	if failures != nil {
+		fmt.Fprintln(os.Stderr, failures)
+		os.Exit(1)
+	}
+}
+
+func compare(ctx context.Context, recipe workloads.Recipe, name string) error {
+	dir, err := os.MkdirTemp("", "insitu-savings-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	w, err := recipe.Write(name, dir)
+	if err != nil {
+		return err
+	}
+	reports, err := simulateEach(ctx, w, "central", "push", "auto")
+	if err != nil {
+		return err
+	}
+	central, push, auto := reports[0].WANBytes, reports[1].WANBytes, reports[2].WANBytes
+	var chosen []string
+	for _, s := range reports[2].Versions[0].Statements {
+		if !slices.Contains(chosen, string(s.Strategy)) {
+			chosen = append(chosen, string(s.Strategy))
+		}
+	}
+	saving, overPush := float64(central)/float64(auto), float64(auto)/float64(push)
+	fmt.Printf("| %s | %s | %d | %d | %d | %d | %.1f | %.3f |\n", name, strings.Join(chosen, ", "), reports[2].Detections, central, push, auto, saving, overPush)
+	if recipe.Events >= 1_000_000 && saving < targets[name] || overPush > mostOverPush {
+		return errors.New("it sends too much")
+	}
+	return nil
+}
+
+func simulateEach(ctx context.Context, w *workloads.Workload, strategies ...string) (reports []*simulate.Report, _ error) {
+	sources, err := lang.ReadSources([]string{w.Rules})
+	if err != nil {
+		return nil, err
+	}
+	program, err := lang.Compile(sources, lang.Options{})
+	if err != nil {
+		return nil, err
+	}
+	network, err := os.ReadFile(w.Network)
+	if err != nil {
+		return nil, err
+	}
+	var want bytes.Buffer
+	if _, err := runner.Run(ctx, program, w.Inputs, runner.Options{Output: &want}); err != nil {
+		return nil, err
+	}
+	for _, strategy := range strategies {
+		var got bytes.Buffer
+		request := optimizer.Request{Queries: sources, Network: diag.Source{Name: w.Network, Text: string(network)}, Strategy: strategy}
+		report, err := simulate.Run(ctx, w.Inputs, simulate.Options{Request: request, Output: &got})
+		if err != nil {
+			return nil, err
+		}
+		if !bytes.Equal(got.Bytes(), want.Bytes()) {
+			return nil, fmt.Errorf("under %s the detections differ from those of one engine", strategy)
+		}
+		reports = append(reports, report)
+	}
+	return reports, nil
+}
