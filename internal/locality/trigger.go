@@ -134,8 +134,7 @@ func (x *search) join(streams []*ir.Stream) (best cover, reach int64, _ *Obstacl
 	return best, reach, nil
 }
 
-// agent relies on a key having no state once its windows have ended. So its initiators
-// are always a trigger, and an operand is one if each window is independent of the others.
+// agent accepts windows that are independent of one another.
 func (x *search) agent(s *ir.Statement) (best cover, reach int64, _ *Obstacle) {
 	a := s.Agent
 	switch {
@@ -143,18 +142,20 @@ func (x *search) agent(s *ir.Statement) (best cover, reach int64, _ *Obstacle) {
 		return noCover, 0, &Obstacle{"its windows are not opened by events alone", "give it one temporal context whose initiators are events"}
 	case a.Spans[0].Lifetime <= 0 || slices.ContainsFunc(a.Spans[0].Terminators, func(t *ir.Terminator) bool { return t.Filter == nil }):
 		return noCover, 0, &Obstacle{"its windows have no fixed longest life", "end them with a RelativeTime terminator, and no AbsoluteTime"}
+	case slices.ContainsFunc(a.Spans[0].Initiators, func(i *ir.Initiator) bool { return !i.Adds }) ||
+		slices.ContainsFunc(a.Spans[0].Terminators, func(t *ir.Terminator) bool { return t.Ends != ir.EndEach }):
+		return noCover, 0, &Obstacle{"whether a window opens or closes depends on the one before, and so on all history", "use the initiatorPolicy Add and the terminatorPolicy Each"}
 	case len(a.Global) > 0 && len(s.Keys[a.Operands[0].Filter.Schema]) != len(a.Global):
 		return noCover, 0, &Obstacle{"some of its events lack a key, and so reach every key", "list all its event types in each segmentation"}
 	}
 	spans := a.Spans[0]
 	best = cover{first: true}
-	independent := !slices.ContainsFunc(spans.Terminators, func(t *ir.Terminator) bool { return t.Ends != ir.EndEach })
 	for _, initiator := range spans.Initiators {
 		opens := x.of(initiator.Filter, spans.Lifetime)
 		opens.first = true
-		best, independent = either(best, opens), independent && initiator.Adds
+		best = either(best, opens)
 	}
-	if independent && (a.Kind == ir.AgentAll || a.Kind == ir.AgentSequence) {
+	if a.Kind == ir.AgentAll || a.Kind == ir.AgentSequence {
 		for _, operand := range a.Operands {
 			best = cheaper(best, x.of(operand.Filter, spans.Lifetime))
 		}
