@@ -33,6 +33,8 @@ type Options struct {
 	// owns: its keys, or the whole of a unit that has none. Zero Shards means one.
 	Shard, Shards int
 	StateLimit    int // zero means DefaultStateLimit
+	// Dormant picks the stateful units that Start leaves for Wake. Until then they ignore events.
+	Dormant func(*ir.Unit) bool
 
 	// Born gets, in stamp order, each event given to Send and each event
 	// that a statement inserts into a stream. It must not keep the event.

@@ -88,6 +88,11 @@ func Compile(sources []diag.Source, options Options) (*ir.Program, error) {
 	return program, nil
 }
 
+// IsQueryFile reports whether a path has the extension of one of the languages.
+func IsQueryFile(path string) bool {
+	return slices.Contains([]string{".epl", ".json", ".cep"}, extension(&diag.Source{Name: path}))
+}
+
 func extension(source *diag.Source) string { return strings.ToLower(filepath.Ext(source.Name)) }
 
 // CompileQuery compiles a fire-and-forget query on a program's tables and named windows.

@@ -29,8 +29,20 @@ type Options struct {
 	Drain      bool   // then runs it until only recurring timers are left
 	StateLimit int
 
+	// Changes are in time order. Those of one time happen one after another.
+	Changes []Change
+	// DrainLimit is how long an old version may go on finishing, in milliseconds. Zero means change.DefaultDrainLimit.
+	DrainLimit int64
+
 	// NewEngine, if set, replaces engine.New.
 	NewEngine func(*ir.Program, engine.Options) Engine
+}
+
+// Change replaces the rules at a mark.
+type Change struct {
+	At      int64
+	Program *ir.Program
+	Warm    bool // fills the windows of changed and added statements from history
 }
 
 // Engine is the part of engine.Engine that a run uses.

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"insitu/internal/change"
+	"insitu/internal/connector"
+	"insitu/internal/ir"
+	"insitu/internal/lang"
+	"insitu/internal/lang/diag"
+)
+
+// changeFlags are --apply, --warm and --drain-limit.
+type changeFlags struct {
+	files      applyFlag
+	warm       bool
+	drainLimit delayFlag
+}
+
+func (f *changeFlags) register(cmd *cobra.Command) {
+	f.drainLimit = delayFlag(time.Duration(change.DefaultDrainLimit) * time.Millisecond)
+	cmd.Flags().Var(&f.files, "apply", "switch to this query or network file at this event time; the files of one TIME are the whole new rule set")
+	cmd.Flags().BoolVar(&f.warm, "warm", false, "with --apply, fill the windows of changed and added rules from earlier events")
+	cmd.Flags().Var(&f.drainLimit, "drain-limit", "with --apply, how long old rules may go on finishing their open matches")
+}
+
+// drainMillis returns --drain-limit in milliseconds.
+func (f *changeFlags) drainMillis() int64 { return time.Duration(f.drainLimit).Milliseconds() }
+
+type timedFile struct {
+	at   int64
+	path string
+}
+
+// applyFlag collects each TIME=FILE.
+type applyFlag []timedFile
+
+func (f *applyFlag) Set(text string) error {
+	when, path, _ := strings.Cut(text, "=")
+	if path == "" {
+		return errors.New("give a time and a file, as in 2015-01-01T12:00:00Z=rules.epl")
+	}
+	at, err := connector.ParseTime(when)
+	if err == nil {
+		*f = append(*f, timedFile{at, path})
+	}
+	return err
+}
+
+func (*applyFlag) String() string { return "" }
+
+func (*applyFlag) Type() string { return "TIME=FILE" }
+
+// appliedChange is all that --apply gives for one time.
+type appliedChange struct {
+	At      int64
+	Program *ir.Program // nil if only a network was given
+	Queries []diag.Source
+	Network diag.Source
+}
+
+// changes reads and compiles the files of --apply, and returns them in time order.
+func (a *app) changes(f *changeFlags, timezone string) ([]appliedChange, error) {
+	files := slices.SortedStableFunc(slices.Values(f.files), func(a, b timedFile) int { return cmp.Compare(a.at, b.at) })
+	var changes []appliedChange
+	for len(files) > 0 {
+		next, queries := appliedChange{At: files[0].at}, queryFlags{timezone: timezone}
+		var err error
+		for ; len(files) > 0 && files[0].at == next.At && err == nil; files = files[1:] {
+			switch path := files[0].path; {
+			case lang.IsQueryFile(path):
+				queries.paths = append(queries.paths, path)
+			case next.Network.Name != "":
+				err = fmt.Errorf("--apply has two network files for one time, %s and %s; a query file must end in .epl, .json or .cep", next.Network.Name, path)
+			default:
+				next.Network, err = readNetwork(path)
+			}
+		}
+		if err == nil && queries.paths != nil {
+			next.Program, next.Queries, err = a.compile(&queries)
+		}
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, next)
+	}
+	return changes, nil
+}
