@@ -58,6 +58,7 @@ func TestImports(t *testing.T) {
 		"insitu/internal/ir":        impure,
 		"insitu/internal/lang/epl":  impure,
 		"insitu/internal/engine":    impure,
+		"insitu/internal/change":    impure,
 		"insitu/internal/builtin":   impure,
 		"insitu/optimizer":          impure,
 		"insitu/processor":          func(name string) bool { return under(name, "insitu/optimizer") },

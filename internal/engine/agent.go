@@ -34,8 +34,9 @@ type agent struct {
 	values [][]event.Value
 
 	// The segment at hand.
-	frame  frame
-	silent bool
+	frame     frame
+	silent    bool
+	finishing bool
 
 	// Scratch space.
 	single   frame
@@ -200,7 +201,7 @@ func (a *agent) derive() {
 		}
 		faults := s.faults
 		if ev := d.projection.build(&a.frame); s.faults == faults && s.fits(len(e.step.rows)) {
-			e.step.rows = append(e.step.rows, emission{statement: s, event: ev, class: e.step.class, origin: e.step.origin, into: &intoStream})
+			e.step.rows = append(e.step.rows, emission{statement: s, event: ev, class: e.step.class, origin: e.step.origin, into: &intoStream, finishing: a.finishing})
 			if e.options.Listen != nil {
 				a.derived = append(a.derived, ev)
 			}

@@ -59,7 +59,9 @@ func (o *overlap) open(start int64) {
 	if w.start, o.windows = start, append(o.windows, w); a.Period > 0 {
 		w.expiry.set(start+a.Duration, true)
 	}
-	a.grow(1)
+	if a.grow(1); w.finishing() {
+		a.engine().open++
+	}
 }
 
 func (o *overlap) close(discards bool) {
@@ -213,6 +215,7 @@ func (w *agentWindow) focus(s *segment) {
 			keys[i] = event.String("")
 		}
 	}
+	a.finishing = w.finishing()
 	a.silent = a.lanes.hasHeirs(l) || s != nil && w.segments.hasHeirs(s)
 }
 
@@ -232,7 +235,9 @@ func (w *agentWindow) close(discards bool) {
 			w.evaluate(s)
 		}
 	}
-	w.expiry.cancel()
+	if w.expiry.cancel(); w.finishing() {
+		a.engine().open--
+	}
 	w.overlap.windows = without(w.overlap.windows, w)
 	a.grow(-1)
 }

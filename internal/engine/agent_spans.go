@@ -117,6 +117,7 @@ type span struct {
 	start     int64
 	initiator *event.Event // if a terminator may read it
 	copied    bool
+	marked    bool // it, or its original, was open at the cutover
 	expiry    timer
 	overlaps  []*overlap
 }
@@ -158,7 +159,7 @@ func (a *agent) laneOf(key partialKey, needed bool) *lane {
 	}
 	slices.SortFunc(originals, func(a, b *span) int { return cmp.Compare(a.serial, b.serial) })
 	for _, original := range originals {
-		l.begin(original.plan, original.start, original.initiator, true)
+		l.begin(original.plan, original.start, original.initiator, original)
 	}
 	return l
 }
@@ -201,10 +202,10 @@ func (l *lane) initiate(plan *spansPlan, ev *event.Event, adds bool) {
 		ev = nil
 	}
 	a := l.agent
-	l.begin(plan, a.engine().now, ev, false)
+	original := l.begin(plan, a.engine().now, ev, nil)
 	for _, heir := range a.lanes.appendHeirs(nil, &a.global, l.key) {
 		if adds || len(heir.spans[plan.index]) == 0 {
-			heir.begin(plan, a.engine().now, ev, true)
+			heir.begin(plan, a.engine().now, ev, original)
 		}
 	}
 }
@@ -215,8 +216,12 @@ func (l *lane) newSpan(plan *spansPlan) *span {
 	return s
 }
 
-func (l *lane) begin(plan *spansPlan, start int64, initiator *event.Event, copied bool) {
-	s, e := l.newSpan(plan), l.agent.engine()
+// begin adds a span, which is a copy unless original is nil.
+func (l *lane) begin(plan *spansPlan, start int64, initiator *event.Event, original *span) *span {
+	s, e, copied := l.newSpan(plan), l.agent.engine(), original != nil
+	if copied && original.marked {
+		s.mark()
+	}
 	s.serial, s.start, s.initiator, s.copied = e.nextSerial(), start, initiator, copied
 	if l.spans[plan.index] = append(l.spans[plan.index], s); !copied {
 		l.begun++
@@ -226,6 +231,7 @@ func (l *lane) begin(plan *spansPlan, start int64, initiator *event.Event, copie
 		s.expiry.set(start+plan.Lifetime, e.step.cause.Site == "" && !e.step.starting && e.step.awaitedAt != e.now)
 	}
 	l.combine(s, make([]*span, 0, len(l.spans)))
+	return s
 }
 
 // combine opens an overlap for each way to complete chosen with the new span and one of every other plan.
@@ -287,7 +293,9 @@ func (s *span) end(discards bool) {
 	for len(s.overlaps) > 0 {
 		s.overlaps[0].close(discards)
 	}
-	s.expiry.cancel()
+	if s.expiry.cancel(); s.marked && s.holdsOpen() {
+		l.agent.engine().open--
+	}
 	if l.spans[s.plan.index] = without(l.spans[s.plan.index], s); !s.copied {
 		l.begun--
 	}
@@ -325,6 +333,7 @@ func (l *lane) transfer(c *event.Codec) {
 			event.Int(c, &s.start)
 			c.Event(&s.initiator)
 			c.Bool(&s.copied)
+			c.Bool(&s.marked)
 			s.expiry.transfer(c)
 		})
 	}

@@ -92,6 +92,9 @@ type effects struct {
 }
 
 func (t trigger) consume(in, _ []*event.Event) {
+	if t.part.statement.engine.step.preloading {
+		return // rows that were already there trigger nothing
+	}
 	for _, ev := range in {
 		t.run(ev)
 	}
@@ -120,7 +123,7 @@ func (t trigger) run(ev *event.Event) {
 	if len(done.in)+len(done.out) > 0 {
 		plan.store.change(statement, done.in, done.out)
 	}
-	statement.deliver(done.entered, done.left)
+	t.part.deliver(done.entered, done.left)
 }
 
 // branch takes the first branch that applies to a matched row, or to none.
@@ -178,7 +181,7 @@ func (t trigger) act(action *actionPlan, f *frame, done *effects) bool {
 			break
 		}
 		out := emission{statement: statement, event: ev, class: engine.step.class, origin: engine.step.origin, into: action.Into}
-		if action.Published {
+		if out.finishing = t.part.finishing || t.finishes(); action.Published {
 			out.publishAs = ev.Schema.Name
 		}
 		engine.step.rows = append(engine.step.rows, out)
@@ -208,5 +211,11 @@ func (t trigger) changeStore(in, out *event.Event, done *effects) {
 // rowOf copies an event, since a row gets a stamp of its own.
 func (t trigger) rowOf(ev *event.Event) row {
 	now := t.part.statement.engine.now
-	return row{Event: &event.Event{Schema: ev.Schema, Fields: ev.Visible(), Stamp: event.Stamp{Time: now}}}
+	return row{Event: &event.Event{Schema: ev.Schema, Fields: ev.Visible(), Stamp: event.Stamp{Time: now}}, finishing: t.finishes()}
+}
+
+// finishes reports whether the trigger at hand is one of the statement's finishers.
+func (t trigger) finishes() bool {
+	s := t.part.statement
+	return s.finishers[s.branches.frame.rows[triggerStream]]
 }

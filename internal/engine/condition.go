@@ -42,7 +42,7 @@ func newCondition(plan *conditionPlan, part *partition, met func([]event.Value))
 	c := &condition{plan: plan, met: met}
 	c.timer, c.waiter = newTimer(part, contextTimer, c), waiter{filter: plan.filter, owner: c, part: part}
 	if plan.pattern != nil {
-		c.pattern = newPatternRun(plan.pattern, part, func(tags []event.Value) {
+		c.pattern = newPatternRun(plan.pattern, part, func(tags []event.Value, _ trail) {
 			if !c.starting {
 				met(tags)
 			}

@@ -23,6 +23,8 @@ type partition struct {
 	size       int
 	closed     bool
 	deafIn     uint64 // the step whose event it must not see
+	// finishing is set if it, or a partition around it, was open at the cutover and has an end.
+	finishing bool
 
 	controller *controller
 	instance   *instance
@@ -78,12 +80,15 @@ func (p *partition) stop() {
 	} else {
 		p.instance.stop()
 	}
-	p.closed = true
+	if p.closed = true; p.finishing && !p.parent.finishing {
+		p.statement.engine.open--
+	}
 	p.grow(-p.size)
 }
 
 func (p *partition) transfer(c *event.Codec) {
 	if p.end != nil {
+		c.Bool(&p.finishing)
 		p.end.transfer(c)
 	}
 	if p.controller != nil {
@@ -91,6 +96,10 @@ func (p *partition) transfer(c *event.Codec) {
 	} else {
 		p.instance.transfer(c)
 	}
+	p.transferSize(c)
+}
+
+func (p *partition) transferSize(c *event.Codec) {
 	size := p.size
 	event.Int(c, &size)
 	p.grow(size - p.size)
@@ -224,7 +233,7 @@ func (c *controller) newProperties() []event.Value {
 }
 
 func (c *controller) newChild(key string, properties []event.Value) *partition {
-	child := &partition{statement: c.part.statement, parent: c.part, depth: c.part.depth + 1, key: key, properties: properties}
+	child := &partition{statement: c.part.statement, parent: c.part, depth: c.part.depth + 1, key: key, properties: properties, finishing: c.part.finishing}
 	if child.build(); c.plan.end != nil {
 		child.end = newCondition(c.plan.end, child, func(tags []event.Value) { c.ended(child, tags) })
 	}

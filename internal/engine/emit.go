@@ -27,14 +27,26 @@ func (d *Detection) ID() [16]byte { return RowID(d.program, d.Statement, &d.Row.
 // RowID returns the @id of the statement's row with this stamp.
 func RowID(program *ir.Program, s *ir.Statement, stamp *event.Stamp) [16]byte {
 	var space [128]byte
-	name := stamp.AppendIdentity(binary.BigEndian.AppendUint64(space[:0], s.Identity), func(step int) uint64 {
-		if rank := step % storeSteps; program != nil && rank < len(program.Statements) {
-			return program.Statements[rank].Identity + uint64(step/storeSteps)
+	name := stamp.AppendIdentity(binary.BigEndian.AppendUint64(space[:0], s.Identity), func(step int, timed bool) uint64 {
+		if s := statementAt(program, step, timed); s != nil {
+			return s.Identity + uint64(step/storeSteps)
 		}
 		return uint64(step)
 	})
 	sum := sha256.Sum256(name)
 	return [16]byte(sum[:16])
+}
+
+// statementAt returns the statement whose turn a hop's step is, or nil.
+func statementAt(program *ir.Program, step int, timed bool) *ir.Statement {
+	rank := step % storeSteps
+	if program == nil || rank >= len(program.Statements) {
+		return nil
+	}
+	if timed {
+		rank = program.Statements[rank].TimerRank
+	}
+	return program.Statements[rank]
 }
 
 // storeSteps is added to the step of rows that follow from a change to a named
@@ -47,6 +59,8 @@ type row struct {
 	origin *event.Stamp  // of the event that it was computed from
 	order  []event.Value // its order by keys
 	group  string
+	// finishing is set if it holds one of its statement's finishers.
+	finishing bool
 }
 
 // emission is a row on its way out of a statement.
@@ -57,14 +71,16 @@ type emission struct {
 	origin    *event.Stamp
 	publishAs string
 	remove    bool
+	finishing bool
 	into      *ir.Target
 }
 
-// deliver hands over one delivery of a statement's rows.
-func (s *statement) deliver(entered, left []row) {
+// deliver hands over one delivery of a partition's rows.
+func (p *partition) deliver(entered, left []row) {
 	if len(entered)+len(left) == 0 {
 		return
 	}
+	s := p.statement
 	streams, into := ir.BothStreams, (*ir.Target)(nil)
 	if s.Select != nil {
 		streams, into = s.Select.Streams, s.Select.Into
@@ -87,6 +103,7 @@ func (s *statement) deliver(entered, left []row) {
 			if out.event, out.origin = r.Event, s.engine.step.origin; out.class == windowTimer && s.levels == nil {
 				out.origin = r.origin
 			}
+			out.finishing = p.finishing || r.finishing
 			s.engine.step.rows = append(s.engine.step.rows, out)
 		}
 	}
@@ -148,8 +165,9 @@ func (e *Engine) emitRows(s *statement) {
 
 func (e *Engine) emit(out *emission) {
 	s := out.statement
+	out.finishing = out.finishing || e.step.finishing && s.Unit.Stateless
 	// Esper attaches listeners after it has started the statements, so their first rows are never seen.
-	if out.publishAs != "" && e.options.Detected != nil && !e.step.starting {
+	if out.publishAs != "" && e.options.Detected != nil && !e.step.starting && e.retirement.publishes(out) {
 		e.step.detection = Detection{Statement: s.Statement, Type: out.publishAs, Row: out.event, Remove: out.remove, program: e.program}
 		e.options.Detected(&e.step.detection)
 	}
@@ -159,10 +177,13 @@ func (e *Engine) emit(out *emission) {
 		e.store(out.into.Store).insert(s, out.event)
 	case out.into.Store != nil:
 		e.addStoreWork(s, storeWork{store: e.store(out.into.Store), by: s, insert: out.event})
+	case e.step.waking:
 	case out.event.Stamp.Depth > MaxDepth:
 		s.fault(fmt.Errorf("a chain of inserts is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
 	case !s.spreadsTooFar(&out.event.Stamp):
-		e.queue.push(out.event)
+		if e.queue.push(out.event); out.finishing && e.retirement != nil {
+			e.retirement.queued[out.event] = true
+		}
 		e.limit(e.queue.len(), "the queue of events inserted by", s.Name)
 	}
 }

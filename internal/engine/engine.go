@@ -72,6 +72,11 @@ type Engine struct {
 	queue  queue // inserted events that wait for their turn
 	err    error
 
+	started    bool
+	advanced   int64       // the highest mark given to Advance
+	retirement *retirement // nil until Retire
+	open       int         // marked things that are alive
+
 	step step
 }
 
@@ -85,7 +90,7 @@ func New(program *ir.Program, options Options) *Engine {
 		options.Units = program.Units
 	}
 	e := &Engine{
-		program: program, options: options, now: event.MinTime,
+		program: program, options: options, now: event.MinTime, advanced: event.NoMark,
 		byRank: make([]*statement, len(program.Statements)), stores: make([]*store, len(program.Stores)),
 	}
 	for _, variable := range program.Variables {
@@ -116,21 +121,40 @@ func New(program *ir.Program, options Options) *Engine {
 
 // Start sets the clock and starts the statements.
 func (e *Engine) Start(time int64) error {
-	e.now = time
-	e.begin(&event.Stamp{Time: time})
-	e.step.starting = true
-	for _, st := range e.stores {
-		if st != nil && !st.IsTable() {
-			st.window.start()
+	e.now, e.started = time, true
+	if e.options.Dormant != nil {
+		for _, unit := range e.options.Units {
+			if !unit.Stateless && e.runs(unit) && e.options.Dormant(unit) {
+				e.setDormant(unit, true)
+			}
 		}
 	}
-	for _, s := range e.statements {
-		s.root.start()
-		e.finish(s)
+	var windows []*store
+	for _, st := range e.stores {
+		if st != nil && !st.IsTable() && !e.byRank[st.Owner.Rank].dormant {
+			windows = append(windows, st)
+		}
+	}
+	e.startAfresh(windows, e.statements)
+	e.catchUpWithRetirement()
+	return e.err
+}
+
+// startAfresh starts named windows, and then the statements that are not dormant.
+func (e *Engine) startAfresh(windows []*store, statements []*statement) {
+	e.begin(&event.Stamp{Time: e.now})
+	e.step.starting = true
+	for _, st := range windows {
+		st.window.start()
+	}
+	for _, s := range statements {
+		if !s.dormant {
+			s.root.start()
+			e.finish(s)
+		}
 	}
 	e.runStoreWork()
 	e.step.starting = false
-	return e.err
 }
 
 // Now returns the engine's clock.
@@ -164,6 +188,10 @@ func (e *Engine) Advance(mark int64) error {
 		e.fireTimers(mark)
 	}
 	e.settle(nil)
+	e.advanced = max(e.advanced, mark)
+	if r := e.retirement; r != nil && mark >= r.at {
+		e.passCutover()
+	}
 	return e.err
 }
 
@@ -176,6 +204,9 @@ func (e *Engine) catchUp(stamp *event.Stamp) {
 		e.fireTimers(stamp.Time)
 	}
 	e.settle(stamp)
+	if r := e.retirement; r != nil && !stamp.Within(r.at) {
+		e.passCutover()
+	}
 }
 
 // settle handles the inserted events that come before a stamp, or all if it is nil.
@@ -215,7 +246,7 @@ func (e *Engine) Drain() error {
 	}
 	for instants := 0; e.err == nil && (!cyclic || instants < maxCyclicDrain); instants++ {
 		due, ok := e.NextDue()
-		if !ok || due > event.MaxTime || due > horizon && e.timers.awaited == 0 {
+		if !ok || due > event.MaxTime || due > horizon && e.timers.awaited == 0 || e.retirement != nil && e.Open() == 0 {
 			break
 		}
 		e.err = e.Advance(due)

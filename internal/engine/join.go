@@ -113,6 +113,8 @@ func (s *side) consume(in, out []*event.Event) {
 	if !j.waiting {
 		j.waiting, j.class, j.origin = true, step.class, step.origin
 		statement.joining = append(statement.joining, j.instance)
+	} else if step.class == windowTimer && j.class == windowTimer && statement.Keys != nil && step.origin.Compare(j.origin) < 0 {
+		j.origin = step.origin // which of two windows fires first depends on all their history
 	}
 }
 

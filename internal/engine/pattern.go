@@ -56,11 +56,11 @@ type patternRun struct {
 	plan    *patternPlan
 	part    *partition
 	root    *attempt
-	matched func(tags []event.Value)
+	matched func(tags []event.Value, t trail)
 	depth   int // of attempts that are starting inside each other
 }
 
-func newPatternRun(plan *patternPlan, part *partition, matched func([]event.Value)) *patternRun {
+func newPatternRun(plan *patternPlan, part *partition, matched func([]event.Value, trail)) *patternRun {
 	return &patternRun{plan: plan, part: part, matched: matched}
 }
 
@@ -102,10 +102,19 @@ type attempt struct {
 	timer   *timer
 	memory  *memory
 	operand int32 // which child of the parent's node it tries
+	trail   trail // of the match that led to it
 	stopped bool
 	// spawning is set while an every starts a child, whose instant verdict it must ignore.
 	spawning bool
 }
+
+// trail is what a match carries besides its tags.
+type trail uint8
+
+const (
+	tookEvent trail = 1 << iota // tagged or not
+	marked                      // it was open at the cutover
+)
 
 // memory is what only some operators keep.
 type memory struct {
@@ -119,6 +128,7 @@ type memory struct {
 
 type operandMatch struct {
 	operand int32
+	trail   trail
 	tags    []event.Value
 }
 
@@ -146,6 +156,7 @@ func (a *attempt) child(operand int32, tags []event.Value) *attempt {
 		a.last.next = child
 	}
 	a.last = child
+	child.follow(a.trail)
 	a.run.part.grow(1)
 	return child
 }
@@ -163,6 +174,9 @@ func (a *attempt) stop() {
 	}
 	if a.timer != nil {
 		a.timer.cancel()
+	}
+	if a.run.part.statement.draining {
+		a.run.part.statement.engine.open -= a.marks()
 	}
 	if a.run.part.grow(-1); a.memory != nil {
 		a.run.part.grow(-len(a.memory.matches) - len(a.memory.seen))
@@ -188,17 +202,17 @@ func (a *attempt) stop() {
 }
 
 // succeed reports a match. If it is the last, the attempt stops first.
-func (a *attempt) succeed(tags []event.Value, last bool) {
+func (a *attempt) succeed(tags []event.Value, t trail, last bool) {
 	if a.stopped {
 		return
 	}
 	if last {
 		a.stop()
 	}
-	if a.parent == nil {
-		a.run.matched(tags)
+	if t |= a.trail; a.parent == nil {
+		a.run.matched(tags, t)
 	} else {
-		a.parent.childMatched(a, tags)
+		a.parent.childMatched(a, tags, t)
 	}
 }
 
@@ -248,6 +262,7 @@ func (a *attempt) transfer(c *event.Codec, inherited []event.Value) {
 	} else {
 		c.Values(&a.tags)
 	}
+	event.Int(c, &a.trail)
 	if c.Flag(a.waiter != nil) {
 		if c.Loading() {
 			a.newWaiter()
@@ -280,6 +295,7 @@ func (m *memory) transfer(c *event.Codec) {
 	event.Int(c, &m.started)
 	event.Slice(c, &m.matches, func(match *operandMatch) {
 		event.Int(c, &match.operand)
+		event.Int(c, &match.trail)
 		c.Values(&match.tags)
 	})
 	event.Slice(c, &m.waiting, func(n *int64) { event.Int(c, n) })

@@ -7,10 +7,10 @@ import (
 )
 
 // forkMatched passes on the match of an operand or, if that operand repeats, starts all of them again with one more event.
-func (a *attempt) forkMatched(child *attempt, tags []event.Value) {
+func (a *attempt) forkMatched(child *attempt, tags []event.Value, t trail) {
 	node := a.node
 	if int(child.operand) >= len(node.Repeated) {
-		a.succeed(tags, a.first == nil)
+		a.succeed(tags, t, a.first == nil)
 		return
 	}
 	earlier := node.args[child.operand](a.frame(child.tags)).Items()
@@ -22,6 +22,7 @@ func (a *attempt) forkMatched(child *attempt, tags []event.Value) {
 	operands := make([]*attempt, len(node.children))
 	for operand := range operands {
 		operands[operand] = a.child(int32(operand), longer)
+		operands[operand].follow(t)
 	}
 	for _, operand := range operands {
 		operand.start()

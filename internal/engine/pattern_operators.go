@@ -39,8 +39,11 @@ func (a *attempt) start() {
 	case ir.PatternAnd, ir.PatternOr, ir.PatternUntil, ir.PatternFork:
 		a.startOperands()
 	case ir.PatternNot:
+		// It matches now and never again, so it leaves nothing to finish.
+		t := a.trail
+		a.trail &^= marked
 		a.child(0, a.tags).start()
-		a.succeed(a.tags, false)
+		a.succeed(a.tags, t, false)
 	default:
 		if a.node.limits != nil {
 			a.remember().waiting = make([]int64, len(a.node.limits))
@@ -115,7 +118,7 @@ func (a *attempt) fire() {
 	if a.node.Kind == ir.PatternWithin {
 		a.fail()
 	} else {
-		a.succeed(a.tags, true)
+		a.succeed(a.tags, a.trail, true)
 	}
 }
 
@@ -126,7 +129,7 @@ func (a *attempt) hear(ev *event.Event) {
 		tags[slot] = event.Row(ev)
 	}
 	// Right below an every, a filter goes on waiting instead of being started anew.
-	a.succeed(tags, a.parent == nil || a.parent.node.Kind != ir.PatternEvery)
+	a.succeed(tags, tookEvent, a.parent == nil || a.parent.node.Kind != ir.PatternEvery)
 }
 
 func (a *attempt) spawn() {
@@ -135,28 +138,28 @@ func (a *attempt) spawn() {
 	a.spawning = false
 }
 
-func (a *attempt) childMatched(child *attempt, tags []event.Value) {
+func (a *attempt) childMatched(child *attempt, tags []event.Value, t trail) {
 	switch a.node.Kind {
 	case ir.PatternEvery:
-		a.everyMatched(child, tags)
+		a.everyMatched(child, tags, t)
 	case ir.PatternFollowedBy:
-		a.stepMatched(child.operand, tags)
+		a.stepMatched(child.operand, tags, t)
 	case ir.PatternAnd:
-		a.conjunctMatched(child, tags)
+		a.conjunctMatched(child, tags, t)
 	case ir.PatternOr:
-		a.succeed(tags, child.stopped)
+		a.succeed(tags, t, child.stopped)
 	case ir.PatternNot:
 		if child.stopped {
 			a.fail()
 		}
 	case ir.PatternUntil:
-		a.untilMatched(child, tags)
+		a.untilMatched(child, tags, t)
 	case ir.PatternFork:
-		a.forkMatched(child, tags)
+		a.forkMatched(child, tags, t)
 	default:
 		pass, goOn := a.inspect(tags)
 		if pass {
-			a.succeed(tags, child.stopped || !goOn)
+			a.succeed(tags, t, child.stopped || !goOn)
 		} else if child.stopped || !goOn {
 			a.fail()
 		}
@@ -180,7 +183,7 @@ func (a *attempt) childFailed() {
 	}
 }
 
-func (a *attempt) everyMatched(child *attempt, tags []event.Value) {
+func (a *attempt) everyMatched(child *attempt, tags []event.Value, t trail) {
 	if a.spawning {
 		child.stop()
 		return
@@ -190,7 +193,7 @@ func (a *attempt) everyMatched(child *attempt, tags []event.Value) {
 		a.spawn()
 	}
 	if novel {
-		a.succeed(tags, false)
+		a.succeed(tags, t, false)
 	}
 }
 
@@ -219,9 +222,9 @@ func (a *attempt) forgetKeys() {
 	}
 }
 
-func (a *attempt) stepMatched(step int32, tags []event.Value) {
+func (a *attempt) stepMatched(step int32, tags []event.Value, t trail) {
 	if int(step) == len(a.node.children)-1 {
-		a.succeed(tags, a.first == nil)
+		a.succeed(tags, t, a.first == nil)
 		return
 	}
 	if a.node.limits != nil {
@@ -231,22 +234,24 @@ func (a *attempt) stepMatched(step int32, tags []event.Value) {
 		}
 		*waiting++
 	}
-	a.child(step+1, tags).start()
+	next := a.child(step+1, tags)
+	next.follow(t)
+	next.start()
 }
 
 // conjunctMatched combines a match of one operand with all the matches of the others.
-func (a *attempt) conjunctMatched(child *attempt, tags []event.Value) {
+func (a *attempt) conjunctMatched(child *attempt, tags []event.Value, t trail) {
 	m := a.remember()
-	combined := [][]event.Value{tags}
+	combined := []operandMatch{{trail: t, tags: tags}}
 	for operand := range int32(len(a.node.children)) {
 		if operand == child.operand {
 			continue
 		}
-		var longer [][]event.Value
+		var longer []operandMatch
 		for _, partial := range combined {
 			for _, match := range m.matches {
 				if match.operand == operand {
-					longer = append(longer, merged(partial, match.tags))
+					longer = append(longer, operandMatch{trail: partial.trail | match.trail, tags: merged(partial.tags, match.tags)})
 				}
 			}
 			if !a.run.part.statement.fits(len(longer)) {
@@ -262,22 +267,25 @@ func (a *attempt) conjunctMatched(child *attempt, tags []event.Value) {
 		}
 	}
 	if othersOpen || combined == nil {
-		m.matches = append(m.matches, operandMatch{child.operand, tags})
-		a.run.part.grow(1)
+		m.matches = append(m.matches, operandMatch{child.operand, t, tags})
+		if a.run.part.grow(1); t&marked != 0 && !a.stopped {
+			a.run.part.statement.engine.open++
+		}
 	}
 	for i, match := range combined {
-		a.succeed(match, !open && i == len(combined)-1)
+		a.succeed(match.tags, match.trail, !open && i == len(combined)-1)
 	}
 }
 
-func (a *attempt) untilMatched(child *attempt, tags []event.Value) {
+func (a *attempt) untilMatched(child *attempt, tags []event.Value, t trail) {
+	a.follow(t)
 	m, f := a.remember(), a.frame(a.tags)
 	low, high := a.node.low.long(f, 0), a.node.high.long(f, -1)
 	if child.operand == 1 {
 		if m.count < low {
 			a.fail()
 		} else {
-			a.succeed(a.withRepeats(tags), true)
+			a.succeed(a.withRepeats(tags), t, true)
 		}
 		return
 	}
@@ -286,7 +294,7 @@ func (a *attempt) untilMatched(child *attempt, tags []event.Value) {
 		a.run.part.grow(1)
 	}
 	if low == high && m.count >= low {
-		a.succeed(a.withRepeats(a.tags), true)
+		a.succeed(a.withRepeats(a.tags), t, true)
 	} else if child.stopped {
 		a.child(0, a.tags).start()
 	}

@@ -243,7 +243,9 @@ func (p *rowPartition) measure(matches []thread) (rows []*event.Event) {
 		f.tags = r.tags(t)
 		row := r.plan.measures.build(f)
 		row.Stamp = statement.engine.rowStamp(statement)
-		rows = append(rows, row)
+		if rows = append(rows, row); statement.draining && r.finishes(t) {
+			statement.addFinisher(row)
+		}
 	}
 	return rows
 }

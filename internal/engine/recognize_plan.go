@@ -12,6 +12,7 @@ const accepted = -1
 // recognizePlan is a match_recognize pattern as an automaton. A position is one occurrence of a variable.
 type recognizePlan struct {
 	*ir.Recognize
+	life       int64 // as recognizeLife gives it, if matches can finish after a cutover
 	key        keyFunc
 	conditions []test // by variable
 	usesTags   []bool

@@ -208,6 +208,9 @@ func (s *selector) appendRow(rows []row, from []*event.Event, g *group, leaving 
 		return rows
 	}
 	r := row{Event: p.projection.build(f)}
+	if finishers := s.part.statement.finishers; finishers != nil && !leaving {
+		r.finishing = slices.ContainsFunc(from, func(ev *event.Event) bool { return finishers[ev] })
+	}
 	if p.OrderBy != nil {
 		r.order = evalAll(p.order.keys, f)
 	}
@@ -222,7 +225,7 @@ func (s *selector) appendRow(rows []row, from []*event.Event, g *group, leaving 
 
 // release orders, thins and delivers rows.
 func (s *selector) release(entered, left []row) {
-	s.part.statement.deliver(s.arrange(entered), s.arrange(left))
+	s.part.deliver(s.arrange(entered), s.arrange(left))
 }
 
 func (s *selector) arrange(rows []row) []row {

@@ -16,41 +16,54 @@ const snapshotFormat = 1
 // checksumSize is the length of the hash that ends a snapshot.
 const checksumSize = 8
 
-// Snapshot returns the state. Call it after Start, Send or Advance, not after Import.
+// Snapshot returns the state. Call it after Start, Send, Advance or Wake, not after Import.
 func (e *Engine) Snapshot() []byte {
-	c := event.NewEncoder(nil)
-	format, fingerprint := snapshotFormat, e.fingerprint()
-	event.Int(c, &format)
-	event.Int(c, &fingerprint)
-	e.transfer(c)
-	return binary.BigEndian.AppendUint64(c.Bytes(), xxhash.Sum64(c.Bytes()))
+	return seal(event.NewEncoder(nil), snapshotFormat, e.fingerprint(), e.transfer)
 }
 
 // Restore loads a snapshot of an engine with the same program, units and shard.
 func (e *Engine) Restore(snapshot []byte) error {
-	end := max(len(snapshot)-checksumSize, 0)
-	c := event.NewDecoder(snapshot[:end], e.program.Schemas)
+	if err := e.unseal(snapshot, snapshotFormat, e.fingerprint(), e.transfer); err != nil {
+		return fmt.Errorf("cannot restore the snapshot: %w", err)
+	}
+	e.started = true
+	e.catchUpWithRetirement()
+	return e.err
+}
+
+// seal writes state between a format number and a fingerprint, and a checksum.
+func seal(c *event.Codec, format int, fingerprint uint64, write func(*event.Codec)) []byte {
+	event.Int(c, &format)
+	event.Int(c, &fingerprint)
+	write(c)
+	return binary.BigEndian.AppendUint64(c.Bytes(), xxhash.Sum64(c.Bytes()))
+}
+
+// unseal checks what seal has written, and reads it.
+func (e *Engine) unseal(data []byte, wantFormat int, wantFingerprint uint64, read func(*event.Codec)) error {
+	end := max(len(data)-checksumSize, 0)
+	c := event.NewDecoder(data[:end], e.program.Schemas)
 	var format int
 	var fingerprint uint64
 	event.Int(c, &format)
 	event.Int(c, &fingerprint)
 	switch {
-	case end == 0 || binary.BigEndian.Uint64(snapshot[end:]) != xxhash.Sum64(snapshot[:end]):
-		return fmt.Errorf("cannot restore the snapshot: %w", event.ErrDamaged)
-	case format != snapshotFormat:
-		return fmt.Errorf("cannot restore a snapshot of format %d: this release reads format %d, so use a newer one", format, snapshotFormat)
-	case fingerprint != e.fingerprint():
-		return errors.New("cannot restore the snapshot: it was taken with other rules, or of another shard")
+	case end == 0 || binary.BigEndian.Uint64(data[end:]) != xxhash.Sum64(data[:end]):
+		return event.ErrDamaged
+	case format != wantFormat:
+		return fmt.Errorf("it has format %d, and this release reads format %d, so use a newer one", format, wantFormat)
+	case fingerprint != wantFingerprint:
+		return errors.New("it is for other rules, or for another shard")
 	}
 	// A checksum rules out accidents, but the bytes may still have been made up.
 	err := guarded(func() error {
-		e.transfer(c)
+		read(c)
 		return c.Finish()
 	})
 	if err != nil {
-		return fmt.Errorf("cannot restore the snapshot: %w", event.ErrDamaged)
+		return event.ErrDamaged
 	}
-	return e.err
+	return nil
 }
 
 func (e *Engine) fingerprint() uint64 {
@@ -70,6 +83,7 @@ func (e *Engine) fingerprint() uint64 {
 func (e *Engine) transfer(c *event.Codec) {
 	event.Int(c, &e.now)
 	event.Int(c, &e.serial)
+	event.Int(c, &e.advanced)
 	e.queue.transfer(c)
 	for i := range e.variables {
 		c.Value(&e.variables[i])
@@ -80,6 +94,9 @@ func (e *Engine) transfer(c *event.Codec) {
 		}
 	}
 	for _, s := range e.statements {
-		s.root.transfer(c)
+		if c.Bool(&s.dormant); !s.dormant {
+			s.root.transfer(c)
+		}
 	}
+	e.transferRetirement(c)
 }

@@ -23,8 +23,11 @@ type statement struct {
 	agent      *agent
 	sharding   *sharding
 
-	// timerRank orders the statement among those whose timers are due at one instant.
-	timerRank int
+	dormant bool
+	// draining is set once what was open in it at the cutover has been marked.
+	draining bool
+	// finishers are the matches of this turn that something marked has completed.
+	finishers map[*event.Event]bool
 
 	root    *partition
 	size    int
@@ -40,13 +43,7 @@ type statement struct {
 }
 
 func newStatement(e *Engine, source *ir.Statement) *statement {
-	s := &statement{Statement: source, engine: e, timerRank: source.Rank}
-	// Statements that share state take each other's places, last first. As in Esper,
-	// a periodic reader of a table or a named window then still sees what expires at that instant.
-	if unit := source.Unit; unit != nil && unit.Shares {
-		i, _ := slices.BinarySearchFunc(unit.Statements, source.Rank, func(member *ir.Statement, rank int) int { return cmp.Compare(member.Rank, rank) })
-		s.timerRank = unit.Statements[len(unit.Statements)-1-i].Rank
-	}
+	s := &statement{Statement: source, engine: e}
 	s.root = &partition{statement: s}
 	return s
 }
@@ -86,13 +83,13 @@ func (s *statement) turn() int {
 	if s.engine.step.class == noTimer {
 		return s.Rank
 	}
-	return s.timerRank
+	return s.TimerRank
 }
 
 func (s *statement) fault(err error) {
 	if s.faults++; s.captured != nil {
 		s.firstFault = cmp.Or(s.firstFault, err)
-	} else if report := s.engine.options.Faulted; report != nil {
+	} else if report := s.engine.options.Faulted; report != nil && !s.dormant && !s.engine.pastCutover() {
 		report(Fault{s.Statement, s.engine.step.cause, err})
 	}
 }

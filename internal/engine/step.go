@@ -12,6 +12,10 @@ type step struct {
 	id       uint64
 	cause    event.Stamp
 	starting bool
+	// waking is a start at an instant that has passed, so its rows go nowhere.
+	waking bool
+	// finishing is set if the cause is a finishing row.
+	finishing bool
 	// preloading fills a new partition from a named window, which gives no rows.
 	preloading bool
 	// reachesBody is set if the event concerns the current statement itself, not only its context.
@@ -49,7 +53,7 @@ const (
 
 func (e *Engine) begin(cause *event.Stamp) {
 	e.step.id++
-	e.step.cause, e.step.class, e.step.origin = *cause, noTimer, nil
+	e.step.cause, e.step.class, e.step.origin, e.step.finishing = *cause, noTimer, nil, false
 }
 
 // handle gives one event to every statement that waits for it, in rank order.
@@ -58,6 +62,10 @@ func (e *Engine) handle(ev *event.Event, how arrival) {
 		e.options.Born(ev)
 	}
 	e.begin(&ev.Stamp)
+	if r := e.retirement; r != nil && r.queued[ev] {
+		e.step.finishing = true
+		delete(r.queued, ev)
+	}
 	e.dispatch(ev, how)
 	e.runStoreWork()
 }
@@ -89,7 +97,10 @@ func (e *Engine) dispatch(ev *event.Event, how arrival) {
 	for len(matched) > 0 && e.err == nil {
 		s := matched[0].statement
 		own := prefix(matched, func(f *filterPlan) bool { return f.statement == s })
-		if matched = matched[len(own):]; s.agent != nil {
+		if matched = matched[len(own):]; s.dormant {
+			continue
+		}
+		if s.agent != nil {
 			s.agent.handle(own, ev)
 		} else if s.levels == nil {
 			waiting := prefix(early, func(h heard) bool { return h.waiter.filter.statement == s })
@@ -150,6 +161,9 @@ func (e *Engine) fireTimers(until int64) {
 		if next == nil || next.due > until || e.err != nil {
 			break
 		}
+		if r := e.retirement; r != nil && next.due > r.at {
+			e.passCutover()
+		}
 		if e.fireInstant(next.due); e.now == until {
 			return
 		}
@@ -186,6 +200,7 @@ func (e *Engine) finish(s *statement) {
 	if len(e.step.rows) > 0 {
 		e.emitRows(s)
 	}
+	s.finishers = nil
 }
 
 // rowStamp returns a stamp for a row that a statement makes for its own use in this step.

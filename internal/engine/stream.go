@@ -38,7 +38,9 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 		plan.pattern = c.pattern(source.Pattern, level, priority, patternTimer)
 	}
 	if source.Recognize != nil {
-		plan.recognize = c.recognize(source.Recognize)
+		if plan.recognize = c.recognize(source.Recognize); priority == streamPriority && passesMatchesOn(c.statement.Statement, source) {
+			plan.recognize.life = recognizeLife(source)
+		}
 	}
 	return plan
 }
@@ -123,14 +125,19 @@ func (s *stream) stop() {
 	}
 }
 
-func (s *stream) matched(tags []event.Value) {
+func (s *stream) matched(tags []event.Value, t trail) {
 	statement := s.part.statement
-	s.hear(&event.Event{Schema: s.plan.Pattern.Schema, Fields: tags, Stamp: statement.engine.rowStamp(statement)})
+	s.take(&event.Event{Schema: s.plan.Pattern.Schema, Fields: tags, Stamp: statement.engine.rowStamp(statement)}, t&marked != 0)
 }
 
-func (s *stream) hear(ev *event.Event) {
+func (s *stream) hear(ev *event.Event) { s.take(ev, false) }
+
+func (s *stream) take(ev *event.Event, finishes bool) {
 	if s.plan.Priors > 0 {
 		ev, s.earlier = withPriors(ev, s.earlier, s.plan.Priors)
+	}
+	if finishes {
+		s.part.statement.addFinisher(ev)
 	}
 	if s.window != nil {
 		s.window.insert(ev)

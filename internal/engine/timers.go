@@ -32,7 +32,7 @@ type timer struct {
 }
 
 func newTimer(part *partition, class timerClass, owner interface{ fire() }) timer {
-	return timer{part: part, class: class, owner: owner, rank: int32(part.statement.timerRank)}
+	return timer{part: part, class: class, owner: owner, rank: int32(part.statement.TimerRank)}
 }
 
 func (t *timer) isSet() bool { return t.place > 0 }

@@ -24,10 +24,14 @@ type Codec struct {
 	saved   map[*Event]int
 	loaded  []*Event
 	sites   map[string]string
+	into    *Translation
 }
 
 // NewEncoder returns a Codec that appends to data.
 func NewEncoder(data []byte) *Codec { return &Codec{data: data} }
+
+// NewTranslator returns an encoder that writes events and stamps in the terms of another program.
+func NewTranslator(into *Translation) *Codec { return &Codec{into: into} }
 
 // NewDecoder returns a Codec that reads data, whose events are of the schemas.
 func NewDecoder(data []byte, schemas []*Schema) *Codec {
@@ -131,6 +135,9 @@ func (c *Codec) Events(events *[]*Event) { Slice(c, events, c.Event) }
 
 // Stamp transfers a stamp.
 func (c *Codec) Stamp(s *Stamp) {
+	if c.into != nil {
+		s = new(s.renumbered(c.into.Step))
+	}
 	Int(c, &s.Time)
 	c.String(&s.Site)
 	Int(c, &s.Rank)
@@ -153,6 +160,9 @@ func (c *Codec) Stamp(s *Stamp) {
 func (c *Codec) Value(v *Value) {
 	if c.depth++; c.loading && c.depth > maxCodecDepth {
 		c.Fail()
+	}
+	if c.into != nil {
+		v = new(c.into.expressible(*v))
 	}
 	kind := v.Kind()
 	Int(c, &kind)
@@ -206,6 +216,9 @@ func (c *Codec) Event(e **Event) {
 }
 
 func (c *Codec) saveEvent(e *Event) {
+	if e != nil && c.into != nil && c.into.schemaFor(e.Schema) == nil {
+		e = nil // only an aggregate in a table can still name it, as the source of a value
+	}
 	code, seen := c.saved[e]
 	if e != nil && !seen {
 		code = newEvent
@@ -213,9 +226,13 @@ func (c *Codec) saveEvent(e *Event) {
 	if Int(c, &code); code != newEvent {
 		return
 	}
-	Int(c, &e.Schema.ID)
-	c.Stamp(&e.Stamp)
-	c.Values(&e.Fields)
+	written := e
+	if c.into != nil {
+		written = c.into.shallow(e)
+	}
+	Int(c, &written.Schema.ID)
+	c.Stamp(&written.Stamp)
+	c.Values(&written.Fields)
 	if c.saved == nil {
 		c.saved = map[*Event]int{}
 	}

@@ -101,7 +101,7 @@ func randomStamp(random *rand.Rand, nesting int) Stamp {
 func TestStampKeysSortAsStamps(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	identity := func(s Stamp) string {
-		return string(s.AppendIdentity(nil, func(step int) uint64 { return uint64(step) }))
+		return string(s.AppendIdentity(nil, func(step int, _ bool) uint64 { return uint64(step) }))
 	}
 	for range 50_000 {
 		a, b := randomStamp(random, 2), randomStamp(random, 2)

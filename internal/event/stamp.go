@@ -70,20 +70,32 @@ func (s *Stamp) AppendKey(b []byte) []byte {
 	return append(b, s.Path...)
 }
 
-// AppendIdentity appends bytes that name s, with each hop's step replaced by
-// identify(step), so that they survive a reordering of the statements.
-func (s *Stamp) AppendIdentity(b []byte, identify func(step int) uint64) []byte {
+// AppendIdentity appends bytes that name s, with each hop's step replaced by its identity, so that they survive
+// a reordering of the statements. timed is set for a hop that leads straight from the timers of an instant.
+func (s *Stamp) AppendIdentity(b []byte, identify func(step int, timed bool) uint64) []byte {
 	var space [128]byte
-	b, _ = rewriteKey(b, s.AppendKey(space[:0]), identify)
+	b, _ = rewriteKey(b, s.AppendKey(space[:0]), identify, true)
 	return b
 }
 
-// rewriteKey moves one stamp from the front of key to out. Damaged input gives arbitrary bytes.
-func rewriteKey(out, key []byte, identify func(int) uint64) (rewritten, rest []byte) {
+// renumbered returns s with each hop's step replaced.
+func (s Stamp) renumbered(renumber func(step int, timed bool) uint64) Stamp {
+	if s.Depth > 0 {
+		key := s.AppendKey(nil)
+		rewritten, _ := rewriteKey(nil, key, renumber, false)
+		s.Path = string(rewritten[len(key)-len(s.Path):])
+	}
+	return s
+}
+
+// rewriteKey moves one stamp from the front of key to out, with other steps, which take eight bytes if wide is set.
+// Damaged input gives arbitrary bytes.
+func rewriteKey(out, key []byte, replace func(int, bool) uint64, wide bool) (rewritten, rest []byte) {
 	root := min(8, len(key))
 	for root < len(key) && key[root] != 0 {
 		root++
 	}
+	timed := root == 8
 	root = min(root+1, len(key))
 	out, key = append(out, key[:root]...), key[root:]
 	rank, key := cutOrdered(key)
@@ -93,9 +105,13 @@ func rewriteKey(out, key []byte, identify func(int) uint64) (rewritten, rest []b
 		var step, class, index uint64
 		step, key = cutOrdered(key)
 		class, key = cutOrdered(key)
-		out = append(binary.BigEndian.AppendUint64(out, identify(int(step))), byte(class))
-		if class != 0 {
-			out, key = rewriteKey(out, key, identify)
+		if step, timed = replace(int(step), timed), false; wide {
+			out = binary.BigEndian.AppendUint64(out, step)
+		} else {
+			out = appendOrdered(out, step)
+		}
+		if out = append(out, byte(class)); class != 0 {
+			out, key = rewriteKey(out, key, replace, wide)
 		}
 		index, key = cutOrdered(key)
 		out = appendOrdered(out, index)

@@ -18,15 +18,25 @@ type Skip struct {
 
 // Skipped returns what no query declares, by type and then field, and how
 // often something with yet another name was skipped. Long names are shortened.
-func (d *Decoder) Skipped() (named []Skip, others int64) {
-	for skip, count := range d.skipped.counts {
-		skip.Count = *count
+func (d *Decoder) Skipped() (named []Skip, others int64) { return Skipped(d) }
+
+// Skipped adds up what several decoders have skipped.
+func Skipped(decoders ...*Decoder) (named []Skip, others int64) {
+	counts := map[Skip]int64{}
+	for _, d := range decoders {
+		for skip, count := range d.skipped.counts {
+			counts[skip] += *count
+		}
+		others += d.skipped.others
+	}
+	for skip, count := range counts {
+		skip.Count = count
 		named = append(named, skip)
 	}
 	slices.SortFunc(named, func(a, b Skip) int {
 		return cmp.Or(strings.Compare(a.Type, b.Type), strings.Compare(a.Field, b.Field))
 	})
-	return named, d.skipped.others
+	return named, others
 }
 
 type tally struct {

@@ -2,86 +2,69 @@ package ir
 
 import (
 	"encoding/binary"
-	"slices"
+	"fmt"
 
 	"github.com/cespare/xxhash/v2"
-
-	"insitu/internal/event"
 )
 
-// identify hashes each statement's text with the texts of its unit and the
-// identities of all that feed the unit.
+// identify hashes each statement's definition with the identities of those that
+// insert into the streams that it reads. Sharing a store or a variable makes no such tie.
 func (p *Program) identify() {
-	producers := map[*event.Schema]uint64{}
+	for _, store := range p.Stores {
+		store.Declaration += store.usage()
+	}
+	// Schemas are nodes too, after the statements.
+	first := len(p.Statements)
+	needs := make([][]int, first+len(p.Schemas))
+	for _, s := range p.Statements {
+		for _, input := range s.Inputs {
+			needs[s.Rank] = append(needs[s.Rank], first+input.ID)
+		}
+		for _, output := range s.Outputs {
+			needs[first+output.ID] = append(needs[first+output.ID], s.Rank)
+		}
+	}
+	// Sums do not depend on the order of statements.
+	writers := make([]uint64, len(p.Schemas))
 	taken := map[uint64]bool{}
-	for _, unit := range p.Units {
-		// Sums do not depend on the order of statements.
+	for _, nodes := range stronglyConnected(needs) {
+		cycle := p.statementsAmong(nodes)
+		definitions := make([]uint64, len(cycle))
 		var surroundings uint64
-		for _, input := range unit.Inputs {
-			surroundings += producers[input]
+		for i, s := range cycle {
+			definitions[i] = xxhash.Sum64String(s.Text + s.usage())
+			surroundings += definitions[i]
+			for _, input := range s.Inputs {
+				surroundings += writers[input.ID]
+			}
 		}
-		for _, s := range unit.Statements {
-			surroundings += xxhash.Sum64String(s.Text)
-		}
-		for _, s := range unit.Statements {
-			s.Identity = xxhash.Sum64(binary.BigEndian.AppendUint64([]byte(s.Text), surroundings))
+		for i, s := range cycle {
+			s.Identity = xxhash.Sum64(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, definitions[i]), surroundings))
 			for taken[s.Identity] { // a statement may be written twice
 				s.Identity++
 			}
 			taken[s.Identity] = true
-			for _, output := range unit.Outputs {
-				producers[output] += s.Identity
+			for _, output := range s.Outputs {
+				writers[output.ID] += s.Identity
 			}
 		}
 	}
+	p.Fingerprint = p.fingerprint()
 }
 
-// NeededFields returns the slots of an event of exactly this type that the
-// readers may look at, in order. The others can be left null.
-func NeededFields(readers []*Statement, schema *event.Schema) []int {
-	needed := make([]bool, len(schema.Fields))
-	var inspect func(e *Expr, whole bool)
-	// whole says that what e yields is used in full, not only taken apart.
-	inspect = func(e *Expr, whole bool) {
-		if whole && holds(e.Type, schema, nil) {
-			for slot := range needed {
-				needed[slot] = true
-			}
-		}
-		if e.Op == OpField && schema.Is(e.Args[0].Type.Schema) {
-			slot, _ := schema.Slot(e.Args[0].Type.Schema.Fields[e.Index].Name)
-			needed[slot] = true
-		}
-		for i, arg := range e.Args {
-			opens := e.Op == OpField || e.Op == OpTime || e.Op == OpSite || i == 0 && (e.Op == OpEach || e.Op == OpWith)
-			inspect(arg, !opens)
-		}
+func (p *Program) fingerprint() uint64 {
+	var parts []byte
+	for _, s := range p.Statements {
+		parts = binary.BigEndian.AppendUint64(parts, s.Identity)
 	}
-	for _, reader := range readers {
-		reader.Walk(Visitor{Expr: func(e *Expr) { inspect(e, true) }})
-		if reader.Published && reader.Branches != nil { // a split publishes, whole, the events that no branch takes
-			inspect(StreamRef(0, reader.Schema), true)
-		}
+	for _, schema := range p.Schemas {
+		parts = fmt.Appendf(parts, "%q%q", schema.Name, schema.FieldNames())
 	}
-	var slots []int
-	for slot, isNeeded := range needed {
-		if isNeeded {
-			slots = append(slots, slot)
-		}
+	for _, store := range p.Stores {
+		parts = fmt.Appendf(parts, "%q", store.Name)
 	}
-	return slots
-}
-
-// holds reports whether a value of type t can contain an event of the schema.
-func holds(t event.Type, schema *event.Schema, visited []*event.Schema) bool {
-	switch {
-	case t.Elem != nil:
-		return holds(*t.Elem, schema, visited)
-	case t.Schema == nil || slices.Contains(visited, t.Schema):
-		return false
-	case schema.Is(t.Schema):
-		return true
+	for _, variable := range p.Variables {
+		parts = fmt.Appendf(parts, "%q", variable.Name)
 	}
-	visited = append(visited, t.Schema)
-	return slices.ContainsFunc(t.Schema.Fields, func(f event.Field) bool { return holds(f.Type, schema, visited) })
+	return xxhash.Sum64(parts)
 }

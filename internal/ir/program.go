@@ -20,6 +20,10 @@ type Program struct {
 	Variables  []*Variable     // by ID
 	Stores     []*Store        // by ID
 	Units      []*Unit         // producers before their readers
+	// Writers lists, by schema ID, the statements that may insert events of exactly that type into a stream.
+	Writers [][]*Statement
+	// Fingerprint differs between programs in which ranks, IDs or slots mean different things.
+	Fingerprint uint64
 	// Producers and Consumers are those of the Proton files, in their order.
 	Producers, Consumers []*Adapter
 	// Warnings are about parts of the sources that have no effect.
@@ -51,6 +55,8 @@ type Variable struct {
 	Name    string
 	Type    event.Type
 	Initial event.Value
+	// Declaration is normalised. The value outlives a change of rules that leaves it the same.
+	Declaration string
 }
 
 // Store is a table or a named window: rows that statements share.
@@ -58,6 +64,8 @@ type Store struct {
 	ID     int
 	Name   string
 	Schema *event.Schema
+	// Declaration is normalised. The rows outlive a change of rules that leaves it the same.
+	Declaration string
 	// A named window has Windows, and is kept by the statement that created it.
 	Windows *Windows
 	Owner   *Statement
@@ -111,6 +119,11 @@ type Statement struct {
 	Published bool
 
 	Unit *Unit
+	// Inputs and Outputs are as those of a unit.
+	Inputs, Outputs []*event.Schema
+	// TimerRank is its place among the statements whose timers are due at one instant.
+	// Two statements swap their ranks, or one keeps its own.
+	TimerRank int
 	// Keys splits the statement: it sends each event, by type, to one shard.
 	// It is nil unless splitting is proven to change nothing.
 	Keys map[*event.Schema][]*Expr

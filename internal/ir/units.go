@@ -15,6 +15,9 @@ type Unit struct {
 	// Inputs are the exact types of the events that it may react to, and
 	// Outputs of those that it may insert. Both are sorted by ID.
 	Inputs, Outputs []*event.Schema
+	// Stores and Variables are those that it uses, by ID. No other unit uses them.
+	Stores    []*Store
+	Variables []*Variable
 
 	// Stateless units handle each event on its own, so they can run wherever it arises.
 	Stateless bool
@@ -40,6 +43,12 @@ func (p *Program) Analyse() {
 		p.Units = append(p.Units, unit)
 		unit.analyse()
 	}
+	p.Writers = make([][]*Statement, len(p.Schemas))
+	for _, s := range p.Statements {
+		for _, output := range s.Outputs {
+			p.Writers[output.ID] = append(p.Writers[output.ID], s)
+		}
+	}
 	p.identify()
 }
 
@@ -47,20 +56,40 @@ func (u *Unit) analyse() {
 	for _, s := range u.Statements {
 		s.Unit = u
 		s.Walk(Visitor{
-			Filter: func(f *Filter) { u.Inputs = append(u.Inputs, f.Schema.Family()...) },
-			Insert: func(schema *event.Schema) { u.Outputs = append(u.Outputs, schema) },
-			Store:  func(*Store) { u.Shares = true },
-			Assign: func(*Variable) { u.Shares = true },
-			Expr:   func(e *Expr) { u.Shares = u.Shares || e.HasOp(OpVariable) },
+			Filter: func(f *Filter) { s.Inputs = append(s.Inputs, f.Schema.Family()...) },
+			Insert: func(schema *event.Schema) { s.Outputs = append(s.Outputs, schema) },
+			Store:  func(store *Store) { u.Stores = append(u.Stores, store) },
+			Assign: func(variable *Variable) { u.Variables = append(u.Variables, variable) },
+			Expr: func(e *Expr) {
+				e.Has(func(part *Expr) bool {
+					if part.Op == OpVariable {
+						u.Variables = append(u.Variables, part.Variable)
+					}
+					return false
+				})
+			},
 		})
+		s.Inputs, s.Outputs = SortedSet(s.Inputs), SortedSet(s.Outputs)
+		u.Inputs, u.Outputs = append(u.Inputs, s.Inputs...), append(u.Outputs, s.Outputs...)
 		u.Publishes = u.Publishes || s.Published || slices.ContainsFunc(s.Branches, func(b *Branch) bool {
 			return slices.ContainsFunc(b.Actions, func(a *Action) bool { return a.Published })
 		})
 	}
 	u.Inputs, u.Outputs = SortedSet(u.Inputs), SortedSet(u.Outputs)
+	slices.SortFunc(u.Stores, func(a, b *Store) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(u.Variables, func(a, b *Variable) int { return cmp.Compare(a.ID, b.ID) })
+	u.Stores, u.Variables = slices.Compact(u.Stores), slices.Compact(u.Variables)
+	u.Shares = len(u.Stores)+len(u.Variables) > 0
+	// Statements that share state take each other's places, last first. As in Esper,
+	// a periodic reader of a table or a named window then still sees what expires at that instant.
+	for i, s := range u.Statements {
+		if s.TimerRank = s.Rank; u.Shares {
+			s.TimerRank = u.Statements[len(u.Statements)-1-i].Rank
+		}
+	}
 	u.Cyclic = slices.ContainsFunc(u.Outputs, func(s *event.Schema) bool { return slices.Contains(u.Inputs, s) })
 	if s := u.Statements[0]; len(u.Statements) == 1 && !u.Shares && !u.Cyclic {
-		if u.Stateless = s.stateless() && !s.Hints.Gathers(); !u.Stateless {
+		if u.Stateless = s.KeepsNothing() && !s.Hints.Gathers(); !u.Stateless {
 			s.Keys = s.findKeys()
 			u.Keyed, u.BySite = s.Keys != nil, s.Keys != nil && keyedBySite(s.Keys)
 		}
@@ -74,7 +103,8 @@ func SortedSet(schemas []*event.Schema) []*event.Schema {
 	return slices.Compact(schemas)
 }
 
-func (s *Statement) stateless() bool {
+// KeepsNothing reports whether the statement has no state of its own, wherever it is placed.
+func (s *Statement) KeepsNothing() bool {
 	if s.Agent != nil {
 		return s.Agent.stateless()
 	}
@@ -140,18 +170,22 @@ func (p *Program) components() [][]*Statement {
 	}
 	var components [][]*Statement
 	for _, nodes := range stronglyConnected(needs) {
-		slices.Sort(nodes)
-		var members []*Statement
-		for _, node := range nodes {
-			if node < schemas {
-				members = append(members, p.Statements[node])
-			}
-		}
-		if members != nil {
+		if members := p.statementsAmong(nodes); members != nil {
 			components = append(components, members)
 		}
 	}
 	return components
+}
+
+// statementsAmong returns, by rank, the statements among some nodes of a graph whose first nodes are the statements.
+func (p *Program) statementsAmong(nodes []int) (members []*Statement) {
+	slices.Sort(nodes)
+	for _, node := range nodes {
+		if node < len(p.Statements) {
+			members = append(members, p.Statements[node])
+		}
+	}
+	return members
 }
 
 // stronglyConnected is Tarjan's algorithm. A component comes after all that it has edges to.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"insitu/internal/event"
 	"insitu/internal/ir"
 )
 
@@ -145,6 +146,8 @@ func (x *search) agent(s *ir.Statement) (best cover, reach int64, _ *Obstacle) {
 	case slices.ContainsFunc(a.Spans[0].Initiators, func(i *ir.Initiator) bool { return !i.Adds }) ||
 		slices.ContainsFunc(a.Spans[0].Terminators, func(t *ir.Terminator) bool { return t.Ends != ir.EndEach }):
 		return noCover, 0, &Obstacle{"whether a window opens or closes depends on the one before, and so on all history", "use the initiatorPolicy Add and the terminatorPolicy Each"}
+	case terminatorsCompete(a.Spans[0].Terminators):
+		return noCover, 0, &Obstacle{"which of its terminators applies to an event depends on the other open windows, and so on all history", "give each event type one terminator"}
 	case len(a.Global) > 0 && len(s.Keys[a.Operands[0].Filter.Schema]) != len(a.Global):
 		return noCover, 0, &Obstacle{"some of its events lack a key, and so reach every key", "list all its event types in each segmentation"}
 	}
@@ -161,4 +164,16 @@ func (x *search) agent(s *ir.Statement) (best cover, reach int64, _ *Obstacle) {
 		}
 	}
 	return best, spans.Lifetime, nil
+}
+
+// terminatorsCompete reports whether an event can reach a later terminator because no open window met the condition of an earlier one.
+func terminatorsCompete(terminators []*ir.Terminator) bool {
+	for i, first := range terminators {
+		if first.When != nil && slices.ContainsFunc(terminators[i+1:], func(later *ir.Terminator) bool {
+			return slices.ContainsFunc(later.Filter.Schema.Family(), func(exact *event.Schema) bool { return exact.Is(first.Filter.Schema) })
+		}) {
+			return true
+		}
+	}
+	return false
 }

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -38,13 +39,6 @@ type Options struct {
 	NewEngine func(*ir.Program, engine.Options) Engine
 }
 
-// Change replaces the rules at a mark.
-type Change struct {
-	At      int64
-	Program *ir.Program
-	Warm    bool // fills the windows of changed and added statements from history
-}
-
 // Engine is the part of engine.Engine that a run uses.
 type Engine interface {
 	Start(time int64) error
@@ -52,6 +46,11 @@ type Engine interface {
 	Advance(mark int64) error
 	Drain() error
 	Pending() int
+
+	Wake(u *ir.Unit, parcels ...[]byte) error
+	Bequeath(b *engine.Bequest, donor, heir *ir.Unit) []byte
+	Retire(at, until int64, retiring []bool)
+	Open() int
 }
 
 // Run feeds the inputs to one engine. After an error, the summary and the output cover what came before it.
@@ -60,18 +59,21 @@ func Run(ctx context.Context, program *ir.Program, inputs []connector.Input, opt
 }
 
 func runFed(ctx context.Context, program *ir.Program, options Options, feed func(context.Context, *feeder) error) (*Summary, error) {
+	if !slices.IsSortedFunc(options.Changes, func(a, b Change) int { return cmp.Compare(a.At, b.At) }) {
+		return &Summary{options: &options}, errors.New("the changes of rules are not in time order")
+	}
 	serialiseReports(&options)
 	options.Input.Program = program
 	r := newRun(program, options)
-	decoder := eventjson.NewDecoder(program)
 	// Decoding costs about as much as most rules, so it gets a core of its own.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	queue := newQueue()
+	feeder := newFeeder(program, queue, options)
 	var readErr error
 	go func() {
 		defer close(queue.full)
-		readErr = feed(ctx, newFeeder(decoder, queue, options.Input))
+		readErr = feed(ctx, feeder)
 	}()
 	var err error
 	for batch := range queue.full {
@@ -81,7 +83,7 @@ func runFed(ctx context.Context, program *ir.Program, options Options, feed func
 		if err != nil {
 			cancel() // and keep taking batches until the feeder has seen it
 		}
-		queue.empty <- batch[:0]
+		queue.empty <- batch.emptied()
 	}
 	if err == nil {
 		err = readErr
@@ -89,7 +91,7 @@ func runFed(ctx context.Context, program *ir.Program, options Options, feed func
 	if err == nil {
 		err = r.finish()
 	}
-	r.summary.Skipped, r.summary.SkippedOthers = decoder.Skipped()
+	r.summary.Skipped, r.summary.SkippedOthers = eventjson.Skipped(feeder.decoders...)
 	r.summary.Skipped = slices.DeleteFunc(r.summary.Skipped, func(skip eventjson.Skip) bool { // those were used
 		return skip.Field == cmp.Or(options.Input.TypeField, eventjson.ProtonTypeKey) || skip.Field == cmp.Or(options.Input.TimeField, eventjson.ProtonTimeKey)
 	})
@@ -124,47 +126,63 @@ const outputBytes = 64 << 10
 type run struct {
 	options Options
 	engine  Engine
-	out     *bufio.Writer
-	line    []byte
-	summary Summary
+	// succession is nil unless the rules change.
+	succession *succession
+	out        *bufio.Writer
+	line       []byte
+	summary    Summary
 }
 
 func newRun(program *ir.Program, options Options) *run {
 	r := &run{options: options, out: bufio.NewWriterSize(options.Output, outputBytes)}
 	r.summary = Summary{program: program, options: &r.options, Faults: make([]int64, len(program.Statements))}
-	settings := engine.Options{StateLimit: options.StateLimit, Detected: r.write, Faulted: r.fault}
-	if options.NewEngine != nil {
-		r.engine = options.NewEngine(program, settings)
-	} else {
-		r.engine = engine.New(program, settings)
-	}
 	return r
 }
 
-func (r *run) consume(batch []event.Event) error {
-	for i := range batch {
-		if err := r.step(&batch[i]); err != nil {
-			return err
+func (r *run) newEngine(program *ir.Program, settings engine.Options) Engine {
+	if settings.StateLimit = r.options.StateLimit; r.options.NewEngine != nil {
+		return r.options.NewEngine(program, settings)
+	}
+	return engine.New(program, settings)
+}
+
+func (r *run) start(time int64) error {
+	if r.summary.Start = time; len(r.options.Changes) > 0 {
+		r.succession = newSuccession(r, r.summary.program, time)
+	} else {
+		r.engine = r.newEngine(r.summary.program, engine.Options{Detected: r.write, Faulted: r.fault})
+	}
+	return r.engine.Start(time)
+}
+
+func (r *run) consume(b *batch) (err error) {
+	if r.summary.Lines == 0 {
+		err = r.start(b.events[0].Stamp.Time)
+	}
+	for i := 0; i < len(b.events) && err == nil; i++ {
+		ev := &b.events[i]
+		r.summary.Lines++
+		if r.summary.End = ev.Stamp.Time; ev.Schema != nil {
+			r.summary.Events++
 		}
+		if r.succession == nil {
+			err = feed(r.engine, ev)
+		} else {
+			err = r.succession.step(ev, b.records[i])
+		}
+	}
+	if err != nil {
+		return err
 	}
 	return r.flush()
 }
 
-// step handles an event or, if it has no schema, only its time.
-func (r *run) step(ev *event.Event) error {
-	if r.summary.Lines == 0 {
-		r.summary.Start = ev.Stamp.Time
-		if err := r.engine.Start(ev.Stamp.Time); err != nil {
-			return err
-		}
-	}
-	r.summary.Lines++
-	r.summary.End = ev.Stamp.Time
+// feed gives an engine an event or, if that has no schema, only its time.
+func feed(e Engine, ev *event.Event) error {
 	if ev.Schema == nil {
-		return r.engine.Advance(ev.Stamp.Time)
+		return e.Advance(ev.Stamp.Time)
 	}
-	r.summary.Events++
-	return r.engine.Send(ev)
+	return e.Send(ev)
 }
 
 func (r *run) finish() error {
@@ -174,6 +192,9 @@ func (r *run) finish() error {
 	end := r.summary.End
 	if r.options.Until != nil {
 		end = max(end, *r.options.Until)
+	}
+	if r.succession != nil {
+		return r.succession.finish(end)
 	}
 	if err := r.engine.Advance(end); err != nil {
 		return err
@@ -186,18 +207,29 @@ func (r *run) finish() error {
 }
 
 func (r *run) write(d *engine.Detection) {
+	if line := r.encode(d); line != nil {
+		r.print(line)
+	}
+}
+
+// encode returns a detection's line, which is valid until the next call, or nil if it cannot be written.
+func (r *run) encode(d *engine.Detection) []byte {
 	var err error
 	if r.line, err = eventjson.AppendDetection(r.line[:0], d); err != nil {
 		r.summary.Unwritten++
 		r.fault(engine.Fault{Statement: d.Statement, Cause: d.Row.Stamp, Err: err})
-		return
+		return nil
 	}
 	r.summary.Detections++
 	r.line = append(r.line, '\n')
-	if len(r.line) > r.out.Available() {
+	return r.line
+}
+
+func (r *run) print(line []byte) {
+	if len(line) > r.out.Available() {
 		_ = r.out.Flush() // so that messages on the same terminal come between lines
 	}
-	_, _ = r.out.Write(r.line) // flush reports the error
+	_, _ = r.out.Write(line) // flush reports the error
 }
 
 func (r *run) flush() error {
@@ -208,7 +240,7 @@ func (r *run) flush() error {
 }
 
 func (r *run) fault(f engine.Fault) {
-	count := &r.summary.Faults[f.Statement.Rank]
+	count := r.summary.faultCount(f.Statement)
 	if *count++; *count == 1 {
 		r.options.Warn(FaultMessage(f))
 	}

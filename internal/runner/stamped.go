@@ -33,7 +33,7 @@ func RunStamped(ctx context.Context, program *ir.Program, read StampedReader, ad
 }
 
 func (f *feeder) addStamped(line *Stamped, admit func(*event.Event) error) {
-	ev := f.extend(line.Stamp, len(line.Data))
+	ev := f.extend(line.Stamp, line.Data)
 	if line.Data == nil {
 		return
 	}

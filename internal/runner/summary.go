@@ -2,6 +2,7 @@ package runner
 
 import (
 	"fmt"
+	"slices"
 
 	"insitu/internal/eventjson"
 	"insitu/internal/ir"
@@ -13,16 +14,52 @@ type Summary struct {
 	Lines      int64 // that had a time
 	Events     int64 // that reached the engine
 	Detections int64
-	Unwritten  int64 // detections over a record's limits, which also count as faults
-	Start, End int64 // the times of the first and last line
-	Pending    int   // timers that were not yet due at the end
+	Unwritten  int64   // detections over a record's limits, which also count as faults
+	Start, End int64   // the times of the first and last line
+	Pending    int     // timers that were not yet due at the end
+	Draining   int     // old versions that still had something open at the end
+	Unapplied  []int64 // the times of changes that came after the end
 
-	Faults        []int64 // by the statement's rank
+	Faults        []int64 // by the statement's rank in the last version
 	Skipped       []eventjson.Skip
 	SkippedOthers int64
 
 	program *ir.Program
 	options *Options
+	// earlierFaults are those of statements that have been replaced.
+	earlierFaults []statementFaults
+}
+
+type statementFaults struct {
+	statement *ir.Statement
+	count     int64
+}
+
+func (s *Summary) faultCount(statement *ir.Statement) *int64 {
+	if rank := statement.Rank; rank < len(s.Faults) && s.program.Statements[rank] == statement {
+		return &s.Faults[rank]
+	}
+	i := slices.IndexFunc(s.earlierFaults, func(f statementFaults) bool { return f.statement == statement })
+	if i < 0 {
+		i, s.earlierFaults = len(s.earlierFaults), append(s.earlierFaults, statementFaults{statement: statement})
+	}
+	return &s.earlierFaults[i].count
+}
+
+// replaceProgram moves on to the next version. from holds, by new rank, the old statements that are kept.
+func (s *Summary) replaceProgram(next *ir.Program, from []*ir.Statement) {
+	faults := make([]int64, len(next.Statements))
+	for rank, old := range from {
+		if old != nil {
+			faults[rank], s.Faults[old.Rank] = s.Faults[old.Rank], 0
+		}
+	}
+	for rank, count := range s.Faults {
+		if count > 0 {
+			s.earlierFaults = append(s.earlierFaults, statementFaults{s.program.Statements[rank], count})
+		}
+	}
+	s.program, s.Faults = next, faults
 }
 
 // As epoch seconds these are the years 2001 to 2096, and as milliseconds five weeks of 1970.
@@ -36,6 +73,9 @@ const (
 func (s *Summary) Notes() []string {
 	var notes []string
 	add := func(format string, args ...any) { notes = append(notes, fmt.Sprintf(format, args...)) }
+	for _, earlier := range s.earlierFaults {
+		add("faults in statement %q of earlier rules: %d", earlier.statement.Name, earlier.count)
+	}
 	for rank, count := range s.Faults {
 		if count > 0 {
 			add("faults in statement %q: %d", s.program.Statements[rank].Name, count)
@@ -61,6 +101,12 @@ func (s *Summary) Notes() []string {
 	}
 	if until := s.options.Until; until != nil && *until < s.End {
 		add("--until had no effect: it is before the last line, at %s", eventjson.FormatTime(s.End))
+	}
+	for _, at := range s.Unapplied {
+		add("--apply at %s had no effect: time ended before it; --until TIME runs the clock on", eventjson.FormatTime(at))
+	}
+	if s.Draining > 0 {
+		add("earlier rules still had matches or contexts open when the input ended; --drain or --until TIME runs the clock on")
 	}
 	if s.Pending > 0 {
 		add("timers still pending when the input ended: %d; --drain or --until TIME runs the clock on", s.Pending)

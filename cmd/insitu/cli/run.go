@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -17,6 +18,7 @@ func (a *app) runCommand() *cobra.Command {
 	var query queryFlags
 	var until timeFlag
 	var adapters adaptersFlag
+	var changes changeFlags
 	var options runner.Options
 	cmd := &cobra.Command{
 		Use:   "run -q QUERY [SITE=]EVENTS...",
@@ -29,14 +31,16 @@ lines arrive. Time starts at the earliest line and ends at the latest.`,
 		Example: `  insitu run -q rules.epl events.jsonl
   insitu run -q rules.epl --type Call --time-field start north=north.csv.gz south=south.csv.gz
   insitu run -q unpaid.epl --drain orders.jsonl
+  insitu run -q rules.epl --apply 2015-01-01T12:00:00Z=stricter.epl events.jsonl
   insitu run -q network.json --adapters --drain
   tail -f events.jsonl | insitu run -q rules.epl -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Until = until.optional()
-			return a.runFiles(cmd.Context(), &query, &adapters, args, options)
+			return a.runFiles(cmd.Context(), &query, &changes, &adapters, args, options)
 		},
 	}
 	query.register(cmd)
+	changes.register(cmd)
 	adapters.register(cmd)
 	registerFormat(cmd, &options.Input)
 	registerUntil(cmd, &until)
@@ -45,13 +49,26 @@ lines arrive. Time starts at the earliest line and ends at the latest.`,
 	return cmd
 }
 
-func (a *app) runFiles(ctx context.Context, query *queryFlags, adapters *adaptersFlag, args []string, options runner.Options) error {
+func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFlags, adapters *adaptersFlag, args []string, options runner.Options) error {
 	if options.StateLimit < 1 {
 		return fmt.Errorf("--state-limit is %d, but must be at least 1", options.StateLimit)
+	}
+	if adapters.on && len(changes.files) > 0 {
+		return errors.New("--adapters cannot go with --apply, since producers and consumers belong to one rule set; name the event files instead")
 	}
 	program, _, err := a.compile(query)
 	if err != nil {
 		return err
+	}
+	applied, err := a.changes(changes, query.timezone)
+	if err != nil {
+		return err
+	}
+	options.DrainLimit = changes.drainMillis()
+	for _, next := range applied {
+		if next.Program != nil { // one engine has no use for a network
+			options.Changes = append(options.Changes, runner.Change{At: next.At, Program: next.Program, Warm: changes.warm})
+		}
 	}
 	inputs, err := connector.ParseInputs(args)
 	if err != nil {

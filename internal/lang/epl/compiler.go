@@ -25,7 +25,6 @@ type Compiler struct {
 	variables   map[string]*variable
 	contexts    map[string]*contextDef
 	expressions map[string]*declaration
-	storeTexts  map[*ir.Store]string
 	names       map[string]*ir.Statement
 	// broken holds what faulty statements would have declared. Uses of it are not reported again.
 	broken map[string]bool
@@ -43,7 +42,7 @@ func NewCompiler(program *ir.Program, plugins *ir.Plugins) *Compiler {
 	c := &Compiler{
 		program: program, types: map[string]*event.Schema{}, stores: map[string]*ir.Store{},
 		variables: map[string]*variable{}, contexts: map[string]*contextDef{}, expressions: map[string]*declaration{},
-		storeTexts: map[*ir.Store]string{}, names: map[string]*ir.Statement{}, broken: map[string]bool{},
+		names: map[string]*ir.Statement{}, broken: map[string]bool{},
 		adopted: map[*event.Schema]bool{},
 	}
 	if plugins != nil {
@@ -195,9 +194,12 @@ func (c *checker) add(syntax *statementSyntax) {
 			return
 		}
 	}
-	s.Text = named.text + " " + syntax.text + strings.Join(slices.Sorted(maps.Keys(c.uses)), "\n")
+	s.Text = named.text + " " + syntax.text + c.used()
 	c.register(named)
 }
+
+// used lists the declarations and fields that the statement has used so far.
+func (c *checker) used() string { return strings.Join(slices.Sorted(maps.Keys(c.uses)), "\n") }
 
 // register names the statement, decides whether it is published, and adds it to the program.
 func (c *checker) register(named name) {

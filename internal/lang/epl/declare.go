@@ -64,7 +64,7 @@ func (c *checker) store(n name) *ir.Store {
 	if store == nil {
 		c.unknown(n, "table or named window", keysOf(c.stores))
 	}
-	c.uses[c.storeTexts[store]] = true
+	c.uses[store.Declaration] = true
 	return store
 }
 
@@ -161,7 +161,7 @@ func (c *checker) declareVariable(syntax *variableSyntax, text string) {
 	if syntax.constant {
 		declared.constant = ir.Const(t, value)
 	} else {
-		declared.shared = &ir.Variable{ID: len(c.program.Variables), Name: syntax.text, Type: t, Initial: value}
+		declared.shared = &ir.Variable{ID: len(c.program.Variables), Name: syntax.text, Type: t, Initial: value, Declaration: declared.text}
 		c.program.Variables = append(c.program.Variables, declared.shared)
 	}
 	c.variables[syntax.text] = declared
@@ -170,7 +170,7 @@ func (c *checker) declareVariable(syntax *variableSyntax, text string) {
 func (c *checker) addStore(store *ir.Store, text string) {
 	store.ID = len(c.program.Stores)
 	c.program.Stores = append(c.program.Stores, store)
-	c.stores[store.Name], c.storeTexts[store] = store, text
+	c.stores[store.Name], store.Declaration = store, text+c.used()
 }
 
 func (c *checker) table(syntax *tableSyntax) *ir.Store {

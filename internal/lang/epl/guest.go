@@ -1,8 +1,6 @@
 package epl
 
 import (
-	"maps"
-	"slices"
 	"strings"
 
 	"insitu/internal/event"
@@ -266,6 +264,6 @@ func (g *Guest) Finish(stream *ir.Stream, subqueries []*ir.Subquery, where *ir.E
 	q.Project = c.scope("").project(list, insert)
 	s := c.statement
 	s.Streams, s.Subqueries, s.Select, s.Schema = []*ir.Stream{stream}, subqueries, q, q.Project.Schema
-	s.Text = normalise(innerTokens(g.Tokens)) + strings.Join(slices.Sorted(maps.Keys(c.uses)), "\n")
+	s.Text = normalise(innerTokens(g.Tokens)) + c.used()
 	c.register(g.Name.name())
 }

@@ -201,13 +201,13 @@ func (n *network) projection(entry *node, in *scope) ir.Projection {
 			n.warn(text, "%s has no attribute %q, so this is not used%s", schema.Name, text.key, diag.Suggest(text.key, schema.FieldNames()))
 		} else if text.given() {
 			columns[slot] = n.value(text, in, schema.Fields[slot].Type)
+			n.uses[schema.Name+"."+describe(schema.Fields[slot])] = true
 		}
 	}
 	for slot, field := range schema.Fields {
 		if columns[slot] == nil {
 			columns[slot] = ir.Const(field.Type, field.Default)
 		}
-		n.uses[schema.Name+"."+describe(field)] = true
 	}
 	return ir.Projection{Schema: schema, Columns: columns}
 }

@@ -1,0 +1,195 @@
+package runner
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"insitu/internal/change"
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/ir"
+)
+
+// Change replaces the rules at a mark.
+type Change struct {
+	At      int64
+	Program *ir.Program
+	Warm    bool // fills the windows of changed and added statements from history
+}
+
+// succession runs one version of the rules after another. The run's engine is that of the version in force.
+type succession struct {
+	run      *run
+	current  *version
+	draining []*version // oldest first
+	upcoming []cutover
+	history  history
+
+	// While several versions run, their detections wait here to be put in order.
+	held []heldLine
+}
+
+type version struct {
+	number  int
+	program *ir.Program
+	engine  Engine
+	until   int64 // its drain limit
+	// Once it drains:
+	decoder *eventjson.Decoder
+	event   event.Event
+}
+
+// cutover is a change that has been worked out.
+type cutover struct {
+	*change.Change
+	at         int64
+	warmStarts []int64 // nil if nothing is warmed
+}
+
+type heldLine struct {
+	stamp   event.Stamp
+	version int
+	text    []byte
+}
+
+// newSuccession begins with the version that is in force at the first line.
+func newSuccession(r *run, program *ir.Program, start int64) *succession {
+	s, changes := &succession{run: r}, r.options.Changes
+	for ; len(changes) > 0 && changes[0].At <= start; changes = changes[1:] {
+		program = changes[0].Program
+	}
+	r.summary.replaceProgram(program, nil)
+	s.current = s.newVersion(0, program, nil)
+	r.engine = s.current.engine
+	var births []int64
+	for _, next := range changes {
+		c := cutover{Change: change.Compare(program, next.Program, next.Warm), at: next.At}
+		c.warmStarts = c.WarmStarts(births, c.at)
+		s.upcoming, births, program = append(s.upcoming, c), c.Births(births, c.at), next.Program
+	}
+	s.history.start = start
+	s.history.retainFor(s.upcoming)
+	return s
+}
+
+func (s *succession) newVersion(number int, program *ir.Program, dormant func(*ir.Unit) bool) *version {
+	detected := func(d *engine.Detection) {
+		switch line := s.run.encode(d); {
+		case line == nil:
+		case len(s.draining) == 0:
+			s.run.print(line)
+		default:
+			s.held = append(s.held, heldLine{d.Row.Stamp, number, slices.Clone(line)})
+		}
+	}
+	settings := engine.Options{Dormant: dormant, Detected: detected, Faulted: s.run.fault}
+	return &version{number: number, program: program, until: math.MaxInt64, engine: s.run.newEngine(program, settings)}
+}
+
+func always(*ir.Unit) bool { return true }
+
+// step handles a line that the version in force has decoded as ev. data may be nil for a clock line.
+func (s *succession) step(ev *event.Event, data []byte) error {
+	if err := s.cutOverUntil(ev.Stamp.Time); err != nil {
+		return err
+	}
+	s.history.add(ev.Stamp, data)
+	return s.each(func(v *version) error {
+		if v == s.current {
+			return feed(v.engine, ev)
+		}
+		if !ev.Stamp.Within(v.until) {
+			return v.engine.Advance(v.until)
+		}
+		v.event.Schema, v.event.Stamp = nil, ev.Stamp
+		if data != nil {
+			if _, err := v.decoder.Decode(data, &v.event); err != nil {
+				v.event.Schema = nil
+			}
+		}
+		return feed(v.engine, &v.event)
+	})
+}
+
+func (s *succession) advance(mark int64) error {
+	return s.each(func(v *version) error { return v.engine.Advance(min(mark, v.until)) })
+}
+
+// each has all versions take a step, prints what they detect, and drops those that have finished.
+func (s *succession) each(step func(*version) error) (err error) {
+	for _, v := range s.draining {
+		err = cmp.Or(err, step(v))
+	}
+	err = cmp.Or(err, step(s.current))
+	slices.SortFunc(s.held, func(a, b heldLine) int { return cmp.Or(a.stamp.Compare(&b.stamp), a.version-b.version) })
+	for _, line := range s.held {
+		s.run.print(line.text)
+	}
+	clear(s.held)
+	s.held = s.held[:0]
+	s.draining = slices.DeleteFunc(s.draining, func(v *version) bool { return v.engine.Open() == 0 })
+	return err
+}
+
+// cutOverUntil makes the changes that are due by a time.
+func (s *succession) cutOverUntil(time int64) error {
+	for len(s.upcoming) > 0 && s.upcoming[0].at <= time {
+		next := s.upcoming[0]
+		if err := s.advance(next.at); err != nil {
+			return err
+		}
+		if err := s.cutOver(next); err != nil {
+			return err
+		}
+		s.upcoming = s.upcoming[1:]
+		s.history.retainFor(s.upcoming)
+	}
+	return nil
+}
+
+func (s *succession) cutOver(c cutover) error {
+	old, next := s.current, s.newVersion(s.current.number+1, c.New, always)
+	s.history.eras = append(s.history.eras, change.Era{Until: c.at, Program: old.program})
+	s.run.summary.replaceProgram(c.New, c.From)
+	warmed, err := s.history.warm(s.run, c)
+	if err != nil {
+		return err
+	}
+	if err := next.engine.Start(c.at); err != nil {
+		return err
+	}
+	bequest := c.Bequest()
+	for _, u := range c.New.Units {
+		parcels := [][]byte{warmed[u]}
+		for _, donor := range c.Donors(u) {
+			parcels = append(parcels, old.engine.Bequeath(bequest, donor, u))
+		}
+		if err := next.engine.Wake(u, parcels...); err != nil {
+			return err
+		}
+	}
+	old.until = c.at + min(cmp.Or(s.run.options.DrainLimit, change.DefaultDrainLimit), event.MaxTime-event.MinTime)
+	if old.engine.Retire(c.at, old.until, c.Retiring); old.engine.Open() > 0 {
+		old.decoder, s.draining = eventjson.NewDecoder(old.program), append(s.draining, old)
+	}
+	s.current, s.run.engine = next, next.engine
+	return next.engine.Advance(c.at)
+}
+
+// finish runs all versions to the end of time.
+func (s *succession) finish(end int64) error {
+	if err := s.cutOverUntil(end); err != nil {
+		return err
+	}
+	for _, c := range s.upcoming {
+		s.run.summary.Unapplied = append(s.run.summary.Unapplied, c.at)
+	}
+	err := s.advance(end)
+	if err == nil && s.run.options.Drain {
+		return s.each(func(v *version) error { return v.engine.Drain() })
+	}
+	s.run.summary.Pending, s.run.summary.Draining = s.current.engine.Pending(), len(s.draining)
+	return err
+}
