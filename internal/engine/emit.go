@@ -146,8 +146,11 @@ func (e *Engine) emitRows(s *statement) {
 	}
 	hop := event.Hop{Step: s.turn()}
 	if e.step.responding > 0 {
-		hop = event.Hop{Step: storeSteps + e.step.responding - 1, Index: e.step.storeRows}
-		e.step.storeRows += len(rows)
+		if s.respondedIn != e.step.storeRound {
+			s.respondedIn, s.responses = e.step.storeRound, 0
+		}
+		hop = event.Hop{Step: storeSteps + e.step.responding - 1, Class: event.Response, Place: e.step.storeRows, Responder: s.Rank, Index: s.responses}
+		e.step.storeRows, s.responses = e.step.storeRows+len(rows), s.responses+len(rows)
 	}
 	for i := range rows {
 		out := &rows[i]

@@ -40,6 +40,9 @@ type statement struct {
 	firstFault error
 	faults     int // so far, which tells whether an evaluation has had one
 	spread     spread
+	// responses counts its rows in one round of store work.
+	respondedIn uint64
+	responses   int
 }
 
 func newStatement(e *Engine, source *ir.Statement) *statement {

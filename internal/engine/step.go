@@ -31,7 +31,8 @@ type step struct {
 	rows    []emission
 	// Changes to named windows wait until each statement has seen the cause.
 	storeWork  []storeWork
-	responding int // one more than the turn of the statement whose store work is running
+	responding int    // one more than the turn of the statement whose store work is running
+	storeRound uint64 // counts such runs
 	storeDepth int
 	storeRows  int // rows emitted by that work
 	detection  Detection

@@ -128,6 +128,7 @@ func (e *Engine) runStoreWork() {
 	for len(all) > 0 {
 		first := prefix(all, func(work storeWork) bool { return work.by == all[0].by })
 		step.responding, step.storeRows = first[0].turn+1, 0
+		step.storeRound++
 		e.runWork(first)
 		all = all[len(first):]
 	}

@@ -28,8 +28,14 @@ type Hop struct {
 	// key, whose shards cannot count each other's rows. Class 0 has no Origin.
 	Class  byte
 	Origin Stamp
-	Index  int
+	// With the class Response, Responder is the statement that gave the row, and Index counts its rows only.
+	// Place orders the rows of all responders, and is no part of an identity.
+	Place, Responder int
+	Index            int
 }
+
+// Response is the class of a row that follows from what the statement in Step did to a named window or a variable.
+const Response byte = 0x7F
 
 // Compare orders two stamps.
 func (s *Stamp) Compare(other *Stamp) int {
@@ -53,7 +59,9 @@ func (s *Stamp) Within(mark int64) bool {
 func (s *Stamp) Child(hop Hop) Stamp {
 	var space [64]byte
 	path := append(appendOrdered(append(space[:0], s.Path...), uint64(hop.Step)), hop.Class)
-	if hop.Class != 0 {
+	if hop.Class == Response {
+		path = appendOrdered(appendOrdered(path, uint64(hop.Place)), uint64(hop.Responder))
+	} else if hop.Class != 0 {
 		path = hop.Origin.AppendKey(path)
 	}
 	child := *s
@@ -88,9 +96,9 @@ func (s Stamp) renumbered(renumber func(step int, timed bool) uint64) Stamp {
 	return s
 }
 
-// rewriteKey moves one stamp from the front of key to out, with other steps, which take eight bytes if wide is set.
+// rewriteKey moves one stamp from the front of key to out, with other steps, as an identity or as a key.
 // Damaged input gives arbitrary bytes.
-func rewriteKey(out, key []byte, replace func(int, bool) uint64, wide bool) (rewritten, rest []byte) {
+func rewriteKey(out, key []byte, replace func(int, bool) uint64, identity bool) (rewritten, rest []byte) {
 	root := min(8, len(key))
 	for root < len(key) && key[root] != 0 {
 		root++
@@ -105,18 +113,28 @@ func rewriteKey(out, key []byte, replace func(int, bool) uint64, wide bool) (rew
 		var step, class, index uint64
 		step, key = cutOrdered(key)
 		class, key = cutOrdered(key)
-		if step, timed = replace(int(step), timed), false; wide {
-			out = binary.BigEndian.AppendUint64(out, step)
-		} else {
-			out = appendOrdered(out, step)
-		}
-		if out = append(out, byte(class)); class != 0 {
-			out, key = rewriteKey(out, key, replace, wide)
+		out, timed = append(appendStep(out, replace(int(step), timed), identity), byte(class)), false
+		if class == uint64(Response) {
+			var place, responder uint64
+			place, key = cutOrdered(key)
+			if responder, key = cutOrdered(key); !identity {
+				out = appendOrdered(out, place)
+			}
+			out = appendStep(out, replace(int(responder), false), identity)
+		} else if class != 0 {
+			out, key = rewriteKey(out, key, replace, identity)
 		}
 		index, key = cutOrdered(key)
 		out = appendOrdered(out, index)
 	}
 	return out, key
+}
+
+func appendStep(b []byte, step uint64, identity bool) []byte {
+	if identity {
+		return binary.BigEndian.AppendUint64(b, step)
+	}
+	return appendOrdered(b, step)
 }
 
 // Small numbers take one byte. A first byte above this limit counts the bytes that follow.

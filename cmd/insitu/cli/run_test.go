@@ -211,3 +211,28 @@ func TestTestCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestRunApply(t *testing.T) {
+	const count = "@name('Count') select count(*) as n from Ordered#time(1 min);"
+	inFolder(t, map[string]string{
+		"unpaid.epl": unpaidRules, "types.epl": orderTypes, "count.epl": count, "bad.epl": "select", "net=1.csv": "",
+		"text.epl": "create schema Ordered (id boolean);",
+		"e.jsonl":  eventLine("Ordered", 100, 1) + eventLine("Ordered", 600, 2),
+	})
+	const run, counting = "run -q unpaid.epl e.jsonl ", "--apply 500=types.epl --apply 500=count.epl "
+	unpaid := `{"@type":"Unpaid","@time":1100,"id":1}` + "\n"
+	counted := func(time, n int) string { return fmt.Sprintf(`{"@type":"Count","@time":%d,"n":%d}`+"\n", time, n) }
+	expectOutcome(t, run+counting+"--until 2000", 0, counted(600, 1)+unpaid, "timers still pending")
+	expectOutcome(t, run+counting+"--warm", 0, counted(600, 2), "earlier rules still had matches or contexts open")
+	expectOutcome(t, run+counting+"--drain", 0, counted(600, 1)+unpaid+counted(60600, 0))
+	expectOutcome(t, run+"--apply 500=types.epl --drain --drain-limit 599ms", 0, "")
+	expectOutcome(t, run+"--apply 100=types.epl --drain", 0, "")
+	expectOutcome(t, run+"--apply 500=net=1.csv --until 1100", 0, unpaid, "timers still pending")
+	expectOutcome(t, run+"--apply 1101=types.epl --until 1100", 0, unpaid, "--apply at 1970-01-01T00:00:01.101Z had no effect")
+	expectOutcome(t, run+"--apply 500=text.epl --drain", 1, unpaid, "e.jsonl:2: ", "1 record rejected")
+	expectOutcome(t, run+"--apply 9000=bad.epl --drain", 2, "", "bad.epl:1:")
+	expectOutcome(t, run+"--apply types.epl", 2, "", "give a time and a file")
+	expectOutcome(t, run+"--apply 500=missing.csv", 2, "", "missing.csv")
+	expectOutcome(t, run+"--apply 500=net=1.csv --apply 500=e.jsonl", 2, "", "two network files")
+	expectOutcome(t, run+"--apply 500=types.epl --adapters", 2, "", "--adapters cannot go with --apply")
+}
