@@ -221,6 +221,30 @@ func TestHorizonsHold(t *testing.T) {
 	}
 }
 
+func TestWarmedRulesGoOnAsIfAlwaysThere(t *testing.T) {
+	nothing, compared := compile(t), 0
+	forEachSample(t, func(s *sample) {
+		c, at := change.Compare(nothing, s.program, true), s.someTime()
+		if c.WarmStarts(nil, at) == nil {
+			return
+		}
+		got, _, err := play(t.Context(), nothing, s.lines, runner.Options{Changes: []runner.Change{{At: at, Program: s.program, Warm: true}}})
+		must(t, err)
+		want := s.straight.lines(func(d *detection) bool {
+			return c.Statements[d.statement.Rank].Fate == change.Warmed && !d.stamp.Within(at)
+		})
+		if !slices.ContainsFunc(s.program.Statements, func(other *ir.Statement) bool {
+			return other.Published && c.Statements[other.Rank].Fate != change.Warmed
+		}) {
+			s.expect(t, fmt.Sprint("warmed at ", at), got, want)
+			compared += len(want)
+		}
+	})
+	if compared < 20**seeds {
+		t.Errorf("only %d rows were compared", compared)
+	}
+}
+
 func TestRemovedRulesOnlyFinish(t *testing.T) {
 	nothing, finished := compile(t), 0
 	forEachSample(t, func(s *sample) {

@@ -98,16 +98,15 @@ func (e *Engine) dispatch(ev *event.Event, how arrival) {
 	for len(matched) > 0 && e.err == nil {
 		s := matched[0].statement
 		own := prefix(matched, func(f *filterPlan) bool { return f.statement == s })
-		if matched = matched[len(own):]; s.dormant {
-			continue
-		}
-		if s.agent != nil {
+		switch matched = matched[len(own):]; {
+		case s.dormant:
+		case s.agent != nil:
 			s.agent.handle(own, ev)
-		} else if s.levels == nil {
+		case s.levels == nil:
 			waiting := prefix(early, func(h heard) bool { return h.waiter.filter.statement == s })
 			early = early[len(waiting):]
 			s.notify(waiting, ev)
-		} else {
+		default:
 			e.handleInContext(s, own, ev)
 		}
 		e.finish(s)

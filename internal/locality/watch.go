@@ -152,8 +152,10 @@ func (w *Watch) findCondition(s *ir.Statement) *Obstacle {
 	t := &translator{Watch: w, aggregates: s.Select.Aggregates}
 	switch w.Condition = t.condition(s.Select.Having, false); {
 	case w.Condition == nil:
-		return &Obstacle{"its having clause is not one that quiet sites can rule out: it may hold for an empty window, or has another form",
-			"require a count, sum, min, max, avg, ratio of sums or stddev to pass a constant, as in count(*) > 100"}
+		return &Obstacle{
+			"its having clause is not one that quiet sites can rule out: it may hold for an empty window, or has another form",
+			"require a count, sum, min, max, avg, ratio of sums or stddev to pass a constant, as in count(*) > 100",
+		}
 	case len(w.Bounds) > maxBounds:
 		return &Obstacle{"its having clause has too many thresholds", "split it into several rules"}
 	}
