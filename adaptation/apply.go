@@ -1,107 +1,287 @@
-// Package adaptation is the controller: it gives a deployment its plan, and
-// watches the sites run it. It keeps no state outside Kafka, and sites run without it.
 package adaptation
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
-	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"insitu/internal/change"
 	"insitu/internal/connector"
-	"insitu/internal/deployment"
-	"insitu/internal/ir"
+	"insitu/internal/event"
 	"insitu/internal/lang/diag"
+	"insitu/internal/ledger"
 	"insitu/internal/plan"
+	"insitu/internal/status"
 	"insitu/optimizer"
 )
 
 // Rules is what Apply submits.
 type Rules struct {
-	Queries []diag.Source
-	Plugins *ir.Plugins
-	Network diag.Source // with no name, a full mesh
+	Queries []diag.Source // with none, those of the live version
+	Network diag.Source   // with no name, a full mesh
+	// Sites, if set, are planned for instead of the configuration's.
+	Sites    []string
+	Shards   int    // zero is the configuration's
+	Strategy string // empty lets the optimizer choose
 	// Sample, if set, is events like those to come, on which the strategies are tried. It may be read more than once.
 	Sample iter.Seq[connector.Record]
+
+	Warm  bool // fill the windows of changed rules from history
+	Prune bool // allow rules and sites to be removed
+	// Origin, if set, begins the version's reason.
+	Origin string
 }
 
-// Draft plans the rules for a deployment, without touching it.
-func Draft(d *deployment.Deployment, rules Rules) (*plan.Plan, error) {
-	return draft(d, rules, d.Config.Control)
+// Outcome is what became of some rules.
+type Outcome struct {
+	*plan.Plan
+	// Fresh is false if a version had them already, which Plan then is.
+	Fresh bool
 }
 
-func draft(d *deployment.Deployment, rules Rules, control string) (*plan.Plan, error) {
-	p, err := optimizer.Plan(optimizer.Request{
-		Queries: rules.Queries, Plugins: rules.Plugins, Network: rules.Network, Control: control,
-		Timezone: d.Config.Timezone, Sites: d.Config.SiteNames(), Types: d.Config.Types(), Shards: d.Config.Shards,
-		Sample: rules.Sample, CommitInterval: d.Config.CommitInterval, MarkInterval: d.Config.MarkInterval, Retention: d.Config.Retention,
-	})
+// statusPatience bounds the wait for the sites' marks. An old one only makes the new version replay more.
+const statusPatience = 2 * time.Second
+
+func (c *Controller) request(rules Rules, control string, report *status.Report) optimizer.Request {
+	settings := c.deployment.Config
+	r := optimizer.Request{
+		Queries: rules.Queries, Network: rules.Network, Sites: rules.Sites, Shards: cmp.Or(rules.Shards, settings.Shards), Strategy: rules.Strategy,
+		Sample: rules.Sample, Replayed: c.options.Replayed, Plugins: c.options.Plugins, Control: control,
+		Timezone: settings.Timezone, Types: settings.Types(), Brokers: settings.Brokers(),
+		CommitInterval: settings.CommitInterval, MarkInterval: settings.MarkInterval, Retention: settings.Retention,
+	}
+	if r.Sites == nil {
+		r.Sites = settings.SiteNames()
+	}
+	if report == nil {
+		return r
+	}
+	l := report.Ledger
+	live := l.Live()
+	r.Succession = &optimizer.Succession{
+		Version: len(l.Versions) + 1, Base: live.Plan, Cutover: live.Cutover, Anchor: event.NoMark, Warm: rules.Warm, DrainLimit: settings.DrainLimit.Milliseconds(),
+		Draining: slices.ContainsFunc(l.Running(), func(v *ledger.Version) bool { return v.State == ledger.Draining && l.Successor(v).Drains }),
+	}
+	for _, sequencer := range report.Tasks(0) {
+		if site := live.Site(sequencer.Site()); site != nil && !site.Leaves {
+			r.Succession.Anchor = max(r.Succession.Anchor, int64(sequencer.Mark))
+		}
+	}
+	return r
+}
+
+// First plans the rules as a first version, without touching the deployment.
+func (c *Controller) First(rules Rules) (*plan.Plan, error) {
+	if rules.Queries == nil {
+		return nil, errors.New("no query: the deployment has no rules yet, so name a file of them with -q")
+	}
+	p, err := optimizer.Plan(c.request(rules, c.deployment.Config.Control, nil))
 	if err != nil {
 		return nil, err
 	}
-	return p, d.CheckSites(p)
+	p.Reason = rules.reason("the first rules")
+	return p, c.deployment.CheckSites(p)
 }
 
-// Apply makes the rules the deployment's version 1, and reports whether that is new.
-// It refuses rules, or a placement, that differ from a version 1 that is already there.
-func Apply(ctx context.Context, d *deployment.Deployment, rules Rules) (running *plan.Plan, fresh bool, err error) {
-	wanted, err := Draft(d, rules)
+func (r *Rules) reason(changes ...string) string {
+	return strings.TrimPrefix(r.Origin+": "+strings.Join(changes, "; "), ": ")
+}
+
+// Draft plans the rules as Apply would, and changes nothing.
+func (c *Controller) Draft(ctx context.Context, rules Rules) (Outcome, error) {
+	l, err := c.ledger(ctx, c.deployment.FindLedger)
 	if err != nil {
-		return nil, false, err
+		return Outcome{}, fmt.Errorf("%w: %w", ErrUnknown, err)
+	} else if l == nil {
+		p, err := c.First(rules)
+		return Outcome{p, true}, err
 	}
-	if running, err = d.FindPlan(ctx); err != nil {
-		return nil, false, fmt.Errorf("cannot tell whether the deployment has a plan: %w", err)
+	if !c.options.Local {
+		patience, cancel := context.WithTimeout(ctx, statusPatience)
+		defer cancel()
+		c.readStatuses(patience, c.board.Sites())
 	}
-	if fresh = running == nil; fresh {
-		if running, err = d.SubmitPlan(ctx, wanted); err != nil {
-			return nil, false, err
-		}
-		createInputs(ctx, d)
-	}
-	if running.Control != wanted.Control {
-		if wanted, err = draft(d, rules, running.Control); err != nil {
-			return nil, false, err
-		}
-	}
-	if what := difference(running, wanted); what != "" {
-		return nil, false, fmt.Errorf("deployment %s already runs version %d with %s, and a running plan cannot be changed yet: "+
-			"nothing was changed; to run this, give the configuration another name", d.Config.Name, running.Version, what)
-	}
-	return running, fresh, nil
+	return c.successor(rules, c.Report())
 }
 
-// createInputs lets clients write before the sites first run. A site that is away makes its topics itself.
-func createInputs(ctx context.Context, d *deployment.Deployment) {
+// ErrUnknown is wrapped by the error of a deployment whose plans cannot be read.
+var ErrUnknown = errors.New("cannot tell whether the deployment has a plan")
+
+func (c *Controller) successor(rules Rules, report *status.Report) (Outcome, error) {
+	live := report.Ledger.Live()
+	if rules.Queries == nil {
+		rules.Queries = live.Sources()
+	}
+	r := c.request(rules, live.Control, report)
+	// A change of rules alone does not undo what measurements have moved.
+	if r.Succession.Rates = live.Rates; rules.Network.Text != string(live.Network.Text) {
+		r.Succession.Rates = plan.AppliedRates
+	}
+	r.Succession.Stay = r.Succession.Rates == plan.MeasuredRates
+	p, err := optimizer.Plan(r)
+	if err != nil {
+		return Outcome{}, err
+	}
+	for _, v := range []*ledger.Version{live, report.Ledger.Pending()} {
+		if v != nil && differences(v.Plan, p) == nil && (rules.Sample == nil || optimizer.SamePlacement(v.Plan, p)) {
+			same := *v.Plan
+			same.Fates = p.Fates
+			return Outcome{&same, false}, nil
+		}
+	}
+	changes := differences(live.Plan, p)
+	if changes == nil {
+		changes = []string{"planned on a sample"}
+	}
+	p.Reason = rules.reason(changes...)
+	return Outcome{p, true}, c.deployment.CheckSites(p)
+}
+
+// differences says, for a person, how what was asked of a plan differs from what was asked of an earlier one.
+func differences(old, p *plan.Plan) (changes []string) {
+	if !slices.EqualFunc(old.Queries, p.Queries, func(a, b plan.Query) bool { return bytes.Equal(a.Text, b.Text) }) {
+		changes = append(changes, "rules changed ("+p.CountFates()+")")
+	}
+	if !bytes.Equal(old.Network.Text, p.Network.Text) {
+		changes = append(changes, "network changed")
+	}
+	if old.Shards != p.Shards {
+		changes = append(changes, fmt.Sprintf("shards %d to %d", old.Shards, p.Shards))
+	}
+	if old.Strategy != p.Strategy {
+		changes = append(changes, "strategy "+cmp.Or(string(p.Strategy), "auto"))
+	}
+	has := func(p *plan.Plan, name string) bool { return p.Site(name) != nil && !p.Site(name).Leaves }
+	for _, site := range p.Sites {
+		if has(p, site.Name) && !has(old, site.Name) {
+			changes = append(changes, "site "+site.Name+" added")
+		}
+	}
+	for _, site := range old.Sites {
+		if has(old, site.Name) && !has(p, site.Name) {
+			changes = append(changes, "site "+site.Name+" removed")
+		}
+	}
+	return changes
+}
+
+// ErrPrune is wrapped by the error of a change that removes something without leave to.
+var ErrPrune = errors.New("nothing was changed; if that is meant, give --prune")
+
+// Removals returns an error if a new plan removes a statement or a site.
+func (o Outcome) Removals() error {
+	var gone []string
+	for _, fate := range o.Fates {
+		if fate.Fate == string(change.Removed) {
+			gone = append(gone, fate.Name)
+		}
+	}
+	for _, site := range o.Sites {
+		if site.Leaves {
+			gone = append(gone, "site "+site.Name)
+		}
+	}
+	if !o.Fresh || gone == nil {
+		return nil
+	}
+	return fmt.Errorf("this would remove %s: %w", strings.Join(gone, ", "), ErrPrune)
+}
+
+// Apply proposes the rules as the next version, in place of any that is still starting. A first version is live at once.
+func (c *Controller) Apply(ctx context.Context, rules Rules) (Outcome, error) {
+	const tries = 5
+	for range tries {
+		outcome, err := c.Draft(ctx, rules)
+		if err == nil && !rules.Prune {
+			err = outcome.Removals()
+		}
+		if err != nil || !outcome.Fresh {
+			return outcome, cmp.Or(err, c.withdraw(ctx, outcome))
+		}
+		if err := c.Submit(ctx, outcome.Plan); !errors.Is(err, errOvertaken) {
+			return outcome, err
+		}
+		if _, err := c.follower().Await(ctx, func(l *ledger.Ledger) bool { return l.Pending() == nil || l.Pending().State != ledger.Holding }); err != nil {
+			return Outcome{}, fmt.Errorf("another version is in the middle of its cutover: %w", err)
+		}
+	}
+	return Outcome{}, errOvertaken
+}
+
+var errOvertaken = errors.New("another version was proposed at the same time, or another controller has taken the lead")
+
+// Submit proposes a plan.
+func (c *Controller) Submit(ctx context.Context, p *plan.Plan) error {
+	if p.Base == 0 {
+		if err := c.deployment.CreateControl(ctx, p.Control); err != nil {
+			return err
+		}
+		c.followAt(p.Control)
+	}
+	record := p.Encode()
+	l, err := c.record(ctx, ledger.Entry{Step: ledger.Propose, Version: p.Version, Plan: record})
+	if err != nil {
+		return err
+	}
+	if v := l.Version(p.Version); v == nil || !bytes.Equal(v.Encode(), record) {
+		return errOvertaken
+	}
+	c.createInputs(ctx, p)
+	return nil
+}
+
+// withdraw aborts a version that is starting, if the live one's rules have been applied again.
+func (c *Controller) withdraw(ctx context.Context, outcome Outcome) error {
+	if outcome.Plan == nil || outcome.Fresh {
+		return nil
+	}
+	pending := c.Report().Ledger.Pending()
+	if pending == nil || pending.Version == outcome.Version {
+		return nil
+	}
+	l, err := c.record(ctx, ledger.Entry{Step: ledger.Abort, Version: pending.Version, Reason: fmt.Sprintf("the rules of version %d were applied again", outcome.Version)})
+	if err == nil && l.Version(pending.Version).Committed() {
+		return fmt.Errorf("version %d has taken over meanwhile: apply these rules again", pending.Version)
+	}
+	return err
+}
+
+// Rollback returns the rules, network and shard count of an earlier version, to be applied again.
+func (c *Controller) Rollback(ctx context.Context, version int) (Rules, error) {
+	l, err := c.ledger(ctx, c.deployment.FindLedger)
+	switch {
+	case err != nil:
+		return Rules{}, fmt.Errorf("%w: %w", ErrUnknown, err)
+	case l == nil || l.Version(version) == nil:
+		return Rules{}, fmt.Errorf("deployment %s has no version %d; insitu versions lists them", c.deployment.Config.Name, version)
+	}
+	rules := rulesOf(l.Version(version).Plan)
+	rules.Prune, rules.Origin = true, fmt.Sprintf("rollback to version %d", version)
+	return rules, nil
+}
+
+// createInputs lets clients write before a site first runs. A site that is away makes its topics itself.
+func (c *Controller) createInputs(ctx context.Context, p *plan.Plan) {
 	const patience = 5 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var creating sync.WaitGroup
-	for _, site := range d.Config.SiteNames() {
+	for _, site := range p.Sites {
+		if p.Base > 0 && site.Since != plan.AtCutover {
+			continue
+		}
 		creating.Go(func() {
-			if err := d.CreateSite(ctx, site); err != nil {
-				d.Log.Warn("a site's topics will be created when it starts", "of", site, "cause", err)
+			if err := c.deployment.CreateSite(ctx, site.Name); err != nil {
+				c.deployment.Log.Warn("a site's topics will be created when it starts", "of", site.Name, "cause", err)
 			}
 		})
 	}
 	creating.Wait()
-}
-
-func difference(running, wanted *plan.Plan) string {
-	switch {
-	case !slices.EqualFunc(running.Queries, wanted.Queries, func(a, b plan.Query) bool { return bytes.Equal(a.Text, b.Text) }):
-		return "other rules"
-	case running.Timezone != wanted.Timezone:
-		return "another time zone"
-	case running.Shards != wanted.Shards:
-		return "another number of shards"
-	case !reflect.DeepEqual(running.Sites, wanted.Sites):
-		return "other sites or types"
-	case !reflect.DeepEqual(running.Fragments, wanted.Fragments):
-		return "its rules placed for another network"
-	}
-	return ""
 }

@@ -47,10 +47,18 @@ type Request struct {
 	Replayed int64
 	// These are the configuration's. A zero interval is the default, and no retention is for ever.
 	CommitInterval, MarkInterval, Retention time.Duration
+
+	Brokers    map[string][]string // by site
+	Succession *Succession
+	// Measurements, of the base, take the place of the network's rates, and of latencies that they are above.
+	Measurements *Measurements
 }
 
-// Plan returns version 1 of a deployment.
-func Plan(r Request) (*plan.Plan, error) {
+// Plan returns version 1 of a deployment or, with a Succession, a later one.
+func Plan(r Request) (*plan.Plan, error) { return r.plan(r.Succession != nil && r.Succession.Stay) }
+
+// plan leaves each kept statement where and how the base has it, if it is to stay.
+func (r *Request) plan(stay bool) (*plan.Plan, error) {
 	forced, known := map[string]plan.Strategy{"": "", "auto": "", "push": plan.Push, "pull": plan.Pull, "monitor": plan.Pull, "central": plan.Central}[r.Strategy]
 	if !known {
 		return nil, fmt.Errorf("unknown strategy %q: give auto, push, pull or central", r.Strategy)
@@ -66,42 +74,76 @@ func Plan(r Request) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan.Plan{Version: 1, Timezone: r.Timezone, Shards: max(1, r.Shards), Control: cmp.Or(r.Control, net.Centre())}
-	for _, query := range r.Queries {
-		p.Queries = append(p.Queries, plan.Query{Name: query.Name, Text: []byte(query.Text)})
-	}
-	for _, site := range net.Sites() {
-		p.Sites = append(p.Sites, plan.Site{Name: site, Types: r.Types[site]})
+	p := r.outline(net, forced)
+	var base *place.Base
+	if r.Succession != nil {
+		if base, err = r.follow(p, program, net); err != nil {
+			return nil, err
+		}
 	}
 	if p.Site(p.Control) == nil {
 		return nil, fmt.Errorf("the control site %s is not in the network", p.Control)
 	}
-	if err := place.Place(p, program, r.options(p, program, net, forced)); err != nil {
+	options := r.options(p, program, net, base)
+	options.Stay = stay
+	if err := place.Place(p, program, options); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
+// outline returns a first version with its rules and sites.
+func (r *Request) outline(net *network.Network, forced plan.Strategy) *plan.Plan {
+	file := func(source diag.Source) plan.Query { return plan.Query{Name: source.Name, Text: []byte(source.Text)} }
+	p := &plan.Plan{
+		Version: 1, Timezone: r.Timezone, Network: file(r.Network), Strategy: forced, Shards: max(1, r.Shards), Control: cmp.Or(r.Control, net.Centre()),
+		Succession: plan.Succession{Anchor: event.NoMark, From: event.NoMark, Floor: event.NoMark},
+	}
+	for _, query := range r.Queries {
+		p.Queries = append(p.Queries, file(query))
+	}
+	for _, site := range net.Sites() {
+		p.Sites = append(p.Sites, plan.Site{Name: site, Types: r.Types[site], Brokers: r.Brokers[site], Since: event.NoMark})
+	}
+	return p
+}
+
 // The intervals that a configuration has unless it says otherwise.
 const defaultCommit, defaultMark = 100 * time.Millisecond, time.Second
 
-func (r *Request) options(p *plan.Plan, program *ir.Program, net *network.Network, forced plan.Strategy) place.Options {
+func (r *Request) options(p *plan.Plan, program *ir.Program, net *network.Network, base *place.Base) place.Options {
+	forced, m := p.Strategy, r.Measurements
 	o := place.Options{
-		Network: net, Model: cost.Assumed{}, Forced: forced, Retention: max(0, r.Retention),
+		Network: net, Model: cost.Assumed{}, Forced: forced, Base: base, Retention: max(0, r.Retention),
 		Pace: cost.Pace{Commit: cmp.Or(r.CommitInterval, defaultCommit), Mark: cmp.Or(r.MarkInterval, defaultMark)},
+	}
+	if base != nil {
+		o.Assumed = r.assumptions(p, program, base.Change.From)
+		o.Model = o.Assumed
 	}
 	var sample *cost.Sample
 	if r.Sample != nil {
 		sample = cost.TakeSample(p, program, r.Sample, forced == "" || forced == plan.Pull)
 	}
+	if m != nil {
+		for ends, millis := range m.Latencies {
+			net.Raise(ends[0], ends[1], millis)
+		}
+	}
 	o.Rate = func(site int, schema *event.Schema) float64 {
 		switch rate, known := net.Rate(p.Sites[site].Name, schema.Name); {
+		case m != nil && m.Rates != nil && schema.Input && base != nil && base.Program.Schema(schema.Name) != nil && m.Rates[p.Sites[site].Name] != nil:
+			return m.Rates[p.Sites[site].Name][schema.Name]
 		case known:
 			return rate
 		case sample != nil:
 			return sample.SiteRate(site, schema)
 		}
 		return 1
+	}
+	if m != nil && r.Replayed > 0 {
+		inputs := slices.DeleteFunc(slices.Clone(program.Schemas), func(schema *event.Schema) bool { return !schema.Input })
+		o.Pace.Events, o.Pace.Seconds = float64(r.Replayed), float64(r.Replayed)/m.total(p, inputs)
 	}
 	if sample == nil {
 		return o
@@ -111,6 +153,15 @@ func (r *Request) options(p *plan.Plan, program *ir.Program, net *network.Networ
 		o.Pace.Seconds = sample.Seconds * o.Pace.Events / float64(sample.Records)
 	}
 	return o
+}
+
+// SitesOf returns the sites of a network file.
+func SitesOf(file diag.Source) ([]string, error) {
+	net, err := network.Parse(file.Name, file.Text)
+	if err != nil {
+		return nil, err
+	}
+	return net.Sites(), nil
 }
 
 func (r *Request) network() (*network.Network, error) {

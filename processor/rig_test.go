@@ -17,6 +17,7 @@ import (
 	"insitu/adaptation"
 	"insitu/internal/config"
 	"insitu/internal/deployment"
+	"insitu/internal/ir"
 	"insitu/internal/kafka"
 	"insitu/internal/kafka/embedded"
 	"insitu/internal/lang/diag"
@@ -31,6 +32,7 @@ type rig struct {
 	t         *testing.T
 	ctx       context.Context // turns a hang into a failure
 	config    *config.Config
+	plugins   *ir.Plugins // that rules are applied with, and that the sites lack
 	client    *deployment.Deployment
 	producers map[string]*deployment.Producer
 }
@@ -64,7 +66,9 @@ func (r *rig) check(err error) {
 
 func (r *rig) apply(queries ...diag.Source) {
 	r.t.Helper()
-	_, _, err := adaptation.Apply(r.ctx, r.client, adaptation.Rules{Queries: queries})
+	controller := adaptation.NewController(r.client, adaptation.Options{})
+	defer controller.Close()
+	_, err := controller.Apply(r.ctx, adaptation.Rules{Queries: queries})
 	r.check(err)
 }
 

@@ -61,11 +61,12 @@ func Starts(p *ir.Program, wanted []bool, births []int64, at int64) []int64 {
 }
 
 // Births takes the births of the old units, nil if they are the first, and returns those of the new ones: the cutover
-// at which each was last added or reset, and event.NoMark if it never was or has been warmed since.
+// at which each was last added or reset, and event.NoMark if it never was, has been warmed since, or has no state.
 func (c *Change) Births(old []int64, at int64) []int64 {
 	births := slices.Repeat([]int64{event.NoMark}, len(c.New.Units))
 	for _, s := range c.New.Statements {
 		switch birth, from := &births[s.Unit.ID], c.From[s.Rank]; {
+		case s.Unit.Stateless:
 		case from != nil && old != nil:
 			*birth = max(*birth, old[from.Unit.ID])
 		case from == nil && c.Statements[s.Rank].Fate != Warmed:

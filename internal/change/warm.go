@@ -66,9 +66,7 @@ func hasMatches(s *ir.Statement) bool {
 func (c *Change) WarmStarts(oldBirths []int64, at int64) []int64 {
 	wanted, births := make([]bool, len(c.New.Units)), c.Births(oldBirths, at)
 	for _, s := range c.New.Statements {
-		if wanted[s.Unit.ID] = c.Statements[s.Rank].Fate == Warmed; c.From[s.Rank] == nil {
-			births[s.Unit.ID] = event.NoMark // a new filter is applied to history too
-		}
+		wanted[s.Unit.ID] = c.Statements[s.Rank].Fate == Warmed
 	}
 	if !slices.Contains(wanted, true) {
 		return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"insitu/internal/change"
 	"insitu/internal/engine"
 )
 
@@ -16,6 +17,15 @@ type Clock string
 const (
 	WallClock  Clock = "wall"  // events, and the wall clock while an input is idle
 	EventClock Clock = "event" // only events and clock lines
+)
+
+// Adapt says who changes the plan when rates or latencies drift.
+type Adapt string
+
+// The choices.
+const (
+	AutoAdapt   Adapt = "auto"   // the controller
+	ManualAdapt Adapt = "manual" // only apply
 )
 
 // Never is the IdleTimeout or Retention that does not end.
@@ -33,6 +43,13 @@ type Config struct {
 	Clock       Clock
 	Lateness    time.Duration
 	IdleTimeout time.Duration
+
+	Adapt        Adapt
+	Epoch        time.Duration
+	Cooldown     time.Duration
+	Payback      time.Duration
+	StartTimeout time.Duration
+	DrainLimit   time.Duration
 
 	StateLimit       int
 	HistoryCacheMB   int
@@ -59,6 +76,12 @@ func Default() *Config {
 		Clock:            WallClock,
 		Lateness:         2 * time.Second,
 		IdleTimeout:      2 * time.Second,
+		Adapt:            AutoAdapt,
+		Epoch:            5 * time.Second,
+		Cooldown:         30 * time.Second,
+		Payback:          30 * 24 * time.Hour,
+		StartTimeout:     30 * time.Second,
+		DrainLimit:       time.Duration(change.DefaultDrainLimit) * time.Millisecond,
 		StateLimit:       engine.DefaultStateLimit,
 		HistoryCacheMB:   32,
 		Retention:        7 * 24 * time.Hour,
@@ -79,6 +102,15 @@ func (c *Config) Types() map[string][]string {
 		types[name] = site.Types
 	}
 	return types
+}
+
+// Brokers returns those of each site.
+func (c *Config) Brokers() map[string][]string {
+	brokers := map[string][]string{}
+	for name, site := range c.Sites {
+		brokers[name] = site.Brokers
+	}
+	return brokers
 }
 
 // Zone returns the location that Timezone names.

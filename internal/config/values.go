@@ -25,6 +25,12 @@ func (c *Config) settings() map[string]setter {
 		"timezone":          checked(&c.Timezone, checkZone),
 		"listen":            checked(&c.Listen, checkAddress),
 		"clock":             checked(&c.Clock, checkClock),
+		"adapt":             checked(&c.Adapt, checkAdapt),
+		"epoch":             duration(&c.Epoch, 10*time.Millisecond, 24*time.Hour),
+		"cooldown":          duration(&c.Cooldown, 0, year),
+		"payback":           duration(&c.Payback, time.Second, 100*year),
+		"start_timeout":     duration(&c.StartTimeout, time.Second, 24*time.Hour),
+		"drain_limit":       duration(&c.DrainLimit, time.Millisecond, 100*year),
 		"shards":            whole(&c.Shards, engine.MaxShards),
 		"state_limit":       whole(&c.StateLimit, math.MaxInt),
 		"history_cache_mb":  whole(&c.HistoryCacheMB, 1<<20),
@@ -98,6 +104,13 @@ func checkName(name string) error {
 func checkTopic(name string) error {
 	if !topicName.MatchString(name) {
 		return errors.New("a topic's name has 1 to 249 letters, digits, dots, - and _")
+	}
+	return nil
+}
+
+func checkAdapt(text string) error {
+	if text != string(AutoAdapt) && text != string(ManualAdapt) {
+		return errors.New("give auto or manual")
 	}
 	return nil
 }

@@ -63,6 +63,16 @@ type call struct {
 // returns those files. Besides the given number of ordinary calls there are
 // the bursts of at least one fraudster a site. Equal arguments give equal files.
 func WriteCalls(dir string, ordinary int, seed uint64) ([]connector.Input, error) {
+	return writeCalls(dir, ordinary, seed, false)
+}
+
+// WriteDriftingCalls is WriteCalls, but in the middle third of the time half of all calls move to cent1 and site4.
+// Then cent1 is the cheapest place to gather them, where before and after it is site1.
+func WriteDriftingCalls(dir string, ordinary int, seed uint64) ([]connector.Input, error) {
+	return writeCalls(dir, ordinary, seed, true)
+}
+
+func writeCalls(dir string, ordinary int, seed uint64, drifting bool) ([]connector.Input, error) {
 	g := generator{rand.New(rand.NewPCG(seed, 0)), max(ordinary/callsPerSubscriber, 1)}
 	calls := make([]call, ordinary)
 	for i := range calls {
@@ -70,6 +80,12 @@ func WriteCalls(dir string, ordinary int, seed uint64) ([]connector.Input, error
 	}
 	for i := range max(ordinary/callsPerFraudster, len(sites)) {
 		calls = append(calls, g.burst(g.subscribers+i, i%len(sites))...)
+	}
+	for i := 0; drifting && i < len(calls); i++ {
+		const cent1, site4 = 0, 4
+		if c := &calls[i]; (c.time-start)*3/span == 1 {
+			c.site = []int{cent1, site4, c.site, c.site}[g.IntN(4)]
+		}
 	}
 	slices.SortStableFunc(calls, func(a, b call) int { return cmp.Compare(a.time, b.time) })
 	inputs := make([]connector.Input, len(sites))

@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 
+	"golang.org/x/sync/errgroup"
+
 	"insitu/internal/connector"
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
@@ -30,45 +32,71 @@ type Options struct {
 
 // outcome is what a deployment detected, and at what cost.
 type outcome struct {
-	alerts []byte
+	alerts, reference []byte // the second are one engine's
 	*simulate.Report
 }
 
-// Run deploys the rules twice, as planned and centralised, and checks both against one engine.
+// driftingCalls is enough for the controller to see the drift, and few enough to be quick.
+const driftingCalls = 24_000
+
+// Run deploys the rules as planned, centralised, and adapting to calls that move, and checks each against one engine.
 func Run(ctx context.Context, options Options) error {
 	dir, err := os.MkdirTemp("", "insitu-demo-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	inputs, err := WriteCalls(dir, options.Calls, options.Seed)
-	if err != nil {
-		return err
-	}
 	fmt.Fprintf(options.Output, "Mobile fraud: two days of made-up calls at %d sites, each with its own embedded Kafka broker.\n", len(sites))
-	request := optimizer.Request{
-		Queries: []diag.Source{{Name: "fraud.epl", Text: Rules}},
-		Network: diag.Source{Name: "network.csv", Text: Network},
-	}
-	var outcomes [2]outcome
-	for i, strategy := range []string{"auto", string(plan.Central)} {
-		var alerts bytes.Buffer
-		request.Strategy = strategy
-		settings := simulate.Options{Request: request, Output: &alerts}
-		if options.Progress != nil {
-			settings.Input.Progress = func(done, total int64) { options.Progress(int64(i)*total+done, int64(len(outcomes))*total) }
+	var steady, adapting []outcome
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		inputs, err := WriteCalls(dir, options.Calls, options.Seed)
+		if err == nil {
+			steady, err = deploy(ctx, inputs, options.Progress, simulation("auto", false), simulation(string(plan.Central), false))
 		}
-		report, err := simulate.Run(ctx, inputs, settings)
+		return err
+	})
+	group.Go(func() error { // it mostly waits for cutovers, so it runs beside the others
+		own, err := os.MkdirTemp(dir, "drifting")
 		if err != nil {
 			return err
 		}
-		outcomes[i] = outcome{alerts.Bytes(), report}
-	}
-	reference, err := oneEngine(ctx, request.Queries, inputs)
-	if err != nil {
+		inputs, err := WriteDriftingCalls(own, driftingCalls, options.Seed)
+		if err == nil {
+			adapting, err = deploy(ctx, inputs, nil, simulation("auto", true))
+		}
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		return err
 	}
-	return present(options.Output, outcomes[0], outcomes[1], reference)
+	return present(options.Output, steady[0], steady[1], adapting[0])
+}
+
+func simulation(strategy string, adapt bool) simulate.Options {
+	return simulate.Options{Adapt: adapt, Request: optimizer.Request{
+		Queries: []diag.Source{{Name: "fraud.epl", Text: Rules}}, Network: diag.Source{Name: "network.csv", Text: Network}, Strategy: strategy,
+	}}
+}
+
+// deploy runs each simulation over the inputs, and one engine too.
+func deploy(ctx context.Context, inputs []connector.Input, progress func(done, total int64), simulations ...simulate.Options) (outcomes []outcome, _ error) {
+	reference, err := oneEngine(ctx, simulations[0].Queries, inputs)
+	if err != nil {
+		return nil, err
+	}
+	for i, settings := range simulations {
+		var alerts bytes.Buffer
+		if settings.Output = &alerts; progress != nil {
+			settings.Input.Progress = func(done, total int64) { progress(int64(i)*total+done, int64(len(simulations))*total) }
+		}
+		report, err := simulate.Run(ctx, inputs, settings)
+		if err != nil {
+			return nil, err
+		}
+		outcomes = append(outcomes, outcome{alerts.Bytes(), reference, report})
+	}
+	return outcomes, nil
 }
 
 func oneEngine(ctx context.Context, sources []diag.Source, inputs []connector.Input) ([]byte, error) {

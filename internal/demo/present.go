@@ -44,7 +44,7 @@ func (a alert) details() string {
 }
 
 // present writes what the deployments did, and ends with the check against one engine.
-func present(out io.Writer, planned, central outcome, reference []byte) error {
+func present(out io.Writer, planned, central, adapting outcome) error {
 	var alerts []alert
 	for line := range bytes.Lines(planned.alerts) {
 		var a alert
@@ -59,11 +59,13 @@ func present(out io.Writer, planned, central outcome, reference []byte) error {
 	presentAlerts(table, alerts)
 	presentRules(table, planned, alerts)
 	presentLinks(table, planned, central)
+	presentVersions(table, adapting)
 	_ = table.Flush() // a buffer takes everything
-	differs := errors.Join(verify("auto", planned.alerts, reference), verify("central", central.alerts, reference))
+	differs := errors.Join(verify("auto", planned.alerts, planned.reference), verify("central", central.alerts, central.reference),
+		verify("adapting", adapting.alerts, adapting.reference))
 	if differs == nil {
-		fmt.Fprintf(&text, "\nCheck passed: both deployments gave the %d alerts that one engine gives over all %d calls, byte for byte.\n",
-			len(alerts), planned.Events)
+		fmt.Fprintf(&text, "\nCheck passed: planned and central gave the %d alerts that one engine gives over all %d calls, byte for byte,\n"+
+			"and the deployment that adapted gave its %d.\n", len(alerts), planned.Events, adapting.Detections)
 	}
 	_, err := out.Write(text.Bytes())
 	return errors.Join(differs, err)
@@ -114,4 +116,21 @@ func presentLinks(table io.Writer, planned, central outcome) {
 	}
 	fmt.Fprintf(table, "  all\t%10d\t%10d\t(%.1f times as many)\n",
 		planned.WANBytes, central.WANBytes, float64(central.WANBytes)/float64(cmp.Or(planned.WANBytes, 1)))
+}
+
+func presentVersions(table io.Writer, adapting outcome) {
+	fmt.Fprintf(table, "\nIn another %d calls, half move to cent1 and site4 for 16 hours. The controller measures that, and the rules follow:\n\n", adapting.Events)
+	fmt.Fprint(table, "  VERSION\tFROM\tCOORDINATOR\tWHY\n")
+	for _, v := range adapting.Versions {
+		from, coordinators := "the start", map[string]bool{}
+		if v.Cutover != nil {
+			from = time.UnixMilli(*v.Cutover).UTC().Format("Jan 2 15:04")
+		}
+		for _, s := range v.Statements {
+			if s.Coordinator != nil {
+				coordinators[*s.Coordinator] = true
+			}
+		}
+		fmt.Fprintf(table, "  %d\t%s\t%s\t%s\n", v.Version, from, strings.Join(slices.Sorted(maps.Keys(coordinators)), ", "), v.Reason)
+	}
 }

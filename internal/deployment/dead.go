@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"insitu/internal/event"
 	"insitu/internal/kafka"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
@@ -16,7 +17,8 @@ import (
 func (d *Deployment) TailDead(ctx context.Context, fromStart bool, visit func(letter []byte) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var mu sync.Mutex
-	for site, cluster := range d.clusters {
+	for _, site := range d.Config.SiteNames() {
+		cluster := d.Cluster(site)
 		group.Go(func() error {
 			span, err := awaitSpan(ctx, cluster, d.Names.Dead(site))
 			if err != nil {
@@ -42,11 +44,11 @@ func (d *Deployment) TailDead(ctx context.Context, fromStart bool, visit func(le
 
 // ReadDead passes on the dead letters that a site has now.
 func (d *Deployment) ReadDead(ctx context.Context, site string, visit func(letter []byte) error) error {
-	span, err := awaitSpan(ctx, d.clusters[site], d.Names.Dead(site))
+	span, err := awaitSpan(ctx, d.Cluster(site), d.Names.Dead(site))
 	if err != nil {
 		return err
 	}
-	return d.clusters[site].Read(ctx, span, func(record *kafka.Record) error { return visit(record.Value) })
+	return d.Cluster(site).Read(ctx, span, func(record *kafka.Record) error { return visit(record.Value) })
 }
 
 // AwaitDecoded returns once a site has decoded, or rejected, all its events within a mark.
@@ -55,11 +57,17 @@ func (d *Deployment) AwaitDecoded(ctx context.Context, site string, mark int64) 
 	defer cancel()
 	reached := false
 	err := d.FollowStatuses(ctx, site, func(status *wire.Status) {
+		// Each version's source rejects from when it has settled until it has drained.
+		there, behind := false, false
 		for _, task := range status.Tasks {
-			if task.Name == string(plan.Source) && task.Mark >= mark {
-				reached = true
-				cancel()
+			if task.Name == string(plan.Source) {
+				behind = behind || task.Drained == event.NoMark && task.Settled && task.Mark < mark
+				there = there || task.Settled && task.Drained == event.NoMark && task.Mark >= mark || task.Drained >= mark
 			}
+		}
+		if there && !behind {
+			reached = true
+			cancel()
 		}
 	})
 	if reached && errors.Is(err, context.Canceled) {

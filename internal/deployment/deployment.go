@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"insitu/internal/config"
@@ -22,15 +23,18 @@ import (
 
 // Deployment is safe for concurrent use.
 type Deployment struct {
-	Config   *config.Config
-	Names    Names
-	Log      *slog.Logger
-	clusters map[string]*kafka.Cluster
+	Config *config.Config
+	Names  Names
+	Log    *slog.Logger
+	dialer kafka.Dialer
+
+	mu       sync.Mutex
+	clusters map[string]*kafka.Cluster // of the configuration's sites, and of those that plans have named
 }
 
 // Open connects to nothing yet. The dialer may be nil.
 func Open(c *config.Config, log *slog.Logger, dialer kafka.Dialer) *Deployment {
-	d := &Deployment{Config: c, Names: Names{topics.Deployment(c.Name)}, Log: log, clusters: map[string]*kafka.Cluster{}}
+	d := &Deployment{Config: c, Names: Names{topics.Deployment(c.Name)}, Log: log, dialer: dialer, clusters: map[string]*kafka.Cluster{}}
 	for name, site := range c.Sites {
 		d.clusters[name] = kafka.NewCluster(name, site.Brokers, dialer, log)
 	}
@@ -39,17 +43,39 @@ func Open(c *config.Config, log *slog.Logger, dialer kafka.Dialer) *Deployment {
 
 // Close ends the connections.
 func (d *Deployment) Close() {
-	for _, cluster := range d.clusters {
-		cluster.Close()
+	for _, site := range d.Sites() {
+		d.Cluster(site).Close()
 	}
 }
 
-// Cluster returns the brokers of a site that is in the configuration.
-func (d *Deployment) Cluster(site string) *kafka.Cluster { return d.clusters[site] }
+// Cluster returns the brokers of a site that the configuration or a plan has named.
+func (d *Deployment) Cluster(site string) *kafka.Cluster {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.clusters[site]
+}
+
+// Sites lists those sites in order.
+func (d *Deployment) Sites() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Sorted(maps.Keys(d.clusters))
+}
+
+// meet learns from a plan the brokers of the sites that the configuration lacks.
+func (d *Deployment) meet(p *plan.Plan) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, site := range p.Sites {
+		if d.clusters[site.Name] == nil {
+			d.clusters[site.Name] = kafka.NewCluster(site.Name, site.Brokers, d.dialer, d.Log)
+		}
+	}
+}
 
 // CheckSite says why a site cannot be used.
 func (d *Deployment) CheckSite(site string) error {
-	if d.clusters[site] == nil {
+	if _, configured := d.Config.Sites[site]; !configured {
 		return fmt.Errorf("the configuration has no site %q; its sites are %s", site, strings.Join(d.Config.SiteNames(), ", "))
 	}
 	return nil
@@ -58,7 +84,7 @@ func (d *Deployment) CheckSite(site string) error {
 // CheckSites says which of a plan's sites cannot be used.
 func (d *Deployment) CheckSites(p *plan.Plan) error {
 	for _, site := range p.Sites {
-		if err := d.CheckSite(site.Name); err != nil {
+		if err := d.CheckSite(site.Name); err != nil && !site.Leaves {
 			return fmt.Errorf("version %d needs the brokers of each site in its network, but %w", p.Version, err)
 		}
 	}
@@ -68,8 +94,8 @@ func (d *Deployment) CheckSites(p *plan.Plan) error {
 // Links returns the bytes that have passed between this process, which is at home, and each other site.
 func (d *Deployment) Links(home string) []wire.Link {
 	var links []wire.Link
-	for _, site := range d.Config.SiteNames() {
-		if bytes := d.clusters[site].Bytes(); site != home && bytes > 0 {
+	for _, site := range d.Sites() {
+		if bytes := d.Cluster(site).Bytes(); site != home && bytes > 0 {
 			links = append(links, wire.Link{From: site, To: home, Bytes: bytes})
 		}
 	}
@@ -126,7 +152,7 @@ func (d *Deployment) CreateSite(ctx context.Context, site string) error {
 		input.Settings["max.message.bytes"] = strconv.Itoa(maxInputBytes)
 		wanted = append(wanted, input)
 	}
-	return d.clusters[site].Create(ctx, wanted...)
+	return d.Cluster(site).Create(ctx, wanted...)
 }
 
 // CreateForeignInputs makes the topics that a site lists as its inputs. That is for embedded brokers, which start with none.
@@ -135,12 +161,13 @@ func (d *Deployment) CreateForeignInputs(ctx context.Context, site string) error
 	for _, name := range d.Config.Sites[site].Inputs {
 		wanted = append(wanted, topic(name, 1, d.Config.Retention))
 	}
-	return d.clusters[site].Create(ctx, wanted...)
+	return d.Cluster(site).Create(ctx, wanted...)
 }
 
 // CreateVersion makes the topics that a plan needs at a site.
 func (d *Deployment) CreateVersion(ctx context.Context, site string, p *plan.Plan) error {
 	wanted := []kafka.Topic{d.stateTopic(site, p.Version, len(p.Tasks(site)))}
+	wanted = append(wanted, topic(d.Names.Handover(site, p.Version), len(p.Tasks(site)), config.Never))
 	lanes := map[string]int{}
 	for _, lane := range p.Lanes() {
 		if lane.From == site {
@@ -150,12 +177,12 @@ func (d *Deployment) CreateVersion(ctx context.Context, site string, p *plan.Pla
 	for _, to := range slices.Sorted(maps.Keys(lanes)) {
 		wanted = append(wanted, topic(d.Names.Outbox(site, to, p.Version), lanes[to], d.Config.Retention))
 	}
-	return d.clusters[site].Create(ctx, wanted...)
+	return d.Cluster(site).Create(ctx, wanted...)
 }
 
-// createControl makes the topics of the control site.
-func (d *Deployment) createControl(ctx context.Context, site string) error {
+// CreateControl makes the topics of the control site.
+func (d *Deployment) CreateControl(ctx context.Context, site string) error {
 	progress := topic(d.Names.Progress(), 1, config.Never)
 	progress.Settings["cleanup.policy"], progress.Settings["segment.bytes"] = "compact", strconv.Itoa(smallSegment)
-	return d.clusters[site].Create(ctx, topic(d.Names.Detections(), 1, d.Config.Retention), progress, topic(d.Names.Plans(), 1, config.Never))
+	return d.Cluster(site).Create(ctx, topic(d.Names.Detections(), 1, d.Config.Retention), progress, topic(d.Names.Plans(), 1, config.Never))
 }

@@ -30,6 +30,12 @@ func (n Names) Status(site string) string { return n.name(site, "status") }
 // State is the topic of a group's progress and snapshots, with a partition for each task.
 func (n Names) State(site string, version int) string { return n.Group(site, version) + ".state" }
 
+// Handover is the topic of what a version's tasks hand to the next, with a partition for each task.
+func (n Names) Handover(site string, version int) string { return n.Group(site, version) + ".handover" }
+
+// Controllers is the consumer group in which the controllers choose their leader.
+func (n Names) Controllers() string { return n.name("controllers") }
+
 // TransactionalID is the id with which a group's task writes.
 func (n Names) TransactionalID(site string, version, task int) string {
 	return n.Group(site, version) + "." + strconv.Itoa(task)

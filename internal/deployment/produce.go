@@ -38,7 +38,7 @@ func (d *Deployment) NewProducer(ctx context.Context, site string) (*Producer, e
 	if err := d.CreateSite(ctx, site); err != nil {
 		return nil, err
 	}
-	p := &Producer{cluster: d.clusters[site], topic: d.Names.Input(site)}
+	p := &Producer{cluster: d.Cluster(site), topic: d.Names.Input(site)}
 	limit := p.cluster.BatchLimit(ctx, p.topic)
 	p.maxBytes = limit - batchOverhead
 	var err error
@@ -95,7 +95,7 @@ const recentOffsets = 256
 
 // Horizon returns the site's horizon now. Its Time is event.NoMark if no event would be late.
 func (d *Deployment) Horizon(ctx context.Context, site string) (Horizon, error) {
-	horizon, cluster := Horizon{Time: event.NoMark}, d.clusters[site]
+	horizon, cluster := Horizon{Time: event.NoMark}, d.Cluster(site)
 	err := cluster.Retry(ctx, func() error {
 		span, err := cluster.Span(ctx, d.Names.State(site, 0), 0)
 		if err != nil {

@@ -14,12 +14,12 @@ const StatusInterval = 3 * time.Second
 
 // WriteStatus publishes a process's status at its own site.
 func (d *Deployment) WriteStatus(ctx context.Context, status *wire.Status) error {
-	return d.clusters[status.Site].Append(ctx, d.Names.Status(status.Site), wire.StatusFormat.Append(nil, status))
+	return d.Cluster(status.Site).Append(ctx, d.Names.Status(status.Site), wire.StatusFormat.Append(nil, status))
 }
 
 // ReadStatuses passes on a site's latest statuses, oldest first.
 func (d *Deployment) ReadStatuses(ctx context.Context, site string, visit func(*wire.Status)) error {
-	cluster := d.clusters[site]
+	cluster := d.Cluster(site)
 	return cluster.Retry(ctx, func() error {
 		span, err := cluster.Span(ctx, d.Names.Status(site), 0)
 		if errors.Is(err, kafka.ErrNoTopic) {
@@ -34,11 +34,11 @@ func (d *Deployment) ReadStatuses(ctx context.Context, site string, visit func(*
 // FollowStatuses is ReadStatuses, but goes on until ctx ends.
 func (d *Deployment) FollowStatuses(ctx context.Context, site string, visit func(*wire.Status)) error {
 	for {
-		span, err := awaitSpan(ctx, d.clusters[site], d.Names.Status(site))
+		span, err := awaitSpan(ctx, d.Cluster(site), d.Names.Status(site))
 		if err != nil {
 			return err
 		}
-		err = follow(ctx, d.clusters[site], span.Last(recentOffsets).Position, func(batch kafka.Batch) error {
+		err = follow(ctx, d.Cluster(site), span.Last(recentOffsets).Position, func(batch kafka.Batch) error {
 			for _, record := range batch.Records {
 				if err := passStatus(record, visit); err != nil {
 					return err

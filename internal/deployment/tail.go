@@ -34,7 +34,7 @@ type claim struct{ mark, end int64 }
 
 // Tail follows the detections at the control site until t stops it or ctx ends.
 func (d *Deployment) Tail(ctx context.Context, control string, t Tail) error {
-	cluster := d.clusters[control]
+	cluster := d.Cluster(control)
 	span, err := awaitSpan(ctx, cluster, d.Names.Detections())
 	if err != nil {
 		return err

@@ -97,7 +97,7 @@ func New(program *ir.Program, options Options) *Engine {
 		e.variables = append(e.variables, variable.Initial)
 	}
 	for _, unit := range options.Units {
-		if unit.Stateless || unit.Keyed || homeShard(unit, options.Shards) == options.Shard {
+		if unit.Stateless || unit.Keyed || HomeShard(unit, options.Shards) == options.Shard {
 			for _, s := range unit.Statements {
 				e.byRank[s.Rank] = newStatement(e, s)
 			}

@@ -7,8 +7,8 @@ import (
 	"insitu/internal/ir"
 )
 
-// homeShard is the shard that runs a unit which cannot be split.
-func homeShard(unit *ir.Unit, shards int) int { return unit.ID % shards }
+// HomeShard is the shard that runs a unit which cannot be split.
+func HomeShard(unit *ir.Unit, shards int) int { return unit.ID % shards }
 
 // sharding assigns the events of a keyed statement to shards. Stored state depends on it.
 type sharding struct {
@@ -32,6 +32,9 @@ func (s *sharding) shard(ev *event.Event, shards int) int {
 
 // Router decides which shards of some stateful units need an event.
 type Router struct {
+	// Sees, if set, is asked once for each unit whose filters an event passes, and may withhold the event from it.
+	Sees func(*ir.Unit, *event.Event) bool
+
 	filters filterIndex
 	matched []*filterPlan
 	shards  int
@@ -71,11 +74,18 @@ func routingFilters(source *ir.Statement) []*filterPlan {
 // Route returns a bit for each shard that needs ev: none if it fails every filter.
 func (r *Router) Route(ev *event.Event) (shards uint64) {
 	r.matched = r.filters.match(ev, r.matched[:0])
+	var last *ir.Unit
 	for _, f := range r.matched {
-		if s := f.statement; s.sharding != nil && r.shards > 1 {
+		s := f.statement
+		if s.Unit == last {
+			continue // all filters of a unit send an event to one shard
+		}
+		switch last = s.Unit; {
+		case r.Sees != nil && !r.Sees(s.Unit, ev):
+		case s.sharding != nil && r.shards > 1:
 			shards |= 1 << s.sharding.shard(ev, r.shards)
-		} else {
-			shards |= 1 << homeShard(s.Unit, r.shards)
+		default:
+			shards |= 1 << HomeShard(s.Unit, r.shards)
 		}
 	}
 	return shards

@@ -49,6 +49,9 @@ func (s *Stamp) Compare(other *Stamp) int {
 // NoMark is below every mark: nothing is known yet.
 const NoMark int64 = math.MinInt64
 
+// Forever is above every mark: nothing more will come. A period can still be added to it.
+const Forever int64 = 1 << 62
+
 // Within reports whether a mark covers s. The mark T covers events before T,
 // timers due by T, and all that those cause.
 func (s *Stamp) Within(mark int64) bool {

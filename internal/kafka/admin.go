@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -214,16 +216,64 @@ func (c *Cluster) BatchLimit(ctx context.Context, topic string) int {
 	return kafkaDefault
 }
 
-// Delete removes the topics and the empty groups whose names have the prefix.
-func (c *Cluster) Delete(ctx context.Context, prefix string) error {
+// Topics returns the number of partitions of each topic. It asks a broker, never a cache.
+func (c *Cluster) Topics(ctx context.Context) (map[string]int, error) {
+	client, err := c.client()
+	if err != nil {
+		return nil, err
+	}
+	response, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	topics := map[string]int{}
+	for _, topic := range response.Topics {
+		topics[*topic.Topic] = len(topic.Partitions)
+	}
+	return topics, nil
+}
+
+// Fence ends the transaction, and the right to begin another, of whoever has a transactional id.
+func (c *Cluster) Fence(ctx context.Context, id string) error {
+	client, err := c.client()
+	if err != nil {
+		return err
+	}
+	request := kmsg.NewPtrInitProducerIDRequest()
+	request.TransactionalID, request.TransactionTimeoutMillis = &id, 1000
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(response.ErrorCode)
+}
+
+// RoundTrip returns the shortest of a few exchanges with a broker, so that neither connecting nor a hiccup counts.
+func (c *Cluster) RoundTrip(ctx context.Context) (time.Duration, error) {
+	client, err := c.client()
+	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
+	defer cancel()
+	shortest := 2 * dialTimeout
+	for i := 0; i < 3 && err == nil; i++ {
+		request := kmsg.NewPtrMetadataRequest()
+		request.Topics = []kmsg.MetadataRequestTopic{} // nil would ask for all
+		begun := time.Now()
+		_, err = request.RequestWith(ctx, client)
+		shortest = min(shortest, time.Since(begun))
+	}
+	return shortest, err
+}
+
+// Delete removes the topics and the empty groups whose names are doomed.
+func (c *Cluster) Delete(ctx context.Context, doomed func(name string) bool) error {
 	client, err := c.client()
 	if err != nil {
 		return err
 	}
 	admin := kadm.NewClient(client)
-	foreign := func(name string) bool { return !strings.HasPrefix(name, prefix) }
-	topics, err := admin.ListTopics(ctx)
-	if names := slices.DeleteFunc(topics.Names(), foreign); len(names) > 0 {
+	foreign := func(name string) bool { return !doomed(name) }
+	topics, err := c.Topics(ctx)
+	if names := slices.DeleteFunc(slices.Collect(maps.Keys(topics)), foreign); len(names) > 0 {
 		deleted, failure := admin.DeleteTopics(ctx, names...)
 		err = errors.Join(err, failure, deleted.Error())
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"insitu/internal/change"
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/gate"
@@ -20,6 +21,7 @@ type Bound struct {
 	Program *ir.Program
 	Rows    [][]*wire.RowCodec // by channel, then route
 	Pulled  []*Pulled          // by unit; nil for one that is not pulled
+	Past    []change.Era       // of the eras that it replays
 }
 
 // Pulled is a Pulling with its statement.
@@ -38,7 +40,7 @@ func (p *Plan) Bind(plugins *ir.Plugins) (*Bound, error) {
 		err = b.checkUnits()
 	}
 	if err == nil {
-		err = errors.Join(b.bindChannels(), b.bindPulls())
+		err = errors.Join(b.bindChannels(), b.bindPulls(), b.bindEras(plugins))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("version %d was planned by another build of insitu, so run that build at every site: %w", p.Version, err)
@@ -55,6 +57,9 @@ func (b *Bound) checkUnits() error {
 	var named []int
 	for _, f := range b.Fragments {
 		named = append(named, f.Units...)
+		for _, donor := range f.Donors {
+			named = append(named, donor.Heir)
+		}
 	}
 	for _, c := range b.Channels {
 		named = append(named, c.Readers...)
@@ -64,6 +69,20 @@ func (b *Bound) checkUnits() error {
 	}
 	if slices.ContainsFunc(named, func(id int) bool { return id < 0 || id >= len(b.Program.Units) }) {
 		return errors.New("it places statements that its rules do not have")
+	}
+	return nil
+}
+
+func (b *Bound) bindEras(plugins *ir.Plugins) error {
+	for _, era := range b.Eras {
+		if era.Until <= b.From {
+			continue
+		}
+		program, err := lang.Compile(sourcesOf(era.Queries), lang.Options{Timezone: b.Timezone, Plugins: plugins})
+		if err != nil {
+			return err
+		}
+		b.Past = append(b.Past, change.Era{Until: era.Until, Program: program})
 	}
 	return nil
 }

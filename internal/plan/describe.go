@@ -7,6 +7,8 @@ import (
 // Summary is a plan as `insitu plan --json` prints it.
 type Summary struct {
 	Version    int                `json:"version"`
+	Reason     string             `json:"reason"`
+	Fates      []Fate             `json:"fates"` // of the statements of the version before
 	Control    string             `json:"control"`
 	Shards     int                `json:"shards"`
 	Estimate   Estimate           `json:"estimate"`
@@ -41,7 +43,7 @@ type LinkSummary struct {
 // Summary returns what people and scripts want to know of the plan.
 func (p *Plan) Summary() Summary {
 	s := Summary{
-		Version: p.Version, Control: p.Control, Shards: p.Shards, Estimate: p.Estimate,
+		Version: p.Version, Reason: p.Reason, Fates: append([]Fate{}, p.Fates...), Control: p.Control, Shards: p.Shards, Estimate: p.Estimate,
 		Statements: []StatementSummary{}, Links: []LinkSummary{}, sites: p.Sites,
 	}
 	names, pulled := map[int][]string{}, map[int][]Route{}

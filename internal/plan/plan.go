@@ -16,7 +16,11 @@ import (
 // Plan is one immutable version of a deployment.
 type Plan struct {
 	Version    int         `json:"version"`
+	Base       int         `json:"base"`   // the version that it takes over from; 0 for the first
+	Reason     string      `json:"reason"` // why it was made
 	Queries    []Query     `json:"queries"`
+	Network    Query       `json:"network"`  // with no name, a full mesh
+	Strategy   Strategy    `json:"strategy"` // empty unless one is forced
 	Timezone   string      `json:"timezone"`
 	Shards     int         `json:"shards"`
 	Control    string      `json:"control"` // the site with the plans and the detections
@@ -26,6 +30,7 @@ type Plan struct {
 	Fragments  []Fragment  `json:"fragments"` // each before those that it feeds
 	Channels   []Channel   `json:"channels"`
 	Pulls      []Pulling   `json:"pulls"`
+	Succession `json:"succession"`
 }
 
 // Estimate is the bytes that should cross the WAN in a second of event time.
@@ -35,7 +40,7 @@ type Estimate struct {
 	Sampled int64   `json:"sampled"` // the events that it was measured on; with none, it rests on assumptions
 }
 
-// Query is a file of rules.
+// Query is a file of rules, or of the network.
 type Query struct {
 	Name string `json:"name"`
 	Text []byte `json:"text"`
@@ -45,6 +50,11 @@ type Query struct {
 type Site struct {
 	Name  string   `json:"name"`
 	Types []string `json:"types"` // the types, with their subtypes, that it admits; empty admits all
+	// Brokers let the other sites reach it before their configuration names it.
+	Brokers []string `json:"brokers"`
+	// Its events count from Since. If it Leaves, they count only until the cutover, and it runs only its source.
+	Since  int64 `json:"since"`
+	Leaves bool  `json:"leaves"`
 }
 
 // Strategy says what crosses the WAN for a statement.
@@ -72,6 +82,11 @@ type Statement struct {
 	Bytes        float64       `json:"bytes"`   // a second, for its events alone and as if it shared none
 	Cost         float64       `json:"cost"`    // those bytes times milliseconds of latency
 	Latency      int64         `json:"latency"` // milliseconds from the lateness to a detection, at most
+	// Born is from when it has seen events, and From where this version starts to give it any. Either may be AtCutover.
+	Born int64 `json:"born"`
+	From int64 `json:"from"`
+	// Observed is the bytes of its pull over those of a push, as last measured, or 0.
+	Observed float64 `json:"observed"`
 }
 
 // Alternative is a strategy that was not chosen.
@@ -97,23 +112,14 @@ const (
 
 // Fragment is a part of the work, placed at a site.
 type Fragment struct {
-	Kind   Kind   `json:"kind"`
-	Site   string `json:"site"`
-	Stage  int    `json:"stage"`
-	Serves string `json:"serves"` // the coordinator of a time machine
-	Shards int    `json:"shards"`
-	Units  []int  `json:"units"`
-}
-
-// Name tells the fragment from the others at its site.
-func (f *Fragment) Name() string {
-	if f.Kind == Rekey || f.Kind == Rules {
-		return fmt.Sprintf("%s%d", f.Kind, f.Stage)
-	}
-	if f.Kind == History {
-		return fmt.Sprintf("%s-for-%s", f.Kind, f.Serves)
-	}
-	return string(f.Kind)
+	Name   string  `json:"name"` // tells it from the others at its site
+	Kind   Kind    `json:"kind"`
+	Site   string  `json:"site"`
+	Stage  int     `json:"stage"`
+	Serves string  `json:"serves"` // the coordinator of a time machine, or the departed site whose own rules it runs
+	Shards int     `json:"shards"`
+	Units  []int   `json:"units"`
+	Donors []Donor `json:"donors"`
 }
 
 // Channel carries marks, and its Cargo, from one fragment to a later one.
@@ -191,7 +197,7 @@ func Decode(record []byte) (*Plan, error) {
 }
 
 func (p *Plan) check() error {
-	if p.Version < 1 || p.Site(p.Control) == nil {
+	if p.Version < 1 || p.Base < 0 || p.Base >= p.Version || p.Site(p.Control) == nil {
 		return errors.New("the plan has no version or no control site")
 	}
 	for i, f := range p.Fragments {
@@ -225,10 +231,15 @@ func (p *Plan) Site(name string) *Site {
 }
 
 // Sources returns the queries as the compiler takes them.
-func (p *Plan) Sources() []diag.Source {
-	sources := make([]diag.Source, len(p.Queries))
-	for i, query := range p.Queries {
-		sources[i] = diag.Source{Name: query.Name, Text: string(query.Text)}
+func (p *Plan) Sources() []diag.Source { return sourcesOf(p.Queries) }
+
+func sourcesOf(queries []Query) []diag.Source {
+	sources := make([]diag.Source, len(queries))
+	for i, query := range queries {
+		sources[i] = query.Source()
 	}
 	return sources
 }
+
+// Source returns the file as a compiler or parser takes it.
+func (q Query) Source() diag.Source { return diag.Source{Name: q.Name, Text: string(q.Text)} }

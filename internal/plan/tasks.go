@@ -1,6 +1,9 @@
 package plan
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Task is one shard of one fragment: what a consumer group hands to a process.
 type Task struct {
@@ -18,13 +21,16 @@ func (p *Plan) Tasks(site string) []Task {
 	return tasks
 }
 
+// TaskIndex returns a task's place in Tasks.
+func (p *Plan) TaskIndex(t Task) int { return slices.Index(p.Tasks(p.Fragments[t.Fragment].Site), t) }
+
 // TaskName tells a task from the others at its site.
 func (p *Plan) TaskName(t Task) string {
 	f := &p.Fragments[t.Fragment]
 	if f.Shards == 1 {
-		return f.Name()
+		return f.Name
 	}
-	return fmt.Sprintf("%s-%d", f.Name(), t.Shard)
+	return fmt.Sprintf("%s-%d", f.Name, t.Shard)
 }
 
 // Lane is the part of a channel between two tasks. It is one partition of the

@@ -27,6 +27,13 @@ func (s Summary) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "version %d, control site %s, shards %d\n\n", s.Version, s.Control, s.Shards)
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	if len(s.Fates) > 0 {
+		fmt.Fprintln(table, "STATEMENT\tSTATE\tWHY")
+		for _, fate := range s.Fates {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", fate.Name, fate.Fate, fate.Reason)
+		}
+		fmt.Fprintln(table)
+	}
 	fmt.Fprintln(table, "STATEMENT\tSTRATEGY\tRUNS AT\tSENDS\tLATENCY")
 	for _, statement := range s.Statements {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.1f s\n", statement.Name, statement.Strategy, statement.place(), Rate(statement.Bytes), float64(statement.Latency)/1000)

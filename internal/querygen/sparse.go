@@ -21,6 +21,11 @@ func SparseRule(random *rand.Rand, number int) (text, extension string) {
 	return (&expansion{sparseRules(), random, map[string]string{}}).call(extension, []string{strconv.Itoa(number)}), extension
 }
 
+// LastingRule returns an EPL file with a rule whose state lasts: in a table, a variable, a context or an endless aggregate.
+func LastingRule(random *rand.Rand, number int) string {
+	return (&expansion{sparseRules(), random, map[string]string{}}).call("lasting", []string{strconv.Itoa(number)})
+}
+
 // SparseEvent returns an event with one of so many keys. With odd, a few of its values are null or extreme.
 func SparseEvent(random *rand.Rand, time int64, keys int, odd bool) string {
 	key := random.IntN(keys)
@@ -37,6 +42,7 @@ func SparseEvent(random *rand.Rand, time int64, keys int, odd bool) string {
 		odd   string
 	}{
 		{"k", fmt.Sprintf(`"k%d"`, key), `null;""`},
+		{"x", 0, `"undeclared"`},
 		{"g", random.IntN(2), "null"},
 		{"v", random.IntN(10), "null;-9;2147483647;-2147483648"},
 		{"d", d, `null;1e308;-1e308;1e-310;1e17;"NaN";"Infinity"`},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"insitu/internal/event"
+	"insitu/internal/eventjson"
 	"insitu/internal/kafka"
 	"insitu/internal/wire"
 )
@@ -23,6 +24,20 @@ type siteLog struct {
 	start int64 // the time of the site's first line
 	mark  int64 // event.NoMark if there is no block
 	kept  int64 // retention has taken no event from this time on
+}
+
+// Seek returns the place in a log from which it has every event from a time on. It is a final error if retention has taken some.
+func Seek(ctx context.Context, cluster *kafka.Cluster, topic string, from int64) (kafka.Position, error) {
+	l := &siteLog{site: cluster.Site, cluster: cluster, timeout: time.Minute}
+	switch err := l.survey(ctx, topic, from); {
+	case err != nil:
+		return kafka.Position{}, err
+	case l.lost(from):
+		return kafka.Position{}, kafka.Finalf("history is needed from %s, but retention has left %s complete only from %s",
+			eventjson.FormatTime(from), topic, eventjson.FormatTime(l.kept))
+	}
+	l.span.Topic = topic
+	return l.span.Position, nil
 }
 
 // survey finds the ends of the log, and narrows it to the blocks that may have events from a time on.

@@ -81,6 +81,9 @@ func (s *simulation) produce(ctx context.Context, lines *lines) error {
 		} else if err != nil {
 			return err
 		}
+		if err := s.steer(ctx, lines, record.Time); err != nil {
+			return err
+		}
 		if at.line = record.Line; at.file.Value() != record.File {
 			at.file = unique.Make(record.File)
 		}
@@ -88,8 +91,8 @@ func (s *simulation) produce(ctx context.Context, lines *lines) error {
 		if err := site.producer.Write(ctx, record.Data); err != nil {
 			return err
 		}
-		if lines.produced.Load() == 0 {
-			s.start = record.Time
+		if s.start == event.NoMark {
+			s.start, s.rested = record.Time, record.Time
 		}
 		site.places, end = append(site.places, at), record.Time
 		lines.produced.Add(1)
@@ -100,6 +103,12 @@ func (s *simulation) produce(ctx context.Context, lines *lines) error {
 	if s.Until != nil {
 		end = max(end, *s.Until)
 	}
+	if err := s.applyUpTo(ctx, lines, end); err != nil {
+		return err
+	}
+	for _, change := range s.pending {
+		s.warn(fmt.Sprintf("the change at %s never happened, since time ended before it", eventjson.FormatTime(change.At)))
+	}
 	return s.endTime(ctx, end)
 }
 
@@ -108,11 +117,17 @@ func (s *simulation) endTime(ctx context.Context, end int64) error {
 		return fmt.Errorf("time must end before %s, the last instant that a site can reach", eventjson.FormatTime(end))
 	}
 	s.end.Store(end)
-	clock := []byte(`{"@time":` + strconv.FormatInt(end+1, 10) + `}`)
+	return s.tick(ctx, end+1)
+}
+
+// tick writes a clock line at every site.
+func (s *simulation) tick(ctx context.Context, time int64) error {
+	clock := []byte(`{"@time":` + strconv.FormatInt(time, 10) + `}`)
 	for _, site := range s.sites {
 		if err := site.producer.Write(ctx, clock); err != nil {
 			return err
 		}
+		site.places = append(site.places, place{})
 	}
 	for _, site := range s.sites {
 		if err := site.producer.Flush(ctx); err != nil {

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"insitu/internal/deployment"
+	"insitu/internal/event"
+	"insitu/internal/ledger"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
@@ -30,18 +32,19 @@ type Report struct {
 	Unwritten int64            `json:"unwritten"` // detections over a record's limits
 }
 
-// Version is a plan version. The first has no cutover, and the last is not retired.
+// Version is a plan version. The first has no cutover, and one that has not finished by the end is not retired.
 type Version struct {
 	Version    int                     `json:"version"`
 	Cutover    *int64                  `json:"cutover"`
 	Retired    *int64                  `json:"retired"`
+	Reason     string                  `json:"reason"`
 	Statements []plan.StatementSummary `json:"statements"`
 }
 
 // print writes the detections in stamp order, as each mark makes them complete.
 func (s *simulation) print(ctx context.Context) error {
 	var held []deployment.Detection
-	return s.client.Tail(ctx, s.plan.Control, deployment.Tail{
+	return s.client.Tail(ctx, s.Control, deployment.Tail{
 		FromStart: true,
 		Detected: func(detections []deployment.Detection) error {
 			held = append(held, detections...)
@@ -64,18 +67,36 @@ func (s *simulation) print(ctx context.Context) error {
 }
 
 func (s *simulation) count() {
-	s.report.CentralBytes = int64(s.plan.Estimate.Central * float64(s.end.Load()-s.start+1) / 1000)
-	for _, site := range s.sites {
-		status := site.Status()
-		for _, task := range status.Tasks {
-			s.report.Reports, s.report.Pulls = s.report.Reports+task.Counts.Reports, s.report.Pulls+task.Counts.Pulls
-			if s.report.WANEvents += task.Counts.Pushed; task.Name == string(plan.Source) {
-				s.report.Events += task.Counts.Events
-				s.report.Skipped += task.Counts.Skipped
-			}
+	end := s.end.Load()
+	s.report.CentralBytes = int64(s.estimate.Central * float64(end-s.start+1) / 1000)
+	for id, counts := range s.counts {
+		s.report.Reports, s.report.Pulls = s.report.Reports+counts.Reports, s.report.Pulls+counts.Pulls
+		if s.report.WANEvents += counts.Pushed; id.name == string(plan.Source) {
+			s.report.Events += counts.Events
+			s.report.Skipped += counts.Skipped
 		}
-		for _, link := range status.Links {
+	}
+	for _, site := range s.sites {
+		for _, link := range site.Status().Links {
 			s.report.WANBytes, s.report.Links = s.report.WANBytes+link.Bytes, append(s.report.Links, link)
 		}
+	}
+	l := s.controller.Report().Ledger
+	cutover := func(v *ledger.Version) *int64 {
+		if v.Cutover == event.MinTime {
+			return new(s.cutovers[v.Version])
+		}
+		return &v.Cutover
+	}
+	for i := range l.Versions {
+		v := &l.Versions[i]
+		own := Version{Version: v.Version, Reason: v.Reason, Statements: v.Summary().Statements}
+		if v.Base > 0 {
+			own.Cutover = cutover(v)
+		}
+		if v.State == ledger.Retired {
+			own.Retired = new(max(min(v.Drained, end), *cutover(l.Successor(v))))
+		}
+		s.report.Versions = append(s.report.Versions, own)
 	}
 }

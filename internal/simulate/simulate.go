@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -18,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"insitu/adaptation"
 	"insitu/internal/config"
 	"insitu/internal/connector"
 	"insitu/internal/deployment"
@@ -45,6 +45,12 @@ type Options struct {
 
 	Until      *int64 // runs the clock on to this time after the last line
 	StateLimit int
+
+	Changes    []Change // in time order
+	Warm       bool
+	DrainLimit int64 // milliseconds; zero is the default
+	// Adapt lets the controller change the plan as the rates in the files drift.
+	Adapt bool
 	// Brokers are a cluster for all sites to share. Without them, each site gets an embedded broker.
 	Brokers []string
 }
@@ -54,11 +60,14 @@ const patience = 30 * time.Second
 
 type simulation struct {
 	Options
-	plan   *plan.Plan
-	client *deployment.Deployment // whose bytes are not between sites
-	sites  []*site
+	steering
+	estimate   plan.Estimate // of the first version
+	names      []string      // of the sites of all versions
+	controller *adaptation.Controller
+	client     *deployment.Deployment // whose bytes are not between sites
+	sites      []*site
 
-	start int64 // of the input
+	start int64 // of the input; event.NoMark until a line has been produced
 	// end is the time at which the input ends, or event.NoMark until that is known.
 	// The last mark is one later, so that it covers the events at the end.
 	end     atomic.Int64
@@ -66,6 +75,7 @@ type simulation struct {
 
 	mu     sync.Mutex
 	report Report
+	counts map[taskID]wire.Counts
 }
 
 type site struct {
@@ -78,9 +88,8 @@ type site struct {
 
 // Run feeds the inputs to their sites, and returns when every task has finished them.
 func Run(ctx context.Context, inputs []connector.Input, options Options) (*Report, error) {
-	s := newSimulation(inputs, options)
-	// A mistake in the rules or the network should not be found only after the files were read.
-	if _, err := optimizer.Plan(s.Request); err != nil {
+	s, err := newSimulation(inputs, options)
+	if err != nil {
 		return nil, err
 	}
 	lines, err := s.open(ctx, inputs)
@@ -88,16 +97,13 @@ func Run(ctx context.Context, inputs []connector.Input, options Options) (*Repor
 		return nil, err
 	}
 	defer lines.Close()
-	if err := s.makePlan(lines); err != nil {
-		return nil, err
-	}
 	stop, err := s.startBrokers(small(inputs))
 	defer stop()
 	if err != nil {
 		return nil, err
 	}
 	defer s.disconnect()
-	if err := s.connect(ctx); err != nil {
+	if err := s.connect(ctx, lines); err != nil {
 		return nil, err
 	}
 	if err := s.run(ctx, lines); err != nil {
@@ -106,13 +112,27 @@ func Run(ctx context.Context, inputs []connector.Input, options Options) (*Repor
 	return &s.report, nil
 }
 
-func newSimulation(inputs []connector.Input, options Options) *simulation {
+func newSimulation(inputs []connector.Input, options Options) (s *simulation, err error) {
 	options.Sites = slices.Clone(options.Sites)
 	for _, input := range inputs {
 		options.Sites = append(options.Sites, input.Site)
 	}
-	s := &simulation{Options: options, changed: make(chan struct{}, 1)}
+	s = &simulation{Options: options, changed: make(chan struct{}, 1), start: event.NoMark, counts: map[taskID]wire.Counts{}}
+	if s.names, err = networkSites(&options); err != nil {
+		return nil, err
+	}
+	// A site that only a later network has is not asked of the first.
+	first := slices.DeleteFunc(slices.Clone(options.Sites), func(site string) bool { return options.Network.Name != "" && slices.Contains(s.names, site) })
+	s.Sites = first
+	// A mistake in the rules or the network should not be found only after the files were read.
+	outline, err := optimizer.Plan(s.Request)
+	if err != nil {
+		return nil, err
+	}
+	s.Control, s.pending, s.cutovers, s.measured = outline.Control, options.Changes, map[int]int64{}, map[string]*atomic.Int64{}
+	s.rules = adaptation.Rules{Queries: s.Queries, Network: s.Network, Sites: append([]string{}, first...), Strategy: s.Strategy, Warm: s.Warm, Prune: true}
 	s.end.Store(event.NoMark)
+	s.pause.Store(event.Forever)
 	s.report = Report{Links: []wire.Link{}, Faults: map[string]int64{}}
 	if s.Log == nil {
 		s.Log = slog.New(slog.DiscardHandler)
@@ -120,22 +140,18 @@ func newSimulation(inputs []connector.Input, options Options) *simulation {
 	if s.Input.Reject == nil {
 		s.Input.Reject = func(string, int, error) {}
 	}
-	return s
-}
-
-// makePlan plans for a run through all the lines, and measures on the first of them.
-func (s *simulation) makePlan(lines *lines) (err error) {
-	s.Sample, s.Replayed = lines.Peek, max(1, lines.Known())
-	if s.plan, err = optimizer.Plan(s.Request); err != nil {
-		return err
-	}
-	s.report.Versions = []Version{{Version: s.plan.Version, Statements: s.plan.Summary().Statements}}
-	return nil
+	return s, nil
 }
 
 func (s *simulation) startBrokers(inMemory bool) (stop func(), err error) {
 	c := config.Default()
-	c.Name, c.Control, c.Clock, c.Lateness = "simulate-"+strings.ToLower(rand.Text()[:10]), s.plan.Control, config.EventClock, 0
+	c.Name, c.Control, c.Clock, c.Lateness = "simulate-"+strings.ToLower(rand.Text()[:10]), s.Control, config.EventClock, 0
+	c.Shards, c.Timezone, c.Retention = max(1, s.Shards), s.Timezone, config.Never
+	c.DrainLimit = cmp.Or(time.Duration(s.DrainLimit)*time.Millisecond, c.DrainLimit)
+	// The simulation calls on the controller itself, by event time, and no latency is worth measuring.
+	if c.Adapt, c.Cooldown, c.StartTimeout = config.ManualAdapt, 0, 10*time.Minute; s.Adapt {
+		c.Epoch = 0
+	}
 	c.StateLimit = cmp.Or(s.StateLimit, c.StateLimit)
 	start := embedded.Start
 	if inMemory {
@@ -147,7 +163,7 @@ func (s *simulation) startBrokers(inMemory bool) (stop func(), err error) {
 			cluster.Close()
 		}
 	}
-	for _, site := range s.plan.Sites {
+	for _, site := range s.names {
 		brokers := s.Brokers
 		if len(brokers) == 0 {
 			cluster, err := start(embedded.AnyPort)
@@ -156,30 +172,45 @@ func (s *simulation) startBrokers(inMemory bool) (stop func(), err error) {
 			}
 			clusters, brokers = append(clusters, cluster), cluster.Addresses()
 		}
-		c.Sites[site.Name] = config.Site{Brokers: brokers}
+		c.Sites[site] = config.Site{Brokers: brokers, Types: s.Types[site]}
 	}
 	s.client = deployment.Open(c, s.Log, nil)
 	return stop, nil
 }
 
-// connect creates all topics first, so that no site spends bytes on waiting for another's.
-func (s *simulation) connect(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if _, err := s.client.SubmitPlan(ctx, s.plan); err != nil {
+// connect plans for a run through all the lines, measuring on the first of them.
+// It creates all topics first, so that no site spends bytes on waiting for another's.
+func (s *simulation) connect(ctx context.Context, lines *lines) (err error) {
+	s.controller = adaptation.NewController(s.client, adaptation.Options{Plugins: s.Plugins, Local: true, Replayed: max(1, lines.Known())})
+	s.rules.Sample = lines.Peek
+	first, err := s.controller.First(s.rules)
+	if err != nil {
 		return err
 	}
-	options := processor.Options{Plugins: s.Plugins, Faulted: s.fault, Changed: s.wake, IsLast: s.isLast}
-	for _, planned := range s.plan.Sites {
-		site := &site{name: planned.Name, deployment: deployment.Open(s.client.Config, s.Log.With("site", planned.Name), nil)}
-		s.sites = append(s.sites, site)
-		if site.Site, err = processor.New(site.deployment, site.name, options); err != nil {
+	s.estimate = first.Estimate
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := s.controller.Submit(ctx, first); err != nil {
+		return err
+	}
+	for _, name := range s.names {
+		site := &site{name: name, deployment: deployment.Open(s.client.Config, s.Log.With("site", name), nil)}
+		s.sites, s.measured[name] = append(s.sites, site), new(atomic.Int64)
+		s.measured[name].Store(event.NoMark)
+		options := processor.Options{Plugins: s.Plugins, Faulted: s.fault, Changed: s.wake, IsLast: s.hurries}
+		if s.Adapt {
+			options.Measured = func(epoch wire.Epoch) { s.noteEpoch(name, epoch) }
+		}
+		if site.Site, err = processor.New(site.deployment, name, options); err != nil {
 			return err
 		}
-		if site.producer, err = s.client.NewProducer(ctx, site.name); err != nil {
+		if site.producer, err = s.client.NewProducer(ctx, name); err != nil {
 			return err
 		}
-		if err := s.client.CreateVersion(ctx, site.name, s.plan); err != nil {
+		if first.Site(name) != nil {
+			err = s.client.CreateVersion(ctx, name, first)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -187,15 +218,16 @@ func (s *simulation) connect(ctx context.Context) (err error) {
 }
 
 func (s *simulation) disconnect() {
+	s.controller.Close()
 	for _, site := range s.sites {
 		if site.deployment.Close(); site.producer != nil {
 			site.producer.Close()
 		}
 	}
-	if home := s.client.Cluster(s.plan.Control); len(s.Brokers) > 0 && home.Bytes() > 0 {
+	if home := s.client.Cluster(s.Control); len(s.Brokers) > 0 && home.Bytes() > 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		if err := home.Delete(ctx, s.client.Names.Prefix()); err != nil {
+		if err := home.Delete(ctx, func(name string) bool { return strings.HasPrefix(name, s.client.Names.Prefix()) }); err != nil {
 			s.Log.Warn("cannot delete the simulation's topics and groups", "prefix", s.client.Names.Prefix(), "cause", err)
 		}
 	}
@@ -230,48 +262,6 @@ func (s *simulation) play(ctx context.Context, lines *lines) error {
 	return group.Wait()
 }
 
-func (s *simulation) wake() {
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
-}
-
-func (s *simulation) isLast(mark int64) bool {
-	end := s.end.Load()
-	return end != event.NoMark && mark > end
-}
-
-// watch returns when every task has committed the last mark, or one has stopped.
-func (s *simulation) watch(ctx context.Context, lines *lines) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-s.changed:
-		}
-		unfinished, handled := 0, int64(0)
-		for _, site := range s.sites {
-			unfinished += 1 + len(s.plan.Tasks(site.name))
-			for _, task := range site.Status().Tasks {
-				if task.State == wire.Stopped {
-					return fmt.Errorf("%s/%s: %s", site.name, task.Name, task.Waiting)
-				}
-				if s.isLast(task.Mark) {
-					unfinished--
-				}
-				if task.Name == string(plan.Source) {
-					handled += task.Counts.Events + task.Counts.Skipped + task.Counts.Rejected
-				}
-			}
-		}
-		if lines.handled.Store(handled); unfinished == 0 {
-			return nil
-		}
-		lines.showProgress()
-	}
-}
-
 func (s *simulation) fault(f engine.Fault, unwritten bool) {
 	if s.isLast(f.Cause.Time) {
 		return
@@ -281,7 +271,13 @@ func (s *simulation) fault(f engine.Fault, unwritten bool) {
 	if unwritten {
 		s.report.Unwritten++
 	}
-	if s.report.Faults[f.Statement.Name]++; s.report.Faults[f.Statement.Name] == 1 && s.Warn != nil {
-		s.Warn(runner.FaultMessage(f))
+	if s.report.Faults[f.Statement.Name]++; s.report.Faults[f.Statement.Name] == 1 {
+		s.warn(runner.FaultMessage(f))
+	}
+}
+
+func (s *simulation) warn(message string) {
+	if s.Warn != nil {
+		s.Warn(message)
 	}
 }

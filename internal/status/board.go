@@ -3,13 +3,13 @@
 package status
 
 import (
-	"fmt"
+	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"insitu/internal/event"
+	"insitu/internal/ledger"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
@@ -26,14 +26,20 @@ const (
 // Board keeps the last report of each task. It is safe for concurrent use.
 type Board struct {
 	name  string
-	sites []string
+	sites []string // of the configuration
 
 	mu          sync.Mutex
-	plan        *plan.Plan
+	ledger      *ledger.Ledger
 	planProblem error
-	tasks       map[string]entry // by site/task
+	tasks       map[taskID]entry
 	links       map[[2]string]int64
 	problems    map[string]error
+}
+
+type taskID struct {
+	site    string
+	version int
+	name    string
 }
 
 type entry struct {
@@ -43,14 +49,21 @@ type entry struct {
 
 // NewBoard returns an empty board for a deployment.
 func NewBoard(name string, sites []string) *Board {
-	return &Board{name: name, sites: sites, tasks: map[string]entry{}, links: map[[2]string]int64{}, problems: map[string]error{}}
+	return &Board{name: name, sites: sites, ledger: &ledger.Ledger{}, tasks: map[taskID]entry{}, links: map[[2]string]int64{}, problems: map[string]error{}}
 }
 
-// SetPlan gives the plan, which is nil if there is none, or why it cannot be read.
-func (b *Board) SetPlan(p *plan.Plan, problem error) {
+// SetLedger gives the versions, which are nil if there are none, or why they cannot be read.
+func (b *Board) SetLedger(l *ledger.Ledger, problem error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.plan, b.planProblem = p, problem
+	if b.planProblem = problem; l != nil {
+		b.ledger = l
+		maps.DeleteFunc(b.tasks, func(id taskID, _ entry) bool { return b.over(id.version) })
+	}
+}
+
+func (b *Board) over(version int) bool {
+	return b.ledger.Version(version) != nil && !b.ledger.Version(version).Runs()
 }
 
 // SetProblem says why a site's reports cannot be read, or nil.
@@ -65,39 +78,61 @@ func (b *Board) Add(status *wire.Status) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, task := range status.Tasks {
-		key := status.Site + "/" + task.Name
-		if last, known := b.tasks[key]; known && task.Mark < last.Mark { // it is recovering, or is an old owner
-			task.Mark, task.Counts = last.Mark, last.Counts
+		id := taskID{status.Site, task.Version, task.Name}
+		if last, known := b.tasks[id]; known && task.Mark < last.Mark { // it is recovering, or is an old owner
+			task.Mark, task.Counts, task.Settled, task.Drained = last.Mark, last.Counts, last.Settled, last.Drained
 		}
-		b.tasks[key] = entry{task, time.UnixMilli(status.Time)}
+		if !b.over(task.Version) {
+			b.tasks[id] = entry{task, time.UnixMilli(status.Time)}
+		}
 	}
 	for _, link := range status.Links {
 		b.links[[2]string{link.From, link.To}] = link.Bytes
 	}
 }
 
+// Sites lists the sites that have a part in a running version or, before there is one, those of the configuration.
+func (b *Board) Sites() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.activeSites()
+}
+
+func (b *Board) activeSites() (names []string) {
+	if b.ledger.Live() == nil {
+		return b.sites
+	}
+	for _, v := range b.ledger.Running() {
+		for _, site := range v.Sites {
+			if b.ledger.Needs(v, site.Name) {
+				names = append(names, site.Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // Report returns the view at a wall time.
 func (b *Board) Report(now time.Time) *Report {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	r := &Report{Name: b.name, Mark: Mark(event.NoMark), Links: []wire.Link{}, HeldBy: "no rules have been applied"}
-	for _, name := range b.sites {
+	r := &Report{Name: b.name, Mark: Mark(event.NoMark), Links: []wire.Link{}, Versions: Versions{}, HeldBy: "no rules have been applied", Ledger: b.ledger}
+	if live := b.ledger.Live(); live != nil {
+		r.Version, r.Control = live.Version, live.Control
+	}
+	names := b.activeSites()
+	for _, name := range names {
 		r.Sites = append(r.Sites, b.site(name, now))
-		for _, to := range b.sites {
+		for _, to := range names {
 			if bytes := b.links[[2]string{name, to}]; bytes > 0 {
 				r.Links = append(r.Links, wire.Link{From: name, To: to, Bytes: bytes})
 			}
 		}
 	}
-	switch {
-	case b.planProblem != nil:
+	r.addVersions()
+	if b.planProblem != nil {
 		r.HeldBy = "the plan cannot be read: " + b.planProblem.Error()
-	case b.plan != nil:
-		r.Version, r.Control = b.plan.Version, b.plan.Control
-		path := r.Control + "/" + string(plan.Delivery)
-		if _, delivery := r.find(path); delivery != nil {
-			r.Mark, r.Detections, r.HeldBy = delivery.Mark, delivery.Counts.Detections, r.trace(path)
-		}
 	}
 	return r
 }
@@ -107,81 +142,42 @@ func (b *Board) site(name string, now time.Time) Site {
 	if problem := b.problems[name]; problem != nil {
 		site.Problem = problem.Error()
 	}
-	names := []string{wire.SequencerTask}
-	if b.plan != nil {
-		for _, task := range b.plan.Tasks(name) {
-			names = append(names, b.plan.TaskName(task))
+	ids := []taskID{{name, 0, wire.SequencerTask}}
+	for i := range b.ledger.Versions {
+		v := &b.ledger.Versions[i]
+		for _, tally := range v.Tallies {
+			if tally.Site == name {
+				site.count(tally.Events, tally.Rejected)
+			}
+		}
+		if b.ledger.Needs(v, name) {
+			for _, task := range v.Tasks(name) {
+				ids = append(ids, taskID{name, v.Version, v.TaskName(task)})
+			}
 		}
 	}
-	for _, task := range names {
-		last, known := b.tasks[name+"/"+task]
+	for _, id := range ids {
+		last, known := b.tasks[id]
 		switch {
 		case !known:
-			last.TaskStatus = wire.TaskStatus{Name: task, State: absent, Mark: event.NoMark}
+			last.TaskStatus = wire.TaskStatus{Name: id.name, Version: id.version, State: absent, Mark: event.NoMark, Drained: event.NoMark}
 		case last.State != wire.Released && now.Sub(last.at) > silence:
 			last.State, last.Waiting = silent, ""
 		}
-		site.Tasks = append(site.Tasks, Task{last.TaskStatus, Mark(last.Mark)})
-		site.DeadLetters += last.Counts.Rejected
-		for eventType, count := range last.Counts.Types {
-			site.Events[eventType] += count
-		}
+		site.Tasks = append(site.Tasks, Task{TaskStatus: last.TaskStatus, Mark: Mark(last.Mark), Drained: Mark(last.Drained), site: name})
+		site.count(last.Counts.Types, last.Counts.Rejected)
 	}
 	return site
 }
 
-func (r *Report) find(path string) (*Site, *Task) {
-	siteName, taskName, _ := strings.Cut(path, "/")
-	i := slices.IndexFunc(r.Sites, func(s Site) bool { return s.Name == siteName })
-	if i < 0 {
-		return nil, nil
-	}
-	site := &r.Sites[i]
-	if i = slices.IndexFunc(site.Tasks, func(t Task) bool { return t.Name == taskName }); i < 0 {
-		return nil, nil
-	}
-	return site, &site.Tasks[i]
-}
-
-// trace follows each task's slowest input, up to the first that waits for something other than a task.
-func (r *Report) trace(path string) string {
-	for seen := map[string]bool{}; ; {
-		site, task := r.find(path)
-		if why := site.whyNotRunning(task); why != "" {
-			return why
-		}
-		seen[path] = true
-		if _, next := r.find(task.Waiting); next == nil || seen[task.Waiting] {
-			return fmt.Sprintf("%s waits for %s", path, task.Waiting)
-		}
-		path = task.Waiting
+func (s *Site) count(events map[string]int64, rejected int64) {
+	s.DeadLetters += rejected
+	for eventType, count := range events {
+		s.Events[eventType] += count
 	}
 }
 
-func (s *Site) whyNotRunning(t *Task) string {
-	switch path := s.Name + "/" + t.Name; {
-	case t.State == wire.Running:
-		return ""
-	case s.Problem != "":
-		return s.Problem
-	case t.State == wire.Starting || t.State == wire.Stopped:
-		return strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", path, t.State, t.Waiting), ": ")
-	default:
-		return fmt.Sprintf("no process runs %s: start insitu site --site %s", path, s.Name)
-	}
-}
-
-// NotRunning describes a task that is not running, if there is one, preferring one that has stopped.
-func (r *Report) NotRunning() (why string, stopped bool) {
-	for _, site := range r.Sites {
-		for _, task := range site.Tasks {
-			if task.State == wire.Stopped {
-				return site.whyNotRunning(&task), true
-			}
-			if why == "" {
-				why = site.whyNotRunning(&task)
-			}
-		}
-	}
-	return why, false
+// Delivery returns a running version's delivery.
+func (r *Report) Delivery(version int) *Task {
+	return r.task(r.Control, version, string(plan.Delivery))
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"insitu/internal/event"
+	"insitu/internal/ledger"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
@@ -14,7 +15,11 @@ func TestHeldByFollowsTheSlowestInputs(t *testing.T) {
 	now := time.UnixMilli(1_000_000)
 	board := NewBoard("d", []string{"a", "b"})
 	report := func(site, name string, state wire.State, mark int64, waiting string) {
-		board.Add(&wire.Status{Site: site, Time: now.UnixMilli(), Tasks: []wire.TaskStatus{{Name: name, State: state, Mark: mark, Waiting: waiting}}})
+		task := wire.TaskStatus{Name: name, Version: 1, State: state, Mark: mark, Waiting: waiting}
+		if name == wire.SequencerTask {
+			task.Version = 0
+		}
+		board.Add(&wire.Status{Site: site, Time: now.UnixMilli(), Tasks: []wire.TaskStatus{task}})
 	}
 	expect := func(want string) {
 		t.Helper()
@@ -23,9 +28,10 @@ func TestHeldByFollowsTheSlowestInputs(t *testing.T) {
 		}
 	}
 	expect("no rules have been applied")
-	board.SetPlan(&plan.Plan{Version: 1, Control: "a", Fragments: []plan.Fragment{
-		{Kind: plan.Source, Site: "b", Shards: 1}, {Kind: plan.Delivery, Site: "a", Shards: 1},
-	}}, nil)
+	p := &plan.Plan{Version: 1, Control: "a", Sites: []plan.Site{{Name: "a"}, {Name: "b"}}, Fragments: []plan.Fragment{
+		{Name: "source", Kind: plan.Source, Site: "b", Shards: 1}, {Name: "delivery", Kind: plan.Delivery, Site: "a", Shards: 1},
+	}}
+	board.SetLedger(&ledger.Ledger{Versions: []ledger.Version{{Plan: p, State: ledger.Live}}}, nil)
 	expect("no process runs a/delivery: start insitu site --site a")
 
 	report("b", "source", wire.Running, 5, "b/sequencer")
@@ -34,7 +40,7 @@ func TestHeldByFollowsTheSlowestInputs(t *testing.T) {
 	expect("b/sequencer waits for input on partition 0 of in")
 	report("b", "source", wire.Stopped, 5, "damage")
 	expect("b/source is stopped: damage")
-	if why, stopped := board.Report(now).NotRunning(); !stopped || why != "b/source is stopped: damage" {
+	if why, stopped := board.Report(now).NotRunning(1); !stopped || why != "b/source is stopped: damage" {
 		t.Errorf("got %q, %v", why, stopped)
 	}
 

@@ -10,19 +10,22 @@ import (
 
 	"insitu/internal/event"
 	"insitu/internal/eventjson"
+	"insitu/internal/ledger"
 	"insitu/internal/wire"
 )
 
 // Report is a deployment's state, as `insitu status --json` prints it.
 type Report struct {
-	Name       string      `json:"name"`
-	Version    int         `json:"version"` // 0 if no plan is known
-	Control    string      `json:"control"`
-	Mark       Mark        `json:"mark"` // within which all detections are delivered
-	Detections int64       `json:"detections"`
-	HeldBy     string      `json:"held_by"`
-	Sites      []Site      `json:"sites"`
-	Links      []wire.Link `json:"links"` // since the reading process started
+	Name       string         `json:"name"`
+	Version    int            `json:"version"` // the live one; 0 if none is known
+	Control    string         `json:"control"`
+	Mark       Mark           `json:"mark"` // within which all detections are delivered
+	Detections int64          `json:"detections"`
+	HeldBy     string         `json:"held_by"`
+	Sites      []Site         `json:"sites"`
+	Links      []wire.Link    `json:"links"`    // since the reading process started
+	Versions   Versions       `json:"versions"` // that run
+	Ledger     *ledger.Ledger `json:"-"`
 }
 
 // Site is a site's state.
@@ -37,15 +40,22 @@ type Site struct {
 // Task is a task's last report.
 type Task struct {
 	wire.TaskStatus
-	Mark Mark `json:"mark"`
+	Mark    Mark `json:"mark"`
+	Drained Mark `json:"drained"`
+	site    string
 }
 
 // Mark is a mark that prints well when there is none yet.
 type Mark int64
 
 func (m Mark) String() string {
-	if int64(m) == event.NoMark {
+	switch int64(m) {
+	case event.NoMark:
 		return "none"
+	case event.MinTime:
+		return "the start"
+	case event.Forever:
+		return "the end"
 	}
 	return eventjson.FormatTime(int64(m))
 }
@@ -79,10 +89,14 @@ func (r *Report) String() string {
 	}
 	fmt.Fprintf(&text, "held by:    %s\n", r.HeldBy)
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	if len(r.Versions) > 1 {
+		fmt.Fprintln(table)
+		r.Versions.write(table)
+	}
 	fmt.Fprintln(table, "\nTASK\tSTATE\tMARK\tLAG\tKEPT\tFAULTS\tWAITS FOR")
 	for _, site := range r.Sites {
 		for _, t := range site.Tasks {
-			fmt.Fprintf(table, "%s/%s\t%s\t%s\t%d\t%d\t%d\t%s\n", site.Name, t.Name, t.State, t.Mark, t.Lag, t.StateSize, t.Counts.Faults, t.Waiting)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%d\t%s\n", r.path(&t), t.State, t.Mark, t.Lag, t.StateSize, t.Counts.Faults, t.Waiting)
 		}
 	}
 	fmt.Fprintln(table, "\nSITE\tDEAD LETTERS\tEVENTS")

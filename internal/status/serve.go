@@ -3,6 +3,7 @@ package status
 import (
 	"fmt"
 	"net/http"
+	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -14,7 +15,7 @@ import (
 )
 
 // Handler serves /metrics from the statuses, /readyz from ready, and /healthz.
-func Handler(statuses func() []wire.Status, ready func() error) http.Handler {
+func Handler(statuses func() []wire.Status, ready func() error) *http.ServeMux {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector(statuses), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
@@ -35,20 +36,20 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	eventsTotal     = describe("events_total", "Input events that reached the rules.", "site", "type")
-	skippedTotal    = describe("skipped_events_total", "Input events of a type that no query declares.", "site")
-	detectionsTotal = describe("detections_total", "Detections written to their topic.", "site")
+	eventsTotal     = describe("events_total", "Input events that reached the rules.", "site", "version", "type")
+	skippedTotal    = describe("skipped_events_total", "Input events of a type that no query declares.", "site", "version")
+	detectionsTotal = describe("detections_total", "Detections written to their topic.", "site", "version")
 	wanBytesTotal   = describe("wan_bytes_total", "Bytes, both ways, on the connections by which one site reads another.", "from", "to")
-	planVersion     = describe("plan_version", "The plan version that the site runs, or 0.", "site")
-	deadTotal       = describe("dead_letters_total", "Records that were rejected.", "site", "task")
-	pushedTotal     = describe("pushed_events_total", "Events sent to another site.", "site", "task")
-	reportsTotal    = describe("reports_total", "Triggers, and changes of a key's safe zone, that a gatekeeper has reported.", "site")
-	pullsTotal      = describe("pulls_total", "Pull requests that a resolver has made.", "site")
-	faultsTotal     = describe("faults_total", "Run-time faults in statements.", "site", "task")
-	taskRunning     = describe("task_running", "1 if the task runs, and otherwise 0.", "site", "task")
-	markSeconds     = describe("mark_timestamp_seconds", "The event time up to which the task's output is committed.", "site", "task")
-	lagOffsets      = describe("lag_offsets", "Offsets of the task's inputs that it has not yet fetched.", "site", "task")
-	stateItems      = describe("state_items", "Items that the task's rules keep, or records that wait in a sequencer.", "site", "task")
+	planVersion     = describe("plan_version", "The latest plan version that has taken over at the site, or 0.", "site")
+	deadTotal       = describe("dead_letters_total", "Records that were rejected.", "site", "version", "task")
+	pushedTotal     = describe("pushed_events_total", "Events sent to another site.", "site", "version", "task")
+	reportsTotal    = describe("reports_total", "Triggers, and changes of a key's safe zone, that a gatekeeper has reported.", "site", "version")
+	pullsTotal      = describe("pulls_total", "Pull requests that a resolver has made.", "site", "version")
+	faultsTotal     = describe("faults_total", "Run-time faults in statements.", "site", "version", "task")
+	taskRunning     = describe("task_running", "1 if the task runs, and otherwise 0.", "site", "version", "task")
+	markSeconds     = describe("mark_timestamp_seconds", "The event time up to which the task's output is committed.", "site", "version", "task")
+	lagOffsets      = describe("lag_offsets", "Offsets of the task's inputs that it has not yet fetched.", "site", "version", "task")
+	stateItems      = describe("state_items", "Items that the task's rules keep, or records that wait in a sequencer.", "site", "version", "task")
 )
 
 // A collector reads its values when it is scraped, so no hot path pays for metrics.
@@ -61,7 +62,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	for _, status := range c() {
 		version := 0
 		for _, task := range status.Tasks {
-			version = max(version, task.Version)
+			if task.Settled || task.Version == 1 {
+				version = max(version, task.Version)
+			}
 			samples(out).task(status.Site, &task)
 		}
 		samples(out).gauge(planVersion, float64(version), status.Site)
@@ -82,29 +85,29 @@ func (s samples) gauge(desc *prometheus.Desc, value float64, labels ...string) {
 }
 
 func (s samples) task(site string, t *wire.TaskStatus) {
-	running := 0.0
+	version, running := strconv.Itoa(t.Version), 0.0
 	if t.State == wire.Running {
 		running = 1
 	}
-	s.gauge(taskRunning, running, site, t.Name)
-	s.gauge(lagOffsets, float64(t.Lag), site, t.Name)
-	s.gauge(stateItems, float64(t.StateSize), site, t.Name)
-	if t.Mark != event.NoMark {
-		s.gauge(markSeconds, float64(t.Mark)/1000, site, t.Name)
+	s.gauge(taskRunning, running, site, version, t.Name)
+	s.gauge(lagOffsets, float64(t.Lag), site, version, t.Name)
+	s.gauge(stateItems, float64(t.StateSize), site, version, t.Name)
+	if t.Mark != event.NoMark && t.Mark != event.Forever {
+		s.gauge(markSeconds, float64(t.Mark)/1000, site, version, t.Name)
 	}
-	s.counter(deadTotal, t.Counts.Rejected, site, t.Name)
-	s.counter(pushedTotal, t.Counts.Pushed, site, t.Name)
-	s.counter(faultsTotal, t.Counts.Faults, site, t.Name)
+	s.counter(deadTotal, t.Counts.Rejected, site, version, t.Name)
+	s.counter(pushedTotal, t.Counts.Pushed, site, version, t.Name)
+	s.counter(faultsTotal, t.Counts.Faults, site, version, t.Name)
 	switch plan.Kind(t.Name) {
 	case plan.Delivery:
-		s.counter(detectionsTotal, t.Counts.Detections, site)
+		s.counter(detectionsTotal, t.Counts.Detections, site, version)
 	case plan.Resolver:
-		s.counter(pullsTotal, t.Counts.Pulls, site)
+		s.counter(pullsTotal, t.Counts.Pulls, site, version)
 	case plan.Source:
-		s.counter(reportsTotal, t.Counts.Reports, site)
-		s.counter(skippedTotal, t.Counts.Skipped, site)
+		s.counter(reportsTotal, t.Counts.Reports, site, version)
+		s.counter(skippedTotal, t.Counts.Skipped, site, version)
 		for name, count := range t.Counts.Types {
-			s.counter(eventsTotal, count, site, name)
+			s.counter(eventsTotal, count, site, version, name)
 		}
 	}
 }

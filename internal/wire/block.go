@@ -34,26 +34,28 @@ type Entry struct {
 // Block is one record of a log or a lane.
 type Block struct {
 	Start, Mark int64
+	Cutovers    []Cutover
 	Entries     []Entry // in stamp order; the last may be beyond the mark
 	Inputs      []Input
 }
 
 // columns is a block as it is stored, which spares goavro a map for each entry.
 type columns struct {
-	Start     int64    `json:"start"`
-	Mark      int64    `json:"mark"`
-	Times     []int64  `json:"times"`
-	SiteNames []string `json:"site_names"`
-	Sites     []int64  `json:"sites"`
-	Ranks     []int64  `json:"ranks"`
-	Depths    []int64  `json:"depths"`
-	PathSizes []int64  `json:"path_sizes"`
-	Paths     []byte   `json:"paths"`
-	Routes    []int64  `json:"routes"`
-	Inputs    []Input  `json:"inputs"`
-	Offsets   []int64  `json:"offsets"`
-	Sizes     []int64  `json:"sizes"`
-	Data      []byte   `json:"data"`
+	Start     int64     `json:"start"`
+	Mark      int64     `json:"mark"`
+	Cutovers  []Cutover `json:"cutovers"`
+	Times     []int64   `json:"times"`
+	SiteNames []string  `json:"site_names"`
+	Sites     []int64   `json:"sites"`
+	Ranks     []int64   `json:"ranks"`
+	Depths    []int64   `json:"depths"`
+	PathSizes []int64   `json:"path_sizes"`
+	Paths     []byte    `json:"paths"`
+	Routes    []int64   `json:"routes"`
+	Inputs    []Input   `json:"inputs"`
+	Offsets   []int64   `json:"offsets"`
+	Sizes     []int64   `json:"sizes"`
+	Data      []byte    `json:"data"`
 }
 
 var blockFormat = NewFormat[columns]("block")
@@ -69,6 +71,8 @@ func MarkBefore(s *event.Stamp) int64 {
 // BlockWriter gathers entries, in stamp order, into blocks.
 type BlockWriter struct {
 	Start int64 // must be set before the first entry
+	// Cutovers go with the next block that ends.
+	Cutovers []Cutover
 
 	open         columns
 	time, offset int64 // of the last entry in open
@@ -134,6 +138,7 @@ func intern[T comparable](known *[]T, value T) int {
 
 func (w *BlockWriter) close(mark int64) {
 	c := &w.open
+	c.Cutovers, w.Cutovers = w.Cutovers, nil
 	if c.Start, c.Mark = w.Start, mark; len(c.Times) > 0 {
 		c.Times[0] -= mark
 	}
@@ -169,7 +174,7 @@ func DecodeBlock(record []byte) (*Block, error) {
 			return nil, ErrDamaged
 		}
 	}
-	block := &Block{Start: c.Start, Mark: c.Mark, Entries: make([]Entry, len(c.Sizes)), Inputs: c.Inputs}
+	block := &Block{Start: c.Start, Mark: c.Mark, Cutovers: c.Cutovers, Entries: make([]Entry, len(c.Sizes)), Inputs: c.Inputs}
 	previous := Entry{Stamp: event.Stamp{Time: c.Mark}}
 	for row := range block.Entries {
 		if !c.cutEntry(row, &previous) {

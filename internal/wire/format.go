@@ -126,6 +126,8 @@ func toNative(v reflect.Value) any {
 		return items
 	case reflect.String:
 		return v.String()
+	case reflect.Bool:
+		return v.Bool()
 	case reflect.Float64:
 		return v.Float()
 	default:

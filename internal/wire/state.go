@@ -18,9 +18,13 @@ var (
 
 // Progress says that all of a task's output within Mark is committed.
 type Progress struct {
-	Commit int64  `json:"commit"`
-	Mark   int64  `json:"mark"`
-	Counts Counts `json:"counts"`
+	Commit int64 `json:"commit"`
+	Mark   int64 `json:"mark"`
+	// Settled is set once the task needs nothing more of the version before.
+	Settled bool `json:"settled"`
+	// Drained is the mark at which it had nothing more to publish, or event.NoMark.
+	Drained int64  `json:"drained"`
+	Counts  Counts `json:"counts"`
 }
 
 // Counts are a task's totals since it first ran. A replay adds nothing to them.
@@ -44,9 +48,12 @@ func (c Counts) Clone() Counts {
 
 // ShardState is where a shard stood. In a snapshot, the engine's state follows it.
 type ShardState struct {
-	Start   int64    `json:"start"`
-	Mark    int64    `json:"mark"`
-	Cursors []Cursor `json:"cursors"`
+	Start    int64     `json:"start"`
+	Mark     int64     `json:"mark"`
+	Cutovers []Cutover `json:"cutovers"`
+	Phase    int       `json:"phase"`
+	Drained  int64     `json:"drained"`
+	Cursors  []Cursor  `json:"cursors"`
 }
 
 // Cursor is a place in a lane.
@@ -58,10 +65,13 @@ type Cursor struct {
 
 // SequencerState is a sequencer's checkpoint.
 type SequencerState struct {
-	Mark       int64            `json:"mark"`
-	Earliest   int64            `json:"earliest"`
-	Clock      int64            `json:"clock"`
-	Partitions []PartitionState `json:"partitions"`
+	Mark        int64            `json:"mark"`
+	Earliest    int64            `json:"earliest"`
+	Clock       int64            `json:"clock"`
+	Cutovers    []Cutover        `json:"cutovers"`
+	PlansID     []byte           `json:"plans_id"`
+	PlansOffset int64            `json:"plans_offset"`
+	Partitions  []PartitionState `json:"partitions"`
 }
 
 // PartitionState is a sequencer's place in one input partition.
@@ -122,6 +132,9 @@ func (r *SnapshotReader) Add(record []byte) error {
 	r.taken++
 	return nil
 }
+
+// Whole reports whether the last record that was added ends a snapshot.
+func (r *SnapshotReader) Whole() bool { return r.taken > 0 && r.last.Index == r.last.Count-1 }
 
 // Last returns the last snapshot, or nil if no record was added.
 func (r *SnapshotReader) Last() ([]byte, error) {

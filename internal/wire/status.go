@@ -9,6 +9,28 @@ type Status struct {
 	Time  int64        `json:"time"` // wall time
 	Tasks []TaskStatus `json:"tasks"`
 	Links []Link       `json:"links"`
+	// Statistics come once an epoch.
+	Epochs    []Epoch          `json:"epochs"`
+	Latencies map[string]int64 `json:"latencies"` // to each other site, in microseconds
+}
+
+// Epoch is what one task has seen between two of its marks.
+type Epoch struct {
+	Version int              `json:"version"`
+	Task    string           `json:"task"`
+	From    int64            `json:"from"`
+	To      int64            `json:"to"`
+	Born    map[string]int64 `json:"born"` // events by type, derived ones too
+	Units   []UnitCounts     `json:"units"`
+}
+
+// UnitCounts is what a task has sent, or would have had to push, for one unit.
+type UnitCounts struct {
+	Unit     int              `json:"unit"`
+	Passed   map[string]int64 `json:"passed"`  // its filters, by type
+	Reports  int64            `json:"reports"` // triggers and violations
+	Requests int64            `json:"requests"`
+	Replies  int64            `json:"replies"`
 }
 
 // State is where a task is in its life.
@@ -24,11 +46,17 @@ const (
 
 // TaskStatus is a task's committed progress, and what it waits for.
 type TaskStatus struct {
-	Name      string `json:"name"`
-	Version   int    `json:"version"` // 0 for the sequencer
-	State     State  `json:"state"`
-	Mark      int64  `json:"mark"`
-	Counts    Counts `json:"counts"`
+	Name    string `json:"name"`
+	Version int    `json:"version"` // 0 for the sequencer
+	State   State  `json:"state"`
+	Mark    int64  `json:"mark"`
+	Counts  Counts `json:"counts"`
+	// Settled and Drained are those of its Progress.
+	Settled bool  `json:"settled"`
+	Drained int64 `json:"drained"`
+	// A sequencer holds its mark for a round of a version, unless that is 0.
+	Holds     int    `json:"holds"`
+	Round     int    `json:"round"`
 	Lag       int64  `json:"lag"`        // offsets not yet fetched
 	StateSize int64  `json:"state_size"` // items that the rules keep, or records that wait for the mark
 	Waiting   string `json:"waiting"`    // the slowest input, or the fault

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,32 +24,49 @@ func registerRules(cmd *cobra.Command, query *queryFlags) {
 	registerShards(cmd, new(int))
 }
 
+// rules reads the network, and any query files.
 func (a *app) rules(d *deployment.Deployment, query *queryFlags) (rules adaptation.Rules, program *ir.Program, err error) {
-	query.timezone, rules.Plugins = d.Config.Timezone, a.plugins
-	if program, rules.Queries, err = a.compile(query); err != nil {
-		return rules, nil, err
+	if query.timezone = d.Config.Timezone; query.paths != nil {
+		if program, rules.Queries, err = a.compile(query); err != nil {
+			return rules, nil, err
+		}
 	}
 	rules.Network, err = readNetwork(d.Config.Network)
 	return rules, program, err
 }
 
+// submitFlags say how rules are given to a deployment.
+type submitFlags struct {
+	dryRun, wait, warm bool
+	timeout            *time.Duration
+}
+
+func registerSubmit(cmd *cobra.Command) *submitFlags {
+	f := &submitFlags{timeout: registerTimeout(cmd, time.Minute)}
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "print the plan, and which statements would be kept, warmed, reset, added or removed; change nothing")
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "return once every site runs the new version")
+	cmd.Flags().BoolVar(&f.warm, "warm", false, "fill the windows of changed and added rules from history")
+	return f
+}
+
 func (a *app) applyCommand() *cobra.Command {
 	var query queryFlags
 	cmd := &cobra.Command{
-		Use:   "apply -c CONFIG -q QUERY",
-		Short: "Give a deployment its rules",
-		Long: `Plan the rules, and give the plan to the deployment. The sites may be started before
-or after. Applying the same rules again does nothing; other rules are refused.`,
+		Use:   "apply -c CONFIG [-q QUERY]",
+		Short: "Give a deployment its rules, or change them, its network, its shards or its sites",
+		Long: `Plan the whole rule set for the configuration's sites, network and shards, and propose that as the
+next version. It starts beside the live one, and takes over at one event time, so no detection is
+lost or doubled. Without -q, the rules stay. The sites may be started before or after a first version.`,
 		Example: `  insitu apply -c insitu.yaml -q rules.epl --dry-run
-  insitu apply -c insitu.yaml -q rules.epl --wait
+  insitu apply -c insitu.yaml -q rules.epl --warm --wait
+  insitu apply -c insitu.yaml --network busy.csv --shards 8
   insitu apply -c insitu.yaml -q rules.epl --sample north=north.jsonl --sample south=south.jsonl`,
 		Args: cobra.NoArgs,
 	}
 	registerRules(cmd, &query)
-	dryRun := cmd.Flags().Bool("dry-run", false, "print the plan, and change nothing")
+	flags := registerSubmit(cmd)
+	prune := cmd.Flags().Bool("prune", false, "allow rules and sites to be removed")
 	files := cmd.Flags().StringArray("sample", nil, "try the strategies on events like those to come, as `SITE=FILE`; repeat it for each site")
-	wait := cmd.Flags().Bool("wait", false, "return once every site runs the plan")
-	timeout := registerTimeout(cmd, time.Minute)
 	return configured(cmd, commandLog(a.stderr, slog.LevelInfo, slog.LevelWarn), func(ctx context.Context, d *deployment.Deployment, _ []string) (err error) {
 		rules, program, err := a.rules(d, &query)
 		if err != nil {
@@ -63,48 +82,90 @@ or after. Applying the same rules again does nothing; other rules are refused.`,
 				return err
 			}
 		}
-		rules.Sample = sample.records()
-		if *dryRun {
-			p, err := adaptation.Draft(d, rules)
-			if err != nil {
-				return err
-			}
-			return a.show(p.Summary(), false)
-		}
-		bounded, cancel := context.WithTimeout(ctx, *timeout)
-		defer cancel()
-		p, fresh, err := adaptation.Apply(bounded, d, rules)
-		switch {
-		case err != nil:
-			return err
-		case fresh:
-			fmt.Fprintf(a.stderr, "insitu: applied version %d; detections go to %s at %s\n", p.Version, d.Names.Detections(), d.Cluster(p.Control))
-		default:
-			fmt.Fprintf(a.stderr, "insitu: version %d has these rules already\n", p.Version)
-		}
-		if !*wait {
-			return nil
-		}
-		return adaptation.Wait(ctx, d, p)
+		rules.Sample, rules.Prune = sample.records(), *prune
+		controller := adaptation.NewController(d, adaptation.Options{Plugins: a.plugins})
+		defer controller.Close()
+		return a.submit(ctx, d, controller, rules, flags)
 	})
 }
 
-func (a *app) statusCommand() *cobra.Command {
+func (a *app) rollbackCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "status -c CONFIG",
-		Short:   "Show a deployment's marks, counts and links, and what holds time back",
-		Example: `  insitu status -c insitu.yaml --json`,
-		Args:    cobra.NoArgs,
+		Use:   "rollback -c CONFIG VERSION",
+		Short: "Apply an earlier version's rules, network and shard count again",
+		Long: `Propose, as the next version, the rules, network and shard count of an earlier one. Statements that
+have not changed since keep their state; those that were added since are removed.`,
+		Example: `  insitu rollback -c insitu.yaml 3 --warm --wait`,
+		Args:    cobra.ExactArgs(1),
 	}
-	asJSON := cmd.Flags().Bool("json", false, "print JSON")
-	timeout := registerTimeout(cmd, 5*time.Second)
-	return configured(cmd, commandLog(a.stderr), func(ctx context.Context, d *deployment.Deployment, _ []string) error {
-		ctx, cancel := context.WithTimeout(ctx, *timeout)
+	flags := registerSubmit(cmd)
+	return configured(cmd, commandLog(a.stderr, slog.LevelInfo, slog.LevelWarn), func(ctx context.Context, d *deployment.Deployment, args []string) error {
+		version, err := strconv.Atoi(args[0])
+		if err != nil {
+			return fmt.Errorf("%q is not the number of a version; insitu versions lists them", args[0])
+		}
+		controller := adaptation.NewController(d, adaptation.Options{Plugins: a.plugins})
+		defer controller.Close()
+		bounded, cancel := context.WithTimeout(ctx, *flags.timeout)
 		defer cancel()
-		report, err := adaptation.Status(ctx, d)
+		rules, err := controller.Rollback(bounded, version)
 		if err != nil {
 			return err
 		}
-		return a.show(report, *asJSON)
+		return a.submit(ctx, d, controller, rules, flags)
 	})
+}
+
+func (a *app) submit(ctx context.Context, d *deployment.Deployment, controller *adaptation.Controller, rules adaptation.Rules, flags *submitFlags) error {
+	if rules.Warm = flags.warm; flags.dryRun {
+		return a.dryRun(ctx, controller, rules, *flags.timeout)
+	}
+	bounded, cancel := context.WithTimeout(ctx, *flags.timeout)
+	defer cancel()
+	outcome, err := controller.Apply(bounded, rules)
+	switch {
+	case err != nil:
+		return err
+	case !outcome.Fresh:
+		fmt.Fprintf(a.stderr, "insitu: version %d has these rules already\n", outcome.Version)
+	case outcome.Base == 0:
+		fmt.Fprintf(a.stderr, "insitu: applied version 1; detections go to %s at %s\n", d.Names.Detections(), d.Cluster(outcome.Control))
+	default:
+		fmt.Fprintf(a.stderr, "insitu: proposed version %d: %s\n", outcome.Version, outcome.Reason)
+	}
+	if !flags.wait {
+		if outcome.Fresh && outcome.Base > 0 {
+			fmt.Fprintln(a.stderr, "insitu: a running insitu control cuts over to it, as --wait does; insitu versions shows when")
+		}
+		return nil
+	}
+	if err := controller.Wait(ctx, outcome.Version); err != nil || outcome.Base == 0 {
+		return err
+	}
+	v := controller.Report().History()[outcome.Version-1]
+	fmt.Fprintf(a.stderr, "insitu: version %d is live from %s\n", v.Version, strings.Replace(v.Cutover.String(), "none", "the start", 1))
+	return nil
+}
+
+// dryRunPatience is short, so that a plan can be looked at with no broker in reach.
+const dryRunPatience = 5 * time.Second
+
+func (a *app) dryRun(ctx context.Context, controller *adaptation.Controller, rules adaptation.Rules, timeout time.Duration) error {
+	bounded, cancel := context.WithTimeout(ctx, min(timeout, dryRunPatience))
+	defer cancel()
+	outcome, err := controller.Draft(bounded, rules)
+	if errors.Is(err, adaptation.ErrUnknown) && rules.Queries != nil && ctx.Err() == nil {
+		fmt.Fprintf(a.stderr, "insitu: this is the plan as a first version; %v\n", err)
+		outcome.Plan, err = controller.First(rules)
+		outcome.Fresh = true
+	}
+	if err != nil {
+		return err
+	}
+	if !outcome.Fresh {
+		fmt.Fprintf(a.stderr, "insitu: version %d has these rules already\n", outcome.Version)
+	} else if outcome.Removals() != nil && !rules.Prune {
+		fmt.Fprintln(a.stderr, "insitu: this removes rules or sites, so applying it needs --prune")
+	}
+	return a.show(outcome.Summary(), false)
 }

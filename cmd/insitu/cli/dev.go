@@ -26,14 +26,18 @@ func (a *app) devCommand() *cobra.Command {
 configured loopback addresses, every site, and the controller. The brokers keep
 nothing when it ends. Production uses real Kafka.`,
 		Example: `  insitu dev -c insitu.yaml -q rules.epl
+  insitu dev -c insitu.yaml -q rules.epl --watch
   insitu dev -c insitu.yaml --brokers-only`,
 		Args: cobra.NoArgs,
 	}
 	registerRules(cmd, &query)
 	registerListen(cmd)
+	watch := registerWatch(cmd, &query)
 	brokersOnly := cmd.Flags().Bool("brokers-only", false, "run only the brokers")
 	return configured(cmd, a.serviceLog(), func(ctx context.Context, d *deployment.Deployment, _ []string) error {
-		rules, err := a.devRules(d, &query)
+		controller := adaptation.NewController(d, adaptation.Options{Plugins: a.plugins})
+		defer controller.Close()
+		rules, err := a.devRules(d, controller, &query)
 		if err != nil {
 			return err
 		}
@@ -42,24 +46,24 @@ nothing when it ends. Production uses real Kafka.`,
 		if err != nil {
 			return err
 		}
-		if err := prepare(ctx, d, rules); err != nil {
+		if err := prepare(ctx, d, controller, rules); err != nil {
 			return err
 		}
 		if *brokersOnly {
-			return a.runDev(ctx, d, nil)
+			return a.runDev(ctx, d, nil, nil, nil)
 		}
-		return a.runDev(ctx, d, d.Config.SiteNames())
+		return a.runDev(ctx, d, d.Config.SiteNames(), controller, watch.chore(d, controller))
 	})
 }
 
 // devRules returns the rules, if any are given, having checked them before anything starts.
-func (a *app) devRules(d *deployment.Deployment, query *queryFlags) (*adaptation.Rules, error) {
+func (a *app) devRules(d *deployment.Deployment, controller *adaptation.Controller, query *queryFlags) (*adaptation.Rules, error) {
 	if query.paths == nil {
 		return nil, nil
 	}
 	rules, _, err := a.rules(d, query)
 	if err == nil {
-		_, err = adaptation.Draft(d, rules)
+		_, err = controller.First(rules)
 	}
 	return &rules, err
 }
@@ -86,7 +90,7 @@ func startBrokers(d *deployment.Deployment) (stop func(), err error) {
 }
 
 // prepare creates the input topics, and applies the rules unless they are nil.
-func prepare(ctx context.Context, d *deployment.Deployment, rules *adaptation.Rules) (err error) {
+func prepare(ctx context.Context, d *deployment.Deployment, controller *adaptation.Controller, rules *adaptation.Rules) (err error) {
 	for _, site := range d.Config.SiteNames() {
 		if err := errors.Join(d.CreateSite(ctx, site), d.CreateForeignInputs(ctx, site)); err != nil {
 			return err
@@ -94,12 +98,12 @@ func prepare(ctx context.Context, d *deployment.Deployment, rules *adaptation.Ru
 		d.Log.Info("taking events", "site", site, "brokers", d.Config.Sites[site].Brokers, "input", d.Inputs(site))
 	}
 	if rules != nil {
-		_, _, err = adaptation.Apply(ctx, d, *rules)
+		_, err = controller.Apply(ctx, *rules)
 	}
 	return err
 }
 
-func (a *app) runDev(ctx context.Context, d *deployment.Deployment, names []string) (err error) {
+func (a *app) runDev(ctx context.Context, d *deployment.Deployment, names []string, controller *adaptation.Controller, chore func(context.Context)) (err error) {
 	sites := make([]*processor.Site, len(names))
 	for i, name := range names {
 		own := deployment.Open(d.Config, d.Log.With("site", name), nil)
@@ -108,7 +112,7 @@ func (a *app) runDev(ctx context.Context, d *deployment.Deployment, names []stri
 			return err
 		}
 	}
-	stop, err := listen(d, func() (statuses []wire.Status) {
+	stop, err := listen(d, controller, func() (statuses []wire.Status) {
 		for _, site := range sites {
 			statuses = append(statuses, site.Status())
 		}
@@ -127,8 +131,8 @@ func (a *app) runDev(ctx context.Context, d *deployment.Deployment, names []stri
 	for _, site := range sites {
 		group.Go(func() error { return site.Run(ctx) })
 	}
-	if len(sites) > 0 {
-		group.Go(func() error { return adaptation.NewController(d).Run(ctx) })
+	if controller != nil {
+		group.Go(func() error { return controller.Run(ctx, chore) })
 	}
 	<-ctx.Done()
 	return group.Wait()

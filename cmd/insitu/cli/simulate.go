@@ -25,6 +25,7 @@ func (a *app) simulateCommand() *cobra.Command {
 	var flags planFlags
 	var until timeFlag
 	var adapters adaptersFlag
+	var changes changeFlags
 	var reportPath string
 	var options simulate.Options
 	cmd := &cobra.Command{
@@ -35,17 +36,28 @@ site, with real transactions and sockets. It prints what run prints.
 
 Without --network, the sites of the files are a full mesh.`,
 		Example: `  insitu simulate -q rules.epl north=north.jsonl south=south.jsonl
-  insitu simulate -q rules.epl --network network.csv --shards 4 --report report.json site1=a.csv site2=b.csv`,
+  insitu simulate -q rules.epl --network network.csv --shards 4 --report report.json site1=a.csv site2=b.csv
+  insitu simulate -q old.epl --apply 2015-01-02=new.epl --warm north=north.jsonl south=south.jsonl`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			options.Until = until.optional()
 			if options.Request, options.Input.Program, err = a.request(&flags); err != nil {
 				return err
 			}
+			applied, err := a.changes(&changes, flags.query.timezone)
+			if err != nil {
+				return err
+			}
+			for _, change := range applied {
+				options.Changes = append(options.Changes, simulate.Change{At: change.At, Queries: change.Queries, Network: change.Network})
+			}
+			options.Warm, options.DrainLimit = changes.warm, changes.drainMillis()
 			return a.simulateFiles(cmd.Context(), &adapters, args, options, reportPath)
 		},
 	}
 	flags.register(cmd)
 	adapters.register(cmd)
+	changes.register(cmd)
+	cmd.Flags().BoolVar(&options.Adapt, "adapt", false, "let the controller change the plan as the rates in the files drift")
 	registerFormat(cmd, &options.Input)
 	registerUntil(cmd, &until)
 	cmd.Flags().StringSliceVar(&options.Brokers, "brokers", nil, "use the Kafka cluster at `HOST:PORT` for all sites; what is created there is deleted again")

@@ -21,8 +21,8 @@ func registerListen(cmd *cobra.Command) {
 	cmd.Flags().String("listen", "", "serve /metrics, /healthz and /readyz at `HOST:PORT`")
 }
 
-// listen serves the metrics and the probes, if the configuration asks for that, until stop is called.
-func listen(d *deployment.Deployment, statuses func() []wire.Status, ready func() error) (stop func(), err error) {
+// listen serves the metrics, the probes and any controller's API, if the configuration asks for that, until stop is called.
+func listen(d *deployment.Deployment, controller *adaptation.Controller, statuses func() []wire.Status, ready func() error) (stop func(), err error) {
 	if d.Config.Listen == "" {
 		return func() {}, nil
 	}
@@ -30,7 +30,11 @@ func listen(d *deployment.Deployment, statuses func() []wire.Status, ready func(
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve the metrics: %w", err)
 	}
-	server := &http.Server{Handler: status.Handler(statuses, ready), ReadHeaderTimeout: 10 * time.Second}
+	routes := status.Handler(statuses, ready)
+	if controller != nil {
+		routes.Handle("/api/", controller.Handler())
+	}
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
 	d.Log.Info("serving /metrics, /healthz and /readyz", "address", listener.Addr().String())
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -60,33 +64,12 @@ given the same site share its tasks, and take over from one that dies.`,
 		if err != nil {
 			return err
 		}
-		stop, err := listen(d, func() []wire.Status { return []wire.Status{site.Status()} }, site.Ready)
+		stop, err := listen(d, nil, func() []wire.Status { return []wire.Status{site.Status()} }, site.Ready)
 		if err != nil {
 			return err
 		}
 		defer stop()
 		d.Log.Info("starting", "site", *name, "input", d.Inputs(*name), "clock", d.Config.Clock)
 		return site.Run(ctx)
-	})
-}
-
-func (a *app) controlCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "control -c CONFIG",
-		Short: "Watch a deployment: log what holds time back, and serve all sites' metrics",
-		Long: `Follow a deployment's plan and its sites' reports until stopped. It logs what holds
-time back, and serves the metrics of all sites. Sites run without it.`,
-		Example: `  insitu control -c insitu.yaml --listen 127.0.0.1:9100`,
-		Args:    cobra.NoArgs,
-	}
-	registerListen(cmd)
-	return configured(cmd, a.serviceLog(), func(ctx context.Context, d *deployment.Deployment, _ []string) error {
-		controller := adaptation.NewController(d)
-		stop, err := listen(d, func() []wire.Status { return controller.Report().Statuses() }, controller.Ready)
-		if err != nil {
-			return err
-		}
-		defer stop()
-		return controller.Run(ctx)
 	})
 }

@@ -35,10 +35,10 @@ different sites and shards are not merged by time.`,
 }
 
 func (a *app) tailDetections(ctx context.Context, d *deployment.Deployment, fromStart bool, until timeFlag) error {
-	p, err := d.FindPlan(ctx)
-	if p == nil && err == nil {
+	l, err := d.FindLedger(ctx)
+	if l == nil && err == nil {
 		fromStart = true // whatever comes is new
-		p, err = d.AwaitPlan(ctx)
+		l, err = d.AwaitLedger(ctx)
 	}
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (a *app) tailDetections(ctx context.Context, d *deployment.Deployment, from
 	if until.set {
 		tail.Complete = func(mark int64) (bool, error) { return mark >= until.millis, nil }
 	}
-	return d.Tail(ctx, p.Control, tail)
+	return d.Tail(ctx, l.Live().Control, tail)
 }
 
 func (a *app) tailDead(ctx context.Context, d *deployment.Deployment, fromStart bool, until timeFlag) error {

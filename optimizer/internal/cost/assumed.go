@@ -12,8 +12,18 @@ import (
 	"insitu/internal/locality"
 )
 
-// Assumed is the model for when no event has been seen. docs/sending-less.md lists its assumptions.
-type Assumed struct{}
+// Assumed is the model for when no event is at hand. docs/sending-less.md lists its assumptions.
+// What running sites have measured, if anything, takes their place.
+type Assumed struct {
+	Passing  map[UnitType]float64
+	Observed map[*ir.Unit]float64 // the bytes of a pull over those of a push; 0 is unknown
+}
+
+// UnitType is a unit and a type that it reads.
+type UnitType struct {
+	Unit   *ir.Unit
+	Schema *event.Schema
+}
 
 const (
 	equalityPasses, otherPasses = 0.1, 1.0 / 3
@@ -41,7 +51,10 @@ func passing(f *ir.Filter) float64 {
 }
 
 // Selectivity takes a unit's filters on one type to nest.
-func (Assumed) Selectivity(u *ir.Unit, schema *event.Schema) (part float64) {
+func (a Assumed) Selectivity(u *ir.Unit, schema *event.Schema) (part float64) {
+	if measured, ok := a.Passing[UnitType{u, schema}]; ok {
+		return measured
+	}
 	for _, s := range u.Statements {
 		for _, f := range s.SourceFilters() {
 			if schema.Is(f.Schema) {
@@ -94,7 +107,7 @@ func (a Assumed) Push(d *Demand) (parcels []Parcel) {
 	const tenths = 10
 	for _, schema := range d.Inputs {
 		part, first := a.Selectivity(d.Unit, schema), int(constantsOf(d.Unit, schema)%tenths)
-		taken := int(math.Ceil(part * tenths))
+		taken := max(1, int(math.Ceil(part*tenths)))
 		each := Flow{rowBytes(schema, ir.NeededFields(d.Statements, schema)), 1}.Times(part / float64(taken))
 		for site, rates := range d.Rates {
 			rate, arises := rates[schema]
@@ -128,6 +141,9 @@ func (a Assumed) pushed(d *Demand, part float64) Traffic {
 
 // Pull takes triggers to fall on keys and times at random.
 func (a Assumed) Pull(d *Demand, t *locality.Trigger) Traffic {
+	if observed := a.Observed[d.Unit]; observed > 0 {
+		return a.pushed(d, observed)
+	}
 	triggers, keys, filters := 0.0, 1.0, d.Statements[0].SourceFilters()
 	for _, filter := range t.Filters {
 		triggers += a.Rate(d, filter)
@@ -151,6 +167,9 @@ func (a Assumed) Pull(d *Demand, t *locality.Trigger) Traffic {
 // Monitor takes a key's events at a site to arrive at random.
 func (a Assumed) Monitor(d *Demand, w *locality.Watch, weights []float64) ([]gate.Zone, Traffic) {
 	division := gate.Division{Weights: d.weigh(weights), Part: assumedPart}
+	if observed := a.Observed[d.Unit]; observed > 0 {
+		return gate.Divide(w, division), a.pushed(d, observed)
+	}
 	sites, rate := 0.0, 0.0
 	for _, rates := range d.Rates {
 		if rates != nil {

@@ -58,6 +58,26 @@ func (n *Network) Rate(site, eventType string) (rate float64, known bool) {
 	return n.rates[eventType][site], n.rates[eventType] != nil
 }
 
+// Raise sets the latency between two sites, if it has them and that is longer.
+func (n *Network) Raise(a, b string, millis float64) {
+	if from, to := slices.Index(n.sites, a), slices.Index(n.sites, b); from >= 0 && to >= 0 && from != to {
+		n.latency[from][to] = max(n.latency[from][to], min(millis, maxNumber))
+		n.latency[to][from] = n.latency[from][to]
+	}
+}
+
+// Add adds a site with no events, a millisecond from all others, and returns its place in Sites.
+func (n *Network) Add(site string) int {
+	at := n.index(site)
+	n.sites = slices.Insert(n.sites, at, site)
+	for i := range n.latency {
+		n.latency[i] = slices.Insert(n.latency[i], at, 1)
+	}
+	n.latency = slices.Insert(n.latency, at, slices.Repeat([]float64{1}, len(n.sites)))
+	n.latency[at][at] = 0
+	return at
+}
+
 // Centre returns the first site whose farthest site is nearest.
 func (n *Network) Centre() string {
 	best := 0

@@ -1,8 +1,8 @@
 package network
 
 import (
-	"math"
 	"fmt"
+	"math"
 	"reflect"
 	"strings"
 	"testing"

@@ -2,6 +2,7 @@ package place
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"insitu/internal/ir"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
+	"insitu/optimizer/internal/cost"
 )
 
 // maxDirectLanes is the most lanes that a channel inside a site has before a re-keying fragment is cheaper.
@@ -38,6 +40,9 @@ func (pl *placer) shards(n *node) int {
 	if n.kind != plan.Rules {
 		return 1
 	}
+	if n.shards > 0 {
+		return n.shards
+	}
 	units := n.stateful()
 	if slices.ContainsFunc(units, func(u *ir.Unit) bool { return u.Keyed }) {
 		return pl.plan.Shards
@@ -61,7 +66,9 @@ func (pl *placer) connect() error {
 	numbers := map[*node]int{}
 	for to, n := range pl.nodes {
 		numbers[n] = to
-		pl.plan.Fragments = append(pl.plan.Fragments, plan.Fragment{Kind: n.kind, Site: n.site, Stage: n.stage, Serves: n.serves, Shards: pl.shards(n), Units: ids(n.units)})
+		pl.plan.Fragments = append(pl.plan.Fragments, plan.Fragment{
+			Name: n.name(), Kind: n.kind, Site: n.site, Stage: n.stage, Serves: n.serves, Shards: pl.shards(n), Units: ids(n.units), Donors: pl.donors(n),
+		})
 		for _, e := range n.feeds {
 			routes, err := pl.routes(e)
 			if err != nil {
@@ -79,8 +86,23 @@ func (pl *placer) sortNodes() {
 	order := []plan.Kind{plan.Source, plan.Gather, plan.Resolver, plan.History, plan.Evaluator, plan.Rekey, plan.Rules, plan.Delivery}
 	slices.SortFunc(pl.nodes, func(a, b *node) int {
 		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(slices.Index(order, a.kind), slices.Index(order, b.kind)),
-			cmp.Compare(a.site, b.site), cmp.Compare(a.serves, b.serves))
+			cmp.Compare(a.site, b.site), cmp.Compare(a.serves, b.serves), cmp.Compare(a.shards, b.shards))
 	})
+}
+
+// name tells a fragment from the others at its site.
+func (p place) name() string {
+	name := string(p.kind)
+	if p.kind == plan.Rekey || p.kind == plan.Rules {
+		name += fmt.Sprint(p.stage)
+	}
+	if p.shards > 0 {
+		name += fmt.Sprint("x", p.shards)
+	}
+	if p.serves != "" {
+		name += "-for-" + p.serves
+	}
+	return name
 }
 
 func ids(units []*ir.Unit) []int {
@@ -113,13 +135,15 @@ func (pl *placer) route(n *node) {
 
 // addMarks gives n a path from every site if it must learn the start time, or would have no clock.
 func (pl *placer) addMarks(n *node) {
-	if len(n.feeds) > 0 && !slices.ContainsFunc(n.units, func(u *ir.Unit) bool { return u.NeedsStart }) {
-		return
-	}
 	upstream := map[*node]bool{}
 	n.visit(upstream)
+	stays := func(root *node) bool { return !pl.plan.Site(root.site).Leaves }
+	if slices.ContainsFunc(pl.roots, func(root *node) bool { return upstream[root] && stays(root) }) &&
+		!slices.ContainsFunc(n.units, func(u *ir.Unit) bool { return u.NeedsStart }) {
+		return
+	}
 	for _, root := range pl.roots {
-		if !upstream[root] {
+		if !upstream[root] && stays(root) {
 			n.feed(root)
 		}
 	}
@@ -149,7 +173,7 @@ func (pl *placer) addRekey(n *node) {
 	if merged == nil {
 		return
 	}
-	rekey := pl.node(plan.Rekey, n.site, n.stage)
+	rekey := pl.find(place{plan.Rekey, n.site, n.stage, n.serves, n.shards})
 	rekey.feeds, n.feeds = merged, direct
 	dealt, readers := n.feed(rekey), map[*ir.Unit]bool{}
 	for _, e := range merged {
@@ -170,7 +194,8 @@ func (pl *placer) addDelivery() {
 			delivery.feed(n)
 		}
 	}
-	if delivery.feeds == nil { // with nothing to publish, it must still tell the time
+	// With nothing to publish, it must still tell the time.
+	if !slices.ContainsFunc(delivery.feeds, func(e *edge) bool { return !pl.plan.Site(e.from.site).Leaves }) {
 		delivery.feed(pl.node(plan.Source, pl.plan.Control, 0))
 	}
 }
@@ -197,10 +222,10 @@ func (pl *placer) neededFields(readers []*ir.Unit, schema *event.Schema) []strin
 		if !slices.Contains(unit.Inputs, schema) {
 			continue
 		}
-		needed, known := pl.fields[unitType{unit, schema}]
+		needed, known := pl.fields[cost.UnitType{Unit: unit, Schema: schema}]
 		if !known {
 			needed = ir.NeededFields(unit.Statements, schema)
-			pl.fields[unitType{unit, schema}] = needed
+			pl.fields[cost.UnitType{Unit: unit, Schema: schema}] = needed
 		}
 		slots = append(slots, needed...)
 	}

@@ -90,6 +90,9 @@ func (pl *placer) consider(c *choice) error {
 	s, hints := c.Statements[0], pl.hints[c.ID]
 	c.strategy, c.why, c.mark = plan.Push, map[plan.Strategy]string{}, pl.Pace.Mark
 	wanted := cmp.Or(plan.Strategy(hints.Strategy), pl.Forced)
+	if kept := pl.pasts[c.ID].kept; pl.Stay && kept != nil && wanted == "" {
+		wanted = kept.Strategy
+	}
 	trigger, noTrigger := locality.FindTrigger(s, func(filter int) float64 { return pl.Model.Rate(&c.Demand, filter) })
 	watch, noWatch := locality.FindWatch(s)
 	if noTrigger != nil {
@@ -131,6 +134,9 @@ func (pl *placer) consider(c *choice) error {
 
 // rulesOut says why a sound pull or monitor is not to be had.
 func (pl *placer) rulesOut(c *choice, wanted plan.Strategy) string {
+	if why := pl.mustPush(c.Unit); why != "" {
+		return why
+	}
 	if wanted == plan.Push {
 		return pushAsked
 	}

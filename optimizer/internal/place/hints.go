@@ -31,8 +31,11 @@ func (pl *placer) readHints() error {
 			merged.Pos, merged.Weights = cmp.Or(merged.Pos, own.Pos), own.Weights
 			merged.Strategy, merged.Coordinator = cmp.Or(merged.Strategy, own.Strategy), cmp.Or(merged.Coordinator, own.Coordinator)
 		}
-		if pl.Forced == plan.Push && pulls(merged) {
+		if (pl.Forced == plan.Push || pl.mustPush(unit) != "") && pulls(merged) {
 			merged.Strategy = string(plan.Push)
+		}
+		if past := &pl.pasts[unit.ID]; past.pinned && past.bySite() && merged.Gathers() {
+			return diag.List{diag.Errorf(merged.Pos, "%s has state at each site that cannot be rebuilt, so it must stay there; to reset it, give it another name", unit.Statements[0].Name)}
 		}
 		if _, err := pl.weights(merged); err != nil {
 			return err
@@ -47,7 +50,7 @@ func pulls(hints *ir.Hints) bool {
 }
 
 func (pl *placer) checkSite(hints *ir.Hints, site string) error {
-	if site == "" || pl.plan.Site(site) != nil {
+	if planned := pl.plan.Site(site); site == "" || planned != nil && !planned.Leaves {
 		return nil
 	}
 	return diag.List{diag.Errorf(hints.Pos, "there is no site %q; the sites are %s", site, strings.Join(pl.Network.Sites(), ", "))}

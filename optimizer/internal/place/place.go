@@ -18,12 +18,16 @@ import (
 type Options struct {
 	Network *network.Network
 	// Rate gives that of an input type at a site.
-	Rate  func(site int, schema *event.Schema) float64
-	Model cost.Model
-	Pace  cost.Pace
+	Rate    func(site int, schema *event.Schema) float64
+	Model   cost.Model
+	Assumed cost.Assumed // for what the model cannot know
+	Pace    cost.Pace
 	// Forced, if set, takes the place of the cost model. Pull stands for pull or monitor, wherever either is sound.
 	Forced    plan.Strategy
 	Retention time.Duration // zero is for ever
+	Base      *Base         // nil for a first version
+	// Stay leaves each kept statement where and how the base has it.
+	Stay bool
 }
 
 // A node is a fragment while the plan is being made.
@@ -42,6 +46,7 @@ type place struct {
 	site   string
 	stage  int
 	serves string
+	shards int // if they are not the plan's
 }
 
 type placer struct {
@@ -49,17 +54,14 @@ type placer struct {
 	plan    *plan.Plan
 	program *ir.Program
 	sites   map[string]int
-	hints   []*ir.Hints // by unit
-	choices []*choice   // by unit; nil for one with nothing to choose
+	hints   []*ir.Hints   // by unit
+	pasts   []past        // by unit
+	hosts   map[int][]int // the fragments of the base, by its units
+	choices []*choice     // by unit; nil for one with nothing to choose
 	// What has been worked out for a unit and a type: its selectivity, and the fields that it needs.
-	passes map[unitType]float64
-	fields map[unitType][]int
+	passes map[cost.UnitType]float64
+	fields map[cost.UnitType][]int
 	graph
-}
-
-type unitType struct {
-	*ir.Unit
-	*event.Schema
 }
 
 type graph struct {
@@ -77,10 +79,13 @@ type graph struct {
 func Place(p *plan.Plan, program *ir.Program, options Options) error {
 	pl := &placer{
 		Options: options, plan: p, program: program, sites: map[string]int{}, choices: make([]*choice, len(program.Units)),
-		passes: map[unitType]float64{}, fields: map[unitType][]int{},
+		passes: map[cost.UnitType]float64{}, fields: map[cost.UnitType][]int{},
 	}
 	for i, site := range p.Sites {
 		pl.sites[site.Name] = i
+	}
+	if err := pl.recall(); err != nil {
+		return err
 	}
 	if err := pl.readHints(); err != nil {
 		return err
@@ -97,6 +102,9 @@ func Place(p *plan.Plan, program *ir.Program, options Options) error {
 	}
 	if p.Estimate.Bytes += pl.upkeep; pl.Forced == plan.Central {
 		p.Estimate.Bytes = p.Estimate.Central
+	}
+	if pl.Base != nil {
+		pl.succeed()
 	}
 	return pl.connect()
 }
@@ -121,6 +129,7 @@ func (pl *placer) build(final bool) error {
 		}
 		for _, s := range unit.Statements {
 			decision.Name, decision.Identity, decision.Unit = s.Name, int64(s.Identity), unit.ID
+			decision.Born, decision.From, decision.Observed = plan.AtCutover, plan.AtCutover, pl.Assumed.Observed[unit]
 			pl.plan.Statements[s.Rank] = decision
 		}
 	}
@@ -212,10 +221,10 @@ func (pl *placer) suppliers(unit *ir.Unit) (nodes []*node) {
 }
 
 func (pl *placer) selectivity(unit *ir.Unit, schema *event.Schema) float64 {
-	part, known := pl.passes[unitType{unit, schema}]
+	part, known := pl.passes[cost.UnitType{Unit: unit, Schema: schema}]
 	if !known {
 		part = pl.Model.Selectivity(unit, schema)
-		pl.passes[unitType{unit, schema}] = part
+		pl.passes[cost.UnitType{Unit: unit, Schema: schema}] = part
 	}
 	return part
 }
@@ -252,6 +261,9 @@ func (pl *placer) settle(n *node, unit *ir.Unit, rate float64) {
 
 func (pl *placer) maySplitBySite(unit *ir.Unit) bool {
 	hints := pl.hints[unit.ID]
+	if past := &pl.pasts[unit.ID]; past.pinned && unit.BySite {
+		return past.bySite()
+	}
 	return unit.BySite && !hints.Gathers() && (pl.Forced != plan.Push || hints.Strategy != "") && pl.Forced != plan.Central
 }
 
@@ -266,10 +278,8 @@ func (pl *placer) place(unit *ir.Unit, final bool) (decision plan.Statement, err
 			pl.host(supplier, unit, supplier)
 		}
 		decision = plan.Statement{Strategy: plan.Local, Reason: "it looks at one event at a time, so it runs wherever the event arises"}
-	case pl.maySplitBySite(unit) && !derived(suppliers) && len(suppliers) > 0:
-		for _, source := range suppliers {
-			pl.host(pl.node(plan.Rules, source.site, 1), unit, source)
-		}
+	case pl.maySplitBySite(unit) && !derived(suppliers) && (len(suppliers) > 0 || pl.pasts[unit.ID].pinned):
+		pl.splitBySite(unit, suppliers)
 		decision = plan.Statement{Strategy: plan.Local, Reason: "it is keyed by @site, so each site runs it on its own events"}
 	default:
 		decision, err = pl.coordinate(unit, suppliers, final)
@@ -278,6 +288,23 @@ func (pl *placer) place(unit *ir.Unit, final bool) (decision plan.Statement, err
 		return plan.Statement{Strategy: plan.Central, Coordinator: pl.roots[0].site, Reason: "every event is sent, whole, to one site, as was asked"}, err
 	}
 	return decision, err
+}
+
+// splitBySite runs a unit at each site. The control site stands in for one that leaves, so that its timers still fire.
+func (pl *placer) splitBySite(unit *ir.Unit, sources []*node) {
+	at := func(site string) *node {
+		own := place{kind: plan.Rules, site: site, stage: 1, shards: pl.pinnedShards(unit)}
+		if planned := pl.plan.Site(site); planned == nil || planned.Leaves {
+			own.site, own.serves = pl.plan.Control, site
+		}
+		return pl.find(own)
+	}
+	for _, source := range sources {
+		pl.host(at(source.site), unit, source)
+	}
+	for _, site := range pl.departed(unit) {
+		pl.host(at(site), unit)
+	}
 }
 
 // coordinate places a unit at one site.
@@ -305,16 +332,16 @@ func (pl *placer) coordinate(unit *ir.Unit, suppliers []*node, final bool) (plan
 		decision.Strategy, decision.Bytes, decision.Cost = plan.Push, sent.bytes, sent.cost
 		pl.explain(&decision, unit, sites)
 	}
-	stage := pl.firstStage
+	at := place{kind: plan.Rules, site: decision.Coordinator, stage: pl.firstStage, shards: pl.pinnedShards(unit)}
 	for _, supplier := range suppliers {
 		// Within a fragment, an event reaches only the shard in which it arose.
-		if supplier.kind == plan.Rules && supplier.site == decision.Coordinator && pl.plan.Shards == 1 {
-			stage = max(stage, supplier.stage)
+		if supplier.kind == plan.Rules && supplier.site == decision.Coordinator && pl.plan.Shards == 1 && supplier.shards+at.shards == 0 {
+			at.stage = max(at.stage, supplier.stage)
 		} else {
-			stage = max(stage, supplier.stage+1)
+			at.stage = max(at.stage, supplier.stage+1)
 		}
 	}
-	pl.host(pl.node(plan.Rules, decision.Coordinator, stage), unit, suppliers...)
+	pl.host(pl.find(at), unit, suppliers...)
 	return decision, nil
 }
 
@@ -324,8 +351,10 @@ func (pl *placer) coordinator(unit *ir.Unit, suppliers []*node, sites []string) 
 		return pl.roots[0].site
 	case asked != "":
 		return asked
-	case len(sites) == 1:
+	case len(sites) == 1 && !pl.plan.Site(sites[0]).Leaves:
 		return sites[0]
+	case pl.Stay && pl.pasts[unit.ID].coordinator != "":
+		return pl.pasts[unit.ID].coordinator
 	case pl.choices[unit.ID] != nil:
 		return pl.plan.Sites[pl.choices[unit.ID].coordinator].Name
 	}
@@ -357,7 +386,7 @@ func (pl *placer) pushPrice(unit *ir.Unit, suppliers []*node, coordinator int) p
 	c := pl.choices[unit.ID]
 	own := cmp.Or(c, &choice{Demand: pl.demand(unit, suppliers)})
 	if c == nil {
-		own.parcels = cost.Assumed{}.Push(&own.Demand)
+		own.parcels = pl.Assumed.Push(&own.Demand)
 	}
 	sent := pl.price(ledger{}.extra(len(pl.plan.Sites), own), coordinator)
 	if c == nil {
@@ -377,8 +406,11 @@ func (pl *placer) cheapest(suppliers []*node, rates []float64) string {
 		}
 	}
 	const rounding = 1e-12
-	best := 0
+	best := slices.IndexFunc(pl.plan.Sites, func(s plan.Site) bool { return !s.Leaves })
 	for site, total := range costs {
+		if pl.plan.Sites[site].Leaves {
+			continue
+		}
 		if total < costs[best]*(1-rounding) || total <= costs[best]*(1+rounding) && pl.Network.Between(site, control) < pl.Network.Between(best, control) {
 			best = site
 		}

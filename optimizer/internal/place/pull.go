@@ -28,7 +28,7 @@ func (pl *placer) pull(unit *ir.Unit, coordinator string, sources []*node) error
 	var all []*event.Schema
 	rate := 0.0
 	for _, source := range sources {
-		history := pl.find(place{plan.History, source.site, historyStage, coordinator})
+		history := pl.find(place{plan.History, source.site, historyStage, coordinator, 0})
 		types := slices.DeleteFunc(slices.Clone(unit.Inputs), func(schema *event.Schema) bool { _, arises := source.born[schema]; return !arises })
 		events := carry(source, history)
 		events.types, all, rate = ir.SortedSet(append(events.types, types...)), append(all, types...), rate+pl.rate(source, unit)

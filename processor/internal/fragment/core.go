@@ -30,10 +30,12 @@ type core interface {
 type setting struct {
 	Options
 	plan     *plan.Bound
+	task     plan.Task
 	fragment *plan.Fragment
 	shard    int
 	in       []plan.Lane // none for a source
-	lanes    []*lane
+	held     []*lane     // what has come on each input
+	life     *life
 	out      *outputs
 }
 

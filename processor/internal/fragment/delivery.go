@@ -1,40 +1,84 @@
 package fragment
 
 import (
+	"encoding/binary"
 	"time"
 
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/eventjson"
-	"insitu/internal/ir"
+	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
 
 // A delivery copies detections from the result lanes without merging them, so
 // that a lane from a site that is cut off delays no other.
 //
+// Its mark says that all detections within it have come, those of earlier versions too. So its last
+// lane, if its version has a base, brings the marks of the base's delivery, and it hands on its own.
+//
 // Its output cannot be told apart by a mark, so it relies on a snapshot at every commit.
 type delivery struct {
 	inputs
-	program     *ir.Program
+	plan *plan.Bound
+	in   []plan.Lane
+	life *life
+
 	detections  []Detection
 	bytes       int
 	mark, taken int64
+	settled     bool // as last taken
+	handed      bool // the mark as last taken has been handed on
 	counts      wire.Counts
 }
 
-func (d *delivery) Receive(lane int, offset int64, block []byte) error {
-	return d.receive(lane, offset, block, event.NoMark)
+func newDelivery(p *plan.Bound, task plan.Task, state *wire.ShardState, committed wire.Progress) *delivery {
+	in, _ := p.LanesOf(task)
+	return &delivery{
+		inputs: newInputs(state.Cursors), plan: p, in: in, life: newLife(p, &p.Fragments[task.Fragment], state),
+		mark: committed.Mark, taken: committed.Mark, settled: committed.Settled, counts: committed.Counts,
+	}
 }
 
-func (d *delivery) Wants(int) bool { return !d.Full() }
-func (d *delivery) Full() bool     { return d.bytes >= CommitBytes }
-func (d *delivery) Unsaved() bool  { return d.moved }
-func (d *delivery) Mark() int64    { return d.mark }
-func (d *delivery) StateSize() int { return 0 }
+func (d *delivery) Receive(lane int, offset int64, record []byte) error {
+	block, err := d.receive(lane, offset, record, event.NoMark)
+	if err != nil {
+		return err
+	}
+	for _, cutover := range block.Cutovers {
+		d.life.hear(cutover)
+	}
+	return nil
+}
+
+func (d *delivery) Wants(int) bool    { return !d.Full() }
+func (d *delivery) Full() bool        { return d.bytes >= CommitBytes }
+func (d *delivery) Unsaved() bool     { return d.moved }
+func (d *delivery) Mark() int64       { return d.mark }
+func (d *delivery) StateSize() int    { return 0 }
+func (d *delivery) Epoch() wire.Epoch { return wire.Epoch{From: event.NoMark} }
+
+// fromBase reports whether a lane is that of the base's marks.
+func (d *delivery) fromBase(lane int) bool { return d.plan.Base > 0 && lane == len(d.lanes)-1 }
+
+func (d *delivery) Over(lane int) bool {
+	return d.lanes[lane].cursor.Mark == event.Forever || d.fromBase(lane) && d.life.first()
+}
+
+// Slowest passes over a lane that will bring nothing.
+func (d *delivery) Slowest() int {
+	slowest := 0
+	for i, l := range d.lanes {
+		if !d.Over(i) && (l.mark < d.lanes[slowest].mark || d.Over(slowest)) && (!d.fromBase(i) || d.life.begin != event.Forever) {
+			slowest = i
+		}
+	}
+	return slowest
+}
 
 func (d *delivery) Step() (bool, error) {
-	for _, l := range d.lanes {
+	own, earlier := event.Forever, event.Forever
+	for i, l := range d.lanes {
 		for _, block := range l.blocks {
 			for _, entry := range block.Entries {
 				if err := d.add(&entry); err != nil {
@@ -43,33 +87,66 @@ func (d *delivery) Step() (bool, error) {
 			}
 			block.Entries = nil
 		}
-		l.settle()
+		if l.settle(); !d.fromBase(i) {
+			own = min(own, l.mark)
+		} else if !d.life.first() {
+			earlier = l.mark
+		}
 	}
-	d.mark = d.lowestMark()
+	switch begin := d.life.begin; {
+	case d.life.first():
+		d.mark = own
+	case earlier >= begin && begin != event.Forever:
+		d.mark = min(max(own, begin), earlier)
+	}
 	return false, nil
 }
 
 func (d *delivery) add(entry *wire.Entry) error {
-	if entry.Route >= len(d.program.Statements) {
+	program := d.plan.Program
+	if entry.Route >= len(program.Statements) {
 		return wire.ErrDamaged
 	}
-	text, err := eventjson.Stamped(entry.Data, entry.Stamp.Time, engine.RowID(d.program, d.program.Statements[entry.Route], &entry.Stamp))
-	d.detections, d.bytes = append(d.detections, Detection{entry.Stamp.AppendKey(nil), text}), d.bytes+len(text)
+	text, err := eventjson.Stamped(entry.Data, entry.Stamp.Time, engine.RowID(program, program.Statements[entry.Route], &entry.Stamp))
+	// Rows of two versions may have one stamp. The older comes first.
+	order := binary.BigEndian.AppendUint32(entry.Stamp.AppendKey(nil), uint32(d.plan.Version))
+	d.detections, d.bytes = append(d.detections, Detection{order, text}), d.bytes+len(text)
 	return err
 }
 
+// isSettled is true once the base has delivered all, and so has any site that leaves.
+func (d *delivery) isSettled() bool {
+	for i := range d.lanes {
+		if (d.fromBase(i) || d.plan.Site(d.in[i].From).Leaves) && !d.Over(i) {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *delivery) owesMark() bool { return d.mark >= d.life.end && (d.mark > d.taken || !d.handed) }
+func (d *delivery) Urgent() bool   { return d.settled != d.isSettled() || d.owesMark() && !d.handed }
+
 func (d *delivery) Due() (time.Time, bool) {
-	return time.Time{}, d.detections != nil || d.mark > d.taken
+	return time.Time{}, d.detections != nil || d.mark > d.taken || d.Urgent()
 }
 
 func (d *delivery) Take(time.Time, bool) Output {
 	d.counts.Detections += int64(len(d.detections))
-	out := Output{Detections: d.detections, Mark: d.mark, Counts: d.counts}
+	d.settled = d.isSettled()
+	out := Output{Detections: d.detections, Mark: d.mark, Complete: event.NoMark, Save: true, Settled: d.settled, Drained: event.NoMark, Counts: d.counts}
+	// Past the end, only the next version can say that all is there.
+	if complete := min(d.mark, d.life.end); complete > d.taken {
+		out.Complete = complete
+	}
+	if d.owesMark() {
+		out.Handover, d.handed = (&wire.BlockWriter{Start: d.life.end}).Flush(d.mark), true
+	}
 	d.detections, d.bytes, d.taken = nil, 0, d.mark
 	return out
 }
 
 func (d *delivery) Snapshot() []byte {
 	d.moved = false
-	return wire.ShardStateFormat.Append(nil, &wire.ShardState{Start: event.NoMark, Mark: d.mark, Cursors: d.Cursors()})
+	return wire.ShardStateFormat.Append(nil, &wire.ShardState{Start: event.NoMark, Mark: d.mark, Cursors: d.Cursors(), Cutovers: d.life.cutovers})
 }

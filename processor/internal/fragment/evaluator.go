@@ -91,7 +91,9 @@ func (e *evaluator) feed(l *lane, entry *wire.Entry) error {
 	id := unitKey{request.Rule, request.Key}
 	in := e.instances[id]
 	if in == nil {
-		in = e.newInstance(id)
+		if in = e.newInstance(id); e.life.phase >= draining {
+			e.retireOne(in)
+		}
 		err = in.engine.Start(request.From)
 	}
 	in.until = request.Until
@@ -152,7 +154,7 @@ func (e *evaluator) advance(mark int64) error {
 		return err
 	}
 	for timer := e.agenda.Take(mark); timer != nil; timer = e.agenda.Take(mark) {
-		if err := e.wake(timer.Owner, mark); err != nil {
+		if err := e.rouse(timer.Owner, mark); err != nil {
 			return err
 		}
 	}
@@ -180,8 +182,8 @@ func (e *evaluator) play(mark int64) error {
 
 var errUnasked = fmt.Errorf("%w: a site has sent an event that no request covers", wire.ErrDamaged)
 
-// wake advances an instance inside its span, or drops one that no later reply could catch up.
-func (e *evaluator) wake(in *instance, mark int64) error {
+// rouse advances an instance inside its span, or drops one that no later reply could catch up.
+func (e *evaluator) rouse(in *instance, mark int64) error {
 	if mark > in.until+1 {
 		delete(e.instances, in.unitKey)
 		e.units[in.unit].size -= in.size
@@ -216,6 +218,30 @@ func (e *evaluator) emit() {
 		e.out.detect(&e.detections[i])
 	}
 	e.born, e.detections = nil, nil
+}
+
+// A pulled unit is rebuilt from history, so it neither inherits nor hands over.
+func (e *evaluator) wake(*ir.Unit, [][]byte) error                       { return nil }
+func (e *evaluator) bequeath(*engine.Bequest, *ir.Unit, *ir.Unit) []byte { return nil }
+
+func (e *evaluator) retire() {
+	for _, in := range e.instances {
+		e.retireOne(in)
+	}
+}
+
+func (e *evaluator) retireOne(in *instance) {
+	in.engine.Retire(e.life.end, e.life.halt, e.life.change.Retiring)
+}
+
+// open cannot know the partial matches of keys that have not been pulled, so it waits until any would have ended.
+func (e *evaluator) open(mark int64) bool {
+	for id, unit := range e.units {
+		if s, rule := unit.Statements[0], e.plan.Pulled[id]; e.life.change.Retiring[s.Rank] && engine.CanStayOpen(s) && mark <= e.life.end+rule.Before+rule.After {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *evaluator) size() (items int) {

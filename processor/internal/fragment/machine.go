@@ -1,5 +1,5 @@
 // Package fragment holds the state machines that run a plan's tasks. Blocks go
-// in and records come out; there is no goroutine or clock, and no I/O but Options.Replay.
+// in and records come out; there is no goroutine or clock, and no I/O but through the functions in Options.
 package fragment
 
 import (
@@ -18,18 +18,23 @@ const CommitBytes = 4 << 20
 // Machine is a task without its I/O. After an error, or output that was taken and not committed, discard it.
 //
 // Its input lanes are those of Plan.LanesOf, in that order; a source has one, the log.
+// The delivery of a version with a base has one more: the handover of the base's delivery.
 type Machine interface {
 	// Receive takes the next block of a lane, and Reach ends a run of those.
 	Receive(lane int, offset int64, block []byte) error
 	Reach(lane int, topicID []byte, next int64)
 	// Wants reports whether more of a lane should be fetched.
 	Wants(lane int) bool
+	// Over reports whether nothing more is needed of a lane, ever.
+	Over(lane int) bool
 	// Step does a bounded amount of work, and reports whether there is more to do.
 	Step() (more bool, err error)
 	// Due returns when there will be output to take, if nothing else happens.
 	Due() (at time.Time, ok bool)
 	// Full reports whether Step waits for Take.
 	Full() bool
+	// Urgent reports whether a cutover waits for the output.
+	Urgent() bool
 	// Take returns the output since the last call. With hurry, no bare mark is held back.
 	Take(now time.Time, hurry bool) Output
 	// Unsaved reports whether Snapshot can be called and would differ from the last.
@@ -40,6 +45,8 @@ type Machine interface {
 	Slowest() int
 	Mark() int64
 	StateSize() int
+	// Epoch returns the statistics since the last call.
+	Epoch() wire.Epoch
 }
 
 // Output is what one transaction must hold.
@@ -47,8 +54,21 @@ type Output struct {
 	Blocks     [][][]byte // by output lane
 	Letters    [][]byte
 	Detections []Detection
-	Mark       int64
-	Counts     wire.Counts
+	Handover   [][]byte // for the next version
+	// Complete is, from a delivery, a mark within which all versions have delivered all; or event.NoMark.
+	Complete int64
+	// Save is set if a snapshot must be part of the transaction.
+	Save bool
+
+	Mark    int64
+	Settled bool
+	Drained int64
+	Counts  wire.Counts
+}
+
+// Progress returns the record that the transaction ends with.
+func (o *Output) Progress() wire.Progress {
+	return wire.Progress{Mark: o.Mark, Settled: o.Settled, Drained: o.Drained, Counts: o.Counts}
 }
 
 // Detection is a record for the detections topic.
@@ -66,17 +86,28 @@ type Options struct {
 	Replay func(lane int, offset int64, visit func(block []byte) (more bool, err error)) error
 	// CacheBytes is the memory in which a time machine keeps its latest events, to spare it replays.
 	CacheBytes int
+
+	// Cutovers are, for a source, those that lie in its log before where it starts to read.
+	Cutovers []wire.Cutover
+	// Successor returns a version that has been committed.
+	Successor func(version int) (*plan.Bound, error)
+	// Inherit waits for what a task of the base hands over.
+	Inherit func(site string, task int) (*wire.Bequest, error)
 }
 
-// OldestOffset is a source's first cursor: whatever the log still has.
+// OldestOffset is a source's first cursor: wherever the log has the plan's From or, with none, its oldest.
 const OldestOffset = -1
 
 // New returns the machine of a task, given its last snapshot and progress, or nil for both.
 func New(p *plan.Bound, task plan.Task, options Options, snapshot []byte, progress *wire.Progress) (Machine, error) {
 	kind := p.Fragments[task.Fragment].Kind
 	in, _ := p.LanesOf(task)
-	state := &wire.ShardState{Start: event.NoMark, Mark: event.NoMark}
-	for range in {
+	state := &wire.ShardState{Start: event.NoMark, Mark: event.NoMark, Drained: event.NoMark}
+	lanes := len(in)
+	if kind == plan.Delivery && p.Base > 0 {
+		lanes++
+	}
+	for range lanes {
 		state.Cursors = append(state.Cursors, wire.Cursor{Mark: event.NoMark})
 	}
 	if kind == plan.Source {
@@ -93,7 +124,7 @@ func New(p *plan.Bound, task plan.Task, options Options, snapshot []byte, progre
 		}
 	}
 	if kind == plan.Delivery {
-		return &delivery{inputs: newInputs(state.Cursors), program: p.Program, mark: committed.Mark, taken: committed.Mark, counts: committed.Counts}, nil
+		return newDelivery(p, task, state, committed), nil
 	}
 	return newShard(p, task, options, state, engineState, committed)
 }

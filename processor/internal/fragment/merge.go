@@ -63,14 +63,14 @@ func newInputs(cursors []wire.Cursor) inputs {
 }
 
 // receive adds a block to a lane, without its entries that are within the mark already reached.
-func (in *inputs) receive(index int, offset int64, record []byte, reached int64) error {
+func (in *inputs) receive(index int, offset int64, record []byte, reached int64) (*wire.Block, error) {
 	block, err := wire.DecodeBlock(record)
 	if err != nil {
-		return fmt.Errorf("offset %d: %w", offset, err)
+		return nil, fmt.Errorf("offset %d: %w", offset, err)
 	}
 	l := in.lanes[index]
 	if block.Mark < l.mark || len(block.Entries) > 0 && block.Entries[0].Stamp.Within(l.mark) {
-		return fmt.Errorf("offset %d: %w: it goes back in time", offset, wire.ErrDamaged)
+		return nil, fmt.Errorf("offset %d: %w: it goes back in time", offset, wire.ErrDamaged)
 	}
 	for len(block.Entries) > 0 && block.Entries[0].Stamp.Within(reached) {
 		block.Entries = block.Entries[1:]
@@ -79,7 +79,7 @@ func (in *inputs) receive(index int, offset int64, record []byte, reached int64)
 	held := heldBlock{block, offset, len(record) + entryBytes*(1+len(block.Entries))}
 	l.blocks, l.bytes = append(l.blocks, held), l.bytes+held.bytes
 	l.start, l.mark = block.Start, block.Mark
-	return nil
+	return block, nil
 }
 
 // Reach says that a lane has no block to come below next. Call it after each run of Receive.

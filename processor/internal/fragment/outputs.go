@@ -3,6 +3,7 @@ package fragment
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 	"time"
 
 	"insitu/internal/engine"
@@ -17,6 +18,11 @@ import (
 // committed mark: that is a replay, and has been written before.
 type outputs struct {
 	options   Options
+	life      *life
+	origin    bool       // events arise here, rather than pass through
+	cargo     plan.Cargo // of its pulls
+	tally     tally
+	handover  [][]byte
 	committed int64
 	lanes     []*outLane
 	routes    [][]route    // by schema
@@ -46,9 +52,10 @@ type route struct {
 	lanes  []*outLane     // by shard
 }
 
-func newOutputs(p *plan.Bound, lanes []plan.Lane, options Options, progress wire.Progress) *outputs {
-	o := &outputs{options: options, committed: progress.Mark, counts: progress.Counts.Clone(), routes: make([][]route, len(p.Program.Schemas))}
-	o.pulls = make([][]*outLane, len(p.Program.Units))
+func newOutputs(s *setting, lanes []plan.Lane, progress wire.Progress) *outputs {
+	p, options := s.plan, s.Options
+	o := &outputs{options: options, life: s.life, tally: newTally(p), committed: progress.Mark, counts: progress.Counts.Clone(), routes: make([][]route, len(p.Program.Schemas))}
+	o.pulls, o.origin = make([][]*outLane, len(p.Program.Units)), s.fragment.Kind != plan.Rekey && s.fragment.Kind != plan.Gather
 	if o.replayed.Types = map[string]int64{}; o.counts.Types == nil {
 		o.counts.Types = map[string]int64{}
 	}
@@ -65,6 +72,7 @@ func newOutputs(p *plan.Bound, lanes []plan.Lane, options Options, progress wire
 		case p.Cargo(channel) == plan.Detections:
 			o.results = o.lanes[i]
 		case p.Cargo(channel) != plan.Events:
+			o.cargo = p.Cargo(channel)
 			for _, unit := range channel.Readers {
 				o.pulls[unit] = append(o.pulls[unit], o.lanes[i])
 			}
@@ -72,13 +80,39 @@ func newOutputs(p *plan.Bound, lanes []plan.Lane, options Options, progress wire
 			o.addRoutes(p, lane.Channel, o.lanes[i:i+p.Fragments[channel.To].Shards])
 		}
 	}
+	for _, cutover := range s.life.cutovers {
+		if cutover.Version == p.Version || cutover.Version == s.life.successor {
+			o.announce(cutover)
+		}
+	}
 	return o
+}
+
+// announce has each lane's next block carry a cutover.
+func (o *outputs) announce(cutover wire.Cutover) {
+	cutover.Leaves = false
+	for _, lane := range o.lanes {
+		lane.Cutovers = append(lane.Cutovers, cutover)
+	}
+}
+
+func (o *outputs) hasNews() bool {
+	return slices.ContainsFunc(o.lanes, func(lane *outLane) bool { return lane.Cutovers != nil })
+}
+
+// sees is asked once for each unit whose filters an event passes.
+func (o *outputs) sees(unit *ir.Unit, ev *event.Event) bool {
+	if o.origin {
+		o.tally.of(unit).passed[slices.Index(unit.Inputs, ev.Schema)]++
+	}
+	return o.life.reads(unit, ev)
 }
 
 func (o *outputs) addRoutes(p *plan.Bound, channel int, lanes []*outLane) {
 	var router *engine.Router
 	if readers := p.Channels[channel].Readers; len(readers) > 0 {
 		router = engine.NewRouter(p.Program, p.Units(readers), len(lanes))
+		router.Sees = o.sees
 	}
 	for i, r := range p.Channels[channel].Routes {
 		id := p.Program.Schema(r.Type).ID
@@ -104,6 +138,9 @@ func (o *outputs) route(ev *event.Event) {
 	if ev.Stamp.Within(o.committed) {
 		return
 	}
+	if o.origin {
+		o.tally.born[ev.Schema.ID]++
+	}
 	for _, r := range o.routes[ev.Schema.ID] {
 		shards := uint64(1)
 		if r.router != nil {
@@ -127,6 +164,7 @@ func signal[T any](o *outputs, unit *ir.Unit, stamp *event.Stamp, format wire.Fo
 	if stamp.Within(o.committed) {
 		return
 	}
+	o.tally.of(unit).signals[o.cargo]++
 	o.scratch = format.AppendBare(o.scratch[:0], value)
 	for _, lane := range o.pulls[unit.ID] {
 		o.add(lane, stamp, unit.ID, unit.Statements[0].Name)
@@ -146,7 +184,7 @@ func (o *outputs) add(lane *outLane, stamp *event.Stamp, route int, name string)
 }
 
 func (o *outputs) detect(d *engine.Detection) {
-	if d.Row.Stamp.Within(o.committed) {
+	if d.Row.Stamp.Within(o.committed) || o.life.phase == shadow {
 		return
 	}
 	var err error
@@ -162,7 +200,7 @@ func (o *outputs) detect(d *engine.Detection) {
 type UnwrittenError struct{ error }
 
 func (o *outputs) fault(f engine.Fault) {
-	if !f.Cause.Within(o.committed) {
+	if !f.Cause.Within(o.committed) && o.life.phase != shadow {
 		o.counts.Faults++
 		o.options.Faulted(f)
 	}
@@ -183,12 +221,20 @@ func (o *outputs) bareAt(lane *outLane) time.Time {
 	return lane.written.Add(lane.interval)
 }
 
+// markOf returns the mark that a lane is to get. The delivery need not wait for a task that has drained.
+func (o *outputs) markOf(lane *outLane, mark int64) int64 {
+	if lane == o.results && o.life.phase == drained {
+		return event.Forever
+	}
+	return mark
+}
+
 func (o *outputs) due(mark int64) (at time.Time, ok bool) {
 	if mark > o.committed {
 		return time.Time{}, true
 	}
 	for _, lane := range o.lanes {
-		if lane.mark < mark && (!ok || o.bareAt(lane).Before(at)) {
+		if lane.mark < o.markOf(lane, mark) && (!ok || o.bareAt(lane).Before(at)) {
 			at, ok = o.bareAt(lane), true
 		}
 	}
@@ -196,12 +242,12 @@ func (o *outputs) due(mark int64) (at time.Time, ok bool) {
 }
 
 func (o *outputs) take(mark int64, now time.Time, hurry bool) Output {
-	out := Output{Blocks: make([][][]byte, len(o.lanes)), Letters: o.letters, Mark: mark, Counts: o.counts.Clone()}
+	out := Output{Blocks: make([][][]byte, len(o.lanes)), Letters: o.letters, Handover: o.handover, Complete: event.NoMark, Mark: mark, Counts: o.counts.Clone()}
 	for i, lane := range o.lanes {
-		if lane.Size() > 0 || lane.mark < mark && (hurry || !now.Before(o.bareAt(lane))) {
+		if mark := o.markOf(lane, mark); lane.Size() > 0 || lane.Cutovers != nil || lane.mark < mark && (hurry || !now.Before(o.bareAt(lane))) {
 			out.Blocks[i], lane.mark, lane.written = lane.Flush(mark), mark, now
 		}
 	}
-	o.committed, o.letters, o.size = mark, nil, 0
+	o.committed, o.letters, o.handover, o.size = mark, nil, nil, 0
 	return out
 }

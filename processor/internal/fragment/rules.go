@@ -3,9 +3,10 @@ package fragment
 import (
 	"fmt"
 
+	"insitu/internal/change"
 	"insitu/internal/engine"
 	"insitu/internal/event"
-	"insitu/internal/eventjson"
+	"insitu/internal/ir"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
@@ -13,15 +14,16 @@ import (
 // A reader decodes the events of a log, or of lanes that carry rows.
 type reader struct {
 	*setting
-	site    *plan.Site
-	decoder *eventjson.Decoder // of a source
-	event   event.Event
+	site *plan.Site
+	// A source decodes what lies before its cutover as the rules of that time would have.
+	decoder, past *change.Decoder
+	event         event.Event
 }
 
 func newReader(s *setting) *reader {
 	r := &reader{setting: s, site: s.plan.Site(s.fragment.Site)}
 	if s.fragment.Kind == plan.Source {
-		r.decoder = eventjson.NewDecoder(s.plan.Program)
+		r.decoder, r.past = change.NewDecoder(s.plan.Program, nil), change.NewDecoder(s.plan.Program, s.plan.Past)
 	}
 	return r
 }
@@ -51,11 +53,22 @@ func (r *reader) readRaw(l *lane, entry *wire.Entry) (*event.Event, error) {
 	if r.event.Stamp = entry.Stamp; entry.Route >= len(inputs) {
 		return nil, l.unreadable(wire.ErrDamaged)
 	}
-	declared, reason := r.decoder.Decode(entry.Data, &r.event)
+	if time := entry.Stamp.Time; time < min(r.site.Since, r.life.begin) || time >= r.life.leaves {
+		return nil, nil
+	}
+	decoder := r.decoder
+	if r.life.phase == shadow {
+		decoder = r.past
+	}
+	declared, reason := decoder.Decode(entry.Data, &r.event)
 	if reason == nil && declared && !r.site.Admits(r.plan.Program, r.event.Schema) {
 		reason = fmt.Errorf("%s is not among the types of site %s", r.event.Schema.Name, r.site.Name)
 	}
 	switch counts := r.out.count(&entry.Stamp); {
+	case r.life.phase != live: // the version in force counts it, or rejects it
+		if reason == nil && declared {
+			return &r.event, nil
+		}
 	case reason != nil:
 		r.out.reject(&entry.Stamp, wire.EncodeLetter(r.site.Name, wire.Origin{Input: inputs[entry.Route], Offset: entry.Offset}, entry.Data, reason))
 	case !declared:
@@ -93,10 +106,21 @@ type rules struct {
 }
 
 func newRules(s *setting, born func(*event.Event)) *rules {
-	return &rules{newReader(s), engine.New(s.plan.Program, engine.Options{
+	r := &rules{reader: newReader(s)}
+	r.engine = engine.New(s.plan.Program, engine.Options{
 		Units: s.plan.Units(s.fragment.Units), Shard: s.shard, Shards: s.fragment.Shards, StateLimit: s.StateLimit,
 		Born: born, Detected: s.out.detect, Faulted: s.out.fault,
-	})}
+		Dormant: func(unit *ir.Unit) bool { return !unit.Stateless && s.life.phase == shadow },
+	})
+	return r
+}
+
+func (r *rules) wake(unit *ir.Unit, parcels [][]byte) error { return r.engine.Wake(unit, parcels...) }
+func (r *rules) open(int64) bool                            { return r.engine.Open() > 0 }
+func (r *rules) retire()                                    { r.engine.Retire(r.life.end, r.life.halt, r.life.change.Retiring) }
+
+func (r *rules) bequeath(b *engine.Bequest, donor, heir *ir.Unit) []byte {
+	return r.engine.Bequeath(b, donor, heir)
 }
 
 func (r *rules) feed(l *lane, entry *wire.Entry) error {

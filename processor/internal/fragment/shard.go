@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"insitu/internal/event"
+	"insitu/internal/ir"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
@@ -15,38 +16,61 @@ const stepWork = 8192
 // Between steps it stands exactly at a mark, so a mark is all its progress.
 type shard struct {
 	inputs
-	out  *outputs
-	core core
+	*setting
+	core   core
+	hosted []*ir.Unit
 
-	start int64 // event.NoMark until it has started
-	mark  int64
-	floor int64 // the lowest mark that covers all that has been fed
-	work  int
+	start     int64 // event.NoMark until it has started
+	mark      int64
+	floor     int64 // the lowest mark that covers all that has been fed
+	milestone int64 // the next mark at which its life has work
+	saved     stage
+	work      int
 }
 
 func newShard(p *plan.Bound, task plan.Task, options Options, state *wire.ShardState, coreState []byte, committed wire.Progress) (*shard, error) {
+	f := &p.Fragments[task.Fragment]
 	in, out := p.LanesOf(task)
-	s := &shard{inputs: newInputs(state.Cursors), out: newOutputs(p, out, options, committed), start: state.Start, mark: state.Mark, floor: state.Mark}
+	s := &shard{inputs: newInputs(state.Cursors), hosted: p.Units(f.Units), start: state.Start, mark: state.Mark, floor: state.Mark}
+	s.setting = &setting{Options: options, plan: p, task: task, fragment: f, shard: task.Shard, in: in, held: s.lanes, life: newLife(p, f, state)}
+	s.out = newOutputs(s.setting, out, committed)
 	s.out.begin(s.start)
-	s.core = newCore(&setting{Options: options, plan: p, fragment: &p.Fragments[task.Fragment], shard: task.Shard, in: in, lanes: s.lanes, out: s.out})
+	s.core, s.milestone = newCore(s.setting), event.Forever
 	if s.start == event.NoMark {
+		s.hear(options.Cutovers)
 		return s, nil
 	}
+	if s.life.phase >= draining {
+		if _, err := s.meetSuccessor(); err != nil {
+			return nil, err
+		}
+	}
+	s.milestone, s.saved = s.life.next(s.mark, s.hosted), s.stage()
 	return s, s.core.restore(coreState, s.mark)
 }
 
-func (s *shard) Receive(lane int, offset int64, block []byte) error {
-	return s.receive(lane, offset, block, s.mark)
+func (s *shard) Receive(lane int, offset int64, record []byte) error {
+	reached := s.mark
+	if s.fragment.Kind == plan.Source {
+		reached = max(reached, s.plan.From)
+	}
+	block, err := s.receive(lane, offset, record, reached)
+	if err == nil {
+		s.hear(block.Cutovers)
+	}
+	return err
 }
 
 // Wants is always true of a lane that holds the shard back.
 func (s *shard) Wants(lane int) bool {
 	l := s.lanes[lane]
-	return l.bytes < maxLaneBytes || l.mark <= max(s.mark, s.start) || s.start == event.NoMark && l.mark <= s.inputs.start()
+	return l.bytes < maxLaneBytes || l.mark <= max(s.mark, s.start) || s.start == event.NoMark && l.mark <= s.firstMark()
 }
 
-func (s *shard) Full() bool  { return s.out.size >= CommitBytes }
-func (s *shard) Mark() int64 { return s.mark }
+func (s *shard) Over(lane int) bool { return s.lanes[lane].cursor.Mark == event.Forever || s.halted() }
+func (s *shard) halted() bool       { return s.mark >= s.life.halt }
+func (s *shard) Full() bool         { return s.out.size >= CommitBytes }
+func (s *shard) Mark() int64        { return s.mark }
 
 func (s *shard) StateSize() int {
 	if s.start == event.NoMark {
@@ -55,16 +79,42 @@ func (s *shard) StateSize() int {
 	return s.core.size()
 }
 
+// firstMark returns where the shard starts, or event.NoMark until each lane has had a block.
+func (s *shard) firstMark() int64 {
+	start := s.inputs.start()
+	if start == event.NoMark {
+		return start
+	}
+	switch start = max(start, s.plan.From); {
+	case !s.life.first():
+		start = min(start, s.life.begin)
+	case s.life.leaving:
+		return event.Forever // it has had no part in the deployment, and so none in its start
+	}
+	return min(start, s.life.end)
+}
+
+// reach returns the mark up to which all input has come.
+func (s *shard) reach() int64 {
+	if limit := s.lowestMark(); limit < s.life.leaves {
+		return limit
+	}
+	return event.Forever
+}
+
 func (s *shard) Step() (more bool, err error) {
-	limit := s.lowestMark()
+	limit := s.reach()
 	if s.start == event.NoMark {
-		start := s.inputs.start()
+		start := s.firstMark()
 		if start == event.NoMark || limit < start {
 			return false, nil
 		}
-		if err := s.begin(start); err != nil {
-			return false, err
-		}
+		err = s.begin(start)
+	} else {
+		err = s.age()
+	}
+	if err != nil {
+		return false, err
 	}
 	s.work = 0
 	for merged := s.merge(); ; merged.consume() {
@@ -73,8 +123,8 @@ func (s *shard) Step() (more bool, err error) {
 		if l != nil {
 			target = wire.MarkBefore(&l.head().Stamp)
 		}
-		if paused, err := s.advance(target); paused || err != nil || l == nil {
-			return s.mark < limit, err
+		if paused, err := s.advance(target); paused || err != nil || l == nil || s.halted() {
+			return s.mark < limit && !s.halted(), err
 		}
 		if err := s.feed(l); err != nil {
 			return false, err
@@ -83,20 +133,25 @@ func (s *shard) Step() (more bool, err error) {
 }
 
 func (s *shard) begin(start int64) error {
-	s.start, s.floor = start, start
-	s.out.begin(start)
+	s.start, s.floor, s.milestone = start, start, start
+	if s.out.begin(start); s.life.first() {
+		s.life.phase = live
+	}
 	return s.core.start(start)
 }
 
 // advance moves to the target timer by timer, so that it can pause however many are due.
 // It stays put if the target does not cover all that has been fed.
 func (s *shard) advance(target int64) (paused bool, err error) {
-	for s.mark < target && s.floor <= target {
-		next := s.nextStop(target)
+	for s.mark < target && s.floor <= target && !s.halted() {
+		next := s.nextStop(min(target, s.milestone))
 		if err := s.core.advance(next); err != nil {
 			return false, err
 		}
 		s.mark, s.moved = next, true
+		if err := s.age(); err != nil {
+			return false, err
+		}
 		if s.work++; s.work >= stepWork || s.Full() || s.out.err != nil {
 			return true, s.out.err
 		}
@@ -124,18 +179,28 @@ func (s *shard) feed(l *lane) error {
 // replaying reports whether the shard has yet to reach the mark of its last commit.
 func (s *shard) replaying() bool { return s.mark == event.NoMark || s.mark < s.out.committed }
 
+func (s *shard) Urgent() bool { return !s.replaying() && (s.stage() != s.saved || s.out.hasNews()) }
+
 func (s *shard) Due() (time.Time, bool) {
-	if s.replaying() {
-		return time.Time{}, false
+	if s.replaying() || s.Urgent() {
+		return time.Time{}, !s.replaying()
 	}
 	return s.out.due(s.mark)
 }
 
-func (s *shard) Take(now time.Time, hurry bool) Output { return s.out.take(s.mark, now, hurry) }
+func (s *shard) Take(now time.Time, hurry bool) Output {
+	stage := s.stage()
+	out := s.out.take(s.mark, now, hurry || s.Urgent())
+	out.Save, out.Settled, out.Drained = stage != s.saved, stage.settled, s.life.drained
+	return out
+}
 
-func (s *shard) Unsaved() bool { return s.moved && !s.replaying() }
+func (s *shard) Unsaved() bool     { return s.moved && !s.replaying() }
+func (s *shard) Epoch() wire.Epoch { return s.out.tally.take(s.plan, s.mark) }
 
 func (s *shard) Snapshot() []byte {
-	s.moved = false
-	return s.core.appendState(wire.ShardStateFormat.Append(nil, &wire.ShardState{Start: s.start, Mark: s.mark, Cursors: s.Cursors()}))
+	s.moved, s.saved = false, s.stage()
+	return s.core.appendState(wire.ShardStateFormat.Append(nil, &wire.ShardState{
+		Start: s.start, Mark: s.mark, Cursors: s.Cursors(), Cutovers: s.life.cutovers, Phase: int(s.life.phase), Drained: s.life.drained,
+	}))
 }

@@ -54,6 +54,9 @@ func (s *source) born(ev *event.Event) {
 	s.out.route(ev)
 	s.picker.Each(ev, func(pick int, key string) {
 		w := s.watches[pick]
+		if !s.life.reads(w.unit, ev) {
+			return
+		}
 		if w.keeper == nil {
 			s.report(w, gate.Report{Time: ev.Stamp.Time, Key: key})
 			return

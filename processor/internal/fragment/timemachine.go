@@ -55,9 +55,9 @@ func newTimeMachine(s *setting) *timeMachine {
 	m := &timeMachine{reader: newReader(s), spans: map[unitKey]*span{}, remote: s.fragment.Serves != s.fragment.Site}
 	for i, lane := range s.in {
 		if channel := &s.plan.Channels[lane.Channel]; s.plan.Cargo(channel) == plan.Events {
-			m.events, m.units = s.lanes[i], channel.Readers
+			m.events, m.units = s.held[i], channel.Readers
 		} else {
-			m.requests = s.lanes[i]
+			m.requests = s.held[i]
 		}
 	}
 	var picks []engine.Pick
@@ -77,8 +77,7 @@ func (m *timeMachine) feed(l *lane, entry *wire.Entry) error {
 	if err != nil {
 		return err
 	}
-	m.picker.Each(ev, func(pick int, key string) {
-		id := unitKey{m.units[pick], key}
+	m.each(ev, func(id unitKey) {
 		if m.spans[id] != nil {
 			m.reply(id.unit, ev.Stamp.Time, ev)
 		}
@@ -87,6 +86,15 @@ func (m *timeMachine) feed(l *lane, entry *wire.Entry) error {
 		}
 	})
 	return nil
+}
+
+// each visits the units that read an event, with its key in each.
+func (m *timeMachine) each(ev *event.Event, visit func(unitKey)) {
+	m.picker.Each(ev, func(pick int, key string) {
+		if unit := m.plan.Program.Units[m.units[pick]]; !ev.Stamp.Within(m.life.since(unit)) {
+			visit(unitKey{unit.ID, key})
+		}
+	})
 }
 
 func (m *timeMachine) answer(entry *wire.Entry) error {
@@ -104,14 +112,13 @@ func (m *timeMachine) answer(entry *wire.Entry) error {
 			return err
 		}
 	}
-	pick, _ := slices.BinarySearch(m.units, id.unit)
 	for _, old := range m.past.take(id, request.From) {
 		if err := m.readRow(m.events.index, old); err != nil {
 			return err
 		}
 		// The cache knows events by a hash only.
-		m.picker.Each(&m.event, func(own int, key string) {
-			if own == pick && key == id.key {
+		m.each(&m.event, func(own unitKey) {
+			if own == id {
 				m.reply(id.unit, request.Tick, &m.event)
 			}
 		})
@@ -156,7 +163,7 @@ func (m *timeMachine) replay(first gate.Request) error {
 			if err := m.readRow(m.events.index, entry); err != nil {
 				return false, err
 			}
-			m.picker.Each(&m.event, func(pick int, key string) { m.past.offer(unitKey{m.units[pick], key}, entry) })
+			m.each(&m.event, func(id unitKey) { m.past.offer(id, entry) })
 		}
 		return block.Mark < first.Tick, nil
 	})

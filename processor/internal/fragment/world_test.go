@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 	"insitu/optimizer"
@@ -15,14 +17,15 @@ import (
 	"insitu/processor/internal/workload"
 )
 
-// A world runs all tasks of a plan in one goroutine, over lanes that are slices.
+// A world runs all tasks of all versions in one goroutine, over lanes that are slices.
 type world struct {
-	t     *testing.T
-	plan  *plan.Bound
-	now   time.Time
-	tasks []*worker // the delivery is last
-	lanes map[plan.Lane]*[][]byte
-	logs  map[string]*[][]byte
+	t        *testing.T
+	plan     *plan.Bound // the first
+	versions []*version
+	now      time.Time
+	random   *rand.Rand
+	tasks    []*worker // a version's delivery is its last
+	logs     map[string]*[][]byte
 
 	cacheBytes        int  // of the time machines
 	replays, replayed int  // times, and blocks
@@ -30,16 +33,27 @@ type world struct {
 
 	detections []Detection
 	letters    [][]byte
+	complete   int64
+}
+
+type version struct {
+	*plan.Bound
+	cutover int64
+	tasks   []*worker
 }
 
 type worker struct {
 	Machine
+	*version
 	task     plan.Task
 	in, out  []*[][]byte
+	handover [][]byte
 	next     []int64
 	snapshot []byte
 	progress *wire.Progress
 }
+
+func (k *worker) fragment() *plan.Fragment { return &k.Fragments[k.task.Fragment] }
 
 const markInterval = time.Second
 
@@ -50,48 +64,93 @@ func newWorld(t *testing.T, request optimizer.Request) *world {
 
 func newWorldWithCache(t *testing.T, request optimizer.Request, cacheBytes int) *world {
 	t.Helper()
-	p, err := optimizer.Plan(request)
-	if err == nil {
-		p, err = plan.Decode(p.Encode())
-	}
-	if err != nil {
+	w := &world{t: t, cacheBytes: cacheBytes, now: time.Unix(0, 0), logs: map[string]*[][]byte{}, complete: event.NoMark}
+	if err := w.add(request, event.MinTime); err != nil {
 		t.Fatal(err)
 	}
-	w := &world{t: t, cacheBytes: cacheBytes, now: time.Unix(0, 0), lanes: map[plan.Lane]*[][]byte{}, logs: map[string]*[][]byte{}}
-	if w.plan, err = p.Bind(nil); err != nil {
-		t.Fatal(err)
-	}
-	for _, lane := range p.Lanes() {
-		w.lanes[lane] = new([][]byte)
-	}
-	for i, f := range p.Fragments {
-		for shard := range f.Shards {
-			k := &worker{task: plan.Task{Fragment: i, Shard: shard}}
-			if f.Kind == plan.Source {
-				w.logs[f.Site] = new([][]byte)
-				k.in = append(k.in, w.logs[f.Site])
-			}
-			in, out := p.LanesOf(k.task)
-			for _, lane := range in {
-				k.in = append(k.in, w.lanes[lane])
-			}
-			for _, lane := range out {
-				k.out = append(k.out, w.lanes[lane])
-			}
-			w.tasks = append(w.tasks, k)
-			w.recover(k)
-		}
-	}
+	w.plan = w.versions[0].Bound
 	return w
 }
 
+// add plans a version. Only the first starts at once, since the others need their logs to seek in.
+func (w *world) add(request optimizer.Request, cutover int64) error {
+	p, err := optimizer.Plan(request)
+	if err != nil {
+		return err
+	}
+	if p, err = plan.Decode(p.Encode()); err != nil {
+		w.t.Fatal(err)
+	}
+	v := &version{cutover: cutover}
+	if v.Bound, err = p.Bind(nil); err != nil {
+		w.t.Fatal(err)
+	}
+	lanes := map[plan.Lane]*[][]byte{}
+	for _, lane := range p.Lanes() {
+		lanes[lane] = new([][]byte)
+	}
+	for i, f := range p.Fragments {
+		for shard := range f.Shards {
+			k := &worker{version: v, task: plan.Task{Fragment: i, Shard: shard}}
+			if f.Kind == plan.Source {
+				k.in = append(k.in, w.log(f.Site))
+			}
+			in, out := p.LanesOf(k.task)
+			for _, lane := range in {
+				k.in = append(k.in, lanes[lane])
+			}
+			for _, lane := range out {
+				k.out = append(k.out, lanes[lane])
+			}
+			if f.Kind == plan.Delivery && p.Base > 0 {
+				k.in = append(k.in, &w.delivery().handover)
+			}
+			if v.tasks = append(v.tasks, k); p.Base == 0 {
+				w.recover(k)
+			}
+		}
+	}
+	w.versions, w.tasks = append(w.versions, v), append(w.tasks, v.tasks...)
+	return nil
+}
+
+func (w *world) log(site string) *[][]byte {
+	if w.logs[site] == nil {
+		w.logs[site] = new([][]byte)
+	}
+	return w.logs[site]
+}
+
+func (w *world) cutovers(site string) (cutovers []wire.Cutover) {
+	for _, v := range w.versions[1:] {
+		cutovers = append(cutovers, wire.Cutover{Version: v.Version, Base: v.Base, Time: v.cutover, Leaves: v.Site(site) != nil && v.Site(site).Leaves})
+	}
+	return cutovers
+}
+
 // sequence writes a site's whole log, ending a block after each line for which cut says so.
+// A cutover comes at the last moment, which may be when the log already stands at its time.
 func (w *world) sequence(site string, lines []string, cut func() bool) {
 	s := sequencer.New(sequencer.Options{Site: site, BufferBytes: sequencer.DefaultBufferBytes})
 	s.AddPartition(wire.Input{Topic: "in"}, nil, 0, 0)
+	take := func() { *w.log(site) = append(*w.log(site), s.Take().Log...) }
+	cutovers, offset := w.cutovers(site), int64(0)
+	add := func(line string) {
+		s.Add(0, offset, []byte(line), 0)
+		offset++
+	}
 	for i, line := range lines {
-		if s.Add(0, int64(i), []byte(line), 0); i == len(lines)-1 || cut() {
-			*w.logs[site] = append(*w.logs[site], s.Take().Log...)
+		header, _ := eventjson.ReadHeader([]byte(line))
+		for ; len(cutovers) > 0 && cutovers[0].Time <= header.Time; cutovers = cutovers[1:] {
+			if at := cutovers[0].Time; at > event.MinTime && w.random.IntN(2) == 0 {
+				add(clocks(int(at))[0])
+			}
+			take()
+			s.Announce(cutovers[0])
+			take()
+		}
+		if add(line); i == len(lines)-1 || cut() {
+			take()
 		}
 	}
 }
@@ -113,18 +172,53 @@ func (w *world) recover(k *worker) {
 		}
 		return nil
 	}
+	options.Successor = func(number int) (*plan.Bound, error) { return w.versions[number-1].Bound, nil }
+	options.Inherit = func(site string, task int) (*wire.Bequest, error) { return w.inherit(w.versions[k.Base-1], site, task) }
+	first := int64(0)
+	if k.fragment().Kind == plan.Source && k.progress == nil {
+		first, options.Cutovers = w.seek(*k.in[0], k.From)
+	}
 	var err error
-	if k.Machine, err = New(w.plan, k.task, options, k.snapshot, k.progress); err != nil {
+	if k.Machine, err = New(k.Bound, k.task, options, k.snapshot, k.progress); err != nil {
 		w.t.Fatal(err)
 	}
 	k.next = nil
 	for _, cursor := range k.Cursors() {
-		k.next = append(k.next, max(0, cursor.Offset))
+		k.next = append(k.next, max(first, cursor.Offset))
 	}
 }
 
+func (w *world) seek(log [][]byte, from int64) (offset int64, passed []wire.Cutover) {
+	for _, record := range log {
+		block, err := wire.DecodeBlock(record)
+		if err != nil || block.Mark >= from {
+			break
+		}
+		offset, passed = offset+1, append(passed, block.Cutovers...)
+	}
+	return offset, passed
+}
+
+// inherit lets the earlier versions run until a task of one has handed over.
+func (w *world) inherit(base *version, site string, task int) (*wire.Bequest, error) {
+	donor := base.tasks[slices.IndexFunc(base.tasks, func(k *worker) bool { return k.task == base.Tasks(site)[task] })]
+	earlier := w.tasks[:slices.Index(w.tasks, base.tasks[len(base.tasks)-1])+1]
+	w.turnUntil(earlier, func() bool { return donor.handover != nil })
+	var chunks wire.SnapshotReader
+	for _, record := range donor.handover {
+		if err := chunks.Add(record); err != nil || chunks.Whole() && len(donor.handover) > 1 && &record[0] != &donor.handover[len(donor.handover)-1][0] {
+			w.t.Fatalf("the handover is damaged, or was written twice: %v", err)
+		}
+	}
+	data, err := chunks.Last()
+	if err != nil {
+		return nil, err
+	}
+	return wire.BequestFormat.Decode(data)
+}
+
 func (w *world) fetch(k *worker, lane, most int) {
-	for blocks := *k.in[lane]; most > 0 && k.Wants(lane) && k.next[lane] < int64(len(blocks)); most-- {
+	for blocks := *k.in[lane]; most > 0 && k.Wants(lane) && !k.Over(lane) && k.next[lane] < int64(len(blocks)); most-- {
 		if err := k.Receive(lane, k.next[lane], blocks[k.next[lane]]); err != nil {
 			w.t.Fatal(err)
 		}
@@ -136,7 +230,7 @@ func (w *world) fetch(k *worker, lane, most int) {
 func (w *world) step(k *worker) bool {
 	more, err := k.Step()
 	if err != nil {
-		w.t.Fatal(err)
+		w.t.Fatalf("%v\n%s", err, w)
 	}
 	return more
 }
@@ -146,16 +240,22 @@ func (w *world) commit(k *worker, snapshot bool) {
 		return
 	}
 	out := k.Take(w.now, false)
-	if snapshot || k.progress == nil || k == w.delivery() {
+	if snapshot || k.progress == nil || out.Save {
 		k.snapshot = k.Snapshot()
 	}
-	k.progress = &wire.Progress{Mark: out.Mark, Counts: out.Counts}
+	k.progress, k.handover = new(out.Progress()), append(k.handover, out.Handover...)
 	for i, blocks := range out.Blocks {
 		*k.out[i] = append(*k.out[i], blocks...)
 	}
-	w.detections, w.letters = append(w.detections, out.Detections...), append(w.letters, out.Letters...)
+	for _, detection := range out.Detections {
+		if time, _ := wire.StampTime(detection.Stamp); time < w.complete {
+			w.t.Fatalf("%s came after all was said to be complete up to %d", detection.JSON, w.complete)
+		}
+	}
+	w.detections, w.letters, w.complete = append(w.detections, out.Detections...), append(w.letters, out.Letters...), max(w.complete, out.Complete)
 }
 
+// delivery returns that of the latest version.
 func (w *world) delivery() *worker { return w.tasks[len(w.tasks)-1] }
 
 // settle runs every task, in plan order, on all that its lanes hold.
@@ -173,7 +273,12 @@ func (w *world) settle() {
 }
 
 func (w *world) finished(mark int64) bool {
-	return !slices.ContainsFunc(w.tasks, func(k *worker) bool { return k.progress == nil || k.progress.Mark < mark })
+	return w.complete >= mark && !slices.ContainsFunc(w.tasks, func(k *worker) bool {
+		if k.progress == nil || k.Version < len(w.versions) && w.versions[k.Version].cutover == event.MinTime {
+			return k.Version == len(w.versions) || w.versions[k.Version].cutover != event.MinTime // one that never began is not waited for
+		}
+		return k.progress.Mark < mark && k.progress.Drained == event.NoMark
+	})
 }
 
 func (w *world) output() (lines []string) {
@@ -184,41 +289,61 @@ func (w *world) output() (lines []string) {
 	return lines
 }
 
-// scramble runs the workload with tasks that take random turns and crash, and compares the outcome with one engine's.
-func (w *world) scramble(random *rand.Rand, load *workload.Workload) *workload.Outcome {
-	want, err := load.Expected(w.t.Context(), w.t.TempDir())
-	if err != nil {
-		w.t.Fatal(err)
+func (w *world) String() (text string) {
+	for _, v := range w.versions {
+		text += "\nfrom " + eventjson.FormatTime(v.cutover) + ":\n"
+		for _, query := range v.Queries {
+			text += string(query.Text) + "\n"
+		}
+		text += v.Summary().String()
 	}
+	return text
+}
+
+// turnUntil has some tasks take random turns, and crash.
+func (w *world) turnUntil(tasks []*worker, done func() bool) {
+	for turns := 0; !done(); turns++ {
+		if turns > 2_000_000 {
+			w.t.Fatalf("the deployment is stuck\n%s", w)
+		}
+		k := tasks[w.random.IntN(len(tasks))]
+		w.now = w.now.Add(markInterval / 50)
+		w.fetch(k, w.random.IntN(len(k.in)), w.random.IntN(6))
+		w.step(k)
+		if roll := w.random.IntN(30 * len(k.in)); roll == 0 {
+			w.recover(k)
+		} else if roll%2 == 0 {
+			w.commit(k, w.random.IntN(4) == 0)
+		}
+	}
+}
+
+// scramble runs the workload, and compares the outcome with one engine's.
+func (w *world) scramble(random *rand.Rand, load *workload.Workload) *workload.Outcome {
+	w.random = random
 	for _, site := range load.Sites {
 		w.sequence(site, load.Lines[site], func() bool { return random.IntN(4) == 0 })
 	}
-	for turns := 0; !w.finished(load.End); turns++ {
-		if turns > 1_000_000 {
-			w.t.Fatal("the deployment is stuck")
-		}
-		k := w.tasks[random.IntN(len(w.tasks))]
-		w.now = w.now.Add(markInterval / 50)
-		w.fetch(k, random.IntN(len(k.in)), random.IntN(6))
-		w.step(k)
-		if roll := random.IntN(30 * len(k.in)); roll == 0 {
-			w.recover(k)
-		} else if roll%2 == 0 {
-			w.commit(k, random.IntN(4) == 0)
+	return w.compare(load)
+}
+
+func (w *world) compare(load *workload.Workload) *workload.Outcome {
+	want, err := load.Expected(w.t.Context(), w.t.TempDir())
+	if err != nil {
+		w.t.Fatalf("%v\n%s", err, w)
+	}
+	for _, k := range w.tasks {
+		w.recover(k)
+	}
+	w.turnUntil(w.tasks, func() bool { return w.finished(load.End) })
+	got := append(w.output(), "the end")
+	for i, line := range append(want.Detections, "the end") {
+		if got[i] != line {
+			w.t.Fatalf("detection %d is\n%s, want\n%s\n%s", i, got[i], line, w)
 		}
 	}
 	if events := w.count(plan.Source).Events; events != want.Events || int64(len(w.letters)) != want.Rejected {
 		w.t.Errorf("%d events and %d dead letters, want %d and %d", events, len(w.letters), want.Events, want.Rejected)
-	}
-	got := append(w.output(), "the end")
-	for i, line := range append(want.Detections, "the end") {
-		if got[i] != line {
-			var rules []byte
-			for _, query := range w.plan.Queries {
-				rules = append(append(rules, query.Text...), '\n')
-			}
-			w.t.Fatalf("detection %d is\n%s, want\n%s\n%s\n%s", i, got[i], line, rules, w.plan.Summary())
-		}
 	}
 	return want
 }
@@ -226,7 +351,7 @@ func (w *world) scramble(random *rand.Rand, load *workload.Workload) *workload.O
 // count adds up the counts of all fragments of a kind.
 func (w *world) count(kind plan.Kind) (total wire.Counts) {
 	for _, k := range w.tasks {
-		if w.plan.Fragments[k.task.Fragment].Kind == kind && k.progress != nil {
+		if k.fragment().Kind == kind && k.progress != nil {
 			own := k.progress.Counts
 			total.Events, total.Reports, total.Pulls = total.Events+own.Events, total.Reports+own.Reports, total.Pulls+own.Pulls
 		}

@@ -19,6 +19,7 @@ const (
 // Restore returns the sequencer of a checkpoint. Each partition must next be read from its Resume.
 func Restore(options Options, state *wire.SequencerState, counts wire.Counts, now int64) *Sequencer {
 	s := New(options)
+	s.log.Cutovers = state.Cutovers
 	if s.mark, s.earliest, s.clock, s.counts = state.Mark, state.Earliest, state.Clock, counts; s.mark >= s.earliest {
 		s.logged = s.mark
 	}
@@ -55,10 +56,11 @@ func (s *Sequencer) Pending() int { return s.log.Size() + s.pending }
 // Take returns the output since the last call. If that is not committed, discard s.
 func (s *Sequencer) Take() Output {
 	out := Output{Letters: s.letters, Counts: s.counts, State: wire.SequencerState{Mark: s.mark, Earliest: s.earliest, Clock: s.clock}}
-	if s.mark >= s.earliest && s.mark > s.logged {
+	if s.mark >= s.earliest && (s.mark > s.logged || s.log.Cutovers != nil) {
 		s.log.Start = s.earliest
 		out.Log, s.logged = s.log.Flush(s.mark), s.mark
 	}
+	out.State.Cutovers = slices.Clone(s.log.Cutovers)
 	for _, p := range s.partitions {
 		if len(p.held) > 2*len(s.waiting) { // behind a record that pins the offset, released ones pile up
 			p.held = slices.DeleteFunc(p.held, func(r *record) bool { return r.time < s.mark })

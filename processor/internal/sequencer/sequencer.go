@@ -158,6 +158,22 @@ func (s *Sequencer) Probe(ends []int64, asked int64) {
 	}
 }
 
+// Announce puts a cutover in the log, whose mark must not have passed it.
+func (s *Sequencer) Announce(cutover wire.Cutover) {
+	s.log.Cutovers, s.changed = append(s.log.Cutovers, cutover), true
+}
+
+// Leave takes the mark to the time at which the site leaves, once the input is read to its end. Call it after Probe.
+func (s *Sequencer) Leave(time int64) {
+	if _, lag := s.Backlog(); lag == 0 && s.logged < time {
+		s.earliest, s.changed = min(s.earliest, time), true
+		s.release(time)
+	}
+}
+
+// Logged returns the last mark that Take has put in the log, or event.NoMark.
+func (s *Sequencer) Logged() int64 { return s.logged }
+
 func (s *Sequencer) advance(now int64) {
 	lowest, passed := int64(never), true
 	for _, p := range s.partitions {

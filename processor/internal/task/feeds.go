@@ -16,15 +16,20 @@ type feeds struct {
 	running  sync.WaitGroup
 	all      []*feed
 	arrivals chan arrival
-	timer    *time.Timer
+	// aside, if set, brings batches that are none of the feeds'. Their index is asideIndex.
+	aside <-chan arrival
+	timer *time.Timer
 }
+
+const asideIndex = -1
 
 type feed struct {
 	cluster *kafka.Cluster
 	at      kafka.Position // after the last arrival
 	end     int64
 	more    chan struct{}
-	held    bool // it waits on more
+	drop    context.CancelFunc // ends the fetching for good
+	held    bool               // it waits on more
 }
 
 type arrival struct {
@@ -45,20 +50,24 @@ func (f *feeds) close() {
 
 func (f *feeds) add(cluster *kafka.Cluster, from kafka.Position) {
 	index, more := len(f.all), make(chan struct{}, 1)
-	f.all = append(f.all, &feed{cluster: cluster, at: from, more: more})
+	ctx, drop := context.WithCancel(f.ctx)
+	f.all = append(f.all, &feed{cluster: cluster, at: from, more: more, drop: drop})
 	f.running.Go(func() {
 		reader := cluster.NewReader(from)
 		defer reader.Close()
 		for {
-			batch, err := reader.Next(f.ctx)
+			batch, err := reader.Next(ctx)
+			if ctx.Err() != nil {
+				return
+			}
 			select {
 			case f.arrivals <- arrival{batch, index, err}:
-			case <-f.ctx.Done():
+			case <-ctx.Done():
 				return
 			}
 			select {
 			case <-more:
-			case <-f.ctx.Done():
+			case <-ctx.Done():
 				return
 			}
 		}
@@ -66,9 +75,14 @@ func (f *feeds) add(cluster *kafka.Cluster, from kafka.Position) {
 }
 
 // next lets the wanted partitions be fetched, and waits for a batch. It returns nil at the deadline.
+// With no wants, it takes only what comes aside.
 func (f *feeds) next(wants func(index int) bool, deadline time.Time) (*arrival, error) {
+	arrivals := f.arrivals
+	if wants == nil {
+		arrivals = nil
+	}
 	for i, feed := range f.all {
-		if feed.held && wants(i) {
+		if feed.held && wants != nil && wants(i) {
 			feed.held = false
 			feed.more <- struct{}{}
 		}
@@ -79,7 +93,10 @@ func (f *feeds) next(wants func(index int) bool, deadline time.Time) (*arrival, 
 		return nil, f.ctx.Err()
 	case <-f.timer.C:
 		return nil, nil
-	case a := <-f.arrivals:
+	case a := <-f.aside:
+		a.index = asideIndex
+		return &a, nil
+	case a := <-arrivals:
 		if a.err != nil {
 			return nil, advised(a.err)
 		}

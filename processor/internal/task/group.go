@@ -24,8 +24,10 @@ type Group struct {
 	// TaskName names a task, and Work runs it from its last commit until ctx ends or it fails.
 	TaskName func(index int) string
 	Work     func(context.Context, *Task) error
-	// Changed is called when a task's state or committed mark has changed. It must not block.
-	Changed func()
+	// Changed is called when a task's state or committed mark has changed. It is urgent if a cutover may wait for that.
+	Changed func(urgent bool)
+	// Measured gets a task's statistics, once an epoch. Neither may block.
+	Measured func(wire.Epoch)
 
 	mu     sync.Mutex
 	tasks  map[int32]*Task
@@ -91,7 +93,7 @@ func (g *Group) listen(ctx context.Context, client *kgo.Client) {
 }
 
 func (g *Group) assign(ctx context.Context, partitions []int32) {
-	defer g.Changed()
+	defer g.Changed(false)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.joined = true; g.tasks == nil {

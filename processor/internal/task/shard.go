@@ -9,9 +9,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"insitu/internal/deployment"
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/kafka"
+	"insitu/internal/ledger"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 	"insitu/processor/internal/fragment"
@@ -30,6 +32,8 @@ const (
 // Version runs the tasks of a plan at a site.
 type Version struct {
 	Plan    *plan.Bound
+	Plans   *deployment.Follower // the site's own copy
+	Bind    func(*plan.Plan) (*plan.Bound, error)
 	Faulted func(engine.Fault)
 	// IsLast reports whether no mark will follow this one, so that nothing is gained by holding it back.
 	IsLast func(mark int64) bool
@@ -45,8 +49,8 @@ type sharding struct {
 	machine fragment.Machine
 	feeds   *feeds
 
-	committedAt, savedAt, movedAt time.Time
-	savedBytes                    int
+	committedAt, savedAt, movedAt, measuredAt time.Time
+	savedBytes                                int
 }
 
 // Work is the Work of a version's group.
@@ -72,7 +76,7 @@ func (v *Version) Work(ctx context.Context, t *Task) error {
 			return err
 		}
 	}
-	if !s.machine.Unsaved() {
+	if l, _, _ := s.Plans.Now(); !s.machine.Unsaved() || !l.Version(v.Plan.Version).Runs() {
 		return nil
 	}
 	return s.flush(ctx, true) // so that the next owner has nothing to replay
@@ -88,6 +92,20 @@ func (s *sharding) restore(ctx context.Context, task plan.Task) (err error) {
 		Replay: func(lane int, offset int64, visit func([]byte) (bool, error)) error {
 			return s.feeds.replay(lane, offset, visit)
 		},
+		Inherit: func(site string, task int) (*wire.Bequest, error) { return s.inherit(ctx, site, task) },
+		Successor: func(version int) (*plan.Bound, error) {
+			l, err := s.Plans.Await(ctx, func(l *ledger.Ledger) bool { return l.Version(version) != nil })
+			if err != nil {
+				return nil, err
+			}
+			return s.Bind(l.Version(version).Plan)
+		},
+	}
+	log := kafka.Position{Topic: s.Names.Log(s.Site), Offset: kafka.Oldest}
+	if s.kind == plan.Source && s.progress == nil {
+		if log, options.Cutovers, err = s.logStart(ctx); err != nil {
+			return err
+		}
 	}
 	if s.machine, err = fragment.New(s.Plan, task, options, s.snapshot, s.progress); err != nil {
 		return s.badState(err)
@@ -97,19 +115,21 @@ func (s *sharding) restore(ctx context.Context, task plan.Task) (err error) {
 	for _, lane := range s.out { // the first commit writes to each
 		outputs = append(outputs, s.outbox(lane))
 	}
-	if s.kind == plan.Delivery && s.progress == nil {
+	if s.kind == plan.Delivery && s.progress == nil && s.Plan.Base == 0 {
 		outputs = []kafka.Position{{Topic: s.Names.Detections()}, {Topic: s.Names.Progress()}}
 	}
 	if err := s.checkOutputs(ctx, outputs, s.progress != nil); err != nil {
 		return err
 	}
 	for i, cursor := range s.machine.Cursors() {
-		cluster, at := s.home(), kafka.Position{Topic: s.Names.Log(s.Site)}
-		if s.kind != plan.Source {
+		cluster, at := s.home(), log
+		if i < len(s.in) {
 			cluster, at = s.Cluster(s.in[i].From), s.outbox(s.in[i])
+		} else if s.kind == plan.Delivery {
+			at = s.baseMarks()
 		}
-		if at.TopicID, at.Offset = cursor.TopicID, cursor.Offset; at.Offset == fragment.OldestOffset {
-			at.Offset = kafka.Oldest
+		if cursor.Offset != fragment.OldestOffset {
+			at.TopicID, at.Offset = cursor.TopicID, cursor.Offset
 		}
 		s.feeds.add(cluster, at)
 	}
@@ -128,7 +148,13 @@ func (s *sharding) turn(ctx context.Context) error {
 			return err
 		}
 	}
-	s.report(s.feeds.lag(), int64(s.machine.StateSize()), s.waitingFor())
+	s.report(s.feeds.lag(), int64(s.machine.StateSize()), s.waitingFor(), nil)
+	s.measure()
+	for i, feed := range s.feeds.all {
+		if s.machine.Over(i) {
+			feed.drop()
+		}
+	}
 
 	deadline := time.Now()
 	if !more {
@@ -152,6 +178,18 @@ func (s *sharding) turn(ctx context.Context) error {
 	return nil
 }
 
+// measure passes on the statistics of an epoch that has ended.
+func (s *sharding) measure() {
+	if time.Since(s.measuredAt) < s.Config.Epoch || s.machine.Mark() == event.NoMark {
+		return
+	}
+	s.measuredAt = time.Now()
+	if epoch := s.machine.Epoch(); epoch.From != event.NoMark && epoch.To > epoch.From && epoch.To != event.Forever {
+		epoch.Task = s.Status().Name
+		s.Measured(epoch)
+	}
+}
+
 // step's errors are final, since a replay would meet them again.
 func (s *sharding) step() (more bool, err error) {
 	before := s.machine.Mark()
@@ -170,7 +208,7 @@ func (s *sharding) step() (more bool, err error) {
 // due returns the time of the next commit.
 func (s *sharding) due() (time.Time, bool) {
 	at, ok := s.machine.Due()
-	if ok && (s.machine.Full() || s.IsLast(s.machine.Mark())) {
+	if ok && (s.machine.Full() || s.machine.Urgent() || s.IsLast(s.machine.Mark())) {
 		return time.Time{}, true
 	}
 	if ok && s.catchingUp() {
@@ -200,20 +238,22 @@ func (s *sharding) flush(ctx context.Context, stopping bool) error {
 	now := time.Now()
 	out := s.machine.Take(now, stopping || s.IsLast(s.machine.Mark()))
 	var snapshot []byte
-	if stopping || s.kind == plan.Delivery || s.savedBytes <= tinySnapshot || now.Sub(s.savedAt) >= s.Config.SnapshotInterval {
+	if stopping || out.Save || s.savedBytes <= tinySnapshot || now.Sub(s.savedAt) >= s.Config.SnapshotInterval {
 		snapshot = s.machine.Snapshot()
 		s.savedBytes, s.savedAt = len(snapshot), time.Now()
 	}
-	progress := wire.Progress{Mark: out.Mark, Counts: out.Counts}
+	progress := out.Progress()
 	records := appendRecords(nil, s.Names.Dead(s.Site), 0, out.Letters)
+	records = appendRecords(records, s.Names.Handover(s.Site, s.Plan.Version), int32(s.index), out.Handover)
 	for i, lane := range s.out {
 		records = appendRecords(records, s.outbox(lane).Topic, lane.Partition, out.Blocks[i])
 	}
 	for _, d := range out.Detections {
 		records = append(records, &kgo.Record{Topic: s.Names.Detections(), Value: d.JSON, Headers: []kgo.RecordHeader{{Key: wire.StampHeader, Value: d.Stamp}}})
 	}
-	if s.kind == plan.Delivery && out.Mark != event.NoMark {
-		records = append(records, &kgo.Record{Topic: s.Names.Progress(), Key: []byte(progressKey), Value: wire.ProgressFormat.Append(nil, &progress)})
+	if out.Complete != event.NoMark {
+		complete := wire.Progress{Mark: out.Complete, Drained: event.NoMark}
+		records = append(records, &kgo.Record{Topic: s.Names.Progress(), Key: []byte(progressKey), Value: wire.ProgressFormat.Append(nil, &complete)})
 	}
 	s.committedAt = now
 	err := s.commit(ctx, records, snapshot, progress)
@@ -226,6 +266,9 @@ func (s *sharding) flush(ctx context.Context, stopping bool) error {
 func (s *sharding) waitingFor() string {
 	if s.kind == plan.Source {
 		return s.Site + "/" + wire.SequencerTask
+	}
+	if s.machine.Slowest() == len(s.in) {
+		return fmt.Sprintf("%s/v%d/%s", s.Site, s.Plan.Base, plan.Delivery)
 	}
 	lane := s.in[s.machine.Slowest()]
 	name := lane.From + "/" + s.Plan.TaskName(lane.Writer)

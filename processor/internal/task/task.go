@@ -30,7 +30,7 @@ type Task struct {
 func (g *Group) start(ctx context.Context, index int) *Task {
 	ctx, cancel := context.WithCancel(ctx)
 	t := &Task{Group: g, index: index, cancel: cancel, done: make(chan struct{})}
-	t.status = wire.TaskStatus{Name: g.TaskName(index), Version: g.Version, State: wire.Starting, Mark: event.NoMark}
+	t.status = wire.TaskStatus{Name: g.TaskName(index), Version: g.Version, State: wire.Starting, Mark: event.NoMark, Drained: event.NoMark}
 	t.log = g.Log.With("task", t.status.Name)
 	go func() {
 		defer close(t.done)
@@ -78,10 +78,11 @@ func (t *Task) update(change func(*wire.TaskStatus)) {
 	t.reportMu.Lock()
 	before := t.status
 	change(&t.status)
-	changed := t.status.State != before.State || t.status.Mark != before.Mark
+	after := t.status
 	t.reportMu.Unlock()
-	if changed {
-		t.Changed()
+	urgent := after.State != before.State || after.Holds != before.Holds || after.Round != before.Round || after.Settled != before.Settled || after.Drained != before.Drained
+	if urgent || after.Mark != before.Mark {
+		t.Changed(urgent)
 	}
 }
 
@@ -90,11 +91,15 @@ func (t *Task) setState(state wire.State, waiting string) {
 }
 
 // report says that the task runs, and what it has committed.
-func (s *store) report(lag, stateSize int64, waiting string) {
+func (s *store) report(lag, stateSize int64, waiting string, more func(*wire.TaskStatus)) {
 	s.update(func(status *wire.TaskStatus) {
 		status.State, status.Lag, status.StateSize, status.Waiting = wire.Running, lag, stateSize, waiting
 		if s.progress != nil {
 			status.Mark, status.Counts = s.progress.Mark, s.progress.Counts
+			status.Settled, status.Drained = s.progress.Settled, s.progress.Drained
+		}
+		if more != nil {
+			more(status)
 		}
 	})
 }

@@ -83,6 +83,9 @@ type Workload struct {
 	// Lines are each site's records in time order. The last is a clock line at End.
 	Lines map[string][]string
 	End   int64
+
+	Changes    []Change
+	DrainLimit int64
 }
 
 // New draws some rules, and that many events. With all, it takes every rule.
@@ -118,6 +121,12 @@ func (w *Workload) end(pause int64) {
 	}
 }
 
+// Start returns the time of the first line of some sites.
+func (w *Workload) Start(sites []string) int64 {
+	records := w.Records()
+	return records[slices.IndexFunc(records, func(r connector.Record) bool { return slices.Contains(sites, r.Site) })].Time
+}
+
 // Records returns the lines of all sites in time order.
 func (w *Workload) Records() (records []connector.Record) {
 	for _, site := range w.Sites {
@@ -150,9 +159,17 @@ func (w *Workload) Expected(ctx context.Context, dir string) (*Outcome, error) {
 		}
 		inputs = append(inputs, connector.Input{Site: site, Path: path})
 	}
+	var changes []runner.Change
+	for _, change := range w.Changes {
+		next, err := lang.Compile(change.Queries, lang.Options{})
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, runner.Change{At: change.At, Program: next, Warm: change.Warm})
+	}
 	var outcome Outcome
 	var output bytes.Buffer
-	summary, err := runner.Run(ctx, program, inputs, runner.Options{Output: &output, Input: connector.Options{
+	summary, err := runner.Run(ctx, program, inputs, runner.Options{Output: &output, Changes: changes, DrainLimit: w.DrainLimit, Input: connector.Options{
 		Reject: func(string, int, error) { outcome.Rejected++ },
 	}})
 	for line := range strings.Lines(output.String()) {

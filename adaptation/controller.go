@@ -1,0 +1,241 @@
+// Package adaptation is the controller: it proposes versions, takes them through their cutovers, and plans
+// anew when the load drifts. It keeps no state outside Kafka, and sites run without it.
+package adaptation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"insitu/adaptation/internal/cutover"
+	"insitu/adaptation/internal/drift"
+	"insitu/internal/deployment"
+	"insitu/internal/ir"
+	"insitu/internal/ledger"
+	"insitu/internal/status"
+	"insitu/internal/wire"
+)
+
+// Options are a controller's settings. All may be left out.
+type Options struct {
+	Plugins *ir.Plugins
+	// Local is set if the caller gives it the sites' statuses, through Hear, so that it need not read them.
+	Local bool
+	// Replayed is how many records the deployment runs through at full speed. Zero is live.
+	Replayed int64
+}
+
+// Controller follows a deployment's versions and its sites' statuses. It is safe for concurrent use, and must be closed.
+type Controller struct {
+	deployment *deployment.Deployment
+	options    Options
+	board      *status.Board
+
+	mu       sync.Mutex
+	plans    *deployment.Follower // nil until the control site is known
+	heard    chan struct{}        // closed, and replaced, at each status
+	author   string               // since it has led
+	fencedAt time.Time
+	watcher  *drift.Watcher
+
+	driving sync.Mutex
+	driver  cutover.Driver
+}
+
+// NewController returns a controller that knows nothing yet.
+func NewController(d *deployment.Deployment, options Options) *Controller {
+	return &Controller{
+		deployment: d, options: options, board: status.NewBoard(d.Config.Name, d.Config.SiteNames()),
+		heard: make(chan struct{}), driver: cutover.Driver{StartTimeout: d.Config.StartTimeout},
+	}
+}
+
+// Close stops following the plans.
+func (c *Controller) Close() {
+	if plans := c.follower(); plans != nil {
+		plans.Close()
+	}
+}
+
+func (c *Controller) follower() *deployment.Follower {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.plans
+}
+
+func (c *Controller) followAt(control string) *deployment.Follower {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.plans == nil {
+		c.plans = c.deployment.FollowPlans(control)
+	}
+	return c.plans
+}
+
+// ledger returns the versions as they are now, or nil if there are none.
+func (c *Controller) ledger(ctx context.Context, find func(context.Context) (*ledger.Ledger, error)) (*ledger.Ledger, error) {
+	if c.follower() == nil {
+		l, err := find(ctx)
+		if l == nil {
+			return nil, err
+		}
+		c.followAt(l.Live().Control)
+	}
+	l, err := c.follower().Sync(ctx)
+	if err != nil || l.Live() == nil {
+		return nil, err
+	}
+	c.board.SetLedger(l, nil)
+	return l, nil
+}
+
+// Hear takes a process's status.
+func (c *Controller) Hear(status *wire.Status) {
+	c.board.Add(status)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.plans != nil {
+		if l, _, _ := c.plans.Now(); l.Live() != nil && (c.watcher == nil || c.watcher.Version() != l.Live().Version) {
+			c.watcher = drift.NewWatcher(l.Live().Plan)
+		}
+	}
+	if c.watcher != nil {
+		c.watcher.Add(status)
+	}
+	close(c.heard)
+	c.heard = make(chan struct{})
+}
+
+// Report returns what the controller knows.
+func (c *Controller) Report() *status.Report {
+	if plans := c.follower(); plans != nil {
+		l, _, err := plans.Now()
+		c.board.SetLedger(l, err)
+	}
+	for _, site := range c.board.Sites() {
+		c.board.SetProblem(site, c.deployment.Cluster(site).Outage())
+	}
+	return c.board.Report(time.Now())
+}
+
+// Ready says why the controller cannot reach the control site.
+func (c *Controller) Ready() error {
+	if control := cmp.Or(c.Report().Control, c.deployment.Config.Control); control != "" {
+		return c.deployment.Cluster(control).Outage()
+	}
+	return nil
+}
+
+// readStatuses reads once what some sites report, and notes those that do not answer before ctx ends.
+func (c *Controller) readStatuses(ctx context.Context, sites []string) {
+	var reading sync.WaitGroup
+	for _, site := range sites {
+		reading.Go(func() { c.board.SetProblem(site, c.deployment.ReadStatuses(ctx, site, c.board.Add)) })
+	}
+	reading.Wait()
+}
+
+// Status reads once what all sites report. A site that does not answer before ctx ends is named in
+// the result; it is an error only if none answers.
+func Status(ctx context.Context, d *deployment.Deployment) (*status.Report, error) {
+	c, configured := NewController(d, Options{}), d.Config.SiteNames()
+	var reading sync.WaitGroup
+	reading.Go(func() { c.readStatuses(ctx, configured) })
+	c.board.SetLedger(d.FindLedger(ctx))
+	c.readStatuses(ctx, slices.DeleteFunc(slices.Clone(c.board.Sites()), func(site string) bool { return slices.Contains(configured, site) }))
+	reading.Wait()
+	report := c.board.Report(time.Now())
+	if !slices.ContainsFunc(report.Sites, func(s status.Site) bool { return s.Problem == "" }) {
+		return nil, errors.New("no site answers: " + report.Sites[0].Problem)
+	}
+	return report, nil
+}
+
+// A listener follows the statuses of the sites that have a part in a running version.
+type listener struct {
+	*Controller
+	sites   map[string]context.CancelFunc
+	running sync.WaitGroup
+}
+
+func (l *listener) adjust(ctx context.Context, sites []string) {
+	maps.DeleteFunc(l.sites, func(site string, stop context.CancelFunc) bool {
+		if slices.Contains(sites, site) {
+			return false
+		}
+		stop()
+		return true
+	})
+	for _, site := range sites {
+		if l.sites[site] != nil {
+			continue
+		}
+		ctx, stop := context.WithCancel(ctx)
+		l.sites[site] = stop
+		l.running.Go(func() {
+			if err := l.deployment.FollowStatuses(ctx, site, l.Hear); ctx.Err() == nil {
+				l.deployment.Log.Error("cannot follow a site's reports", "of", site, "cause", err)
+			}
+		})
+	}
+}
+
+// tick is how often a loop looks at its time-outs.
+const tick = 250 * time.Millisecond
+
+// follow calls turn whenever there may be news, until that says it is done.
+func (c *Controller) follow(ctx context.Context, turn func(*status.Report) (done bool, err error)) error {
+	sites := &listener{Controller: c, sites: map[string]context.CancelFunc{}}
+	defer sites.running.Wait()
+	defer sites.adjust(ctx, nil)
+	for {
+		c.mu.Lock()
+		heard, plans := c.heard, c.plans
+		c.mu.Unlock()
+		var changed <-chan struct{}
+		var err error
+		if plans != nil {
+			if _, changed, err = plans.Now(); err != nil {
+				return err
+			}
+		}
+		report := c.Report()
+		if !c.options.Local {
+			sites.adjust(ctx, c.board.Sites())
+		}
+		if done, err := turn(report); done || err != nil {
+			return err
+		}
+		select {
+		case <-heard:
+		case <-changed:
+		case <-time.After(tick):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Drive takes the next step in a version's life, if one is due, and reports whether it was.
+func (c *Controller) Drive(ctx context.Context) (stepped bool, err error) {
+	c.driving.Lock()
+	defer c.driving.Unlock()
+	entry := c.driver.Next(c.Report(), time.Now())
+	if entry == nil {
+		return false, nil
+	}
+	_, err = c.record(ctx, *entry)
+	return true, err
+}
+
+// record appends an entry. That of a controller which has lost the lead has no effect.
+func (c *Controller) record(ctx context.Context, entry ledger.Entry) (*ledger.Ledger, error) {
+	c.mu.Lock()
+	entry.Author = c.author
+	c.mu.Unlock()
+	return c.follower().Append(ctx, entry)
+}

@@ -1,0 +1,188 @@
+// Package drift turns the sites' statistics into measurements, and says when they call for a new plan. It does no I/O.
+package drift
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+	"insitu/optimizer"
+)
+
+const (
+	// A window of epochs is judged once each site has one in it, and it holds so many input events.
+	evidence = 500
+	// A new plan must win so many windows in a row, or else windows that span so many seconds of event time.
+	confirmations, confirmingSeconds = 3, 600
+	// What is rare is pooled over windows, each of which weighs this much of the next.
+	memory = 0.8
+	// pulledEvidence is how many events a pulled unit must have read before what it sends is believed.
+	pulledEvidence = 200
+	// An applied network stands until so much of the traffic has moved.
+	appliedDrift = 0.2
+	// latencySamples is how many measurements in a row must be high for a latency to be.
+	latencySamples = 3
+)
+
+// Watcher follows one version's statistics.
+type Watcher struct {
+	plan *plan.Plan
+
+	window    map[[2]string]*counted // by site and task
+	born      map[string]float64
+	units     map[int]*pooled
+	latencies map[[2]string][]float64
+
+	baseline  map[string]map[string]float64 // the first rates
+	candidate *plan.Plan
+	wins      int
+	seconds   float64
+}
+
+type counted struct {
+	seconds float64
+	born    map[string]float64
+}
+
+type pooled struct {
+	passed map[string]float64
+	sent   float64 // entries of its pull
+}
+
+// NewWatcher returns the watcher of a live version.
+func NewWatcher(p *plan.Plan) *Watcher {
+	return &Watcher{plan: p, window: map[[2]string]*counted{}, born: map[string]float64{}, units: map[int]*pooled{}, latencies: map[[2]string][]float64{}}
+}
+
+// Version returns the one that it follows.
+func (w *Watcher) Version() int { return w.plan.Version }
+
+// Add takes the statistics in a site's status.
+func (w *Watcher) Add(status *wire.Status) {
+	for peer, micros := range status.Latencies {
+		ends := [2]string{status.Site, peer}
+		samples := append(w.latencies[ends], float64(micros)/1000)
+		w.latencies[ends] = samples[max(0, len(samples)-latencySamples):]
+	}
+	for _, epoch := range status.Epochs {
+		if epoch.Version == w.plan.Version {
+			w.addEpoch(status.Site, &epoch)
+		}
+	}
+}
+
+func (w *Watcher) addEpoch(site string, epoch *wire.Epoch) {
+	id := [2]string{site, epoch.Task}
+	if w.window[id] == nil {
+		w.window[id] = &counted{born: map[string]float64{}}
+	}
+	w.window[id].seconds += float64(epoch.To-epoch.From) / 1000
+	for name, count := range epoch.Born {
+		w.window[id].born[name] += float64(count)
+		w.born[name] += float64(count)
+	}
+	for _, counts := range epoch.Units {
+		if w.units[counts.Unit] == nil {
+			w.units[counts.Unit] = &pooled{passed: map[string]float64{}}
+		}
+		unit := w.units[counts.Unit]
+		unit.sent += float64(counts.Reports + counts.Replies + counts.Requests*int64(len(w.plan.Sites)))
+		for name, count := range counts.Passed {
+			unit.passed[name] += float64(count)
+		}
+	}
+}
+
+// Close ends a window that has enough in it, and returns its measurements and its seconds of event time. Otherwise it returns nil.
+func (w *Watcher) Close() (m *optimizer.Measurements, seconds float64) {
+	events, seconds := 0.0, math.Inf(1)
+	for _, site := range w.plan.Sites {
+		source := w.window[[2]string{site.Name, string(plan.Source)}]
+		if site.Leaves {
+			continue
+		} else if source == nil {
+			return nil, 0
+		}
+		seconds = min(seconds, source.seconds)
+		for _, count := range source.born {
+			events += count
+		}
+	}
+	if events < evidence {
+		return nil, 0
+	}
+	m = w.measure()
+	clear(w.window)
+	fade(w.born)
+	for _, unit := range w.units {
+		unit.sent *= memory
+		fade(unit.passed)
+	}
+	if w.baseline == nil {
+		w.baseline = m.Rates
+	}
+	if w.plan.Rates == plan.AppliedRates && moved(w.baseline, m.Rates) < appliedDrift {
+		return nil, 0
+	}
+	return m, seconds
+}
+
+func fade(counts map[string]float64) {
+	for name := range counts {
+		counts[name] *= memory
+	}
+}
+
+func (w *Watcher) measure() *optimizer.Measurements {
+	m := &optimizer.Measurements{
+		Rates: map[string]map[string]float64{}, Passing: map[int]map[string]float64{}, Observed: map[int]float64{}, Latencies: map[[2]string]float64{},
+	}
+	for id, own := range w.window {
+		if m.Rates[id[0]] == nil {
+			m.Rates[id[0]] = map[string]float64{}
+		}
+		for name, count := range own.born {
+			m.Rates[id[0]][name] += count / own.seconds
+		}
+	}
+	for id, unit := range w.units {
+		m.Passing[id] = map[string]float64{}
+		passed := 0.0
+		for name, count := range unit.passed {
+			if passed += count; w.born[name] > 0 {
+				m.Passing[id][name] = min(1, max(count, 0.5)/w.born[name]) // unseen is rare, not impossible
+			}
+		}
+		if pulled := slices.ContainsFunc(w.plan.Pulls, func(p plan.Pulling) bool { return p.Unit == id }); pulled && passed >= pulledEvidence {
+			m.Observed[id] = max(unit.sent, 1) / passed
+		}
+	}
+	for ends, samples := range w.latencies {
+		if len(samples) == latencySamples {
+			m.Latencies[ends] = slices.Min(samples)
+		}
+	}
+	return m
+}
+
+// moved returns the part of all events by which two sets of rates differ.
+func moved(before, after map[string]map[string]float64) float64 {
+	var difference, total float64
+	for site := range after {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(before[site])), slices.Collect(maps.Keys(after[site])))))) {
+			difference, total = difference+math.Abs(after[site][name]-before[site][name]), total+max(after[site][name], before[site][name])
+		}
+	}
+	return difference / total
+}
+
+// Confirm takes the plan that a window favours, or nil for the live one, and reports whether that has now won for long enough.
+func (w *Watcher) Confirm(better *plan.Plan, seconds float64) bool {
+	if better == nil || w.candidate == nil || !optimizer.SamePlacement(better, w.candidate) {
+		w.wins, w.seconds = 0, 0
+	}
+	w.candidate, w.wins, w.seconds = better, w.wins+1, w.seconds+seconds
+	return better != nil && (w.wins >= confirmations || w.seconds >= confirmingSeconds)
+}

@@ -1,0 +1,45 @@
+package adaptation
+
+import (
+	"log/slog"
+	"time"
+
+	"insitu/internal/ledger"
+	"insitu/internal/status"
+)
+
+// stallTime is how long the detections' mark must stand still before the controller says why.
+const stallTime = 10 * time.Second
+
+// A journal logs each change of a version's state, and what holds time back.
+type journal struct {
+	*slog.Logger
+	ledger  *ledger.Ledger
+	mark    status.Mark
+	movedAt time.Time
+	said    string
+}
+
+func (j *journal) note(r *status.Report) {
+	for i := 0; r.Ledger != j.ledger && i < len(r.Ledger.Versions); i++ {
+		switch v, was := &r.Ledger.Versions[i], j.ledger.Version(i+1); {
+		case was != nil && was.State == v.State:
+		case v.State == ledger.Aborted:
+			j.Warn("a version was aborted; the live one goes on", "version", v.Version, "cause", v.Cause)
+		case v.State == ledger.Live:
+			j.Info("a version is live", "version", v.Version, "cutover", status.Mark(v.Cutover), "why", v.Reason)
+		default:
+			j.Info("a version is "+string(v.State), "version", v.Version)
+		}
+	}
+	switch j.ledger = r.Ledger; {
+	case r.Mark != j.mark:
+		if j.mark, j.movedAt = r.Mark, time.Now(); j.said != "" {
+			j.said = ""
+			j.Info("time moves again", "mark", j.mark)
+		}
+	case time.Since(j.movedAt) >= stallTime && r.HeldBy != j.said:
+		j.said = r.HeldBy
+		j.Warn("time is held back", "mark", j.mark, "by", j.said)
+	}
+}

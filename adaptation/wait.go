@@ -1,0 +1,56 @@
+package adaptation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"insitu/internal/event"
+	"insitu/internal/ledger"
+	"insitu/internal/status"
+)
+
+// Wait returns once a version has taken over and every site runs it, and any site that leaves with it may be stopped.
+// It drives the cutover itself, so it needs no other controller. It logs now and then what it waits for.
+func (c *Controller) Wait(ctx context.Context, version int) error {
+	const reminder = 5 * time.Second
+	saidAt := time.Now()
+	return c.follow(ctx, func(report *status.Report) (bool, error) {
+		if stepped, err := c.Drive(ctx); stepped {
+			return false, err
+		}
+		missing, err := lacking(report, report.Ledger.Version(version))
+		if missing != "" && time.Since(saidAt) >= reminder {
+			saidAt = time.Now()
+			c.deployment.Log.Info("waiting until every site runs the plan", "cause", missing)
+		}
+		return missing == "", err
+	})
+}
+
+// lacking says what Wait waits for, or why it is in vain.
+func lacking(r *status.Report, v *ledger.Version) (string, error) {
+	switch v.State {
+	case ledger.Aborted:
+		return "", fmt.Errorf("version %d was aborted, and version %d goes on: %s", v.Version, r.Version, v.Cause)
+	case ledger.Draining, ledger.Retired:
+		return "", nil
+	}
+	switch missing, stopped := r.NotRunning(v.Version); {
+	case stopped && v.Committed():
+		return "", errors.New(missing)
+	case missing != "":
+		return missing, nil
+	case !v.Committed():
+		return fmt.Sprintf("version %d is catching up with version %d", v.Version, r.Version), nil
+	}
+	for _, version := range r.Ledger.Running() {
+		for _, task := range r.Tasks(version.Version) {
+			if site := v.Site(task.Site()); site != nil && site.Leaves && task.Drained == status.Mark(event.NoMark) && int64(task.Mark) != event.Forever {
+				return fmt.Sprintf("site %s is still needed: %s", site.Name, r.Trace(task)), nil
+			}
+		}
+	}
+	return "", nil
+}

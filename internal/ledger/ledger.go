@@ -1,0 +1,179 @@
+// Package ledger folds the entries of the plans topic into the state of each version. It is pure.
+//
+// Anyone may append, and an entry counts only if it follows from those before it. So all readers
+// agree, the first verdict on a version wins, and writers need no lock.
+package ledger
+
+import (
+	"fmt"
+	"slices"
+
+	"insitu/internal/event"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+)
+
+// State is where a version is in its life.
+type State string
+
+// The states.
+const (
+	Starting State = "starting" // it runs beside the live version, and publishes nothing
+	Holding  State = "holding"  // the sites hold their marks while its cutover is agreed
+	Live     State = "live"
+	Draining State = "draining" // a later version is live, and this one finishes what was open
+	Retired  State = "retired"
+	Aborted  State = "aborted"
+)
+
+// Version is a plan and what has become of it.
+type Version struct {
+	*plan.Plan
+	State    State
+	Proposed int64 // wall time
+	Round    int
+	// Cutover is the event time from which it publishes, once it is committed. event.MinTime is from the start.
+	Cutover int64
+	Drained int64  // the event time at which a retired version had finished
+	Cause   string // why it was aborted
+	Tallies []Tally
+}
+
+// Runs reports whether the sites should have the version's tasks.
+func (v *Version) Runs() bool { return v.State != Retired && v.State != Aborted }
+
+// Committed reports whether the version has a cutover.
+func (v *Version) Committed() bool {
+	return v.State == Live || v.State == Draining || v.State == Retired
+}
+
+// Ledger is immutable. Its zero value has no version.
+type Ledger struct {
+	Versions []Version // by number, from 1
+	Leader   string
+}
+
+// Version returns a version by its number, or nil.
+func (l *Ledger) Version(number int) *Version {
+	if number < 1 || number > len(l.Versions) {
+		return nil
+	}
+	return &l.Versions[number-1]
+}
+
+// Live returns the version that was committed last, or nil if no rules have been applied.
+func (l *Ledger) Live() *Version {
+	if last := l.Version(len(l.Versions)); last == nil || last.State == Live {
+		return last
+	}
+	return l.Version(l.Versions[len(l.Versions)-1].Base)
+}
+
+// Pending returns the version that awaits its verdict, or nil.
+func (l *Ledger) Pending() *Version {
+	if last := l.Version(len(l.Versions)); last != nil && (last.State == Starting || last.State == Holding) {
+		return last
+	}
+	return nil
+}
+
+// Running returns the versions that run, oldest first.
+func (l *Ledger) Running() (versions []*Version) {
+	for i := range l.Versions {
+		if l.Versions[i].Runs() {
+			versions = append(versions, &l.Versions[i])
+		}
+	}
+	return versions
+}
+
+// Successor returns the version that has taken over from one, or nil.
+func (l *Ledger) Successor(v *Version) *Version {
+	for i := v.Version; i < len(l.Versions); i++ {
+		if l.Versions[i].Committed() {
+			return &l.Versions[i]
+		}
+	}
+	return nil
+}
+
+// Needs reports whether a version runs, and has work for a site. One that leaves has none once the base is retired.
+func (l *Ledger) Needs(v *Version, site string) bool {
+	own := v.Site(site)
+	return v.Runs() && own != nil && (!own.Leaves || l.Version(v.Base).Runs())
+}
+
+// Cutovers returns those of the committed versions from one on, as a site's log has them.
+func (l *Ledger) Cutovers(site string, from int) (cutovers []wire.Cutover) {
+	for _, v := range l.Versions[min(max(from, 1)-1, len(l.Versions)):] {
+		if own := v.Site(site); v.Committed() && v.Base > 0 {
+			cutovers = append(cutovers, wire.Cutover{Version: v.Version, Base: v.Base, Time: v.Cutover, Leaves: own != nil && own.Leaves})
+		}
+	}
+	return cutovers
+}
+
+// Read is Add for a record. A damaged one is an error that leaves the ledger as it is.
+func (l *Ledger) Read(record []byte) (*Ledger, error) {
+	e, err := Format.Decode(record)
+	if err != nil {
+		return l, err
+	}
+	return l.Add(e)
+}
+
+// Add returns the ledger after an entry, which is l itself if the entry has no effect.
+func (l *Ledger) Add(e *Entry) (*Ledger, error) {
+	next := &Ledger{slices.Clone(l.Versions), l.Leader}
+	pending := next.Pending()
+	if pending != nil && pending.Version != e.Version {
+		pending = nil
+	}
+	held := pending != nil && pending.State == Holding && pending.Round == e.Round
+	switch v := next.Version(e.Version); {
+	case e.Step == Lead:
+		next.Leader = e.Author
+	case e.Author != "" && e.Author != l.Leader:
+		return l, nil
+	case e.Step == Propose:
+		return l.propose(next, e)
+	case e.Step == Hold && pending != nil && pending.State == Starting && e.Round == pending.Round+1:
+		pending.State, pending.Round = Holding, e.Round
+	case e.Step == Release && held:
+		pending.State = Starting
+	case e.Step == Commit && held && e.Time >= max(next.Live().Cutover, pending.Anchor):
+		next.Live().State = Draining
+		pending.State, pending.Cutover = Live, e.Time
+	case e.Step == Abort && pending != nil:
+		pending.State, pending.Cause = Aborted, e.Reason
+	case e.Step == Retire && v != nil && v.State == Draining && next.Running()[0] == v:
+		v.State, v.Drained, v.Tallies = Retired, e.Time, e.Tallies
+	case !slices.Contains([]Step{Hold, Release, Commit, Abort, Retire}, e.Step):
+		return l, fmt.Errorf("%w: it has the step %q", wire.ErrFormat, e.Step)
+	default:
+		return l, nil
+	}
+	return next, nil
+}
+
+// propose lets a plan take the place of one that is still starting.
+func (l *Ledger) propose(next *Ledger, e *Entry) (*Ledger, error) {
+	p, err := plan.Decode(e.Plan)
+	if err != nil {
+		return l, err
+	}
+	live, pending := next.Live(), next.Pending()
+	v := Version{Plan: p, State: Starting, Proposed: e.Wall}
+	switch {
+	case p.Version != len(l.Versions)+1:
+		return l, nil
+	case live == nil && p.Base == 0:
+		v.State, v.Cutover = Live, event.MinTime
+	case live == nil || p.Base != live.Version || p.Control != live.Control || pending != nil && pending.State == Holding:
+		return l, nil
+	case pending != nil:
+		pending.State, pending.Cause = Aborted, fmt.Sprintf("version %d took its place", p.Version)
+	}
+	next.Versions = append(next.Versions, v)
+	return next, nil
+}

@@ -1,0 +1,181 @@
+package place
+
+import (
+	"fmt"
+	"slices"
+
+	"insitu/internal/change"
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/ir"
+	"insitu/internal/plan"
+)
+
+// Base is the live version, from which a plan takes over.
+type Base struct {
+	*plan.Bound
+	Cutover int64
+	Change  *change.Change
+}
+
+// A past is what a unit brings from the base.
+//
+// State is handed over as it is, wherever the unit goes. That cannot split it anew, and no task
+// holds the state of a pulled unit, so for those the unit is rebuilt from the logs, if it can be.
+type past struct {
+	kept        *plan.Statement // if the unit is one kept statement
+	coordinator string          // of its first statement, if that is kept
+	donors      []*ir.Unit
+	warmed      bool
+	// A unit that is pinned has state which cannot be rebuilt, so it is pushed, and split as before.
+	pinned bool
+}
+
+func (p *past) pulled() bool {
+	return p.kept != nil && (p.kept.Strategy == plan.Pull || p.kept.Strategy == plan.Monitor)
+}
+
+func (p *past) bySite() bool { return p.kept != nil && p.kept.Coordinator == "" && len(p.donors) > 0 }
+
+// recall fills in each unit's past.
+func (pl *placer) recall() error {
+	pl.pasts = make([]past, len(pl.program.Units))
+	if pl.Base == nil {
+		return nil
+	}
+	pl.hosts = map[int][]int{}
+	for i, f := range pl.Base.Fragments {
+		for _, unit := range f.Units {
+			pl.hosts[unit] = append(pl.hosts[unit], i)
+		}
+	}
+	horizons, depths := change.Horizons(pl.program), map[*event.Schema]int64{}
+	for _, unit := range pl.program.Units {
+		depth := int64(0) // of history that it and its ancestors need
+		for _, schema := range unit.Inputs {
+			depth = max(depth, depths[schema])
+		}
+		depth += max(0, horizons[unit.ID])
+		for _, schema := range unit.Outputs {
+			depths[schema] = max(depths[schema], depth)
+		}
+		p, first := &pl.pasts[unit.ID], unit.Statements[0]
+		if old := pl.Base.Change.From[first.Rank]; old != nil {
+			if p.coordinator = pl.Base.Statements[old.Rank].Coordinator; len(unit.Statements) == 1 {
+				p.kept = &pl.Base.Statements[old.Rank]
+			}
+		}
+		p.donors = slices.DeleteFunc(slices.Clone(pl.Base.Change.Donors(unit)), func(donor *ir.Unit) bool { return donor.Stateless })
+		p.warmed = pl.Base.Change.Statements[first.Rank].Fate == change.Warmed
+		lacks := pl.lacksHistory(depth)
+		if p.pinned = len(p.donors) > 0 && !p.pulled() && (horizons[unit.ID] < 0 || p.kept == nil || lacks != ""); p.warmed && lacks != "" {
+			return fmt.Errorf("%s cannot be warmed: %s", first.Name, lacks)
+		}
+	}
+	return nil
+}
+
+// lacksHistory says why the logs cannot be replayed from so long before the anchor.
+func (pl *placer) lacksHistory(depth int64) string {
+	floor, anchor := plan.Resolve(pl.Base.Floor, pl.Base.Cutover), pl.plan.Anchor
+	switch {
+	case pl.Retention > 0 && depth > pl.Retention.Milliseconds():
+		return fmt.Sprintf("it needs %s of history, which is more than the retention", period(depth))
+	case floor > event.MinTime && max(anchor, floor)-depth < floor:
+		return fmt.Sprintf("it needs %s of history, and a site left with its log at %s", period(depth), eventjson.FormatTime(floor))
+	}
+	return ""
+}
+
+// mustPush says why a unit cannot be pulled in this version.
+func (pl *placer) mustPush(unit *ir.Unit) string {
+	switch {
+	case pl.plan.Floor == plan.AtCutover:
+		return "a site leaves with this version, and would have to go on answering requests"
+	case pl.pasts[unit.ID].pinned:
+		return "its window cannot be rebuilt from the logs yet"
+	}
+	return ""
+}
+
+// pinnedShards returns the shard count that a unit must keep, if that is not the plan's.
+func (pl *placer) pinnedShards(unit *ir.Unit) int {
+	if p := &pl.pasts[unit.ID]; p.pinned && unit.Keyed && pl.oldShards(p) != pl.plan.Shards {
+		return pl.oldShards(p)
+	}
+	return 0
+}
+
+func (pl *placer) oldShards(p *past) int { return pl.Base.Fragments[pl.hosts[p.kept.Unit][0]].Shards }
+
+// origin returns the site whose own events a fragment's rules see, if they are keyed by site.
+func origin(site, serves string) string {
+	if serves != "" {
+		return serves
+	}
+	return site
+}
+
+// departed returns the sites that are gone, and of which a unit keyed by site still has state that may give rows.
+func (pl *placer) departed(unit *ir.Unit) (sites []string) {
+	if p := &pl.pasts[unit.ID]; p.pinned {
+		for _, host := range pl.hosts[p.kept.Unit] {
+			if f := &pl.Base.Fragments[host]; pl.plan.Site(origin(f.Site, f.Serves)) == nil {
+				sites = append(sites, origin(f.Site, f.Serves))
+			}
+		}
+	}
+	return sites
+}
+
+// succeed sets from when each unit gets events, and so which are rebuilt.
+func (pl *placer) succeed() {
+	p, units := pl.plan, pl.program.Units
+	wanted, births := make([]bool, len(units)), make([]int64, len(units))
+	for id, unit := range units {
+		past, now := &pl.pasts[id], &p.Statements[unit.Statements[0].Rank]
+		switch births[id] = plan.AtCutover; {
+		case unit.Stateless || past.warmed:
+			births[id], wanted[id] = event.NoMark, past.warmed
+		case past.kept != nil:
+			resplit := unit.Keyed && (pl.oldShards(past) != p.Shards || past.bySite() != (now.Coordinator == ""))
+			births[id] = plan.Resolve(past.kept.Born, pl.Base.Cutover)
+			wanted[id] = len(past.donors) > 0 && !past.pinned && (past.pulled() || now.Strategy == plan.Pull || now.Strategy == plan.Monitor || resplit)
+		}
+	}
+	starts := change.Starts(pl.program, wanted, births, p.Anchor)
+	p.From = p.Anchor
+	for id, unit := range units {
+		from := min(starts[id], plan.AtCutover)
+		if unit.Stateless {
+			from = plan.AtCutover
+		}
+		p.From = min(p.From, from)
+		for _, s := range unit.Statements {
+			p.Statements[s.Rank].Born, p.Statements[s.Rank].From = births[id], from
+		}
+	}
+}
+
+// donors returns the tasks of the base that hand state to the units of a node.
+func (pl *placer) donors(n *node) (donors []plan.Donor) {
+	for _, unit := range n.units {
+		past := &pl.pasts[unit.ID]
+		if pl.plan.Statements[unit.Statements[0].Rank].From != plan.AtCutover {
+			continue
+		}
+		for _, donor := range past.donors {
+			for _, host := range pl.hosts[donor.ID] {
+				f, task := &pl.Base.Fragments[host], plan.Task{Fragment: host}
+				if !donor.Keyed {
+					task.Shard = engine.HomeShard(donor, f.Shards)
+				}
+				if !past.bySite() || origin(f.Site, f.Serves) == origin(n.site, n.serves) {
+					donors = append(donors, plan.Donor{Heir: unit.ID, Unit: donor.ID, Site: f.Site, Task: pl.Base.TaskIndex(task)})
+				}
+			}
+		}
+	}
+	return donors
+}

@@ -1,0 +1,93 @@
+package optimizer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"insitu/internal/change"
+	"insitu/internal/event"
+	"insitu/internal/ir"
+	"insitu/internal/plan"
+	"insitu/optimizer/internal/network"
+	"insitu/optimizer/internal/place"
+)
+
+// Succession makes a request one for a later version.
+type Succession struct {
+	Version int
+	Base    *plan.Plan
+	Cutover int64 // of the base
+	// Draining is set while a version before the base has something to finish.
+	Draining bool
+	// Anchor is the highest mark that a site is known to have reached, or event.NoMark.
+	Anchor int64
+	Warm   bool
+	Rates  plan.Rates
+	// Stay leaves each kept statement where and how the base has it, unless its hints say otherwise.
+	Stay       bool
+	DrainLimit int64 // milliseconds; zero is the default
+}
+
+// follow fills in what a plan takes from its base, and adds the sites that leave to it and to the network.
+func (r *Request) follow(p *plan.Plan, program *ir.Program, net *network.Network) (*place.Base, error) {
+	s := r.Succession
+	if s.Base.Timezone != p.Timezone {
+		return nil, fmt.Errorf("the time zone cannot change from %q: the state of rules that are kept depends on it", cmp.Or(s.Base.Timezone, "UTC"))
+	}
+	bound, err := s.Base.Bind(r.Plugins)
+	if err != nil {
+		return nil, err
+	}
+	base := &place.Base{Bound: bound, Cutover: s.Cutover, Change: change.Compare(bound.Program, program, s.Warm)}
+	p.Version, p.Base = s.Version, s.Base.Version
+	p.Succession = plan.Succession{
+		Anchor: s.Anchor, Floor: plan.Resolve(s.Base.Floor, s.Cutover), Warm: s.Warm, Rates: s.Rates,
+		DrainLimit: cmp.Or(s.DrainLimit, change.DefaultDrainLimit), Drains: base.Change.Draining() != nil,
+	}
+	if s.Cutover != event.MinTime {
+		p.Anchor = max(p.Anchor, s.Cutover)
+	}
+	for _, entry := range slices.Concat(base.Change.Statements, base.Change.Removed) {
+		p.Fates = append(p.Fates, plan.Fate{Name: entry.Name, Fate: string(entry.Fate), Reason: entry.Reason})
+	}
+	for _, era := range s.Base.Eras {
+		era.Until = plan.Resolve(era.Until, s.Cutover)
+		if r.Retention <= 0 || p.Anchor == event.NoMark || era.Until > p.Anchor-r.Retention.Milliseconds() {
+			p.Eras = append(p.Eras, era)
+		}
+	}
+	if !change.SameInputs(bound.Program, program) {
+		p.Eras = append(p.Eras, plan.Era{Until: plan.AtCutover, Queries: s.Base.Queries})
+	}
+	return base, s.followSites(p, net)
+}
+
+func (s *Succession) followSites(p *plan.Plan, net *network.Network) error {
+	for i := range p.Sites {
+		site := &p.Sites[i]
+		switch old := s.Base.Site(site.Name); {
+		case (old == nil || old.Leaves) && (p.Drains || s.Draining):
+			return fmt.Errorf("site %s cannot be added while changed rules finish what was open, since those would not see its events: "+
+				"add it in a change of its own, once insitu versions shows nothing draining", site.Name)
+		case old == nil || old.Leaves:
+			site.Since = plan.AtCutover
+		case !slices.Equal(slices.Sorted(slices.Values(old.Types)), slices.Sorted(slices.Values(site.Types))):
+			return fmt.Errorf("the types of site %s cannot change, since its log is replayed under them: remove the site, and add it again", site.Name)
+		default:
+			site.Since = plan.Resolve(old.Since, s.Cutover)
+		}
+	}
+	for _, old := range s.Base.Sites {
+		if old.Leaves || p.Site(old.Name) != nil {
+			continue
+		}
+		if old.Name == p.Control {
+			return errors.New("the control site cannot be removed, since it holds the plans and the detections")
+		}
+		old.Since, old.Leaves = plan.Resolve(old.Since, s.Cutover), true
+		p.Sites, p.Floor = slices.Insert(p.Sites, net.Add(old.Name), old), plan.AtCutover
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package fragment
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"insitu/internal/event"
+	"insitu/internal/lang/diag"
+	"insitu/internal/plan"
+	"insitu/optimizer"
+	"insitu/processor/internal/workload"
+)
+
+// networkOf draws rates, so that coordinators move.
+func networkOf(random *rand.Rand, sites []string) diag.Source {
+	var text strings.Builder
+	for i, site := range sites {
+		if fmt.Fprintf(&text, "siteName;%s;", site); i > 0 {
+			fmt.Fprintf(&text, "links;%s;%d;", sites[random.IntN(i)], 1+random.IntN(50))
+		}
+		fmt.Fprintf(&text, "events;A;%d;B;%d;C;%v;\n", random.IntN(100), random.IntN(100), random.Float64())
+	}
+	return diag.Source{Name: "network.csv", Text: text.String()}
+}
+
+// A script draws the versions of a world. The last site of the workload may join, or leave, once.
+type script struct {
+	*world
+	load        *workload.Workload
+	sites       []string
+	from, until int64 // of the last site's part
+}
+
+func (h *script) request(queries []diag.Source, sites []string) optimizer.Request {
+	return optimizer.Request{
+		Queries: queries, Network: networkOf(h.random, sites), Control: h.load.Sites[0],
+		Shards: oneOf(h.random, 1, 1, 2, 3), Strategy: oneOf(h.random, "pull", "pull", "auto", "push"),
+	}
+}
+
+func (h *script) change(c *workload.Change, start int64) {
+	base, cutover := h.versions[len(h.versions)-1], c.At
+	s := &optimizer.Succession{Version: base.Version + 1, Base: base.Plan, Cutover: base.cutover, Warm: c.Warm, DrainLimit: h.load.DrainLimit}
+	if s.Anchor = max(start, c.At-h.random.Int64N(2)*h.random.Int64N(2000)); c.At <= start {
+		s.Anchor, cutover = event.NoMark, event.MinTime
+	}
+	s.Draining = slices.ContainsFunc(h.versions, func(v *version) bool { return v.Drains })
+	toggled := h.load.Sites
+	if len(h.sites) == len(toggled) {
+		toggled = toggled[:len(toggled)-1]
+	}
+	try := func(sites []string) error {
+		r := h.request(c.Queries, sites)
+		r.Succession = s
+		return h.add(r, cutover)
+	}
+	// The optimizer refuses some of these, such as warming from a log that has left.
+	if h.random.IntN(3) == 0 && h.until == event.Forever && cutover != event.MinTime && try(toggled) == nil {
+		if h.sites = toggled; len(toggled) == len(h.load.Sites) {
+			h.from = cutover
+		} else {
+			h.until = cutover
+		}
+	} else if err := try(h.sites); err != nil {
+		if s.Warm, c.Warm = false, false; try(h.sites) != nil {
+			h.t.Fatalf("%v\n%s", err, h)
+		}
+	}
+}
+
+func TestCutoversEqualOneEngineWithTheSameChanges(t *testing.T) {
+	seen := map[string]int{}
+	tried := forEachSeed(t, 300, func(t *testing.T, random *rand.Rand) {
+		load := workload.NewChanging(random, 20+random.IntN(200), 1+random.IntN(4))
+		load.DrainLimit = oneOf[int64](random, 0, 0, 300, 2000)
+		h := &script{world: &world{random: random}, load: load, sites: load.Sites, from: event.NoMark, until: event.Forever}
+		last := load.Sites[len(load.Sites)-1]
+		if len(load.Sites) > 2 && random.IntN(4) == 0 {
+			h.sites, h.from = load.Sites[:len(load.Sites)-1], event.Forever
+		}
+		h.world = newWorldWithCache(t, h.request(load.Queries, h.sites), oneOf(random, 0, 1<<20))
+		h.random, h.faulty = random, true
+		start := load.Start(h.sites)
+		for i := range load.Changes {
+			h.change(&load.Changes[i], start)
+		}
+		for _, site := range load.Sites { // the logs have the events that do not count too
+			h.sequence(site, load.Lines[site], func() bool { return random.IntN(4) == 0 })
+		}
+		load.Confine(last, h.from, h.until)
+		h.compare(load)
+		for kind := range h.kinds() {
+			seen[kind]++
+		}
+	})
+	t.Logf("of %d seeds, so many had each kind of change: %v", tried, seen)
+	for _, kind := range []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "shards", "joins", "leaves", "era"} {
+		if tried >= 300 && seen[kind] < tried/100 {
+			t.Errorf("too few seeds have %q among %v", kind, slices.Sorted(maps.Keys(seen)))
+		}
+	}
+}
+
+func (h *script) kinds() map[string]bool {
+	kinds := map[string]bool{}
+	for i, v := range h.versions[1:] {
+		for _, fate := range v.Fates {
+			kinds[fate.Fate] = true
+		}
+		for _, s := range v.Statements {
+			kinds[string(s.Strategy)] = true
+		}
+		for kind, has := range map[string]bool{
+			"handed over": slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return f.Donors != nil }),
+			"rebuilt":     v.From < v.Anchor, "drain": v.Drains, "shards": v.Shards != h.versions[i].Shards, "era": v.Past != nil,
+			"joins": slices.ContainsFunc(v.Sites, func(s plan.Site) bool { return s.Since == plan.AtCutover }), "leaves": v.Floor == plan.AtCutover,
+		} {
+			if has {
+				kinds[kind] = true
+			}
+		}
+	}
+	return kinds
+}

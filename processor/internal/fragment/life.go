@@ -1,0 +1,110 @@
+package fragment
+
+import (
+	"slices"
+
+	"insitu/internal/change"
+	"insitu/internal/event"
+	"insitu/internal/ir"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+)
+
+// A phase is where a task is in its version's life. The numbers are stored.
+type phase int
+
+const (
+	shadow   phase = iota // before its cutover: it rebuilds state, and publishes nothing
+	live                  // until the next version's cutover
+	draining              // it publishes only what finishes something that was open then
+	drained               // it has nothing more to publish
+)
+
+// life is what a task knows of the cutovers that begin and end its version.
+// A cutover comes on each lane before any mark that passes it, so a task never passes one unawares.
+type life struct {
+	plan     *plan.Bound
+	leaving  bool // the task is the source of a site that leaves as the version begins
+	cutovers []wire.Cutover
+	phase    phase
+	drained  int64
+
+	// Each is event.Forever until it is known. From leaves on, a source's events do not count.
+	begin, end, leaves int64
+	successor          int
+
+	// From the end on: the mark at which the task stops, and the units that run until then.
+	halt     int64
+	change   *change.Change
+	draining []bool
+}
+
+func newLife(p *plan.Bound, f *plan.Fragment, state *wire.ShardState) *life {
+	l := &life{
+		plan: p, leaving: p.Site(f.Site).Leaves, phase: phase(state.Phase), drained: state.Drained,
+		begin: event.Forever, end: event.Forever, leaves: event.Forever, halt: event.Forever,
+	}
+	if p.Base == 0 {
+		l.begin = event.MinTime
+	}
+	for _, cutover := range state.Cutovers {
+		l.hear(cutover)
+	}
+	return l
+}
+
+// hear notes a cutover, and reports whether it is news that later fragments need.
+func (l *life) hear(c wire.Cutover) (news bool) {
+	own := l.plan.Version
+	begins, ends, leaves := c.Version == own, c.Base == own && !l.leaving, c.Leaves && c.Version >= own
+	if !begins && !ends && !leaves || slices.Contains(l.cutovers, c) {
+		return false
+	}
+	if l.cutovers = append(l.cutovers, c); leaves {
+		l.leaves = min(l.leaves, c.Time)
+	}
+	if begins {
+		l.begin = c.Time
+	} else if ends {
+		l.end, l.successor = c.Time, c.Version
+	}
+	return begins || ends
+}
+
+// first reports whether the version has no past, since no site had a mark when it was committed.
+func (l *life) first() bool { return l.begin == event.MinTime }
+
+// since returns the mark from which a unit gets events.
+func (l *life) since(unit *ir.Unit) int64 {
+	return min(l.plan.Statements[unit.Statements[0].Rank].From, l.begin)
+}
+
+// reads reports whether a unit is to get an event.
+func (l *life) reads(unit *ir.Unit, ev *event.Event) bool {
+	return !ev.Stamp.Within(l.since(unit)) && (l.phase < draining || l.draining != nil && l.draining[unit.ID])
+}
+
+// next returns the next mark, from one on, at which the task has something to do for its life's sake.
+func (l *life) next(mark int64, hosted []*ir.Unit) int64 {
+	switch l.phase {
+	case shadow:
+		next := l.begin
+		for _, unit := range hosted {
+			if since := l.since(unit); since > mark {
+				next = min(next, since)
+			}
+		}
+		return next
+	case live:
+		return l.end
+	}
+	return l.halt
+}
+
+// meet learns from the next version's plan what is to run after the end.
+func (l *life) meet(successor *plan.Bound) {
+	l.change, l.halt = change.Compare(l.plan.Program, successor.Program, successor.Warm), l.end
+	if successor.Drains {
+		l.draining, l.halt = l.change.Draining(), l.end+successor.DrainLimit
+	}
+}

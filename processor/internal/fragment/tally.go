@@ -1,0 +1,57 @@
+package fragment
+
+import (
+	"maps"
+	"slices"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+	"insitu/internal/plan"
+	"insitu/internal/wire"
+)
+
+// A tally counts what the controller plans by. It is only a sample, so it is not saved and a restart loses an epoch.
+type tally struct {
+	from  int64
+	born  []int64 // by schema
+	units map[*ir.Unit]*unitTally
+}
+
+type unitTally struct {
+	passed  []int64 // by place among the unit's inputs
+	signals map[plan.Cargo]int64
+}
+
+func newTally(p *plan.Bound) tally {
+	return tally{event.NoMark, make([]int64, len(p.Program.Schemas)), map[*ir.Unit]*unitTally{}}
+}
+
+func (t *tally) of(unit *ir.Unit) *unitTally {
+	if t.units[unit] == nil {
+		t.units[unit] = &unitTally{make([]int64, len(unit.Inputs)), map[plan.Cargo]int64{}}
+	}
+	return t.units[unit]
+}
+
+// take ends the epoch at a mark. The first has no beginning, and so nothing in it.
+func (t *tally) take(p *plan.Bound, mark int64) wire.Epoch {
+	epoch := wire.Epoch{Version: p.Version, From: t.from, To: mark, Born: map[string]int64{}}
+	for id, count := range t.born {
+		if count > 0 {
+			epoch.Born[p.Program.Schemas[id].Name] += count
+		}
+	}
+	for _, unit := range slices.SortedFunc(maps.Keys(t.units), func(a, b *ir.Unit) int { return a.ID - b.ID }) {
+		own := t.units[unit]
+		counts := wire.UnitCounts{
+			Unit: unit.ID, Passed: map[string]int64{}, Reports: own.signals[plan.Reports], Requests: own.signals[plan.Requests], Replies: own.signals[plan.Replies],
+		}
+		for i, count := range own.passed {
+			counts.Passed[unit.Inputs[i].Name] += count
+		}
+		epoch.Units = append(epoch.Units, counts)
+	}
+	*t = newTally(p)
+	t.from = mark
+	return epoch
+}

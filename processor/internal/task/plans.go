@@ -1,0 +1,123 @@
+package task
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"insitu/internal/deployment"
+	"insitu/internal/kafka"
+	"insitu/internal/ledger"
+	"insitu/internal/wire"
+)
+
+// A scribe is the part of a sequencer that copies the plans topic to its site, and takes part in cutovers.
+// The copy is written in the sequencer's transactions, so a hold, and a verdict in the log, survive a crash together.
+type scribe struct {
+	*Task
+	ledger   *ledger.Ledger
+	at       kafka.Position // in the plans topic, after what ledger has
+	copies   []*kgo.Record  // for the next transaction
+	arrivals chan arrival
+
+	heldSince time.Time
+	running   sync.WaitGroup
+}
+
+func newScribe(ctx context.Context, t *Task, own *deployment.Follower, state *wire.SequencerState) (*scribe, error) {
+	l, err := own.Sync(ctx)
+	if err != nil {
+		return nil, err
+	}
+	at := kafka.Position{Topic: t.Names.Plans(), TopicID: state.PlansID, Offset: state.PlansOffset}
+	return &scribe{Task: t, ledger: l, at: at, arrivals: make(chan arrival), heldSince: time.Now()}, nil
+}
+
+// listen reads the plans topic until ctx ends. The site goes on as it is while the control site is away.
+func (s *scribe) listen(ctx context.Context) {
+	l, at := s.ledger, s.at
+	s.running.Go(func() {
+		control, err := s.control(ctx, l)
+		if err == nil {
+			reader := s.Cluster(control).NewReader(at)
+			defer reader.Close()
+			for err == nil {
+				var a arrival
+				if a.Batch, err = reader.Next(ctx); err == nil {
+					select {
+					case s.arrivals <- a:
+					case <-ctx.Done():
+					}
+				}
+			}
+		}
+		if ctx.Err() == nil {
+			s.log.Error("the site will hear of no new version until it is restarted", "cause", err)
+		}
+	})
+}
+
+func (s *scribe) control(ctx context.Context, l *ledger.Ledger) (_ string, err error) {
+	if l.Live() == nil && s.Config.Control != "" {
+		return s.Config.Control, nil
+	}
+	if l.Live() == nil {
+		if l, err = s.AwaitLedger(ctx); err != nil {
+			return "", err
+		}
+	}
+	return l.Live().Control, nil
+}
+
+// take copies a batch, and returns the cutovers that it commits.
+func (s *scribe) take(batch *kafka.Batch) (cutovers []wire.Cutover, _ error) {
+	for _, record := range batch.Records {
+		next, err := s.Fold(s.ledger, record)
+		if err != nil {
+			return nil, err
+		}
+		if was, now := s.ledger.Live(), next.Live(); was != nil && was.Version != now.Version {
+			cutovers = append(cutovers, next.Cutovers(s.Site, now.Version)...)
+		}
+		if next != s.ledger {
+			s.copies = append(s.copies, &kgo.Record{Topic: s.Names.SitePlans(s.Site), Value: record.Value})
+			s.ledger, s.heldSince = next, time.Now()
+		}
+	}
+	s.at = batch.Next
+	return cutovers, nil
+}
+
+// holding returns the version for whose cutover the site must hold its mark, or nil.
+func (s *scribe) holding() *ledger.Version {
+	if v := s.ledger.Pending(); v != nil && v.State == ledger.Holding && v.Site(s.Site) != nil {
+		return v
+	}
+	return nil
+}
+
+// leaves returns the time at which the site has left the deployment, if it has.
+func (s *scribe) leaves() (int64, bool) {
+	v := s.ledger.Live()
+	if v == nil || v.Site(s.Site) == nil || !v.Site(s.Site).Leaves {
+		return 0, false
+	}
+	return v.Cutover, true
+}
+
+// loseHope ends a round that no controller has. The first verdict wins, so this cannot undo a commit.
+func (s *scribe) loseHope(ctx context.Context) {
+	v, patience := s.holding(), s.Config.SessionTimeout
+	if v == nil || time.Since(s.heldSince) < patience {
+		return
+	}
+	s.heldSince = time.Now()
+	s.log.Warn("no verdict has come on the cutover; asking for the hold to end", "version", v.Version)
+	s.running.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_ = s.AppendEntry(ctx, v.Control, ledger.Entry{Step: ledger.Release, Version: v.Version, Round: v.Round}) // it is tried again
+	})
+}
