@@ -45,10 +45,10 @@ func (c *Controller) Adapt(ctx context.Context) (*plan.Plan, error) {
 	if !confirmed || time.Since(time.UnixMilli(last.Proposed)) < settings.Cooldown {
 		return nil, nil
 	}
-	if err := c.Submit(ctx, better); err != nil {
+	if err := c.Submit(ctx, better.Plan); err != nil {
 		return nil, err
 	}
-	return better, nil
+	return better.Plan, nil
 }
 
 func rulesOf(p *plan.Plan) Rules {

@@ -14,6 +14,7 @@ import (
 // Measurements are what the sites have reported of the base version.
 type Measurements struct {
 	Rates     map[string]map[string]float64 // events a second by site, then type; derived ones too
+	Seen      map[string]float64            // events by type, over a longer time, so that rare ones show
 	Passing   map[int]map[string]float64    // the part that passes a unit's filters, by unit, then type
 	Observed  map[int]float64               // what a pulled unit sends, as a part of what a push would
 	Latencies map[[2]string]float64         // milliseconds
@@ -39,12 +40,19 @@ func (r *Request) assumptions(p *plan.Plan, program *ir.Program, from []*ir.Stat
 		for _, schema := range unit.Inputs {
 			if part, ok := m.Passing[old.Unit.ID][schema.Name]; ok {
 				a.Passing[cost.UnitType{Unit: unit, Schema: schema}] = part
-			} else if in := m.total(p, unit.Inputs); unit.Stateless && in > 0 {
-				a.Passing[cost.UnitType{Unit: unit, Schema: schema}] = min(1, m.total(p, unit.Outputs)/in)
+			} else if in := m.seen(unit.Inputs); unit.Stateless && in > 0 {
+				a.Passing[cost.UnitType{Unit: unit, Schema: schema}] = min(1, max(m.seen(unit.Outputs), 0.5)/in) // unseen is rare, not impossible
 			}
 		}
 	}
 	return a
+}
+
+func (m *Measurements) seen(schemas []*event.Schema) (events float64) {
+	for _, schema := range schemas {
+		events += m.Seen[schema.Name]
+	}
+	return events
 }
 
 func (m *Measurements) total(p *plan.Plan, schemas []*event.Schema) (rate float64) {
@@ -59,9 +67,16 @@ func (m *Measurements) total(p *plan.Plan, schemas []*event.Schema) (rate float6
 // The least that a new plan must save, so that noise around a tie moves nothing.
 const costHysteresis, bytesHysteresis = 0.1, 0.2
 
+// Better is a plan that is worth moving to.
+type Better struct {
+	*plan.Plan
+	// Margin is the part of the cost, or of the bytes, that it saves beyond the least that counts.
+	Margin float64
+}
+
 // Review plans the base's own rules anew for the request's measurements. It returns nil unless
 // that saves enough, and within the payback saves more than it costs to move.
-func Review(r Request, payback time.Duration) (*plan.Plan, error) {
+func Review(r Request, payback time.Duration) (*Better, error) {
 	best, err := r.plan(false)
 	if err != nil {
 		return nil, err
@@ -72,7 +87,7 @@ func Review(r Request, payback time.Duration) (*plan.Plan, error) {
 	}
 	if !SamePlacement(current, r.Succession.Base) {
 		best.Reason = "rules that had to be pushed can have the strategies that they ask for again"
-		return best, nil
+		return &Better{best, 1}, nil
 	}
 	var moved *plan.Statement
 	var was plan.Statement
@@ -94,12 +109,12 @@ func Review(r Request, payback time.Duration) (*plan.Plan, error) {
 	switch seconds := payback.Seconds(); {
 	case bytesThen < (1-bytesHysteresis)*bytesNow && (bytesNow-bytesThen)*seconds > moving+laneBytes*float64(len(best.Summary().Links)):
 		best.Reason = fmt.Sprintf("measured drift: %s, and %s cross the WAN instead of %s", what, plan.Rate(bytesThen), plan.Rate(bytesNow))
+		return &Better{best, 1 - bytesHysteresis - bytesThen/bytesNow}, nil
 	case !restrategised && costThen < (1-costHysteresis)*costNow && (costNow-costThen)*seconds > moving*meanLatency(current):
 		best.Reason = fmt.Sprintf("measured drift: %s, which costs %.0f %% less", what, 100*(1-costThen/costNow))
-	default:
-		return nil, nil
+		return &Better{best, 1 - costHysteresis - costThen/costNow}, nil
 	}
-	return best, nil
+	return nil, nil
 }
 
 // meanLatency is that of the bytes that a plan sends.

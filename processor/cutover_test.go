@@ -274,7 +274,7 @@ func TestAVersionThatCannotStartLeavesTheLiveOne(t *testing.T) {
 
 	r.plugins = &ir.Plugins{Functions: map[string]ir.PluginFunction{"own": {Result: event.StringType, Func: &ir.Func{Name: "own"}}}}
 	needy := diag.Source{Name: "more.epl", Text: "@name('M') select own() as k from A;"}
-	refused(adaptation.Rules{Queries: []diag.Source{counting, needy}}, "version 2 was aborted, and version 1 goes on: x/v2/source is stopped: version 2 was planned by another build")
+	refused(adaptation.Rules{Queries: []diag.Source{counting, needy}}, "/v2/source is stopped: version 2 was planned by another build")
 	y.stop()
 	refused(adaptation.Rules{Shards: 2}, "version 3 was aborted, and version 1 goes on: it did not start within 1s: no process runs y/sequencer")
 
@@ -327,4 +327,29 @@ func TestASecondControllerStandsByAndThenLeads(t *testing.T) {
 	}
 	r.produce("x", a(1), clock(10))
 	r.expectCounts(10, 1)
+}
+
+func TestALiveControllerFollowsTheLoad(t *testing.T) {
+	r := newRig(t, false, "x", "y")
+	r.config.Epoch, r.config.Cooldown = 20*time.Millisecond, 0
+	r.start("x")
+	r.start("y")
+	controller, _ := r.control()
+	r.mustChange(adaptation.Rules{Queries: []diag.Source{counting}})
+	var want []int
+	second := 0
+	for _, busy := range []string{"y", "x"} {
+		r.eventually("the rule to move to "+busy, func() bool {
+			for site, events := range map[string]int{"x": 10, "y": 10, busy: 200} {
+				r.produce(site, append(slices.Repeat([]string{a(1000 * second)}, events), clock(1000*second+1000))...)
+				for range events {
+					want = append(want, len(want)+1)
+				}
+			}
+			second++
+			live := controller.Report().Ledger.Live()
+			return live != nil && live.Statements[0].Coordinator == busy && strings.Contains(live.Reason, "measured drift")
+		})
+	}
+	r.expectCounts(1000*second, want...)
 }

@@ -286,6 +286,7 @@ func TestChangedRulesFinishWhatIsOpen(t *testing.T) {
 
 func TestNewRulesStartAtTheCutover(t *testing.T) {
 	const sum = "@name('Sum') select sum(v) as n from A#time(5 sec)"
+	const fed = "<|insert into S select %[1]s;|insert into S select %[1]s;> <|select * from S(v = 9)|@name('Sum') select sum(v) as n from S#time(1 min)>"
 	const events = "4 A x 1; 6 A x 2; 9 A x 4; 10 A x 8; 12"
 	check(t, []reasoned{
 		{name: "added", rules: "<|" + sum + ">", events: events, want: "Sum@10(8)"},
@@ -300,9 +301,10 @@ func TestNewRulesStartAtTheCutover(t *testing.T) {
 			warm: true, events: "4 A; 4 A; 6 A; 11", want: "Max@11(1)",
 		},
 		{
-			name: "not from before a feeder's birth", rules: "<|insert into S select v from A;|insert into S select v from A;> <|select * from S(v = 9)|@name('Sum') select sum(v) as n from S#time(1 min)>",
-			warm: true, events: "9 A x 1; 11 A x 2; 21 A x 4", want: "Sum@21(6)",
+			name: "not from before a feeder's birth", rules: fmt.Sprintf(fed, "a.v as v from pattern [every a=A -> timer:interval(1 sec)]"),
+			warm: true, events: "9 A x 1; 11 A x 2; 21 A x 4; 23", want: "Sum@22(6)",
 		},
+		{name: "a filter has no birth", rules: fmt.Sprintf(fed, "v from A"), warm: true, events: "9 A x 1; 11 A x 2; 21 A x 4", want: "Sum@21(7)"},
 		{
 			name: "not from events that were rejected", rules: "create schema A (k string, v <int|double>); <|" + sum + ">",
 			warm: true, events: "8 A x 0.5; 9 A x 1; 10 A x 2.5", want: "Sum@10(3.5)",

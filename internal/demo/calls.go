@@ -66,8 +66,8 @@ func WriteCalls(dir string, ordinary int, seed uint64) ([]connector.Input, error
 	return writeCalls(dir, ordinary, seed, false)
 }
 
-// WriteDriftingCalls is WriteCalls, but in the middle third of the time half of all calls move to cent1 and site4.
-// Then cent1 is the cheapest place to gather them, where before and after it is site1.
+// WriteDriftingCalls is WriteCalls, but half of all calls move: to cent1 and site4 in the second third of the time,
+// and to site1 in the last. So the cheapest place to gather them is site1, then cent1, then site1 again.
 func WriteDriftingCalls(dir string, ordinary int, seed uint64) ([]connector.Input, error) {
 	return writeCalls(dir, ordinary, seed, true)
 }
@@ -82,9 +82,12 @@ func writeCalls(dir string, ordinary int, seed uint64, drifting bool) ([]connect
 		calls = append(calls, g.burst(g.subscribers+i, i%len(sites))...)
 	}
 	for i := 0; drifting && i < len(calls); i++ {
-		const cent1, site4 = 0, 4
-		if c := &calls[i]; (c.time-start)*3/span == 1 {
+		const cent1, site1, site4 = 0, 1, 4
+		switch c := &calls[i]; (c.time - start) * 3 / span {
+		case 1:
 			c.site = []int{cent1, site4, c.site, c.site}[g.IntN(4)]
+		case 2:
+			c.site = []int{site1, c.site}[g.IntN(2)]
 		}
 	}
 	slices.SortStableFunc(calls, func(a, b call) int { return cmp.Compare(a.time, b.time) })

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func writeCalls(t *testing.T, ordinary int, seed uint64) map[string][]byte {
+func callsOf(t *testing.T, ordinary int, seed uint64) map[string][]byte {
 	t.Helper()
 	inputs, err := WriteCalls(t.TempDir(), ordinary, seed)
 	if err != nil {
@@ -23,7 +23,7 @@ func writeCalls(t *testing.T, ordinary int, seed uint64) map[string][]byte {
 }
 
 func TestCallsFollowTheSeed(t *testing.T) {
-	first, again, other := writeCalls(t, 500, 1), writeCalls(t, 500, 1), writeCalls(t, 500, 2)
+	first, again, other := callsOf(t, 500, 1), callsOf(t, 500, 1), callsOf(t, 500, 2)
 	for _, site := range sites {
 		if !bytes.Equal(first[site.name], again[site.name]) || bytes.Equal(first[site.name], other[site.name]) {
 			t.Errorf("the calls of %s do not follow from the seed", site.name)
@@ -33,7 +33,7 @@ func TestCallsFollowTheSeed(t *testing.T) {
 
 func TestCallsAreInOrderAndSharedAsTheNetworkSays(t *testing.T) {
 	const ordinary = 5300
-	files := writeCalls(t, ordinary, 1)
+	files := callsOf(t, ordinary, 1)
 	for site, want := range map[string]int{"cent1": 1000, "site1": 1000, "site2": 900, "site3": 900, "site4": 1500} {
 		count, latest := 0, int64(start)
 		for line := range bytes.Lines(files[site]) {

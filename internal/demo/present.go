@@ -119,7 +119,8 @@ func presentLinks(table io.Writer, planned, central outcome) {
 }
 
 func presentVersions(table io.Writer, adapting outcome) {
-	fmt.Fprintf(table, "\nIn another %d calls, half move to cent1 and site4 for 16 hours. The controller measures that, and the rules follow:\n\n", adapting.Events)
+	fmt.Fprintf(table, "\nIn another %d calls, half move to cent1 and site4 after 16 hours, and to site1 after 32.\n"+
+		"The controller measures that, and the rules follow:\n\n", adapting.Events)
 	fmt.Fprint(table, "  VERSION\tFROM\tCOORDINATOR\tWHY\n")
 	for _, v := range adapting.Versions {
 		from, coordinators := "the start", map[string]bool{}

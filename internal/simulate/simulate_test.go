@@ -65,7 +65,17 @@ func compare(t *testing.T, inputs []connector.Input, options simulate.Options, a
 		t.Fatal(err)
 	}
 	var want, got outcome
-	summary, err := runner.Run(t.Context(), program, inputs, runner.Options{Input: want.input(), Output: &want.output, Until: options.Until})
+	reference := runner.Options{Input: want.input(), Output: &want.output, Until: options.Until}
+	for _, change := range options.Changes {
+		if change.Queries != nil {
+			next, err := lang.Compile(change.Queries, lang.Options{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			reference.Changes = append(reference.Changes, runner.Change{At: change.At, Program: next, Warm: options.Warm})
+		}
+	}
+	summary, err := runner.Run(t.Context(), program, inputs, reference)
 	if err != nil || summary.Detections < atLeast {
 		t.Fatalf("one engine detects %d, want at least %d: %v", summary.Detections, atLeast, err)
 	}

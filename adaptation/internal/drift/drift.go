@@ -16,8 +16,13 @@ const (
 	evidence = 500
 	// A new plan must win so many windows in a row, or else windows that span so many seconds of event time.
 	confirmations, confirmingSeconds = 3, 600
+	// Its margins in those windows must add up to this, so that a narrow lead takes long to count.
+	confirmingMargin = 0.4
 	// What is rare is pooled over windows, each of which weighs this much of the next.
 	memory = 0.8
+	// A type with fewer than evidence/2 events in a window is rare. It is taken to be spread
+	// over the sites as all events are, with the weight of so many of its own.
+	rarePrior = 50
 	// pulledEvidence is how many events a pulled unit must have read before what it sends is believed.
 	pulledEvidence = 200
 	// An applied network stands until so much of the traffic has moved.
@@ -30,8 +35,10 @@ const (
 type Watcher struct {
 	plan *plan.Plan
 
-	window    map[[2]string]*counted // by site and task
-	born      map[string]float64
+	window    map[[2]string]*counted        // by site and task
+	born      map[string]float64            // pooled, by type
+	bornAt    map[string]map[string]float64 // pooled, by site and type
+	spanned   float64                       // the seconds of those
 	units     map[int]*pooled
 	latencies map[[2]string][]float64
 
@@ -39,6 +46,7 @@ type Watcher struct {
 	candidate *plan.Plan
 	wins      int
 	seconds   float64
+	margin    float64
 }
 
 type counted struct {
@@ -53,7 +61,10 @@ type pooled struct {
 
 // NewWatcher returns the watcher of a live version.
 func NewWatcher(p *plan.Plan) *Watcher {
-	return &Watcher{plan: p, window: map[[2]string]*counted{}, born: map[string]float64{}, units: map[int]*pooled{}, latencies: map[[2]string][]float64{}}
+	return &Watcher{
+		plan: p, window: map[[2]string]*counted{}, born: map[string]float64{}, bornAt: map[string]map[string]float64{},
+		units: map[int]*pooled{}, latencies: map[[2]string][]float64{},
+	}
 }
 
 // Version returns the one that it follows.
@@ -78,10 +89,14 @@ func (w *Watcher) addEpoch(site string, epoch *wire.Epoch) {
 	if w.window[id] == nil {
 		w.window[id] = &counted{born: map[string]float64{}}
 	}
+	if w.bornAt[site] == nil {
+		w.bornAt[site] = map[string]float64{}
+	}
 	w.window[id].seconds += float64(epoch.To-epoch.From) / 1000
 	for name, count := range epoch.Born {
 		w.window[id].born[name] += float64(count)
 		w.born[name] += float64(count)
+		w.bornAt[site][name] += float64(count)
 	}
 	for _, counts := range epoch.Units {
 		if w.units[counts.Unit] == nil {
@@ -113,9 +128,14 @@ func (w *Watcher) Close() (m *optimizer.Measurements, seconds float64) {
 	if events < evidence {
 		return nil, 0
 	}
+	w.spanned += seconds
 	m = w.measure()
 	clear(w.window)
 	fade(w.born)
+	w.spanned *= memory
+	for _, counts := range w.bornAt {
+		fade(counts)
+	}
 	for _, unit := range w.units {
 		unit.sent *= memory
 		fade(unit.passed)
@@ -135,17 +155,31 @@ func fade(counts map[string]float64) {
 	}
 }
 
-func (w *Watcher) measure() *optimizer.Measurements {
-	m := &optimizer.Measurements{
-		Rates: map[string]map[string]float64{}, Passing: map[int]map[string]float64{}, Observed: map[int]float64{}, Latencies: map[[2]string]float64{},
-	}
+func (w *Watcher) rates() map[string]map[string]float64 {
+	rates, counts, siteRates, allRate := map[string]map[string]float64{}, map[string]float64{}, map[string]float64{}, 0.0
 	for id, own := range w.window {
-		if m.Rates[id[0]] == nil {
-			m.Rates[id[0]] = map[string]float64{}
+		if rates[id[0]] == nil {
+			rates[id[0]] = map[string]float64{}
 		}
 		for name, count := range own.born {
-			m.Rates[id[0]][name] += count / own.seconds
+			rate := count / own.seconds
+			rates[id[0]][name] += rate
+			counts[name], siteRates[id[0]], allRate = counts[name]+count, siteRates[id[0]]+rate, allRate+rate
 		}
+	}
+	for name, seen := range w.born {
+		for site := range rates {
+			if counts[name] < evidence/2 {
+				rates[site][name] = seen / w.spanned * (w.bornAt[site][name] + rarePrior*siteRates[site]/allRate) / (seen + rarePrior)
+			}
+		}
+	}
+	return rates
+}
+
+func (w *Watcher) measure() *optimizer.Measurements {
+	m := &optimizer.Measurements{
+		Rates: w.rates(), Seen: maps.Clone(w.born), Passing: map[int]map[string]float64{}, Observed: map[int]float64{}, Latencies: map[[2]string]float64{},
 	}
 	for id, unit := range w.units {
 		m.Passing[id] = map[string]float64{}
@@ -179,10 +213,14 @@ func moved(before, after map[string]map[string]float64) float64 {
 }
 
 // Confirm takes the plan that a window favours, or nil for the live one, and reports whether that has now won for long enough.
-func (w *Watcher) Confirm(better *plan.Plan, seconds float64) bool {
-	if better == nil || w.candidate == nil || !optimizer.SamePlacement(better, w.candidate) {
-		w.wins, w.seconds = 0, 0
+func (w *Watcher) Confirm(better *optimizer.Better, seconds float64) bool {
+	if better == nil {
+		w.candidate = nil
+		return false
 	}
-	w.candidate, w.wins, w.seconds = better, w.wins+1, w.seconds+seconds
-	return better != nil && (w.wins >= confirmations || w.seconds >= confirmingSeconds)
+	if w.candidate == nil || !optimizer.SamePlacement(better.Plan, w.candidate) {
+		w.wins, w.seconds, w.margin = 0, 0, 0
+	}
+	w.candidate, w.wins, w.seconds, w.margin = better.Plan, w.wins+1, w.seconds+seconds, w.margin+better.Margin
+	return (w.wins >= confirmations || w.seconds >= confirmingSeconds) && w.margin >= confirmingMargin
 }

@@ -84,8 +84,7 @@ func TestADeploymentOnTheEventClock(t *testing.T) {
 	expectOutcome(t, "produce -c c.yaml --site North north.jsonl", 0, "", "wrote 4 records to insitu.shop.North.input")
 	expectOutcome(t, "produce -c c.yaml --site south south.jsonl", 1, "", "south.jsonl:3: ", "wrote 3 records")
 	expectOutcome(t, "apply -c c.yaml -q unpaid.epl --shards 2", 0, "", "applied version 1")
-	expectOutcome(t, "apply -c c.yaml -q echo.epl --shards 2", 2, "", "already runs version 1 with other rules")
-	expectOutcome(t, "apply -c c.yaml -q unpaid.epl", 2, "", "another number of shards")
+	expectOutcome(t, "apply -c c.yaml -q echo.epl --shards 2", 2, "", "this would remove Unpaid", "--prune")
 	status := func() string { return typed(t, "status -c c.yaml").stdout }
 	eventuallyHas(t, status, "no process runs North/delivery")
 
@@ -103,8 +102,8 @@ func TestADeploymentOnTheEventClock(t *testing.T) {
 	expectOutcome(t, "produce -c c.yaml --site North north.jsonl", 2, "", "nothing was written: north.jsonl:1 is behind the clock", "its mark")
 	eventuallyHas(t, func() string { return typed(t, "status -c c.yaml --json").stdout }, `"mark": 9000,
   "detections": 2`, `"Ordered": 3`, `"dead_letters": 1`, "waits for input on partition 0")
-	eventuallyHas(t, page(addresses[3], "/metrics"), `insitu_events_total{site="North",type="Ordered"} 3`, `insitu_wan_bytes_total{from="south",to="North"}`)
-	eventuallyHas(t, page(addresses[2], "/metrics"), `insitu_dead_letters_total{site="south",task="source"} 1`, `insitu_detections_total{site="North"} 2`)
+	eventuallyHas(t, page(addresses[3], "/metrics"), `insitu_events_total{site="North",type="Ordered",version="1"} 3`, `insitu_wan_bytes_total{from="south",to="North"}`)
+	eventuallyHas(t, page(addresses[2], "/metrics"), `insitu_dead_letters_total{site="south",task="source",version="1"} 1`, `insitu_detections_total{site="North",version="1"} 2`)
 	eventuallyHas(t, page(addresses[2], "/healthz"), "200 OK")
 }
 

@@ -50,6 +50,9 @@ Without --network, the sites of the files are a full mesh.`,
 			for _, change := range applied {
 				options.Changes = append(options.Changes, simulate.Change{At: change.At, Queries: change.Queries, Network: change.Network})
 			}
+			if applied != nil && adapters.on {
+				return errors.New("--adapters cannot go with --apply, since producers and consumers belong to one rule set; name the event files instead")
+			}
 			options.Warm, options.DrainLimit = changes.warm, changes.drainMillis()
 			return a.simulateFiles(cmd.Context(), &adapters, args, options, reportPath)
 		},
