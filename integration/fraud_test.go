@@ -40,7 +40,7 @@ func TestFraudSurvivesSIGKILL(t *testing.T) {
 	want := spawn(t, binary, append([]string{"run", "-q", f.rules, "--until", until}, f.files...)...).finish(t, 0)
 	coordinator, coordinated := f.coordinated(t)
 	// The snapshot interval is far off, so a shard whose state has outgrown a tiny snapshot must replay.
-	config := configure(t, f.dir, "name: fraud\nnetwork: network.csv\nclock: event\nshards: 2\ncontrol: cent1\nsession_timeout: 6s\nsnapshot_interval: 1h", f.sites...)
+	config := configure(t, f.dir, "name: fraud\nnetwork: network.csv\nclock: event\nshards: 2\ncontrol: cent1\nsession_timeout: 2s\nsnapshot_interval: 1h", f.sites...)
 	startSite := func(site string) *process { return spawn(t, binary, "site", "-c", config, "--site", site) }
 	sites, producers := map[string]*process{}, map[string]*process{}
 	for _, site := range f.sites {
@@ -84,7 +84,7 @@ func TestFraudSurvivesSIGKILL(t *testing.T) {
 	if got := sortedLines(tail.finish(t, 0)); !slices.Equal(got, sortedLines(want)) {
 		t.Errorf("the deployment's %d detections differ from the %d of one engine", len(got), len(sortedLines(want)))
 	}
-	topic := spawn(t, "kcat", "-b", broker, "-C", "-e", "-q", "-X", "isolation.level=read_committed", "-t", "insitu.fraud.detections").finish(t, 0)
+	topic := spawn(t, "kcat", "-b", shared, "-C", "-e", "-q", "-X", "isolation.level=read_committed", "-t", "insitu.fraud.detections").finish(t, 0)
 	if !slices.Equal(sortedLines(topic), sortedLines(want)) {
 		t.Errorf("kcat reads %d detections, which differ from the %d of one engine", len(sortedLines(topic)), len(sortedLines(want)))
 	}
@@ -100,7 +100,7 @@ func TestFraudSurvivesSIGKILL(t *testing.T) {
 // checkNoLag looks at a group as lag tools do.
 func checkNoLag(t *testing.T, group, topic string) {
 	t.Helper()
-	cluster := connect(broker)
+	cluster := connect(shared)
 	defer cluster.Close()
 	client, err := cluster.NewClient()
 	if err != nil {
@@ -120,11 +120,11 @@ func checkNoLag(t *testing.T, group, topic string) {
 func TestSimulateOnKafka(t *testing.T) {
 	f := newLoad(t, "fraud", workloads.Recipe{Events: 10_000, Seed: 7})
 	want := spawn(t, binary, append([]string{"run", "-q", f.rules}, f.files...)...).finish(t, 0)
-	got := spawn(t, binary, append([]string{"simulate", "-q", f.rules, "--network", f.network, "--brokers", broker}, f.files...)...).finish(t, 0)
+	got := spawn(t, binary, append([]string{"simulate", "-q", f.rules, "--network", f.network, "--brokers", shared}, f.files...)...).finish(t, 0)
 	if got != want || want == "" {
 		t.Errorf("simulate prints %d bytes, which differ from the %d of run", len(got), len(want))
 	}
 	eventually(t, "the simulation's topics to go", func() bool {
-		return !strings.Contains(spawn(t, "kcat", "-b", broker, "-L").finish(t, 0), "insitu.simulate-")
+		return !strings.Contains(spawn(t, "kcat", "-b", shared, "-L").finish(t, 0), "insitu.simulate-")
 	})
 }

@@ -1,10 +1,10 @@
 //go:build integration
 
-// Package integration tests the insitu binary against Apache Kafka. It needs Java 17, Maven and kcat.
+// Package integration tests the insitu binary against Apache Kafka: in containers wherever a Docker
+// engine answers, and otherwise from its jars. It needs Java 17, Maven and kcat.
 package integration
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,7 +13,11 @@ import (
 )
 
 // What all tests share.
-var binary, broker string
+var (
+	scratch, binary string
+	shared          string // the address of a broker
+	useDocker       bool
+)
 
 func TestMain(m *testing.M) {
 	code, err := run(m)
@@ -25,31 +29,48 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (code int, err error) {
-	for _, tool := range []string{"java", "mvn", "kcat"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			return 0, err
-		}
-	}
-	dir, err := os.MkdirTemp("", "insitu-integration-")
-	if err != nil {
+	if _, err := exec.LookPath("kcat"); err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "insitu")
+	if err := chooseKafka(os.Getenv("KAFKA_FROM")); err != nil {
+		return 0, err
+	}
+	if scratch, err = os.MkdirTemp("", "insitu-integration-"); err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(scratch)
+	binary = filepath.Join(scratch, "insitu")
 	if err := quietly("go", "build", "-o", binary, "insitu/cmd/insitu"); err != nil {
 		return 0, err
 	}
-	addresses, err := freeAddresses(2)
-	if err := errors.Join(err, fetchKafka(dir)); err != nil {
-		return 0, err
-	}
-	broker = addresses[0]
-	stop, err := startKafka(dir, broker, addresses[1])
+	c, err := newCluster(1)
+	defer c.remove()
 	if err != nil {
 		return 0, err
 	}
-	defer stop()
+	shared = c[0].address
 	return m.Run(), nil
+}
+
+func chooseKafka(from string) error {
+	switch from {
+	case "jars":
+		fmt.Println("Kafka runs from its jars, as KAFKA_FROM asks")
+		return nil
+	case "", "docker":
+	default:
+		return fmt.Errorf("KAFKA_FROM is %q; give docker or jars", from)
+	}
+	switch err := pingDocker(); {
+	case err == nil:
+		useDocker = true
+		fmt.Println("Kafka runs in testcontainers, from the image", image)
+	case from == "docker":
+		return fmt.Errorf("no Docker engine answers: %w", err)
+	default:
+		fmt.Println("Kafka runs from its jars, since no Docker engine answers:", err)
+	}
+	return nil
 }
 
 func quietly(name string, args ...string) error {
@@ -57,4 +78,11 @@ func quietly(name string, args ...string) error {
 		return fmt.Errorf("%s: %w\n%s", name, err, output)
 	}
 	return nil
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

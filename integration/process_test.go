@@ -18,6 +18,8 @@ import (
 // patience turns a hang into a failure. No test depends on anything being faster.
 const patience = 3 * time.Minute
 
+const pollInterval = 100 * time.Millisecond
+
 type process struct {
 	cmd            *exec.Cmd
 	stdin          io.WriteCloser
@@ -65,7 +67,7 @@ func (p *process) kill() {
 }
 
 // spawn starts a process that ends with the test, which shows its messages if it fails.
-func spawn(t *testing.T, name string, args ...string) *process {
+func spawn(t testing.TB, name string, args ...string) *process {
 	t.Helper()
 	p, err := start(name, args...)
 	if err != nil {
@@ -79,7 +81,7 @@ func spawn(t *testing.T, name string, args ...string) *process {
 	return p
 }
 
-func (p *process) send(t *testing.T, text string) *process {
+func (p *process) send(t testing.TB, text string) *process {
 	t.Helper()
 	if _, err := io.WriteString(p.stdin, text); err != nil {
 		t.Fatal(err)
@@ -88,7 +90,7 @@ func (p *process) send(t *testing.T, text string) *process {
 }
 
 // finish closes the input, and returns the output of a process that must exit with the code.
-func (p *process) finish(t *testing.T, code int) string {
+func (p *process) finish(t testing.TB, code int) string {
 	t.Helper()
 	p.stdin.Close()
 	select {
@@ -102,16 +104,16 @@ func (p *process) finish(t *testing.T, code int) string {
 	return p.stdout.String()
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(pollInterval) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting for", what)
 		}
 	}
 }
 
-func writeFile(t *testing.T, dir, name, text string) string {
+func writeFile(t testing.TB, dir, name, text string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -125,7 +127,7 @@ func configure(t *testing.T, dir, settings string, sites ...string) string {
 	t.Helper()
 	settings += "\nsites:\n"
 	for _, site := range sites {
-		settings += "  " + site + ": {brokers: [\"" + broker + "\"]}\n"
+		settings += "  " + site + ": {brokers: [\"" + shared + "\"]}\n"
 	}
 	return writeFile(t, dir, "insitu.yaml", settings)
 }

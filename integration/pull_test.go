@@ -30,13 +30,13 @@ var pulledRules = map[string][][2]string{
 }
 
 func TestPullsSurviveSIGKILLWithAClusterPerSite(t *testing.T) {
-	clusters := startClusters(t, 5)
+	clusters := startClusters(t, slices.Repeat([]shape{{brokers: 1}}, 5)...)
 	for _, name := range workloads.Saving {
 		t.Run(name, func(t *testing.T) { pullWithCrashes(t, name, clusters) })
 	}
 }
 
-func pullWithCrashes(t *testing.T, name string, clusters []string) {
+func pullWithCrashes(t *testing.T, name string, clusters []cluster) {
 	f := newLoad(t, name, workloads.Recipe{Events: *events, Seed: 1, From: *from})
 	want := spawn(t, binary, append([]string{"run", "-q", f.rules, "--until", strconv.FormatInt(f.last+1, 10)}, f.files...)...).finish(t, 0)
 	text, err := os.ReadFile(f.rules)
@@ -48,9 +48,9 @@ func pullWithCrashes(t *testing.T, name string, clusters []string) {
 		rules = strings.Replace(rules, "@name('"+rule[0]+"')", fmt.Sprintf("@name('%s') @strategy('%s') @coordinator('site1')", rule[0], rule[1]), 1)
 	}
 	// The cache holds less than a window at the larger sizes, and nothing after a restart, so history is read from Kafka.
-	settings := "name: " + name + "\nnetwork: network.csv\nclock: event\ncontrol: cent1\nsession_timeout: 6s\nhistory_cache_mb: 1\nsites:\n"
+	settings := "name: " + name + "\nnetwork: network.csv\nclock: event\ncontrol: cent1\nsession_timeout: 2s\nhistory_cache_mb: 1\nsites:\n"
 	for i, site := range f.sites {
-		settings += fmt.Sprintf("  %s: {brokers: [%q]}\n", site, clusters[i])
+		settings += fmt.Sprintf("  %s: {brokers: [%q]}\n", site, clusters[i][0].address)
 	}
 	config := writeFile(t, f.dir, "insitu.yaml", settings)
 	startSite := func(site string) *process { return spawn(t, binary, "site", "-c", config, "--site", site) }

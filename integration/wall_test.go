@@ -32,14 +32,14 @@ func TestAbsenceOnTheWallClock(t *testing.T) {
 		}
 	}
 	read := func(topic string, flags ...string) string {
-		return spawn(t, "kcat", append([]string{"-b", broker, "-C", "-q", "-X", "isolation.level=read_committed", "-t", topic}, flags...)...).finish(t, 0)
+		return spawn(t, "kcat", append([]string{"-b", shared, "-C", "-q", "-X", "isolation.level=read_committed", "-t", topic}, flags...)...).finish(t, 0)
 	}
 	if written := read("insitu.shop.West.input", "-e"); written != "" {
 		t.Fatalf("produce wrote %s", written)
 	}
 
 	now := time.Now().UnixMilli()
-	spawn(t, "kcat", "-b", broker, "-P", "-t", "insitu.shop.West.input").send(t, fmt.Sprintf(`{"@type":"Ordered","@time":%d,"id":"settled"}
+	spawn(t, "kcat", "-b", shared, "-P", "-t", "insitu.shop.West.input").send(t, fmt.Sprintf(`{"@type":"Ordered","@time":%d,"id":"settled"}
 {"@type":"Paid","@time":%d,"id":"settled"}
 not an event
 {"@type":"Ordered","@time":%d,"id":"owed"}
