@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"insitu/internal/plan"
+	"insitu/internal/status"
 	"insitu/optimizer"
 )
 
@@ -14,7 +15,7 @@ func (c *Controller) Adapt(ctx context.Context) (*plan.Plan, error) {
 	live := report.Ledger.Live()
 	c.mu.Lock()
 	watcher := c.watcher
-	if watcher == nil || watcher.Version() != live.Version || report.Ledger.Pending() != nil {
+	if watcher == nil || watcher.Version() != live.Version || report.Ledger.Pending() != nil || len(report.Ledger.Unrecovered()) > 0 {
 		c.mu.Unlock()
 		return nil, nil
 	}
@@ -26,14 +27,8 @@ func (c *Controller) Adapt(ctx context.Context) (*plan.Plan, error) {
 	for _, task := range report.Tasks(live.Version) {
 		measurements.StateItems += task.StateSize
 	}
-	request := c.request(rulesOf(live.Plan), live.Control, report)
+	request := c.again(report)
 	request.Measurements, request.Succession.Rates = measurements, plan.MeasuredRates
-	request.Timezone, request.Sites, request.Types, request.Brokers = live.Timezone, nil, map[string][]string{}, map[string][]string{}
-	for _, site := range live.Sites {
-		if !site.Leaves {
-			request.Sites, request.Types[site.Name], request.Brokers[site.Name] = append(request.Sites, site.Name), site.Types, site.Brokers
-		}
-	}
 	better, err := optimizer.Review(request, settings.Payback)
 	if err != nil {
 		return nil, err
@@ -49,6 +44,19 @@ func (c *Controller) Adapt(ctx context.Context) (*plan.Plan, error) {
 		return nil, err
 	}
 	return better.Plan, nil
+}
+
+// again asks for the live version's own rules and sites, whatever the configuration has.
+func (c *Controller) again(report *status.Report) optimizer.Request {
+	live := report.Ledger.Live()
+	request := c.request(rulesOf(live.Plan), live.Control, report)
+	request.Timezone, request.Sites, request.Types, request.Brokers = live.Timezone, nil, map[string][]string{}, map[string][]string{}
+	for _, site := range live.Sites {
+		if !site.Leaves {
+			request.Sites, request.Types[site.Name], request.Brokers[site.Name] = append(request.Sites, site.Name), site.Types, site.Brokers
+		}
+	}
+	return request
 }
 
 func rulesOf(p *plan.Plan) Rules {

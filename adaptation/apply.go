@@ -14,7 +14,7 @@ import (
 
 	"insitu/internal/change"
 	"insitu/internal/connector"
-	"insitu/internal/event"
+	"insitu/internal/cutover"
 	"insitu/internal/lang/diag"
 	"insitu/internal/ledger"
 	"insitu/internal/plan"
@@ -63,17 +63,8 @@ func (c *Controller) request(rules Rules, control string, report *status.Report)
 	if report == nil {
 		return r
 	}
-	l := report.Ledger
-	live := l.Live()
-	r.Succession = &optimizer.Succession{
-		Version: len(l.Versions) + 1, Base: live.Plan, Cutover: live.Cutover, Anchor: event.NoMark, Warm: rules.Warm, DrainLimit: settings.DrainLimit.Milliseconds(),
-		Draining: slices.ContainsFunc(l.Running(), func(v *ledger.Version) bool { return v.State == ledger.Draining && l.Successor(v).Drains }),
-	}
-	for _, sequencer := range report.Tasks(0) {
-		if site := live.Site(sequencer.Site()); site != nil && !site.Leaves {
-			r.Succession.Anchor = max(r.Succession.Anchor, int64(sequencer.Mark))
-		}
-	}
+	r.Succession = cutover.Succession(report)
+	r.Succession.Warm, r.Succession.DrainLimit = rules.Warm, settings.DrainLimit.Milliseconds()
 	return r
 }
 
@@ -116,6 +107,9 @@ var ErrUnknown = errors.New("cannot tell whether the deployment has a plan")
 
 func (c *Controller) successor(rules Rules, report *status.Report) (Outcome, error) {
 	live := report.Ledger.Live()
+	if lost := report.Ledger.Unrecovered(); len(lost) > 0 {
+		return Outcome{}, fmt.Errorf("the drop of a site has not been finished: run insitu drop %s --yes again", strings.Join(lost, " "))
+	}
 	if rules.Queries == nil {
 		rules.Queries = live.Sources()
 	}

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"insitu/adaptation/internal/cutover"
 	"insitu/adaptation/internal/drift"
+	"insitu/internal/cutover"
 	"insitu/internal/deployment"
 	"insitu/internal/ir"
 	"insitu/internal/ledger"

@@ -11,10 +11,12 @@ import (
 	"insitu/internal/status"
 )
 
+// reminder is how often a wait says what it is for.
+const reminder = 5 * time.Second
+
 // Wait returns once a version has taken over and every site runs it, and any site that leaves with it may be stopped.
 // It drives the cutover itself, so it needs no other controller. It logs now and then what it waits for.
 func (c *Controller) Wait(ctx context.Context, version int) error {
-	const reminder = 5 * time.Second
 	saidAt := time.Now()
 	return c.follow(ctx, func(report *status.Report) (bool, error) {
 		if stepped, err := c.Drive(ctx); stepped {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"insitu/internal/ir"
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
+	"insitu/internal/part"
 	"insitu/internal/plan"
 	"insitu/optimizer/internal/cost"
 	"insitu/optimizer/internal/network"
@@ -33,7 +35,7 @@ type Request struct {
 
 	// Network is a file in FERARI's format or YAML. With no name, Sites are a full mesh.
 	Network diag.Source
-	// Sites must all be in the network, which may have more.
+	// Sites must all be in the network, which may have more. The parts of a site are listed with it.
 	Sites []string
 	Types map[string][]string // the types that some sites are confined to
 	// Control is the site of the plans and the detections; empty is the network's centre.
@@ -85,7 +87,9 @@ func (r *Request) plan(stay bool) (*plan.Plan, error) {
 		return nil, fmt.Errorf("the control site %s is not in the network", p.Control)
 	}
 	options := r.options(p, program, net, base)
-	options.Stay = stay
+	if options.Stay, options.Lost = stay, r.lost(); p.Losses != nil {
+		options.Recovery = r.Succession.recovery()
+	}
 	if err := place.Place(p, program, options); err != nil {
 		return nil, err
 	}
@@ -164,19 +168,39 @@ func SitesOf(file diag.Source) ([]string, error) {
 	return net.Sites(), nil
 }
 
-func (r *Request) network() (*network.Network, error) {
-	if r.Network.Name == "" {
-		return network.Mesh(r.Sites)
+// network has the parts of each site, and no site that is lost.
+func (r *Request) network() (net *network.Network, err error) {
+	parts := map[string][]string{}
+	for _, name := range r.Sites {
+		if site := part.Site(name); !r.lost().Has(site) {
+			parts[site] = append(parts[site], name)
+		}
 	}
-	net, err := network.Parse(r.Network.Name, r.Network.Text)
+	wanted := slices.Sorted(maps.Keys(parts))
+	if r.Network.Name == "" {
+		net, err = network.Mesh(wanted)
+	} else {
+		net, err = network.Parse(r.Network.Name, r.Network.Text)
+	}
 	if err != nil {
 		return nil, err
 	}
 	sites := net.Sites()
-	for _, site := range r.Sites {
+	for _, site := range wanted {
 		if !slices.Contains(sites, site) {
 			return nil, fmt.Errorf("%s has no site %s; its sites are %s", r.Network.Name, site, strings.Join(sites, ", "))
 		}
+		net.Split(site, slices.DeleteFunc(parts[site], func(name string) bool { return name == site }))
+	}
+	for _, site := range r.lost() {
+		net.Remove(site)
 	}
 	return net, nil
+}
+
+func (r *Request) lost() plan.Lost {
+	if r.Succession == nil {
+		return nil
+	}
+	return r.Succession.Lost
 }

@@ -9,7 +9,9 @@ import (
 	"insitu/internal/change"
 	"insitu/internal/event"
 	"insitu/internal/ir"
+	"insitu/internal/part"
 	"insitu/internal/plan"
+	"insitu/internal/wire"
 	"insitu/optimizer/internal/network"
 	"insitu/optimizer/internal/place"
 )
@@ -28,6 +30,10 @@ type Succession struct {
 	// Stay leaves each kept statement where and how the base has it, unless its hints say otherwise.
 	Stay       bool
 	DrainLimit int64 // milliseconds; zero is the default
+	// Lost are all the sites that have been dropped. If the base has any, the request must have the base's rules,
+	// and Closed the lanes that its tasks have closed, by task.
+	Lost   plan.Lost
+	Closed map[plan.Task][]wire.Closure
 }
 
 // follow fills in what a plan takes from its base, and adds the sites that leave to it and to the network.
@@ -65,8 +71,10 @@ func (r *Request) follow(p *plan.Plan, program *ir.Program, net *network.Network
 }
 
 func (s *Succession) followSites(p *plan.Plan, net *network.Network) error {
+	parts := map[string]int{}
 	for i := range p.Sites {
 		site := &p.Sites[i]
+		parts[part.Site(site.Name)]++
 		switch old := s.Base.Site(site.Name); {
 		case (old == nil || old.Leaves) && (p.Drains || s.Draining):
 			return fmt.Errorf("site %s cannot be added while changed rules finish what was open, since those would not see its events: "+
@@ -80,7 +88,16 @@ func (s *Succession) followSites(p *plan.Plan, net *network.Network) error {
 		}
 	}
 	for _, old := range s.Base.Sites {
-		if old.Leaves || p.Site(old.Name) != nil {
+		if s.Lost.Has(old.Name) && part.Index(old.Name) == 0 {
+			p.Losses = append(p.Losses, plan.Loss{Site: old.Name, Position: s.position()})
+		}
+		if old.Leaves || s.Lost.Has(old.Name) {
+			continue
+		}
+		if site := part.Site(old.Name); parts[site]%s.Base.Parts(site) != 0 {
+			return fmt.Errorf("site %s is split in %d, and can only be split further into a multiple of that, not into %d", site, s.Base.Parts(site), parts[site])
+		}
+		if p.Site(old.Name) != nil {
 			continue
 		}
 		if old.Name == p.Control {
@@ -90,4 +107,26 @@ func (s *Succession) followSites(p *plan.Plan, net *network.Network) error {
 		p.Sites, p.Floor = slices.Insert(p.Sites, net.Add(old.Name), old), plan.AtCutover
 	}
 	return nil
+}
+
+// position returns the lowest mark at which a lane was closed. With none, the lost sites were not needed.
+func (s *Succession) position() int64 {
+	position := s.Anchor
+	for _, closures := range s.Closed {
+		for _, closure := range closures {
+			position = min(position, closure.Mark)
+		}
+	}
+	return position
+}
+
+func (s *Succession) recovery() *place.Recovery {
+	r := &place.Recovery{Damage: s.Base.Damage(s.Lost), Delivered: map[int]int64{}}
+	// The shards of a fragment may have got to different marks. The highest doubles no detection.
+	for _, closure := range s.Closed[plan.Task{Fragment: len(s.Base.Fragments) - 1}] {
+		if mark, known := r.Delivered[closure.Fragment]; !known || closure.Mark > mark {
+			r.Delivered[closure.Fragment] = closure.Mark
+		}
+	}
+	return r
 }

@@ -17,6 +17,7 @@ import (
 	"insitu/internal/ir"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
+	"insitu/processor/internal/host"
 	"insitu/processor/internal/task"
 )
 
@@ -40,11 +41,12 @@ type Site struct {
 	name            string
 	options         Options
 	plans           *deployment.Follower // the site's own copy
+	host            *host.Kafka
 	changed, urgent chan struct{}
 	faulty          sync.Map // the identities of the statements whose first fault has been logged
 
 	mu      sync.Mutex
-	groups  []*task.Group
+	groups  []*host.Group
 	bound   map[int]func() (*plan.Bound, error) // by version
 	refused map[int]error                       // why a version cannot start
 	// Statistics that are yet to be published.
@@ -71,11 +73,12 @@ func (s *Site) Run(ctx context.Context) error {
 	err := s.deployment.CreateSite(ctx, s.name)
 	if err == nil {
 		s.deployment.Cluster(s.name).CheckTransactions(ctx)
-		s.plans = s.deployment.FollowCopy(s.name)
-		defer s.plans.Close()
+		s.host = host.New(s.deployment, s.name)
+		s.plans = s.host.Plans
+		defer s.host.Close()
 		running, ctx := errgroup.WithContext(ctx)
 		running.Go(func() error {
-			return s.join(ctx, 0, func(int) string { return wire.SequencerTask }, task.Sequence(s.plans))
+			return s.join(ctx, 0, func(int) string { return wire.SequencerTask }, task.Sequence)
 		})
 		running.Go(func() error { return s.runVersions(ctx) })
 		if s.deployment.Config.Adapt == config.AutoAdapt {
@@ -92,15 +95,18 @@ func (s *Site) Run(ctx context.Context) error {
 }
 
 func (s *Site) join(ctx context.Context, version int, name func(int) string, work func(context.Context, *task.Task) error) error {
-	group := &task.Group{Deployment: s.deployment, Site: s.name, Version: version, TaskName: name, Work: work, Changed: s.noteChange, Measured: s.noteEpoch}
+	group := &host.Group{Kafka: s.host, Role: task.Role{
+		Host: s.host, Config: s.deployment.Config, Names: s.deployment.Names, Log: s.deployment.Log,
+		Site: s.name, Version: version, TaskName: name, Work: work, Changed: s.noteChange, Measured: s.noteEpoch,
+	}}
 	s.mu.Lock()
 	s.groups = append(s.groups, group)
-	slices.SortFunc(s.groups, func(a, b *task.Group) int { return a.Version - b.Version })
+	slices.SortFunc(s.groups, func(a, b *host.Group) int { return a.Version - b.Version })
 	s.mu.Unlock()
 	err := group.Run(ctx)
 	if l, _, _ := s.plans.Now(); version > 0 && !l.Version(version).Runs() {
 		s.mu.Lock()
-		s.groups = slices.DeleteFunc(s.groups, func(g *task.Group) bool { return g == group })
+		s.groups = slices.DeleteFunc(s.groups, func(g *host.Group) bool { return g == group })
 		s.mu.Unlock()
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 	"insitu/internal/deployment"
 	"insitu/internal/kafka"
 	"insitu/internal/wire"
-	"insitu/processor/internal/task"
+	"insitu/processor/internal/host"
 )
 
 // noteChange has the status published soon or, if a cutover may wait for it, at once.
@@ -57,7 +57,7 @@ func (s *Site) Ready() error {
 		return fmt.Errorf("site %s is not a member of its groups", s.name)
 	}
 	l, _, _ := s.plans.Now()
-	for _, group := range slices.DeleteFunc(groups, func(g *task.Group) bool { return g.Version > 0 && !l.Version(g.Version).Committed() }) {
+	for _, group := range slices.DeleteFunc(groups, func(g *host.Group) bool { return g.Version > 0 && !l.Version(g.Version).Committed() }) {
 		tasks, joined := group.Status()
 		for _, t := range tasks {
 			if t.State != wire.Running && t.State != wire.Released {
@@ -128,7 +128,7 @@ func (s *Site) ping(ctx context.Context) {
 		}
 		var pinging sync.WaitGroup
 		for _, peer := range l.Live().Sites {
-			if peer.Name != s.name && !peer.Leaves {
+			if peer.Name != s.name && !peer.Leaves && !l.Lost.Has(peer.Name) {
 				pinging.Go(func() { s.pingOne(ctx, peer.Name) })
 			}
 		}

@@ -105,7 +105,7 @@ func (s *Site) runVersion(ctx context.Context, v *ledger.Version) error {
 	}
 	tasks := v.Tasks(s.name)
 	s.deployment.Log.Info("running the plan", "version", v.Version, "tasks", len(tasks))
-	version := task.Version{Plan: bound, Plans: s.plans, Bind: s.bind, IsLast: s.options.IsLast, Faulted: func(f engine.Fault) {
+	version := task.Version{Plan: bound, Bind: s.bind, IsLast: s.options.IsLast, Faulted: func(f engine.Fault) {
 		_, unwritten := errors.AsType[fragment.UnwrittenError](f.Err)
 		s.options.Faulted(f, unwritten)
 	}}

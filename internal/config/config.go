@@ -66,6 +66,8 @@ type Site struct {
 	Brokers []string
 	Types   []string // empty admits all
 	Inputs  []string // existing topics, read instead of the site's own input topic
+	// Split is how many parts the site has, or 0 for one. Sites has each part, with the same settings.
+	Split int
 }
 
 // Default returns the settings that need not be given.

@@ -15,6 +15,7 @@ import (
 
 	"insitu/internal/connector"
 	"insitu/internal/lang/diag"
+	"insitu/internal/part"
 )
 
 // MaxFileBytes is the size limit of a configuration file.
@@ -131,7 +132,13 @@ func (l *loader) readSite(name, settings *yaml.Node) error {
 	var site Site
 	lists := map[string]*[]string{"brokers": &site.Brokers, "types": &site.Types, "inputs": &site.Inputs}
 	checks := map[string]func(string) error{"brokers": checkAddress, "inputs": checkTopic}
-	err := l.each(settings, slices.Collect(maps.Keys(lists)), func(key, value *yaml.Node) (err error) {
+	err := l.each(settings, append(slices.Collect(maps.Keys(lists)), "split"), func(key, value *yaml.Node) (err error) {
+		if key.Value == "split" {
+			if err := whole(&site.Split, part.Max)(value.Value); err != nil {
+				return l.errorf(value, "split cannot be %q: %w", value.Value, err)
+			}
+			return nil
+		}
 		*lists[key.Value], err = l.readList(key, value, checks[key.Value])
 		return err
 	})
@@ -223,6 +230,9 @@ func (l *loader) finish() error {
 		}
 		if l.config.Sites[name] = site; site.Brokers == nil {
 			return fmt.Errorf("%s:%d: site %s needs brokers", l.path, l.lines["sites."+name], name)
+		}
+		for i := range site.Split {
+			l.config.Sites[part.Name(name, i)] = site
 		}
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"insitu/internal/config"
 	"insitu/internal/eventjson"
 	"insitu/internal/kafka"
+	"insitu/internal/part"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 	"insitu/topics"
@@ -95,19 +96,11 @@ func (d *Deployment) CheckSites(p *plan.Plan) error {
 func (d *Deployment) Links(home string) []wire.Link {
 	var links []wire.Link
 	for _, site := range d.Sites() {
-		if bytes := d.Cluster(site).Bytes(); site != home && bytes > 0 {
+		if bytes := d.Cluster(site).Bytes(); part.Site(site) != part.Site(home) && bytes > 0 {
 			links = append(links, wire.Link{From: site, To: home, Bytes: bytes})
 		}
 	}
 	return links
-}
-
-// Inputs returns the topics that a site's events come from.
-func (d *Deployment) Inputs(site string) []string {
-	if inputs := d.Config.Sites[site].Inputs; inputs != nil {
-		return inputs
-	}
-	return []string{d.Names.Input(site)}
 }
 
 const (
@@ -147,8 +140,12 @@ func (d *Deployment) CreateSite(ctx context.Context, site string) error {
 		topic(d.Names.SitePlans(site), 1, config.Never),
 		d.stateTopic(site, 0, 1),
 	}
+	if d.Config.Sites[site].Split > 1 {
+		wanted = append(wanted, topic(d.Names.Handover(part.Site(site), 0), 1, config.Never))
+	}
 	if d.Config.Sites[site].Inputs == nil {
-		input := topic(d.Names.Input(site), 1, d.Config.Retention)
+		input := topic(d.Names.Input(part.Site(site)), max(1, d.Config.Sites[site].Split), d.Config.Retention)
+		input.Grows = true
 		input.Settings["max.message.bytes"] = strconv.Itoa(maxInputBytes)
 		wanted = append(wanted, input)
 	}
@@ -159,7 +156,7 @@ func (d *Deployment) CreateSite(ctx context.Context, site string) error {
 func (d *Deployment) CreateForeignInputs(ctx context.Context, site string) error {
 	var wanted []kafka.Topic
 	for _, name := range d.Config.Sites[site].Inputs {
-		wanted = append(wanted, topic(name, 1, d.Config.Retention))
+		wanted = append(wanted, topic(name, max(1, d.Config.Sites[site].Split), d.Config.Retention))
 	}
 	return d.Cluster(site).Create(ctx, wanted...)
 }

@@ -3,6 +3,7 @@ package deployment
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -54,7 +55,7 @@ func (f *Follower) Close() {
 func (f *Follower) take(batch kafka.Batch) (err error) {
 	l, _, _ := f.Now()
 	for _, record := range batch.Records {
-		if l, err = f.deployment.Fold(l, record); err != nil {
+		if l, err = f.deployment.fold(l, record); err != nil {
 			return err
 		}
 	}
@@ -70,18 +71,24 @@ func (f *Follower) publish(change func()) {
 	f.changed = make(chan struct{})
 }
 
-// Fold adds a record of a plans topic to a ledger, and learns the brokers of any new site.
-func (d *Deployment) Fold(l *ledger.Ledger, record *kafka.Record) (*ledger.Ledger, error) {
+// Fold adds a record of a plans topic to a ledger.
+func Fold(l *ledger.Ledger, record *kafka.Record, log *slog.Logger) (*ledger.Ledger, error) {
 	next, err := l.Read(record.Value)
-	switch {
-	case errors.Is(err, wire.ErrFormat):
+	if errors.Is(err, wire.ErrFormat) {
 		return l, kafka.Finalf("offset %d of %s: %w", record.Offset, record.Topic, err)
-	case err != nil:
-		d.Log.Warn("ignoring a record that is no step of a plan", "topic", record.Topic, "offset", record.Offset, "cause", err)
-	case len(next.Versions) > len(l.Versions):
-		d.meet(next.Versions[len(l.Versions)].Plan)
+	} else if err != nil {
+		log.Warn("ignoring a record that is no step of a plan", "topic", record.Topic, "offset", record.Offset, "cause", err)
 	}
 	return next, nil
+}
+
+// fold also learns the brokers of any new site.
+func (d *Deployment) fold(l *ledger.Ledger, record *kafka.Record) (*ledger.Ledger, error) {
+	next, err := Fold(l, record, d.Log)
+	if len(next.Versions) > len(l.Versions) {
+		d.meet(next.Versions[len(l.Versions)].Plan)
+	}
+	return next, err
 }
 
 // Now returns the ledger as far as it has been read, a channel that is closed when there is more, and why no more will come.

@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 
+	"insitu/internal/config"
+	"insitu/internal/part"
 	"insitu/topics"
 )
 
@@ -11,6 +13,14 @@ import (
 type Names struct{ topics.Deployment }
 
 func (n Names) name(parts ...string) string { return n.Prefix() + strings.Join(parts, ".") }
+
+// Inputs returns the topics that a site's events come from. All its parts share them.
+func (n Names) Inputs(c *config.Config, site string) []string {
+	if inputs := c.Sites[site].Inputs; inputs != nil {
+		return inputs
+	}
+	return []string{n.Input(part.Site(site))}
+}
 
 // Progress is the topic, at the control site, that says up to which time the detections are complete.
 func (n Names) Progress() string { return n.name("progress") }
@@ -31,6 +41,7 @@ func (n Names) Status(site string) string { return n.name(site, "status") }
 func (n Names) State(site string, version int) string { return n.Group(site, version) + ".state" }
 
 // Handover is the topic of what a version's tasks hand to the next, with a partition for each task.
+// That of version 0 has the input partitions that the parts of a site hand to new ones.
 func (n Names) Handover(site string, version int) string { return n.Group(site, version) + ".handover" }
 
 // Controllers is the consumer group in which the controllers choose their leader.

@@ -26,7 +26,7 @@ func (d *Deployment) readLedger(ctx context.Context, site string) (l *ledger.Led
 			return err
 		}
 		return cluster.Read(ctx, span, func(record *kafka.Record) (err error) {
-			l, err = d.Fold(l, record)
+			l, err = d.fold(l, record)
 			return err
 		})
 	})
@@ -36,10 +36,9 @@ func (d *Deployment) readLedger(ctx context.Context, site string) (l *ledger.Led
 	return l, nil
 }
 
-// candidates returns a site for each cluster that may hold the plans.
-func (d *Deployment) candidates() []string {
-	var sites []string
-	for _, site := range d.Config.SiteNames() {
+// distinct returns one of some sites for each cluster.
+func (d *Deployment) distinct(all []string) (sites []string) {
+	for _, site := range all {
 		if !slices.ContainsFunc(sites, func(other string) bool {
 			return slices.Equal(d.Config.Sites[site].Brokers, d.Config.Sites[other].Brokers)
 		}) {
@@ -53,7 +52,7 @@ func (d *Deployment) candidates() []string {
 func (d *Deployment) search(ctx context.Context, ask func(ctx context.Context, site string) (*ledger.Ledger, error)) (*ledger.Ledger, error) {
 	sites := []string{d.Config.Control}
 	if d.Config.Control == "" {
-		sites = d.candidates()
+		sites = d.distinct(d.Config.SiteNames())
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

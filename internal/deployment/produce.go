@@ -12,6 +12,7 @@ import (
 	"insitu/internal/config"
 	"insitu/internal/event"
 	"insitu/internal/kafka"
+	"insitu/internal/part"
 	"insitu/internal/wire"
 )
 
@@ -21,13 +22,14 @@ const (
 	batchOverhead = 256
 )
 
-// Producer writes events to a site's input topic. It uses one partition, which keeps the order of equal times.
+// Producer writes events to a site's input topic. It uses one partition of the given part, which keeps the order of equal times.
 type Producer struct {
-	cluster  *kafka.Cluster
-	client   *kgo.Client
-	topic    string
-	maxBytes int
-	failure  atomic.Pointer[error]
+	cluster   *kafka.Cluster
+	client    *kgo.Client
+	topic     string
+	partition int32
+	maxBytes  int
+	failure   atomic.Pointer[error]
 }
 
 // NewProducer returns a producer that must be closed. It creates the site's topics if need be.
@@ -38,7 +40,7 @@ func (d *Deployment) NewProducer(ctx context.Context, site string) (*Producer, e
 	if err := d.CreateSite(ctx, site); err != nil {
 		return nil, err
 	}
-	p := &Producer{cluster: d.Cluster(site), topic: d.Names.Input(site)}
+	p := &Producer{cluster: d.Cluster(site), topic: d.Names.Input(part.Site(site)), partition: int32(part.Index(site))}
 	limit := p.cluster.BatchLimit(ctx, p.topic)
 	p.maxBytes = limit - batchOverhead
 	var err error
@@ -55,7 +57,7 @@ func (p *Producer) Write(ctx context.Context, record []byte) error {
 	if len(record) > p.maxBytes {
 		return ErrTooLarge
 	}
-	p.client.Produce(ctx, &kgo.Record{Topic: p.topic, Value: record}, p.written)
+	p.client.Produce(ctx, &kgo.Record{Topic: p.topic, Partition: p.partition, Value: record}, p.written)
 	return p.err()
 }
 

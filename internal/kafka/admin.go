@@ -29,6 +29,8 @@ type Topic struct {
 	Name       string
 	Partitions int32
 	Settings   map[string]string
+	// Grows is set if partitions are to be added to one that exists with fewer.
+	Grows bool
 }
 
 // Create makes the topics that are missing, retrying until all can be used.
@@ -72,7 +74,13 @@ func (c *Cluster) checkCreated(ctx context.Context, topics []Topic) error {
 		return err
 	}
 	for _, topic := range topics {
-		if !slices.ContainsFunc(spans, func(s Span) bool { return s.Topic == topic.Name && s.Partition == topic.Partitions-1 }) {
+		switch {
+		case slices.ContainsFunc(spans, func(s Span) bool { return s.Topic == topic.Name && s.Partition == topic.Partitions-1 }):
+		case topic.Grows:
+			client, _ := c.client() // Spans has used it
+			grown, err := kadm.NewClient(client).UpdatePartitions(ctx, int(topic.Partitions), topic.Name)
+			return errors.Join(fmt.Errorf("topic %s has fewer than %d partitions", topic.Name, topic.Partitions), err, grown.Error())
+		default:
 			return Finalf("topic %s at %s has fewer than %d partitions, so another deployment made it: choose another name", topic.Name, c, topic.Partitions)
 		}
 	}
@@ -231,6 +239,20 @@ func (c *Cluster) Topics(ctx context.Context) (map[string]int, error) {
 		topics[*topic.Topic] = len(topic.Partitions)
 	}
 	return topics, nil
+}
+
+// Groups reports, for each consumer group, whether it has members.
+func (c *Cluster) Groups(ctx context.Context) (map[string]bool, error) {
+	client, err := c.client()
+	if err != nil {
+		return nil, err
+	}
+	listed, err := kadm.NewClient(client).ListGroups(ctx)
+	groups := map[string]bool{}
+	for name, group := range listed {
+		groups[name] = group.State != "Empty" && group.State != "Dead"
+	}
+	return groups, err
 }
 
 // Fence ends the transaction, and the right to begin another, of whoever has a transactional id.

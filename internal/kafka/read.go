@@ -22,6 +22,9 @@ var ErrGone = errors.New("records that are needed are gone")
 // Record is a Kafka record.
 type Record = kgo.Record
 
+// Header is one of a record's.
+type Header = kgo.RecordHeader
+
 // Batch is what one fetch brought.
 type Batch struct {
 	Records []*Record // committed ones only; there may be none

@@ -14,6 +14,7 @@ const (
 	Abort   Step = "abort"   // it never will
 	Retire  Step = "retire"  // it has nothing more to give, and may be deleted
 	Lead    Step = "lead"    // Author is the controller from here on
+	Drop    Step = "drop"    // Site is lost for good, and no task is to wait for it
 )
 
 // Entry is a record of the plans topic.
@@ -25,6 +26,7 @@ type Entry struct {
 	Wall    int64   `json:"wall"`
 	Author  string  `json:"author"`
 	Reason  string  `json:"reason"`
+	Site    string  `json:"site"`
 	Plan    []byte  `json:"plan"`
 	Tallies []Tally `json:"tallies"`
 }

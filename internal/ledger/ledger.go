@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"insitu/internal/event"
+	"insitu/internal/part"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
@@ -51,6 +52,7 @@ func (v *Version) Committed() bool {
 type Ledger struct {
 	Versions []Version // by number, from 1
 	Leader   string
+	Lost     plan.Lost
 }
 
 // Version returns a version by its number, or nil.
@@ -100,7 +102,7 @@ func (l *Ledger) Successor(v *Version) *Version {
 // Needs reports whether a version runs, and has work for a site. One that leaves has none once the base is retired.
 func (l *Ledger) Needs(v *Version, site string) bool {
 	own := v.Site(site)
-	return v.Runs() && own != nil && (!own.Leaves || l.Version(v.Base).Runs())
+	return v.Runs() && own != nil && !l.Lost.Has(site) && (!own.Leaves || l.Version(v.Base).Runs())
 }
 
 // Cutovers returns those of the committed versions from one on, as a site's log has them.
@@ -124,7 +126,7 @@ func (l *Ledger) Read(record []byte) (*Ledger, error) {
 
 // Add returns the ledger after an entry, which is l itself if the entry has no effect.
 func (l *Ledger) Add(e *Entry) (*Ledger, error) {
-	next := &Ledger{slices.Clone(l.Versions), l.Leader}
+	next := &Ledger{slices.Clone(l.Versions), l.Leader, l.Lost}
 	pending := next.Pending()
 	if pending != nil && pending.Version != e.Version {
 		pending = nil
@@ -137,6 +139,8 @@ func (l *Ledger) Add(e *Entry) (*Ledger, error) {
 		return l, nil
 	case e.Step == Propose:
 		return l.propose(next, e)
+	case e.Step == Drop:
+		return l.drop(next, e.Site), nil
 	case e.Step == Hold && pending != nil && pending.State == Starting && e.Round == pending.Round+1:
 		pending.State, pending.Round = Holding, e.Round
 	case e.Step == Release && held:
@@ -156,6 +160,23 @@ func (l *Ledger) Add(e *Entry) (*Ledger, error) {
 	return next, nil
 }
 
+// Unrecovered lists the lost sites that the live version still has.
+func (l *Ledger) Unrecovered() []string {
+	return slices.DeleteFunc(slices.Clone(l.Lost), func(site string) bool { return l.Live().Site(site) == nil })
+}
+
+// drop aborts a version that is starting, since that was planned without knowing.
+func (l *Ledger) drop(next *Ledger, site string) *Ledger {
+	if l.Live() == nil || site != part.Site(site) || site == l.Live().Control || l.Lost.Has(site) {
+		return l
+	}
+	if pending := next.Pending(); pending != nil {
+		pending.State, pending.Cause = Aborted, "site "+site+" was dropped"
+	}
+	next.Lost = append(slices.Clone(l.Lost), site)
+	return next
+}
+
 // propose lets a plan take the place of one that is still starting.
 func (l *Ledger) propose(next *Ledger, e *Entry) (*Ledger, error) {
 	p, err := plan.Decode(e.Plan)
@@ -169,6 +190,8 @@ func (l *Ledger) propose(next *Ledger, e *Entry) (*Ledger, error) {
 		return l, nil
 	case live == nil && p.Base == 0:
 		v.State, v.Cutover = Live, event.MinTime
+	case slices.ContainsFunc(p.Sites, func(s plan.Site) bool { return l.Lost.Has(s.Name) }):
+		return l, nil
 	case live == nil || p.Base != live.Version || p.Control != live.Control || pending != nil && pending.State == Holding:
 		return l, nil
 	case pending != nil:

@@ -10,6 +10,7 @@ import (
 	"insitu/internal/engine"
 	"insitu/internal/gate"
 	"insitu/internal/lang/diag"
+	"insitu/internal/part"
 	"insitu/internal/wire"
 )
 
@@ -87,6 +88,8 @@ type Statement struct {
 	From int64 `json:"from"`
 	// Observed is the bytes of its pull over those of a push, as last measured, or 0.
 	Observed float64 `json:"observed"`
+	// Partial is read by PartialUntil.
+	Partial int64 `json:"partial"`
 }
 
 // Alternative is a strategy that was not chosen.
@@ -120,6 +123,8 @@ type Fragment struct {
 	Shards int     `json:"shards"`
 	Units  []int   `json:"units"`
 	Donors []Donor `json:"donors"`
+	// Resumes is the mark beyond which it publishes: AtCutover, or where a dead fragment had got to.
+	Resumes int64 `json:"resumes"`
 }
 
 // Channel carries marks, and its Cargo, from one fragment to a later one.
@@ -207,14 +212,24 @@ func (p *Plan) check() error {
 		}
 	}
 	for i, c := range p.Channels {
-		if c.From < 0 || c.From >= c.To || c.To >= len(p.Fragments) {
-			return fmt.Errorf("channel %d does not lead to a later fragment", i)
+		if c.From < 0 || c.From >= c.To || c.To >= len(p.Fragments) || i > 0 && c.To < p.Channels[i-1].To {
+			return fmt.Errorf("channel %d is out of order, or does not lead to a later fragment", i)
 		}
 	}
 	if slices.ContainsFunc(p.Pulls, func(pull Pulling) bool { return pull.Shares != nil && len(pull.Shares) != len(p.Sites) }) {
 		return errors.New("its shares are not those of its sites")
 	}
 	return nil
+}
+
+// Parts returns how many a site is split into.
+func (p *Plan) Parts(site string) (parts int) {
+	for _, s := range p.Sites {
+		if part.Site(s.Name) == site {
+			parts++
+		}
+	}
+	return parts
 }
 
 // SiteIndex returns the named site's place in Sites, or -1.

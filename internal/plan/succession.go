@@ -26,6 +26,8 @@ type Succession struct {
 	Fates      []Fate `json:"fates"`
 	Eras       []Era  `json:"eras"` // oldest first
 	Rates      Rates  `json:"rates"`
+	// Losses are the sites of the base that were dropped.
+	Losses []Loss `json:"losses"`
 }
 
 // Fate says what becomes of a statement's state: kept, warmed, reset, added or removed.

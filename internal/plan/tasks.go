@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 	"slices"
+
+	"insitu/internal/part"
 )
 
 // Task is one shard of one fragment: what a consumer group hands to a process.
@@ -41,6 +43,9 @@ type Lane struct {
 	From, To       string
 	Partition      int32
 }
+
+// Remote reports whether the lane crosses the WAN.
+func (l Lane) Remote() bool { return part.Site(l.From) != part.Site(l.To) }
 
 // Lanes lists all lanes by channel, then writer, then reader.
 func (p *Plan) Lanes() []Lane {

@@ -150,8 +150,15 @@ func (b *Board) site(name string, now time.Time) Site {
 				site.count(tally.Events, tally.Rejected)
 			}
 		}
-		if b.ledger.Needs(v, name) {
-			for _, task := range v.Tasks(name) {
+		if !b.ledger.Needs(v, name) {
+			continue
+		}
+		var dead []bool
+		if b.ledger.Lost != nil {
+			dead = v.Damage(b.ledger.Lost).Dead
+		}
+		for _, task := range v.Tasks(name) {
+			if dead == nil || !dead[task.Fragment] {
 				ids = append(ids, taskID{name, v.Version, v.TaskName(task)})
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -44,7 +45,7 @@ var (
 	deadTotal       = describe("dead_letters_total", "Records that were rejected.", "site", "version", "task")
 	pushedTotal     = describe("pushed_events_total", "Events sent to another site.", "site", "version", "task")
 	reportsTotal    = describe("reports_total", "Triggers, and changes of a key's safe zone, that a gatekeeper has reported.", "site", "version")
-	pullsTotal      = describe("pulls_total", "Pull requests that a resolver has made.", "site", "version")
+	pullsTotal      = describe("pulls_total", "Pull requests that a resolver has made.", "site", "version", "task")
 	faultsTotal     = describe("faults_total", "Run-time faults in statements.", "site", "version", "task")
 	taskRunning     = describe("task_running", "1 if the task runs, and otherwise 0.", "site", "version", "task")
 	markSeconds     = describe("mark_timestamp_seconds", "The event time up to which the task's output is committed.", "site", "version", "task")
@@ -98,12 +99,12 @@ func (s samples) task(site string, t *wire.TaskStatus) {
 	s.counter(deadTotal, t.Counts.Rejected, site, version, t.Name)
 	s.counter(pushedTotal, t.Counts.Pushed, site, version, t.Name)
 	s.counter(faultsTotal, t.Counts.Faults, site, version, t.Name)
-	switch plan.Kind(t.Name) {
-	case plan.Delivery:
+	switch kind := plan.Kind(t.Name); {
+	case kind == plan.Delivery:
 		s.counter(detectionsTotal, t.Counts.Detections, site, version)
-	case plan.Resolver:
-		s.counter(pullsTotal, t.Counts.Pulls, site, version)
-	case plan.Source:
+	case strings.HasPrefix(t.Name, string(plan.Resolver)):
+		s.counter(pullsTotal, t.Counts.Pulls, site, version, t.Name)
+	case kind == plan.Source:
 		s.counter(reportsTotal, t.Counts.Reports, site, version)
 		s.counter(skippedTotal, t.Counts.Skipped, site, version)
 		for name, count := range t.Counts.Types {

@@ -22,6 +22,7 @@ type Version struct {
 	Reason   string       `json:"reason"`   // why it was made
 	// Note is why it was aborted, or what its start or its drain waits for.
 	Note       string                  `json:"note"`
+	Losses     []plan.Loss             `json:"losses,omitempty"`
 	Fates      []plan.Fate             `json:"fates,omitempty"`
 	Statements []plan.StatementSummary `json:"statements,omitempty"`
 }
@@ -30,7 +31,7 @@ type Version struct {
 type Versions []Version
 
 func versionOf(v *ledger.Version) Version {
-	own := Version{Version: v.Version, State: v.State, Proposed: v.Proposed, Cutover: Mark(event.NoMark), Retired: Mark(event.NoMark), Reason: v.Reason, Note: v.Cause}
+	own := Version{Version: v.Version, State: v.State, Proposed: v.Proposed, Cutover: Mark(event.NoMark), Retired: Mark(event.NoMark), Reason: v.Reason, Note: v.Cause, Losses: v.Losses}
 	if v.Committed() && v.Cutover != event.MinTime {
 		own.Cutover = Mark(v.Cutover)
 	}
@@ -107,6 +108,9 @@ func (versions Versions) write(table io.Writer) {
 	for _, v := range versions {
 		if v.Note != "" {
 			fmt.Fprintf(table, "version %d is %s: %s\n", v.Version, v.State, v.Note)
+		}
+		for _, loss := range v.Losses {
+			fmt.Fprintf(table, "version %d: %s\n", v.Version, DescribeLoss(loss))
 		}
 	}
 }

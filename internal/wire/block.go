@@ -35,8 +35,10 @@ type Entry struct {
 type Block struct {
 	Start, Mark int64
 	Cutovers    []Cutover
-	Entries     []Entry // in stamp order; the last may be beyond the mark
-	Inputs      []Input
+	// Partial is the mark beyond which its lane lacks a lost site, or event.Forever.
+	Partial int64
+	Entries []Entry // in stamp order; the last may be beyond the mark
+	Inputs  []Input
 }
 
 // columns is a block as it is stored, which spares goavro a map for each entry.
@@ -44,6 +46,7 @@ type columns struct {
 	Start     int64     `json:"start"`
 	Mark      int64     `json:"mark"`
 	Cutovers  []Cutover `json:"cutovers"`
+	Partial   []int64   `json:"partial"`
 	Times     []int64   `json:"times"`
 	SiteNames []string  `json:"site_names"`
 	Sites     []int64   `json:"sites"`
@@ -73,6 +76,8 @@ type BlockWriter struct {
 	Start int64 // must be set before the first entry
 	// Cutovers go with the next block that ends.
 	Cutovers []Cutover
+	// Partial, if set, goes with every block.
+	Partial *int64
 
 	open         columns
 	time, offset int64 // of the last entry in open
@@ -139,6 +144,9 @@ func intern[T comparable](known *[]T, value T) int {
 func (w *BlockWriter) close(mark int64) {
 	c := &w.open
 	c.Cutovers, w.Cutovers = w.Cutovers, nil
+	if w.Partial != nil {
+		c.Partial = []int64{*w.Partial}
+	}
 	if c.Start, c.Mark = w.Start, mark; len(c.Times) > 0 {
 		c.Times[0] -= mark
 	}
@@ -174,7 +182,7 @@ func DecodeBlock(record []byte) (*Block, error) {
 			return nil, ErrDamaged
 		}
 	}
-	block := &Block{Start: c.Start, Mark: c.Mark, Cutovers: c.Cutovers, Entries: make([]Entry, len(c.Sizes)), Inputs: c.Inputs}
+	block := &Block{Start: c.Start, Mark: c.Mark, Cutovers: c.Cutovers, Partial: slices.Min(append(c.Partial, event.Forever)), Entries: make([]Entry, len(c.Sizes)), Inputs: c.Inputs}
 	previous := Entry{Stamp: event.Stamp{Time: c.Mark}}
 	for row := range block.Entries {
 		if !c.cutEntry(row, &previous) {

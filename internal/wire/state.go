@@ -23,8 +23,15 @@ type Progress struct {
 	// Settled is set once the task needs nothing more of the version before.
 	Settled bool `json:"settled"`
 	// Drained is the mark at which it had nothing more to publish, or event.NoMark.
-	Drained int64  `json:"drained"`
-	Counts  Counts `json:"counts"`
+	Drained int64     `json:"drained"`
+	Closed  []Closure `json:"closed"`
+	Counts  Counts    `json:"counts"`
+}
+
+// Closure is an input lane whose writer was lost, and a mark that covers all that was taken from it.
+type Closure struct {
+	Fragment int   `json:"fragment"`
+	Mark     int64 `json:"mark"`
 }
 
 // Counts are a task's totals since it first ran. A replay adds nothing to them.
@@ -61,14 +68,20 @@ type Cursor struct {
 	TopicID []byte `json:"topic_id"` // empty until the lane has been read
 	Offset  int64  `json:"offset"`
 	Mark    int64  `json:"mark"` // of the last block before Offset
+	// Reached is the lowest mark that covers all that has been taken from the lane.
+	Reached int64 `json:"reached"`
+	// Partial is the mark beyond which the lane lacks a lost site, or event.Forever.
+	Partial int64 `json:"partial"`
 }
 
 // SequencerState is a sequencer's checkpoint.
 type SequencerState struct {
-	Mark        int64            `json:"mark"`
-	Earliest    int64            `json:"earliest"`
-	Clock       int64            `json:"clock"`
-	Cutovers    []Cutover        `json:"cutovers"`
+	Mark     int64     `json:"mark"`
+	Earliest int64     `json:"earliest"`
+	Clock    int64     `json:"clock"`
+	Cutovers []Cutover `json:"cutovers"`
+	// Parts is among how many the site's partitions are dealt, or 0 until this part has been handed its own.
+	Parts       int              `json:"parts"`
 	PlansID     []byte           `json:"plans_id"`
 	PlansOffset int64            `json:"plans_offset"`
 	Partitions  []PartitionState `json:"partitions"`

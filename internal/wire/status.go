@@ -51,9 +51,10 @@ type TaskStatus struct {
 	State   State  `json:"state"`
 	Mark    int64  `json:"mark"`
 	Counts  Counts `json:"counts"`
-	// Settled and Drained are those of its Progress.
-	Settled bool  `json:"settled"`
-	Drained int64 `json:"drained"`
+	// Settled, Drained and Closed are those of its Progress.
+	Settled bool      `json:"settled"`
+	Drained int64     `json:"drained"`
+	Closed  []Closure `json:"closed"`
 	// A sequencer holds its mark for a round of a version, unless that is 0.
 	Holds     int    `json:"holds"`
 	Round     int    `json:"round"`

@@ -95,7 +95,7 @@ func prepare(ctx context.Context, d *deployment.Deployment, controller *adaptati
 		if err := errors.Join(d.CreateSite(ctx, site), d.CreateForeignInputs(ctx, site)); err != nil {
 			return err
 		}
-		d.Log.Info("taking events", "site", site, "brokers", d.Config.Sites[site].Brokers, "input", d.Inputs(site))
+		d.Log.Info("taking events", "site", site, "brokers", d.Config.Sites[site].Brokers, "input", d.Names.Inputs(d.Config, site))
 	}
 	if rules != nil {
 		_, err = controller.Apply(ctx, *rules)

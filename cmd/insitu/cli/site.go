@@ -69,7 +69,7 @@ given the same site share its tasks, and take over from one that dies.`,
 			return err
 		}
 		defer stop()
-		d.Log.Info("starting", "site", *name, "input", d.Inputs(*name), "clock", d.Config.Clock)
+		d.Log.Info("starting", "site", *name, "input", d.Names.Inputs(d.Config, *name), "clock", d.Config.Clock)
 		return site.Run(ctx)
 	})
 }

@@ -78,6 +78,34 @@ func (n *Network) Add(site string) int {
 	return at
 }
 
+// Split gives a site more parts, which are where it is, and share its events evenly.
+func (n *Network) Split(site string, parts []string) {
+	for _, name := range parts {
+		at := n.Add(name)
+		whole := n.index(site)
+		for i := range n.sites {
+			n.latency[at][i], n.latency[i][at] = n.latency[whole][i], n.latency[i][whole]
+		}
+		n.latency[at][whole], n.latency[whole][at], n.latency[at][at] = 0, 0, 0
+	}
+	for _, rates := range n.rates {
+		rates[site] /= float64(1 + len(parts))
+		for _, name := range parts {
+			rates[name] = rates[site]
+		}
+	}
+}
+
+// Remove takes out a site, if it has it. The paths that led through it keep their lengths.
+func (n *Network) Remove(site string) {
+	if at := slices.Index(n.sites, site); at >= 0 {
+		n.sites, n.latency = slices.Delete(n.sites, at, at+1), slices.Delete(n.latency, at, at+1)
+		for i := range n.latency {
+			n.latency[i] = slices.Delete(n.latency[i], at, at+1)
+		}
+	}
+}
+
 // Centre returns the first site whose farthest site is nearest.
 func (n *Network) Centre() string {
 	best := 0

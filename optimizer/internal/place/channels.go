@@ -68,6 +68,7 @@ func (pl *placer) connect() error {
 		numbers[n] = to
 		pl.plan.Fragments = append(pl.plan.Fragments, plan.Fragment{
 			Name: n.name(), Kind: n.kind, Site: n.site, Stage: n.stage, Serves: n.serves, Shards: pl.shards(n), Units: ids(n.units), Donors: pl.donors(n),
+			Resumes: append([]int64{plan.AtCutover}, pl.resumptions...)[n.resumed],
 		})
 		for _, e := range n.feeds {
 			routes, err := pl.routes(e)
@@ -86,7 +87,7 @@ func (pl *placer) sortNodes() {
 	order := []plan.Kind{plan.Source, plan.Gather, plan.Resolver, plan.History, plan.Evaluator, plan.Rekey, plan.Rules, plan.Delivery}
 	slices.SortFunc(pl.nodes, func(a, b *node) int {
 		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(slices.Index(order, a.kind), slices.Index(order, b.kind)),
-			cmp.Compare(a.site, b.site), cmp.Compare(a.serves, b.serves), cmp.Compare(a.shards, b.shards))
+			cmp.Compare(a.site, b.site), cmp.Compare(a.serves, b.serves), cmp.Compare(a.shards, b.shards), cmp.Compare(a.wing, b.wing), cmp.Compare(a.resumed, b.resumed))
 	})
 }
 
@@ -98,6 +99,12 @@ func (p place) name() string {
 	}
 	if p.shards > 0 {
 		name += fmt.Sprint("x", p.shards)
+	}
+	if p.wing > 0 {
+		name += fmt.Sprint("w", p.wing)
+	}
+	if p.resumed > 0 {
+		name += fmt.Sprint("r", p.resumed)
 	}
 	if p.serves != "" {
 		name += "-for-" + p.serves
@@ -173,7 +180,9 @@ func (pl *placer) addRekey(n *node) {
 	if merged == nil {
 		return
 	}
-	rekey := pl.find(place{plan.Rekey, n.site, n.stage, n.serves, n.shards})
+	at := n.place
+	at.kind = plan.Rekey
+	rekey := pl.find(at)
 	rekey.feeds, n.feeds = merged, direct
 	dealt, readers := n.feed(rekey), map[*ir.Unit]bool{}
 	for _, e := range merged {
@@ -194,10 +203,8 @@ func (pl *placer) addDelivery() {
 			delivery.feed(n)
 		}
 	}
-	// With nothing to publish, it must still tell the time.
-	if !slices.ContainsFunc(delivery.feeds, func(e *edge) bool { return !pl.plan.Site(e.from.site).Leaves }) {
-		delivery.feed(pl.node(plan.Source, pl.plan.Control, 0))
-	}
+	// With nothing to publish, or with all other sites lost, it must still have the time and hear of cutovers.
+	delivery.feed(pl.node(plan.Source, pl.plan.Control, 0))
 }
 
 func (pl *placer) routes(e *edge) ([]plan.Route, error) {

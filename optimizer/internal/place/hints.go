@@ -9,6 +9,7 @@ import (
 	"insitu/internal/ir"
 	"insitu/internal/lang/diag"
 	"insitu/internal/locality"
+	"insitu/internal/part"
 	"insitu/internal/plan"
 )
 
@@ -31,6 +32,9 @@ func (pl *placer) readHints() error {
 			merged.Pos, merged.Weights = cmp.Or(merged.Pos, own.Pos), own.Weights
 			merged.Strategy, merged.Coordinator = cmp.Or(merged.Strategy, own.Strategy), cmp.Or(merged.Coordinator, own.Coordinator)
 		}
+		if pl.Lost.Has(merged.Coordinator) {
+			merged.Coordinator = ""
+		}
 		if (pl.Forced == plan.Push || pl.mustPush(unit) != "") && pulls(merged) {
 			merged.Strategy = string(plan.Push)
 		}
@@ -50,7 +54,7 @@ func pulls(hints *ir.Hints) bool {
 }
 
 func (pl *placer) checkSite(hints *ir.Hints, site string) error {
-	if planned := pl.plan.Site(site); site == "" || planned != nil && !planned.Leaves {
+	if planned := pl.plan.Site(site); site == "" || pl.Lost.Has(site) || planned != nil && !planned.Leaves {
 		return nil
 	}
 	return diag.List{diag.Errorf(hints.Pos, "there is no site %q; the sites are %s", site, strings.Join(pl.Network.Sites(), ", "))}
@@ -66,7 +70,11 @@ func (pl *placer) weights(hints *ir.Hints) ([]float64, error) {
 		if err := pl.checkSite(hints, site); err != nil {
 			return nil, err
 		}
-		weights[pl.plan.SiteIndex(site)] = hints.Weights[site]
+		for i, planned := range pl.plan.Sites {
+			if part.Site(planned.Name) == site {
+				weights[i] = hints.Weights[site] / float64(pl.plan.Parts(site))
+			}
+		}
 	}
 	return weights, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"insitu/internal/event"
 	"insitu/internal/ir"
+	"insitu/internal/part"
 	"insitu/internal/plan"
 	"insitu/optimizer/internal/cost"
 	"insitu/optimizer/internal/network"
@@ -28,6 +29,9 @@ type Options struct {
 	Base      *Base         // nil for a first version
 	// Stay leaves each kept statement where and how the base has it.
 	Stay bool
+	// Lost sites may still be named in hints. Recovery is nil unless the base has one.
+	Lost     plan.Lost
+	Recovery *Recovery
 }
 
 // A node is a fragment while the plan is being made.
@@ -37,6 +41,7 @@ type node struct {
 	born  map[*event.Schema]float64 // the types that can arise in it, with their rates
 	feeds []*edge                   // the channels into it
 	edges map[*node]*edge           // the same, by where they start
+	own   []int                     // the sites that it depends on, if its wing does not tell
 	delay delay
 	mark  time.Duration // of the channels into it; zero leaves it to the configuration
 }
@@ -47,6 +52,9 @@ type place struct {
 	stage  int
 	serves string
 	shards int // if they are not the plan's
+	wing   int
+	// resumed is one more than the place, among the placer's resumptions, of the mark beyond which it publishes; or 0.
+	resumed int
 }
 
 type placer struct {
@@ -72,7 +80,9 @@ type graph struct {
 	// firstStage is the lowest stage of a unit that runs at one site.
 	firstStage int
 	// upkeep is the bytes a second of pushes that no choice accounts for.
-	upkeep float64
+	upkeep      float64
+	wings       wings
+	resumptions []int64
 }
 
 // Place fills in the statements, fragments and channels of a plan that has its sites, control site and shard count.
@@ -110,7 +120,7 @@ func Place(p *plan.Plan, program *ir.Program, options Options) error {
 }
 
 func (pl *placer) build(final bool) error {
-	pl.graph = graph{byPlace: map[place]*node{}, origins: map[*event.Schema][]*node{}, firstStage: 1}
+	pl.graph = graph{byPlace: map[place]*node{}, origins: map[*event.Schema][]*node{}, firstStage: 1, wings: newWings(len(pl.plan.Sites))}
 	pl.addSources()
 	if centre := pl.centralise(); pl.Forced == plan.Central {
 		pl.addGather(centre)
@@ -130,6 +140,7 @@ func (pl *placer) build(final bool) error {
 		for _, s := range unit.Statements {
 			decision.Name, decision.Identity, decision.Unit = s.Name, int64(s.Identity), unit.ID
 			decision.Born, decision.From, decision.Observed = plan.AtCutover, plan.AtCutover, pl.Assumed.Observed[unit]
+			decision.Partial = event.NoMark
 			pl.plan.Statements[s.Rank] = decision
 		}
 	}
@@ -158,7 +169,7 @@ func (pl *placer) arises(n *node, schema *event.Schema, rate float64) {
 func (pl *placer) addSources() {
 	for i, site := range pl.plan.Sites {
 		source := pl.node(plan.Source, site.Name, 0)
-		pl.roots = append(pl.roots, source)
+		pl.roots, source.own = append(pl.roots, source), []int{i}
 		for _, schema := range pl.program.Schemas {
 			if site.Admits(pl.program, schema) {
 				pl.arises(source, schema, pl.Rate(i, schema))
@@ -300,7 +311,10 @@ func (pl *placer) splitBySite(unit *ir.Unit, sources []*node) {
 		return pl.find(own)
 	}
 	for _, source := range sources {
-		pl.host(at(source.site), unit, source)
+		n := at(part.Site(source.site))
+		if pl.host(n, unit, source); !slices.Contains(n.own, pl.sites[source.site]) {
+			n.own = append(n.own, pl.sites[source.site])
+		}
 	}
 	for _, site := range pl.departed(unit) {
 		pl.host(at(site), unit)
@@ -332,10 +346,17 @@ func (pl *placer) coordinate(unit *ir.Unit, suppliers []*node, final bool) (plan
 		decision.Strategy, decision.Bytes, decision.Cost = plan.Push, sent.bytes, sent.cost
 		pl.explain(&decision, unit, sites)
 	}
-	at := place{kind: plan.Rules, site: decision.Coordinator, stage: pl.firstStage, shards: pl.pinnedShards(unit)}
+	at := place{kind: plan.Rules, site: decision.Coordinator, stage: pl.firstStage, shards: pl.pinnedShards(unit), wing: pl.wing(unit, suppliers)}
+	if past := &pl.pasts[unit.ID]; past.orphaned() {
+		if !slices.Contains(pl.resumptions, past.resumes) {
+			pl.resumptions = append(pl.resumptions, past.resumes)
+		}
+		at.resumed = 1 + slices.Index(pl.resumptions, past.resumes)
+	}
 	for _, supplier := range suppliers {
 		// Within a fragment, an event reaches only the shard in which it arose.
-		if supplier.kind == plan.Rules && supplier.site == decision.Coordinator && pl.plan.Shards == 1 && supplier.shards+at.shards == 0 {
+		beside := at
+		if beside.stage = supplier.stage; supplier.place == beside && supplier.own == nil && pl.plan.Shards == 1 && at.shards == 0 {
 			at.stage = max(at.stage, supplier.stage)
 		} else {
 			at.stage = max(at.stage, supplier.stage+1)
@@ -353,7 +374,7 @@ func (pl *placer) coordinator(unit *ir.Unit, suppliers []*node, sites []string) 
 		return asked
 	case len(sites) == 1 && !pl.plan.Site(sites[0]).Leaves:
 		return sites[0]
-	case pl.Stay && pl.pasts[unit.ID].coordinator != "":
+	case pl.Stay && pl.plan.Site(pl.pasts[unit.ID].coordinator) != nil:
 		return pl.pasts[unit.ID].coordinator
 	case pl.choices[unit.ID] != nil:
 		return pl.plan.Sites[pl.choices[unit.ID].coordinator].Name

@@ -16,9 +16,11 @@ const (
 )
 
 // pull joins the sources to an evaluator: reports go to the resolver, its requests to each site's
-// time machine, and their replies to the evaluator. All units of one coordinator share these channels.
+// time machine, and their replies to the evaluator. All units of one coordinator and wing share these channels.
 func (pl *placer) pull(unit *ir.Unit, coordinator string, sources []*node) error {
-	resolver, evaluator := pl.node(plan.Resolver, coordinator, resolverStage), pl.node(plan.Evaluator, coordinator, evaluatorStage)
+	wing := pl.wing(unit, sources)
+	resolver := pl.find(place{kind: plan.Resolver, site: coordinator, stage: resolverStage, wing: wing})
+	evaluator := pl.find(place{kind: plan.Evaluator, site: coordinator, stage: evaluatorStage, wing: wing})
 	carry := func(from, to *node) *edge {
 		e := to.feed(from)
 		e.readers = append(e.readers, unit)
@@ -28,7 +30,7 @@ func (pl *placer) pull(unit *ir.Unit, coordinator string, sources []*node) error
 	var all []*event.Schema
 	rate := 0.0
 	for _, source := range sources {
-		history := pl.find(place{plan.History, source.site, historyStage, coordinator, 0})
+		history := pl.find(place{kind: plan.History, site: source.site, stage: historyStage, serves: coordinator, wing: wing})
 		types := slices.DeleteFunc(slices.Clone(unit.Inputs), func(schema *event.Schema) bool { _, arises := source.born[schema]; return !arises })
 		events := carry(source, history)
 		events.types, all, rate = ir.SortedSet(append(events.types, types...)), append(all, types...), rate+pl.rate(source, unit)

@@ -9,6 +9,7 @@ import (
 	"insitu/internal/event"
 	"insitu/internal/eventjson"
 	"insitu/internal/ir"
+	"insitu/internal/part"
 	"insitu/internal/plan"
 )
 
@@ -30,6 +31,9 @@ type past struct {
 	warmed      bool
 	// A unit that is pinned has state which cannot be rebuilt, so it is pushed, and split as before.
 	pinned bool
+	// An orphan's state was lost. It publishes beyond resumes, and starts empty there if it cannot be rebuilt.
+	resumes int64
+	empty   bool
 }
 
 func (p *past) pulled() bool {
@@ -40,7 +44,7 @@ func (p *past) bySite() bool { return p.kept != nil && p.kept.Coordinator == "" 
 
 // recall fills in each unit's past.
 func (pl *placer) recall() error {
-	pl.pasts = make([]past, len(pl.program.Units))
+	pl.pasts = slices.Repeat([]past{{resumes: plan.AtCutover}}, len(pl.program.Units))
 	if pl.Base == nil {
 		return nil
 	}
@@ -72,6 +76,9 @@ func (pl *placer) recall() error {
 		if p.pinned = len(p.donors) > 0 && !p.pulled() && (horizons[unit.ID] < 0 || p.kept == nil || lacks != ""); p.warmed && lacks != "" {
 			return fmt.Errorf("%s cannot be warmed: %s", first.Name, lacks)
 		}
+		pl.orphan(unit, func(since int64) bool {
+			return p.kept != nil && horizons[unit.ID] >= 0 && (since <= event.MinTime || pl.lacksHistory(depth+max(0, max(pl.plan.Anchor, since)-since)) == "")
+		})
 	}
 	return nil
 }
@@ -93,6 +100,8 @@ func (pl *placer) mustPush(unit *ir.Unit) string {
 	switch {
 	case pl.plan.Floor == plan.AtCutover:
 		return "a site leaves with this version, and would have to go on answering requests"
+	case pl.pasts[unit.ID].orphaned():
+		return "it is catching up after the loss of its coordinator"
 	case pl.pasts[unit.ID].pinned:
 		return "its window cannot be rebuilt from the logs yet"
 	}
@@ -114,14 +123,14 @@ func origin(site, serves string) string {
 	if serves != "" {
 		return serves
 	}
-	return site
+	return part.Site(site)
 }
 
 // departed returns the sites that are gone, and of which a unit keyed by site still has state that may give rows.
 func (pl *placer) departed(unit *ir.Unit) (sites []string) {
 	if p := &pl.pasts[unit.ID]; p.pinned {
 		for _, host := range pl.hosts[p.kept.Unit] {
-			if f := &pl.Base.Fragments[host]; pl.plan.Site(origin(f.Site, f.Serves)) == nil {
+			if f := &pl.Base.Fragments[host]; pl.plan.Site(origin(f.Site, f.Serves)) == nil && !pl.dead(host) {
 				sites = append(sites, origin(f.Site, f.Serves))
 			}
 		}
@@ -133,18 +142,30 @@ func (pl *placer) departed(unit *ir.Unit) (sites []string) {
 func (pl *placer) succeed() {
 	p, units := pl.plan, pl.program.Units
 	wanted, births := make([]bool, len(units)), make([]int64, len(units))
+	rightFrom := p.Anchor
 	for id, unit := range units {
 		past, now := &pl.pasts[id], &p.Statements[unit.Statements[0].Rank]
 		switch births[id] = plan.AtCutover; {
 		case unit.Stateless || past.warmed:
 			births[id], wanted[id] = event.NoMark, past.warmed
+		case past.orphaned():
+			if births[id], wanted[id], rightFrom = past.resumes, true, min(rightFrom, past.resumes); !past.empty {
+				births[id] = min(past.resumes, plan.Resolve(past.kept.Born, pl.Base.Cutover))
+			}
 		case past.kept != nil:
 			resplit := unit.Keyed && (pl.oldShards(past) != p.Shards || past.bySite() != (now.Coordinator == ""))
 			births[id] = plan.Resolve(past.kept.Born, pl.Base.Cutover)
 			wanted[id] = len(past.donors) > 0 && !past.pinned && (past.pulled() || now.Strategy == plan.Pull || now.Strategy == plan.Monitor || resplit)
 		}
 	}
-	starts := change.Starts(pl.program, wanted, births, p.Anchor)
+	floors := slices.Clone(births)
+	for id := range floors {
+		if pl.pasts[id].pinned { // an orphan that reads it gets its rows from the cutover on
+			floors[id] = plan.AtCutover
+		}
+	}
+	starts := change.Starts(pl.program, wanted, floors, rightFrom)
+	pl.markPartial(change.Horizons(pl.program))
 	p.From = p.Anchor
 	for id, unit := range units {
 		from := min(starts[id], plan.AtCutover)
@@ -171,7 +192,7 @@ func (pl *placer) donors(n *node) (donors []plan.Donor) {
 				if !donor.Keyed {
 					task.Shard = engine.HomeShard(donor, f.Shards)
 				}
-				if !past.bySite() || origin(f.Site, f.Serves) == origin(n.site, n.serves) {
+				if !pl.dead(host) && (!past.bySite() || origin(f.Site, f.Serves) == origin(n.site, n.serves)) {
 					donors = append(donors, plan.Donor{Heir: unit.ID, Unit: donor.ID, Site: f.Site, Task: pl.Base.TaskIndex(task)})
 				}
 			}

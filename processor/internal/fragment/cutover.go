@@ -86,6 +86,11 @@ func (s *shard) inherit(unit *ir.Unit, bequests map[plan.Donor]*wire.Bequest) (p
 				return nil, err
 			}
 		}
+		if bequests[task] == nil {
+			s.lanes[0].cursor.Partial = min(s.lanes[0].cursor.Partial, s.mark)
+			s.out.lack(s.partial())
+			continue
+		}
 		all := bequests[task].Parcels
 		i := slices.IndexFunc(all, func(p wire.Parcel) bool { return p.Heir == unit.ID && p.Donor == donor.Unit })
 		if i < 0 {
@@ -135,16 +140,20 @@ func (s *shard) meetSuccessor() (*plan.Bound, error) {
 }
 
 // A stage is what a snapshot must hold as soon as it changes: a replay could not read what was
-// inherited, or from a site that has left, and must not hand anything over twice.
+// inherited, or from a site that has left or is lost, and must not hand anything over twice.
 type stage struct {
 	phase   phase
 	settled bool
+	closed  int
 }
 
 func (s *shard) stage() stage {
-	settled := s.life.phase > shadow
+	settled, closed := s.life.phase > shadow, 0
 	for i, lane := range s.in {
+		if s.lanes[i].closed {
+			closed++
+		}
 		settled = settled && (!s.plan.Site(lane.From).Leaves || s.Over(i))
 	}
-	return stage{s.life.phase, settled}
+	return stage{s.life.phase, settled, closed}
 }

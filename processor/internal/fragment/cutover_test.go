@@ -1,11 +1,9 @@
 package fragment
 
 import (
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"insitu/internal/event"
@@ -14,18 +12,6 @@ import (
 	"insitu/optimizer"
 	"insitu/processor/internal/workload"
 )
-
-// networkOf draws rates, so that coordinators move.
-func networkOf(random *rand.Rand, sites []string) diag.Source {
-	var text strings.Builder
-	for i, site := range sites {
-		if fmt.Fprintf(&text, "siteName;%s;", site); i > 0 {
-			fmt.Fprintf(&text, "links;%s;%d;", sites[random.IntN(i)], 1+random.IntN(50))
-		}
-		fmt.Fprintf(&text, "events;A;%d;B;%d;C;%v;\n", random.IntN(100), random.IntN(100), random.Float64())
-	}
-	return diag.Source{Name: "network.csv", Text: text.String()}
-}
 
 // A script draws the versions of a world. The last site of the workload may join, or leave, once.
 type script struct {
@@ -37,7 +23,7 @@ type script struct {
 
 func (h *script) request(queries []diag.Source, sites []string) optimizer.Request {
 	return optimizer.Request{
-		Queries: queries, Network: networkOf(h.random, sites), Control: h.load.Sites[0],
+		Queries: queries, Network: workload.RandomNetwork(h.random, sites), Control: h.load.Sites[0],
 		Shards: oneOf(h.random, 1, 1, 2, 3), Strategy: oneOf(h.random, "pull", "pull", "auto", "push"),
 	}
 }

@@ -29,6 +29,7 @@ type delivery struct {
 	mark, taken int64
 	settled     bool // as last taken
 	handed      bool // the mark as last taken has been handed on
+	closed      int  // lanes, as last taken
 	counts      wire.Counts
 }
 
@@ -81,7 +82,7 @@ func (d *delivery) Step() (bool, error) {
 	for i, l := range d.lanes {
 		for _, block := range l.blocks {
 			for _, entry := range block.Entries {
-				if err := d.add(&entry); err != nil {
+				if err := d.add(l, &entry); err != nil {
 					return false, l.unreadable(err)
 				}
 			}
@@ -96,22 +97,37 @@ func (d *delivery) Step() (bool, error) {
 	switch begin := d.life.begin; {
 	case d.life.first():
 		d.mark = own
+	case earlier >= begin && d.plan.Resumes() && begin != event.Forever:
+		d.mark = min(own, earlier)
 	case earlier >= begin && begin != event.Forever:
 		d.mark = min(max(own, begin), earlier)
 	}
 	return false, nil
 }
 
-func (d *delivery) add(entry *wire.Entry) error {
+func (d *delivery) add(l *lane, entry *wire.Entry) error {
 	program := d.plan.Program
 	if entry.Route >= len(program.Statements) {
 		return wire.ErrDamaged
 	}
 	text, err := eventjson.Stamped(entry.Data, entry.Stamp.Time, engine.RowID(program, program.Statements[entry.Route], &entry.Stamp))
+	if err == nil && d.isPartial(l, entry) {
+		text = append(text[:len(text)-1], partialEnd...)
+	}
 	// Rows of two versions may have one stamp. The older comes first.
 	order := binary.BigEndian.AppendUint32(entry.Stamp.AppendKey(nil), uint32(d.plan.Version))
 	d.detections, d.bytes = append(d.detections, Detection{order, text}), d.bytes+len(text)
 	return err
+}
+
+const partialEnd = `,"@partial":true}`
+
+// isPartial reports whether a row could be otherwise if no site had been lost. One that a source makes of one event could not.
+func (d *delivery) isPartial(l *lane, entry *wire.Entry) bool {
+	if d.plan.Fragments[d.in[l.index].Writer.Fragment].Kind == plan.Source {
+		return false
+	}
+	return !entry.Stamp.Within(l.cursor.Partial) || entry.Stamp.Time < d.plan.PartialUntil(entry.Route, d.life.begin)
 }
 
 // isSettled is true once the base has delivered all, and so has any site that leaves.
@@ -125,7 +141,9 @@ func (d *delivery) isSettled() bool {
 }
 
 func (d *delivery) owesMark() bool { return d.mark >= d.life.end && (d.mark > d.taken || !d.handed) }
-func (d *delivery) Urgent() bool   { return d.settled != d.isSettled() || d.owesMark() && !d.handed }
+func (d *delivery) Urgent() bool {
+	return d.settled != d.isSettled() || d.owesMark() && !d.handed || len(d.closures(d.in)) > d.closed
+}
 
 func (d *delivery) Due() (time.Time, bool) {
 	return time.Time{}, d.detections != nil || d.mark > d.taken || d.Urgent()
@@ -135,8 +153,13 @@ func (d *delivery) Take(time.Time, bool) Output {
 	d.counts.Detections += int64(len(d.detections))
 	d.settled = d.isSettled()
 	out := Output{Detections: d.detections, Mark: d.mark, Complete: event.NoMark, Save: true, Settled: d.settled, Drained: event.NoMark, Counts: d.counts}
-	// Past the end, only the next version can say that all is there.
-	if complete := min(d.mark, d.life.end); complete > d.taken {
+	// Past the end, or where a lost fragment stopped, only the next version can say that all is there.
+	complete := min(d.mark, d.life.end)
+	out.Closed = d.closures(d.in)
+	for _, closure := range out.Closed {
+		complete = min(complete, closure.Mark)
+	}
+	if d.closed = len(out.Closed); complete > d.taken {
 		out.Complete = complete
 	}
 	if d.owesMark() {

@@ -9,6 +9,7 @@ import (
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/ir"
+	"insitu/internal/part"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
@@ -90,8 +91,9 @@ func (e *evaluator) feed(l *lane, entry *wire.Entry) error {
 	}
 	id := unitKey{request.Rule, request.Key}
 	in := e.instances[id]
-	if in == nil {
-		if in = e.newInstance(id); e.life.phase >= draining {
+	// A resolver that has had to recover without a lost site's reports may ask again for what it has had.
+	if in == nil || request.From < request.Tick && request.From <= in.until {
+		if in = e.renew(id); e.life.phase >= draining {
 			e.retireOne(in)
 		}
 		err = in.engine.Start(request.From)
@@ -101,11 +103,16 @@ func (e *evaluator) feed(l *lane, entry *wire.Entry) error {
 	return err
 }
 
-func (e *evaluator) newInstance(id unitKey) *instance {
-	in := &instance{unitKey: id, engine: engine.New(e.plan.Program, engine.Options{
+// renew gives a key a new engine.
+func (e *evaluator) renew(id unitKey) *instance {
+	in := e.instances[id]
+	if in == nil {
+		in = &instance{unitKey: id}
+		in.timer.Owner, e.instances[id] = in, in
+	}
+	in.engine = engine.New(e.plan.Program, engine.Options{
 		Units: e.units[id.unit].running, StateLimit: e.StateLimit, Born: e.noteBorn, Detected: e.noteDetection, Faulted: e.noteFault,
-	})}
-	in.timer.Owner, e.instances[id] = in, in
+	})
 	return in
 }
 
@@ -120,7 +127,7 @@ func (e *evaluator) takeReply(l *lane, entry *wire.Entry) error {
 		return l.unreadable(cmp.Or(err, wire.ErrDamaged))
 	}
 	ev := &event.Event{Stamp: event.Stamp{
-		Time: entry.Stamp.Time - reply.Age, Site: e.in[l.index].From, Rank: uint32(reply.Rank), Depth: uint32(reply.Depth), Path: string(reply.Path),
+		Time: entry.Stamp.Time - reply.Age, Site: part.Site(e.in[l.index].From), Rank: uint32(reply.Rank), Depth: uint32(reply.Depth), Path: string(reply.Path),
 	}}
 	if err := rows[reply.Route].Decode(reply.Row, ev); err != nil {
 		return l.unreadable(err)
@@ -260,7 +267,7 @@ func (e *evaluator) transfer(c *event.Codec) {
 		}
 		in := e.instances[*id]
 		if c.Loading() {
-			in = e.newInstance(*id)
+			in = e.renew(*id)
 		}
 		event.Int(c, &in.until)
 		if transferEngine(c, in.engine, &e.err); c.Loading() && e.err == nil {

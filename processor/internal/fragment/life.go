@@ -28,6 +28,7 @@ type life struct {
 	cutovers []wire.Cutover
 	phase    phase
 	drained  int64
+	resumes  int64
 
 	// Each is event.Forever until it is known. From leaves on, a source's events do not count.
 	begin, end, leaves int64
@@ -41,7 +42,7 @@ type life struct {
 
 func newLife(p *plan.Bound, f *plan.Fragment, state *wire.ShardState) *life {
 	l := &life{
-		plan: p, leaving: p.Site(f.Site).Leaves, phase: phase(state.Phase), drained: state.Drained,
+		plan: p, leaving: p.Site(f.Site).Leaves, phase: phase(state.Phase), drained: state.Drained, resumes: f.Resumes,
 		begin: event.Forever, end: event.Forever, leaves: event.Forever, halt: event.Forever,
 	}
 	if p.Base == 0 {
@@ -77,6 +78,14 @@ func (l *life) first() bool { return l.begin == event.MinTime }
 // since returns the mark from which a unit gets events.
 func (l *life) since(unit *ir.Unit) int64 {
 	return min(l.plan.Statements[unit.Statements[0].Rank].From, l.begin)
+}
+
+// publishes reports whether a row is this version's to give.
+func (l *life) publishes(stamp *event.Stamp) bool {
+	if l.resumes != plan.AtCutover {
+		return !stamp.Within(l.resumes)
+	}
+	return l.phase != shadow
 }
 
 // reads reports whether a unit is to get an event.

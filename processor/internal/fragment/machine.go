@@ -23,6 +23,8 @@ type Machine interface {
 	// Receive takes the next block of a lane, and Reach ends a run of those.
 	Receive(lane int, offset int64, block []byte) error
 	Reach(lane int, topicID []byte, next int64)
+	// Close ends a lane whose writer is lost, where it is. It must be called again after a restart.
+	Close(lane int)
 	// Wants reports whether more of a lane should be fetched.
 	Wants(lane int) bool
 	// Over reports whether nothing more is needed of a lane, ever.
@@ -63,12 +65,13 @@ type Output struct {
 	Mark    int64
 	Settled bool
 	Drained int64
+	Closed  []wire.Closure
 	Counts  wire.Counts
 }
 
 // Progress returns the record that the transaction ends with.
 func (o *Output) Progress() wire.Progress {
-	return wire.Progress{Mark: o.Mark, Settled: o.Settled, Drained: o.Drained, Counts: o.Counts}
+	return wire.Progress{Mark: o.Mark, Settled: o.Settled, Drained: o.Drained, Closed: o.Closed, Counts: o.Counts}
 }
 
 // Detection is a record for the detections topic.
@@ -91,7 +94,7 @@ type Options struct {
 	Cutovers []wire.Cutover
 	// Successor returns a version that has been committed.
 	Successor func(version int) (*plan.Bound, error)
-	// Inherit waits for what a task of the base hands over.
+	// Inherit waits for what a task of the base hands over. It returns nil if that task is lost.
 	Inherit func(site string, task int) (*wire.Bequest, error)
 }
 
@@ -108,10 +111,10 @@ func New(p *plan.Bound, task plan.Task, options Options, snapshot []byte, progre
 		lanes++
 	}
 	for range lanes {
-		state.Cursors = append(state.Cursors, wire.Cursor{Mark: event.NoMark})
+		state.Cursors = append(state.Cursors, wire.Cursor{Mark: event.NoMark, Reached: event.NoMark, Partial: event.Forever})
 	}
 	if kind == plan.Source {
-		state.Cursors = []wire.Cursor{{Offset: OldestOffset, Mark: event.NoMark}}
+		state.Cursors = []wire.Cursor{{Offset: OldestOffset, Mark: event.NoMark, Reached: event.NoMark, Partial: event.Forever}}
 	}
 	committed, engineState := wire.Progress{Mark: event.NoMark}, []byte(nil)
 	if lanes := len(state.Cursors); progress != nil {

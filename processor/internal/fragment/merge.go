@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"insitu/internal/event"
+	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
 
@@ -22,12 +23,14 @@ type lane struct {
 	next   int64 // the offset after all that has been fetched
 	start  int64 // event.NoMark until a block has come
 	mark   int64
+	closed bool
 }
 
 type heldBlock struct {
 	*wire.Block // its Entries shrink as they are consumed
 	offset      int64
 	bytes       int
+	reach       int64 // covers all of it
 }
 
 func (l *lane) head() *wire.Entry { return &l.blocks[0].Entries[0] }
@@ -41,6 +44,7 @@ func (l *lane) unreadable(cause error) error {
 func (l *lane) settle() {
 	for len(l.blocks) > 0 && len(l.blocks[0].Entries) == 0 {
 		l.cursor.Mark, l.bytes = l.blocks[0].Mark, l.bytes-l.blocks[0].bytes
+		l.cursor.Reached = max(l.cursor.Reached, l.blocks[0].reach)
 		l.blocks[0], l.blocks = heldBlock{}, l.blocks[1:]
 	}
 	if l.cursor.Offset = l.next; len(l.blocks) > 0 {
@@ -76,9 +80,12 @@ func (in *inputs) receive(index int, offset int64, record []byte, reached int64)
 		block.Entries = block.Entries[1:]
 	}
 	const entryBytes = 96
-	held := heldBlock{block, offset, len(record) + entryBytes*(1+len(block.Entries))}
+	held := heldBlock{block, offset, len(record) + entryBytes*(1+len(block.Entries)), block.Mark}
+	if last := len(block.Entries) - 1; last >= 0 {
+		held.reach = max(held.reach, wire.MarkBefore(&block.Entries[last].Stamp)+1)
+	}
 	l.blocks, l.bytes = append(l.blocks, held), l.bytes+held.bytes
-	l.start, l.mark = block.Start, block.Mark
+	l.start, l.mark, l.cursor.Partial = block.Start, block.Mark, min(l.cursor.Partial, block.Partial)
 	return block, nil
 }
 
@@ -88,6 +95,38 @@ func (in *inputs) Reach(index int, topicID []byte, next int64) {
 	in.moved = in.moved || next != l.next
 	l.cursor.TopicID, l.next = topicID, next
 	l.settle()
+}
+
+// Close drops what has not been consumed, since it could not be read again after a crash.
+func (in *inputs) Close(index int) {
+	l := in.lanes[index]
+	if len(l.blocks) > 0 && len(l.blocks[0].Entries) > 0 {
+		l.cursor.Reached = max(l.cursor.Reached, wire.MarkBefore(&l.head().Stamp))
+	}
+	if l.start == event.NoMark {
+		l.start = event.Forever
+	}
+	l.cursor.Partial = min(l.cursor.Partial, l.cursor.Reached)
+	l.blocks, l.bytes, l.mark, l.cursor.Mark, l.closed, in.moved = nil, 0, event.Forever, event.Forever, true, true
+}
+
+// closures lists the lanes that have been closed, given the plan's.
+func (in *inputs) closures(lanes []plan.Lane) (closed []wire.Closure) {
+	for i, lane := range lanes {
+		if in.lanes[i].closed {
+			closed = append(closed, wire.Closure{Fragment: lane.Writer.Fragment, Mark: in.lanes[i].cursor.Reached})
+		}
+	}
+	return closed
+}
+
+// partial returns the mark beyond which some lane lacks a lost site, or event.Forever.
+func (in *inputs) partial() int64 {
+	partial := event.Forever
+	for _, l := range in.lanes {
+		partial = min(partial, l.cursor.Partial)
+	}
+	return partial
 }
 
 // Slowest returns the lane with the lowest mark.

@@ -61,7 +61,7 @@ func newOutputs(s *setting, lanes []plan.Lane, progress wire.Progress) *outputs 
 	}
 	for _, lane := range lanes {
 		// A mark that was held back before a restart is owed still, so every lane gets one.
-		out := &outLane{remote: lane.From != lane.To, interval: options.MarkInterval, mark: event.NoMark}
+		out := &outLane{remote: lane.Remote(), interval: options.MarkInterval, mark: event.NoMark}
 		if millis := p.Channels[lane.Channel].MarkMillis; millis > 0 {
 			out.interval = min(out.interval, time.Duration(millis)*time.Millisecond)
 		}
@@ -93,6 +93,16 @@ func (o *outputs) announce(cutover wire.Cutover) {
 	cutover.Leaves = false
 	for _, lane := range o.lanes {
 		lane.Cutovers = append(lane.Cutovers, cutover)
+	}
+}
+
+// lack has the lanes say that what lies beyond a mark is made without a lost site.
+func (o *outputs) lack(partial int64) {
+	if partial == event.Forever {
+		return
+	}
+	for _, lane := range o.lanes {
+		lane.Partial = &partial
 	}
 }
 
@@ -184,7 +194,7 @@ func (o *outputs) add(lane *outLane, stamp *event.Stamp, route int, name string)
 }
 
 func (o *outputs) detect(d *engine.Detection) {
-	if d.Row.Stamp.Within(o.committed) || o.life.phase == shadow {
+	if d.Row.Stamp.Within(o.committed) || !o.life.publishes(&d.Row.Stamp) {
 		return
 	}
 	var err error
@@ -200,7 +210,7 @@ func (o *outputs) detect(d *engine.Detection) {
 type UnwrittenError struct{ error }
 
 func (o *outputs) fault(f engine.Fault) {
-	if !f.Cause.Within(o.committed) && o.life.phase != shadow {
+	if !f.Cause.Within(o.committed) && o.life.publishes(&f.Cause) {
 		o.counts.Faults++
 		o.options.Faulted(f)
 	}

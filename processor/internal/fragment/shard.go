@@ -104,6 +104,7 @@ func (s *shard) reach() int64 {
 
 func (s *shard) Step() (more bool, err error) {
 	limit := s.reach()
+	s.out.lack(s.partial())
 	if s.start == event.NoMark {
 		start := s.firstMark()
 		if start == event.NoMark || limit < start {
@@ -192,6 +193,7 @@ func (s *shard) Take(now time.Time, hurry bool) Output {
 	stage := s.stage()
 	out := s.out.take(s.mark, now, hurry || s.Urgent())
 	out.Save, out.Settled, out.Drained = stage != s.saved, stage.settled, s.life.drained
+	out.Closed = s.closures(s.in)
 	return out
 }
 

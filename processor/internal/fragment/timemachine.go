@@ -10,6 +10,7 @@ import (
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/gate"
+	"insitu/internal/part"
 	"insitu/internal/plan"
 	"insitu/internal/wire"
 )
@@ -52,7 +53,7 @@ type span struct {
 }
 
 func newTimeMachine(s *setting) *timeMachine {
-	m := &timeMachine{reader: newReader(s), spans: map[unitKey]*span{}, remote: s.fragment.Serves != s.fragment.Site}
+	m := &timeMachine{reader: newReader(s), spans: map[unitKey]*span{}, remote: part.Site(s.fragment.Serves) != part.Site(s.fragment.Site)}
 	for i, lane := range s.in {
 		if channel := &s.plan.Channels[lane.Channel]; s.plan.Cargo(channel) == plan.Events {
 			m.events, m.units = s.held[i], channel.Readers

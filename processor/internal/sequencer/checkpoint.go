@@ -19,10 +19,16 @@ const (
 // Restore returns the sequencer of a checkpoint. Each partition must next be read from its Resume.
 func Restore(options Options, state *wire.SequencerState, counts wire.Counts, now int64) *Sequencer {
 	s := New(options)
-	s.log.Cutovers = state.Cutovers
-	if s.mark, s.earliest, s.clock, s.counts = state.Mark, state.Earliest, state.Clock, counts; s.mark >= s.earliest {
+	s.Adopt(state, now)
+	if s.log.Cutovers, s.counts, s.changed = state.Cutovers, counts, false; s.mark >= s.earliest {
 		s.logged = s.mark
 	}
+	return s
+}
+
+// Adopt has a sequencer with no partitions go on from the checkpoint of another, which has given those up.
+func (s *Sequencer) Adopt(state *wire.SequencerState, now int64) {
+	s.mark, s.earliest, s.clock, s.changed = state.Mark, state.Earliest, state.Clock, true
 	for _, saved := range state.Partitions {
 		p := &partition{PartitionState: saved, next: saved.Resume, heard: now}
 		s.partitions = append(s.partitions, p)
@@ -30,7 +36,6 @@ func Restore(options Options, state *wire.SequencerState, counts wire.Counts, no
 			s.hold(p, stray.Offset, stray.Time, stray.Data)
 		}
 	}
-	return s
 }
 
 // AddPartition adds an input, to be read from an offset. Its index is the number of those before it.

@@ -10,6 +10,7 @@ import (
 
 	"insitu/internal/event"
 	"insitu/internal/eventjson"
+	"insitu/internal/part"
 	"insitu/internal/wire"
 )
 
@@ -202,11 +203,11 @@ func (s *Sequencer) release(mark int64) {
 		return
 	}
 	s.mark, s.changed, s.log.Start = mark, true, s.earliest
-	stamp := event.Stamp{Time: event.NoMark, Site: s.options.Site}
+	stamp := event.Stamp{Time: event.NoMark, Site: part.Site(s.options.Site)}
 	for len(s.waiting) > 0 && s.waiting[0].time < mark {
 		r := heap.Pop(&s.waiting).(*record)
 		if stamp.Rank++; r.time != stamp.Time {
-			stamp.Time, stamp.Rank = r.time, 0
+			stamp.Time, stamp.Rank = r.time, part.FirstRank(s.options.Site)
 		}
 		s.log.AddRaw(&stamp, r.from.Input, r.offset, r.data)
 		s.bytes -= r.size()

@@ -3,7 +3,6 @@ package task
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"insitu/internal/kafka"
@@ -11,99 +10,61 @@ import (
 
 // feeds fetches a task's input partitions, each only when the task asks for more of it.
 type feeds struct {
-	ctx      context.Context
-	cancel   context.CancelFunc
-	running  sync.WaitGroup
-	all      []*feed
-	arrivals chan arrival
-	// aside, if set, brings batches that are none of the feeds'. Their index is asideIndex.
-	aside <-chan arrival
-	timer *time.Timer
+	Fetcher
+	all    []*feed
+	parked []*Arrival // that came while none was wanted
 }
 
+// asideIndex is that of batches which are none of the feeds'.
 const asideIndex = -1
 
 type feed struct {
-	cluster *kafka.Cluster
+	site    string
 	at      kafka.Position // after the last arrival
 	end     int64
-	more    chan struct{}
-	drop    context.CancelFunc // ends the fetching for good
-	held    bool               // it waits on more
+	held    bool // its next batch has not been asked for
+	dropped bool
 }
 
-type arrival struct {
-	kafka.Batch
-	index int
-	err   error
+func (t *Task) newFeeds(ctx context.Context) *feeds { return &feeds{Fetcher: t.NewFetcher(ctx)} }
+
+func (f *feeds) add(site string, from kafka.Position) {
+	f.Follow(len(f.all), site, from)
+	f.all = append(f.all, &feed{site: site, at: from})
 }
 
-func newFeeds(ctx context.Context) *feeds {
-	ctx, cancel := context.WithCancel(ctx)
-	return &feeds{ctx: ctx, cancel: cancel, arrivals: make(chan arrival), timer: time.NewTimer(0)}
-}
-
-func (f *feeds) close() {
-	f.cancel()
-	f.running.Wait()
-}
-
-func (f *feeds) add(cluster *kafka.Cluster, from kafka.Position) {
-	index, more := len(f.all), make(chan struct{}, 1)
-	ctx, drop := context.WithCancel(f.ctx)
-	f.all = append(f.all, &feed{cluster: cluster, at: from, more: more, drop: drop})
-	f.running.Go(func() {
-		reader := cluster.NewReader(from)
-		defer reader.Close()
-		for {
-			batch, err := reader.Next(ctx)
-			if ctx.Err() != nil {
-				return
-			}
-			select {
-			case f.arrivals <- arrival{batch, index, err}:
-			case <-ctx.Done():
-				return
-			}
-			select {
-			case <-more:
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
+func (f *feeds) drop(index int) {
+	if feed := f.all[index]; !feed.dropped {
+		feed.dropped, feed.held = true, false
+		f.Drop(index)
+	}
 }
 
 // next lets the wanted partitions be fetched, and waits for a batch. It returns nil at the deadline.
 // With no wants, it takes only what comes aside.
-func (f *feeds) next(wants func(index int) bool, deadline time.Time) (*arrival, error) {
-	arrivals := f.arrivals
-	if wants == nil {
-		arrivals = nil
-	}
+func (f *feeds) next(wants func(index int) bool, deadline time.Time) (a *Arrival, err error) {
 	for i, feed := range f.all {
 		if feed.held && wants != nil && wants(i) {
 			feed.held = false
-			feed.more <- struct{}{}
+			f.More(i)
 		}
 	}
-	f.timer.Reset(time.Until(deadline))
-	select {
-	case <-f.ctx.Done():
-		return nil, f.ctx.Err()
-	case <-f.timer.C:
-		return nil, nil
-	case a := <-f.aside:
-		a.index = asideIndex
-		return &a, nil
-	case a := <-arrivals:
-		if a.err != nil {
-			return nil, advised(a.err)
-		}
-		feed := f.all[a.index]
+	if wants != nil && len(f.parked) > 0 {
+		a, f.parked = f.parked[0], f.parked[1:]
+	} else if a, err = f.Next(deadline); a == nil || a.Index == asideIndex {
+		return a, err
+	}
+	switch feed := f.all[a.Index]; {
+	case feed.dropped:
+	case wants == nil:
+		f.parked = append(f.parked, a)
+	case a.Err != nil:
+		return nil, advised(a.Err)
+	default:
 		feed.held, feed.at, feed.end = true, a.Next, a.End
-		return &a, nil
+		return a, nil
 	}
+	return nil, nil
 }
 
 func advised(err error) error {
@@ -113,31 +74,30 @@ func advised(err error) error {
 	return err
 }
 
-// replay reads a partition again from an offset to the end of the last arrival, or for as long as visit asks for more.
-func (f *feeds) replay(index int, offset int64, visit func(value []byte) (more bool, err error)) error {
-	at := f.all[index].at
-	end := at.Offset
-	at.Offset = offset
-	reader := f.all[index].cluster.NewReader(at)
-	defer reader.Close()
-	for at.Offset < end {
-		batch, err := reader.Next(f.ctx)
-		if err != nil {
-			return advised(err)
-		}
-		for _, record := range batch.Records {
-			if more, err := visit(record.Value); !more || err != nil {
-				return err
-			}
-		}
-		at = batch.Next
-	}
-	return nil
-}
-
 func (f *feeds) lag() (offsets int64) {
 	for _, feed := range f.all {
-		offsets += max(0, feed.end-max(0, feed.at.Offset))
+		if !feed.dropped {
+			offsets += max(0, feed.end-max(0, feed.at.Offset))
+		}
 	}
 	return offsets
+}
+
+// scan reads a partition for as long as visit asks for more. Now and then, visit gets a nil batch.
+func (t *Task) scan(ctx context.Context, site string, from kafka.Position, visit func(*kafka.Batch) (more bool, err error)) error {
+	f := t.newFeeds(ctx)
+	defer f.Close()
+	for f.add(site, from); ; {
+		a, err := f.next(func(int) bool { return true }, t.Now().Add(reportInterval))
+		if err != nil {
+			return err
+		}
+		var batch *kafka.Batch
+		if a != nil {
+			batch = &a.Batch
+		}
+		if more, err := visit(batch); !more || err != nil {
+			return err
+		}
+	}
 }

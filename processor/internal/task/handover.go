@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"insitu/internal/event"
 	"insitu/internal/kafka"
+	"insitu/internal/ledger"
 	"insitu/internal/plan"
-	"insitu/internal/replay"
 	"insitu/internal/wire"
 )
 
@@ -18,11 +19,11 @@ func (s *sharding) logStart(ctx context.Context) (at kafka.Position, cutovers []
 	if s.Plan.From == event.NoMark {
 		return at, nil, nil
 	}
-	if at, err = replay.Seek(ctx, s.home(), at.Topic, s.Plan.From); err != nil {
+	if at, err = s.Seek(ctx, s.Plan.From); err != nil {
 		return at, nil, err
 	}
 	// The copy of the plans is written with the log, so it now has every cutover that the seek has passed.
-	l, err := s.Plans.Sync(ctx)
+	l, err := s.SyncLedger(ctx)
 	if err != nil {
 		return at, nil, err
 	}
@@ -31,30 +32,47 @@ func (s *sharding) logStart(ctx context.Context) (at kafka.Position, cutovers []
 
 // baseMarks returns the partition on which the base's delivery hands on its marks.
 func (s *sharding) baseMarks() kafka.Position {
-	l, _, _ := s.Plans.Now()
-	base := l.Version(s.Plan.Base)
+	base := s.Ledger().Version(s.Plan.Base)
 	delivery := plan.Task{Fragment: len(base.Fragments) - 1}
 	return kafka.Position{Topic: s.Names.Handover(s.Site, base.Version), Partition: int32(base.TaskIndex(delivery))}
 }
 
-// inherit waits for the state that a task of the base hands over.
+// inherit waits for the state that a task of the base hands over. It returns nil if that task is lost.
 func (s *sharding) inherit(ctx context.Context, site string, task int) (*wire.Bequest, error) {
 	s.setState(wire.Running, fmt.Sprintf("the state that version %d hands over at %s", s.Plan.Base, site))
-	reader := s.Cluster(site).NewReader(kafka.Position{Topic: s.Names.Handover(site, s.Plan.Base), Partition: int32(task)})
-	defer reader.Close()
 	var chunks wire.SnapshotReader
-	for !chunks.Whole() {
-		batch, err := reader.Next(ctx)
+	lost := false
+	err := s.scan(ctx, site, kafka.Position{Topic: s.Names.Handover(site, s.Plan.Base), Partition: int32(task)}, func(batch *kafka.Batch) (more bool, err error) {
+		if batch == nil {
+			l := s.Ledger()
+			base := l.Version(s.Plan.Base)
+			lost = base.Damage(l.Lost).Dead[base.Tasks(site)[task].Fragment]
+			return !lost, nil
+		}
 		for _, record := range batch.Records {
 			err = errors.Join(err, chunks.Add(record.Value))
 		}
-		if err != nil {
-			return nil, advised(err)
-		}
+		return !chunks.Whole(), err
+	})
+	if lost || err != nil {
+		return nil, err
 	}
 	data, err := chunks.Last()
 	if err != nil {
 		return nil, err
 	}
 	return wire.BequestFormat.Decode(data)
+}
+
+// awaitVersion returns a version once the site's copy of the plans has it, and it meets a condition.
+func (t *Task) awaitVersion(ctx context.Context, number int, met func(*ledger.Version) bool) (*ledger.Version, error) {
+	const poll = 20 * time.Millisecond
+	for {
+		if v := t.Ledger().Version(number); v != nil && met(v) {
+			return v, nil
+		}
+		if !t.Sleep(ctx, poll) {
+			return nil, ctx.Err()
+		}
+	}
 }

@@ -2,10 +2,7 @@ package task
 
 import (
 	"context"
-	"sync"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"insitu/internal/deployment"
 	"insitu/internal/kafka"
@@ -17,64 +14,26 @@ import (
 // The copy is written in the sequencer's transactions, so a hold, and a verdict in the log, survive a crash together.
 type scribe struct {
 	*Task
-	ledger   *ledger.Ledger
-	at       kafka.Position // in the plans topic, after what ledger has
-	copies   []*kgo.Record  // for the next transaction
-	arrivals chan arrival
+	ledger *ledger.Ledger
+	at     kafka.Position  // in the plans topic, after what ledger has
+	copies []*kafka.Record // for the next transaction
 
 	heldSince time.Time
-	running   sync.WaitGroup
 }
 
-func newScribe(ctx context.Context, t *Task, own *deployment.Follower, state *wire.SequencerState) (*scribe, error) {
-	l, err := own.Sync(ctx)
+func newScribe(ctx context.Context, t *Task, state *wire.SequencerState) (*scribe, error) {
+	l, err := t.SyncLedger(ctx)
 	if err != nil {
 		return nil, err
 	}
 	at := kafka.Position{Topic: t.Names.Plans(), TopicID: state.PlansID, Offset: state.PlansOffset}
-	return &scribe{Task: t, ledger: l, at: at, arrivals: make(chan arrival), heldSince: time.Now()}, nil
-}
-
-// listen reads the plans topic until ctx ends. The site goes on as it is while the control site is away.
-func (s *scribe) listen(ctx context.Context) {
-	l, at := s.ledger, s.at
-	s.running.Go(func() {
-		control, err := s.control(ctx, l)
-		if err == nil {
-			reader := s.Cluster(control).NewReader(at)
-			defer reader.Close()
-			for err == nil {
-				var a arrival
-				if a.Batch, err = reader.Next(ctx); err == nil {
-					select {
-					case s.arrivals <- a:
-					case <-ctx.Done():
-					}
-				}
-			}
-		}
-		if ctx.Err() == nil {
-			s.log.Error("the site will hear of no new version until it is restarted", "cause", err)
-		}
-	})
-}
-
-func (s *scribe) control(ctx context.Context, l *ledger.Ledger) (_ string, err error) {
-	if l.Live() == nil && s.Config.Control != "" {
-		return s.Config.Control, nil
-	}
-	if l.Live() == nil {
-		if l, err = s.AwaitLedger(ctx); err != nil {
-			return "", err
-		}
-	}
-	return l.Live().Control, nil
+	return &scribe{Task: t, ledger: l, at: at, heldSince: t.Now()}, nil
 }
 
 // take copies a batch, and returns the cutovers that it commits.
 func (s *scribe) take(batch *kafka.Batch) (cutovers []wire.Cutover, _ error) {
 	for _, record := range batch.Records {
-		next, err := s.Fold(s.ledger, record)
+		next, err := deployment.Fold(s.ledger, record, s.log)
 		if err != nil {
 			return nil, err
 		}
@@ -82,8 +41,8 @@ func (s *scribe) take(batch *kafka.Batch) (cutovers []wire.Cutover, _ error) {
 			cutovers = append(cutovers, next.Cutovers(s.Site, now.Version)...)
 		}
 		if next != s.ledger {
-			s.copies = append(s.copies, &kgo.Record{Topic: s.Names.SitePlans(s.Site), Value: record.Value})
-			s.ledger, s.heldSince = next, time.Now()
+			s.copies = append(s.copies, &kafka.Record{Topic: s.Names.SitePlans(s.Site), Value: record.Value})
+			s.ledger, s.heldSince = next, s.Now()
 		}
 	}
 	s.at = batch.Next
@@ -110,14 +69,10 @@ func (s *scribe) leaves() (int64, bool) {
 // loseHope ends a round that no controller has. The first verdict wins, so this cannot undo a commit.
 func (s *scribe) loseHope(ctx context.Context) {
 	v, patience := s.holding(), s.Config.SessionTimeout
-	if v == nil || time.Since(s.heldSince) < patience {
+	if v == nil || s.Now().Sub(s.heldSince) < patience {
 		return
 	}
-	s.heldSince = time.Now()
+	s.heldSince = s.Now()
 	s.log.Warn("no verdict has come on the cutover; asking for the hold to end", "version", v.Version)
-	s.running.Go(func() {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		_ = s.AppendEntry(ctx, v.Control, ledger.Entry{Step: ledger.Release, Version: v.Version, Round: v.Round}) // it is tried again
-	})
+	s.Suggest(ctx, v.Control, ledger.Entry{Step: ledger.Release, Version: v.Version, Round: v.Round})
 }

@@ -2,17 +2,16 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"insitu/internal/config"
-	"insitu/internal/deployment"
 	"insitu/internal/event"
 	"insitu/internal/kafka"
 	"insitu/internal/ledger"
+	"insitu/internal/part"
 	"insitu/internal/wire"
 	"insitu/processor/internal/fragment"
 	"insitu/processor/internal/sequencer"
@@ -24,44 +23,39 @@ const probeInterval = 250 * time.Millisecond
 // A sequencing is one run of a site's sequencer.
 type sequencing struct {
 	*store
-	core   *sequencer.Sequencer
-	feeds  *feeds
-	scribe *scribe
+	core       *sequencer.Sequencer
+	feeds      *feeds
+	scribe     *scribe
+	parts      int // as in its checkpoint
+	committing bool
 
 	committedAt, probedAt time.Time
 }
 
-// Sequence returns the Work of a site's sequencer group, given the site's copy of the plans.
-func Sequence(plans *deployment.Follower) func(context.Context, *Task) error {
-	return func(ctx context.Context, t *Task) error {
-		store, err := t.open(ctx, kgo.SnappyCompression())
-		if err != nil {
-			return err
-		}
-		defer store.close()
-		s := &sequencing{store: store, feeds: newFeeds(ctx)}
-		defer s.feeds.close()
-		state, err := s.restore(ctx)
-		if err != nil {
-			return err
-		}
-		if s.scribe, err = newScribe(ctx, t, plans, state); err != nil {
-			return err
-		}
-		return s.run(ctx)
+// Sequence is the Work of a site's sequencer.
+func Sequence(ctx context.Context, t *Task) error {
+	store, err := t.open(ctx, false)
+	if err != nil {
+		return err
 	}
-}
-
-func (s *sequencing) run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer s.scribe.running.Wait()
-	defer cancel()
-	s.scribe.listen(ctx)
-	for s.feeds.aside = s.scribe.arrivals; ; {
-		if err := s.turn(ctx); err != nil {
-			return err
-		}
+	defer store.close()
+	s := &sequencing{store: store, feeds: t.newFeeds(ctx)}
+	defer s.feeds.Close()
+	state, err := s.restore(ctx)
+	if err != nil {
+		return err
 	}
+	if s.scribe, err = newScribe(ctx, t, state); err != nil {
+		return err
+	}
+	// The site goes on as it is while the control site is away.
+	for s.feeds.Follow(asideIndex, ControlSite, s.scribe.at); err == nil; {
+		err = s.turn(ctx)
+	}
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && !s.committing && s.core.Changed() {
+		return s.flush(ctx) // so that the next owner has nothing to read again
+	}
+	return err
 }
 
 func (s *sequencing) restore(ctx context.Context) (*wire.SequencerState, error) {
@@ -75,44 +69,54 @@ func (s *sequencing) restore(ctx context.Context) (*wire.SequencerState, error) 
 	}
 	log := []kafka.Position{{Topic: s.Names.Log(s.Site)}}
 	if s.progress == nil {
-		s.core = sequencer.New(options)
+		if s.core = sequencer.New(options); part.Index(s.Site) == 0 {
+			s.parts = 1
+		}
 		return &wire.SequencerState{}, s.checkOutputs(ctx, log, false)
 	}
 	state, err := wire.SequencerStateFormat.Decode(s.snapshot)
 	if err != nil {
 		return nil, s.badState(err)
 	}
-	s.core = sequencer.Restore(options, state, s.progress.Counts, time.Now().UnixMilli())
-	for _, p := range state.Partitions {
-		if !slices.Contains(s.Inputs(s.Site), p.Input.Topic) {
-			return nil, kafka.Finalf("the site has read from %s, and events of it may still wait: list it among the site's inputs again", p.Input.Topic)
-		}
-		s.feeds.add(s.home(), kafka.Position{Topic: p.Input.Topic, Partition: p.Input.Partition, TopicID: p.TopicID, Offset: p.Resume})
-	}
-	if state.Mark < state.Earliest {
-		return state, nil // the site has not started
+	s.core = sequencer.Restore(options, state, s.progress.Counts, s.Now().UnixMilli())
+	if err := s.resume(state); err != nil || state.Mark < state.Earliest { // the site may not have started
+		return state, err
 	}
 	return state, s.checkOutputs(ctx, log, true)
+}
+
+// resume follows the partitions of a checkpoint.
+func (s *sequencing) resume(state *wire.SequencerState) error {
+	s.parts = state.Parts
+	for _, p := range state.Partitions {
+		if !slices.Contains(s.Names.Inputs(s.Config, s.Site), p.Input.Topic) {
+			return kafka.Finalf("the site has read from %s, and events of it may still wait: list it among the site's inputs again", p.Input.Topic)
+		}
+		s.feeds.add(s.Site, kafka.Position{Topic: p.Input.Topic, Partition: p.Input.Partition, TopicID: p.TopicID, Offset: p.Resume})
+	}
+	return nil
 }
 
 // turn takes no input while the site holds its mark, so nothing can move that.
 func (s *sequencing) turn(ctx context.Context) error {
 	held := s.scribe.holding()
-	if held == nil && (s.core.WantsEnds() || time.Since(s.probedAt) >= probeInterval) {
+	if held == nil && (s.core.WantsEnds() || s.Now().Sub(s.probedAt) >= probeInterval) {
 		if err := s.probe(ctx); err != nil {
 			return err
 		}
 	}
-	if s.core.Pending() >= fragment.CommitBytes || s.scribe.copies != nil || s.core.Changed() && time.Since(s.committedAt) >= s.Config.CommitInterval {
+	if s.core.Pending() >= fragment.CommitBytes || s.scribe.copies != nil || s.dueSplit() > 0 || s.core.Changed() && s.Now().Sub(s.committedAt) >= s.Config.CommitInterval {
 		if err := s.flush(ctx); err != nil {
 			return err
 		}
 	}
-	s.tell(held)
+	if s.tell(held); s.scribe.ledger.Lost.Has(s.Site) {
+		return kafka.Finalf("site %s has been dropped for good, and nothing reads it; to use its brokers again, add them as a site of another name", s.Site)
+	}
 
 	wants, deadline := s.core.Wants, s.probedAt.Add(probeInterval)
 	if s.scribe.loseHope(ctx); held != nil {
-		wants, deadline = nil, time.Now().Add(probeInterval)
+		wants, deadline = nil, s.Now().Add(probeInterval)
 	} else if s.core.Changed() {
 		deadline = earlier(deadline, s.committedAt.Add(s.Config.CommitInterval))
 	}
@@ -126,37 +130,48 @@ func (s *sequencing) turn(ctx context.Context) error {
 // tell reports the mark of the log, which a site that has not started lacks.
 func (s *sequencing) tell(held *ledger.Version) {
 	waiting, lag := s.core.Backlog()
-	s.report(lag, waiting, s.core.Holding(), func(status *wire.TaskStatus) {
+	cause := s.core.Holding()
+	if s.parts == 0 {
+		cause = "its share of the input, which it is handed once a version with this split takes over"
+	}
+	s.report(lag, waiting, cause, func(status *wire.TaskStatus) {
 		if status.Mark, status.Holds, status.Round = s.core.Logged(), 0, 0; held != nil {
 			status.Holds, status.Round, status.Waiting = held.Version, held.Round, fmt.Sprintf("the cutover of version %d to be agreed", held.Version)
 		}
 	})
 }
 
-func (s *sequencing) take(batch *arrival) error {
-	if batch.index == asideIndex {
+func (s *sequencing) take(batch *Arrival) error {
+	if batch.Index == asideIndex && batch.Err != nil {
+		s.log.Error("the site will hear of no new version until it is restarted", "cause", batch.Err)
+		return nil
+	} else if batch.Index == asideIndex {
+		s.feeds.More(asideIndex)
 		cutovers, err := s.scribe.take(&batch.Batch)
 		for _, cutover := range cutovers {
 			s.core.Announce(cutover)
 		}
 		return err
 	}
-	now := time.Now().UnixMilli()
+	now := s.Now().UnixMilli()
 	for _, record := range batch.Records {
-		s.core.Add(batch.index, record.Offset, record.Value, now)
+		s.core.Add(batch.Index, record.Offset, record.Value, now)
 	}
-	s.core.Reach(batch.index, batch.Next.Offset, batch.End, now)
+	s.core.Reach(batch.Index, batch.Next.Offset, batch.End, now)
 	return nil
 }
 
 // probe fails if a broker does not answer, so an outage is never taken for silence.
 func (s *sequencing) probe(ctx context.Context) error {
-	s.probedAt = time.Now()
-	spans, err := s.home().Spans(ctx, s.Inputs(s.Site)...)
+	s.probedAt = s.Now()
+	spans, err := s.Spans(ctx, s.Names.Inputs(s.Config, s.Site)...)
 	if err != nil {
 		return fmt.Errorf("cannot list the input: %w", err)
 	}
-	if len(spans) < len(s.feeds.all) {
+	if s.parts == 0 {
+		return s.adopt(ctx, spans)
+	}
+	if spans = s.owned(spans, s.parts); len(spans) < len(s.feeds.all) {
 		return kafka.Finalf("the input has lost partitions, so a topic was deleted and created again; %s", startAfresh)
 	}
 	ends := make([]int64, len(spans))
@@ -165,7 +180,7 @@ func (s *sequencing) probe(ctx context.Context) error {
 		if i < 0 {
 			i = len(s.feeds.all)
 			s.core.AddPartition(wire.Input{Topic: span.Topic, Partition: span.Partition}, span.TopicID, span.Offset, s.probedAt.UnixMilli())
-			s.feeds.add(s.home(), span.Position)
+			s.feeds.add(s.Site, span.Position)
 		}
 		if at := s.feeds.all[i].at; !slices.Equal(at.TopicID, span.TopicID) {
 			return recreated(span.Topic)
@@ -180,16 +195,26 @@ func (s *sequencing) probe(ctx context.Context) error {
 }
 
 func (s *sequencing) flush(ctx context.Context) error {
-	s.committedAt = time.Now()
+	s.committedAt = s.Now()
 	out := s.core.Take()
 	records := appendRecords(appendRecords(nil, s.Names.Log(s.Site), 0, out.Log), s.Names.Dead(s.Site), 0, out.Letters)
 	records, s.scribe.copies = append(records, s.scribe.copies...), nil
 	out.State.PlansID, out.State.PlansOffset = s.scribe.at.TopicID, s.scribe.at.Offset
-	err := s.commit(ctx, records, wire.SequencerStateFormat.Append(nil, &out.State), wire.Progress{Mark: out.State.Mark, Drained: event.NoMark, Counts: out.Counts})
-	if err == nil {
-		s.noteOffsets(s.feeds)
+	out.State.Parts = s.parts
+	parts := s.dueSplit()
+	if parts > 0 {
+		records = append(records, s.split(&out.State, parts)...)
 	}
-	return err
+	s.committing = true
+	err := s.commit(ctx, records, wire.SequencerStateFormat.Append(nil, &out.State), wire.Progress{Mark: out.State.Mark, Drained: event.NoMark, Counts: out.Counts})
+	if err != nil {
+		return err
+	}
+	s.noteOffsets(s.feeds)
+	if s.committing = false; parts > 0 {
+		return errSplit
+	}
+	return nil
 }
 
 func later(a, b time.Time) time.Time {

@@ -7,9 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"insitu/internal/deployment"
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/kafka"
@@ -32,7 +29,6 @@ const (
 // Version runs the tasks of a plan at a site.
 type Version struct {
 	Plan    *plan.Bound
-	Plans   *deployment.Follower // the site's own copy
 	Bind    func(*plan.Plan) (*plan.Bound, error)
 	Faulted func(engine.Fault)
 	// IsLast reports whether no mark will follow this one, so that nothing is gained by holding it back.
@@ -48,6 +44,7 @@ type sharding struct {
 	remote  bool // some of out lead to other sites
 	machine fragment.Machine
 	feeds   *feeds
+	lost    int // how many sites were, when it last looked
 
 	committedAt, savedAt, movedAt, measuredAt time.Time
 	savedBytes                                int
@@ -56,27 +53,34 @@ type sharding struct {
 // Work is the Work of a version's group.
 func (v *Version) Work(ctx context.Context, t *Task) error {
 	task := v.Plan.Tasks(t.Site)[t.index]
-	s := &sharding{Version: v, kind: v.Plan.Fragments[task.Fragment].Kind, feeds: newFeeds(ctx), savedAt: time.Now()}
-	defer s.feeds.close()
+	s := &sharding{Version: v, kind: v.Plan.Fragments[task.Fragment].Kind, feeds: t.newFeeds(ctx), savedAt: t.Now()}
+	defer s.feeds.Close()
 	s.in, s.out = v.Plan.LanesOf(task)
-	compression := kgo.SnappyCompression()
-	if s.remote = slices.ContainsFunc(s.out, func(lane plan.Lane) bool { return lane.To != lane.From }); s.remote {
-		compression = kgo.ZstdCompression()
-	}
+	s.remote = slices.ContainsFunc(s.out, plan.Lane.Remote)
 	var err error
-	if s.store, err = t.open(ctx, compression); err != nil {
+	if s.store, err = t.open(ctx, s.remote); err != nil {
 		return err
 	}
 	defer s.close()
+	if s.kind == plan.Delivery && v.Plan.Resumes() {
+		// What lies before the cutover must not be delivered by a version that is then aborted.
+		s.setState(wire.Running, "the cutover to be agreed")
+		if _, err := s.awaitVersion(ctx, v.Plan.Version, (*ledger.Version).Committed); err != nil {
+			return err
+		}
+	}
 	if err := s.restore(ctx, task); err != nil {
 		return err
 	}
 	for ctx.Err() == nil {
+		if dead := s.noteLosses(task); dead {
+			return t.rest(ctx)
+		}
 		if err := s.turn(ctx); err != nil {
 			return err
 		}
 	}
-	if l, _, _ := s.Plans.Now(); !s.machine.Unsaved() || !l.Version(v.Plan.Version).Runs() {
+	if !s.machine.Unsaved() || !s.Ledger().Version(v.Plan.Version).Runs() {
 		return nil
 	}
 	return s.flush(ctx, true) // so that the next owner has nothing to replay
@@ -90,15 +94,15 @@ func (s *sharding) restore(ctx context.Context, task plan.Task) (err error) {
 	options := fragment.Options{
 		StateLimit: s.Config.StateLimit, MarkInterval: s.Config.MarkInterval, Faulted: s.Faulted, CacheBytes: s.Config.HistoryCacheMB << 20,
 		Replay: func(lane int, offset int64, visit func([]byte) (bool, error)) error {
-			return s.feeds.replay(lane, offset, visit)
+			return s.replay(ctx, lane, offset, visit)
 		},
 		Inherit: func(site string, task int) (*wire.Bequest, error) { return s.inherit(ctx, site, task) },
 		Successor: func(version int) (*plan.Bound, error) {
-			l, err := s.Plans.Await(ctx, func(l *ledger.Ledger) bool { return l.Version(version) != nil })
+			v, err := s.awaitVersion(ctx, version, func(*ledger.Version) bool { return true })
 			if err != nil {
 				return nil, err
 			}
-			return s.Bind(l.Version(version).Plan)
+			return s.Bind(v.Plan)
 		},
 	}
 	log := kafka.Position{Topic: s.Names.Log(s.Site), Offset: kafka.Oldest}
@@ -122,16 +126,59 @@ func (s *sharding) restore(ctx context.Context, task plan.Task) (err error) {
 		return err
 	}
 	for i, cursor := range s.machine.Cursors() {
-		cluster, at := s.home(), log
+		site, at := s.Site, log
 		if i < len(s.in) {
-			cluster, at = s.Cluster(s.in[i].From), s.outbox(s.in[i])
+			site, at = s.in[i].From, s.outbox(s.in[i])
 		} else if s.kind == plan.Delivery {
 			at = s.baseMarks()
 		}
 		if cursor.Offset != fragment.OldestOffset {
 			at.TopicID, at.Offset = cursor.TopicID, cursor.Offset
 		}
-		s.feeds.add(cluster, at)
+		s.feeds.add(site, at)
+	}
+	return nil
+}
+
+// replay reads a lane again from an offset to the end of the last arrival, or for as long as visit asks for more.
+func (s *sharding) replay(ctx context.Context, lane int, offset int64, visit func(value []byte) (more bool, err error)) error {
+	feed := s.feeds.all[lane]
+	from := feed.at
+	if from.Offset = offset; offset >= feed.at.Offset {
+		return nil
+	}
+	return s.scan(ctx, feed.site, from, func(batch *kafka.Batch) (bool, error) {
+		for i := 0; batch != nil && i < len(batch.Records); i++ {
+			if more, err := visit(batch.Records[i].Value); !more || err != nil {
+				return false, err
+			}
+		}
+		return batch == nil || batch.Next.Offset < feed.at.Offset, nil
+	})
+}
+
+// noteLosses closes the lanes of fragments that have died with a site, and reports whether the task's own has.
+func (s *sharding) noteLosses(task plan.Task) (dead bool) {
+	lost := s.Ledger().Lost
+	if len(lost) == s.lost {
+		return false
+	}
+	s.lost = len(lost)
+	damage := s.Plan.Damage(lost)
+	for i, lane := range s.in {
+		if damage.Dead[lane.Writer.Fragment] {
+			s.machine.Close(i)
+			s.feeds.drop(i)
+		}
+	}
+	return damage.Dead[task.Fragment]
+}
+
+// rest is the work of a task that has nothing more to do.
+func (t *Task) rest(ctx context.Context) error {
+	t.setState(wire.Running, "nothing: it has died with a site that was dropped")
+	for t.Sleep(ctx, time.Hour) {
+		continue
 	}
 	return nil
 }
@@ -143,20 +190,20 @@ func (s *sharding) turn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if at, ok := s.due(); ok && !time.Now().Before(at) {
+	if at, ok := s.due(); ok && !s.Now().Before(at) {
 		if err := s.flush(ctx, false); err != nil {
 			return err
 		}
 	}
 	s.report(s.feeds.lag(), int64(s.machine.StateSize()), s.waitingFor(), nil)
 	s.measure()
-	for i, feed := range s.feeds.all {
+	for i := range s.feeds.all {
 		if s.machine.Over(i) {
-			feed.drop()
+			s.feeds.drop(i)
 		}
 	}
 
-	deadline := time.Now()
+	deadline := s.Now()
 	if !more {
 		deadline = deadline.Add(reportInterval)
 	}
@@ -170,20 +217,20 @@ func (s *sharding) turn(ctx context.Context) error {
 		return err
 	}
 	for _, record := range batch.Records {
-		if err := s.machine.Receive(batch.index, record.Offset, record.Value); err != nil {
+		if err := s.machine.Receive(batch.Index, record.Offset, record.Value); err != nil {
 			return kafka.Finalf("partition %d of %s, %w; %s", record.Partition, record.Topic, err, startAfresh)
 		}
 	}
-	s.machine.Reach(batch.index, batch.Next.TopicID, batch.Next.Offset)
+	s.machine.Reach(batch.Index, batch.Next.TopicID, batch.Next.Offset)
 	return nil
 }
 
 // measure passes on the statistics of an epoch that has ended.
 func (s *sharding) measure() {
-	if time.Since(s.measuredAt) < s.Config.Epoch || s.machine.Mark() == event.NoMark {
+	if s.Now().Sub(s.measuredAt) < s.Config.Epoch || s.machine.Mark() == event.NoMark {
 		return
 	}
-	s.measuredAt = time.Now()
+	s.measuredAt = s.Now()
 	if epoch := s.machine.Epoch(); epoch.From != event.NoMark && epoch.To > epoch.From && epoch.To != event.Forever {
 		epoch.Task = s.Status().Name
 		s.Measured(epoch)
@@ -194,7 +241,7 @@ func (s *sharding) measure() {
 func (s *sharding) step() (more bool, err error) {
 	before := s.machine.Mark()
 	if more, err = s.machine.Step(); s.machine.Mark() != before {
-		s.movedAt = time.Now()
+		s.movedAt = s.Now()
 	}
 	switch {
 	case errors.Is(err, engine.ErrStateLimit):
@@ -235,12 +282,12 @@ func (s *sharding) catchingUp() bool {
 }
 
 func (s *sharding) flush(ctx context.Context, stopping bool) error {
-	now := time.Now()
+	now := s.Now()
 	out := s.machine.Take(now, stopping || s.IsLast(s.machine.Mark()))
 	var snapshot []byte
 	if stopping || out.Save || s.savedBytes <= tinySnapshot || now.Sub(s.savedAt) >= s.Config.SnapshotInterval {
 		snapshot = s.machine.Snapshot()
-		s.savedBytes, s.savedAt = len(snapshot), time.Now()
+		s.savedBytes, s.savedAt = len(snapshot), s.Now()
 	}
 	progress := out.Progress()
 	records := appendRecords(nil, s.Names.Dead(s.Site), 0, out.Letters)
@@ -249,11 +296,11 @@ func (s *sharding) flush(ctx context.Context, stopping bool) error {
 		records = appendRecords(records, s.outbox(lane).Topic, lane.Partition, out.Blocks[i])
 	}
 	for _, d := range out.Detections {
-		records = append(records, &kgo.Record{Topic: s.Names.Detections(), Value: d.JSON, Headers: []kgo.RecordHeader{{Key: wire.StampHeader, Value: d.Stamp}}})
+		records = append(records, &kafka.Record{Topic: s.Names.Detections(), Value: d.JSON, Headers: []kafka.Header{{Key: wire.StampHeader, Value: d.Stamp}}})
 	}
 	if out.Complete != event.NoMark {
 		complete := wire.Progress{Mark: out.Complete, Drained: event.NoMark}
-		records = append(records, &kgo.Record{Topic: s.Names.Progress(), Key: []byte(progressKey), Value: wire.ProgressFormat.Append(nil, &complete)})
+		records = append(records, &kafka.Record{Topic: s.Names.Progress(), Key: []byte(progressKey), Value: wire.ProgressFormat.Append(nil, &complete)})
 	}
 	s.committedAt = now
 	err := s.commit(ctx, records, snapshot, progress)
@@ -272,7 +319,7 @@ func (s *sharding) waitingFor() string {
 	}
 	lane := s.in[s.machine.Slowest()]
 	name := lane.From + "/" + s.Plan.TaskName(lane.Writer)
-	if outage := s.Cluster(lane.From).Outage(); outage != nil {
+	if outage := s.Outage(lane.From); outage != nil {
 		return fmt.Sprintf("%s (%v)", name, outage)
 	}
 	return name

@@ -1,16 +1,11 @@
-// Package task is the shell around a site's state machines: the consumer group
-// that hands out tasks, and each task's readers, transactions and recovery.
 package task
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"insitu/internal/kafka"
 	"insitu/internal/wire"
@@ -18,8 +13,6 @@ import (
 
 const (
 	progressKey = "progress"
-	// transactionTimeout is how long a dead writer can hold up its readers, if no other takes its place.
-	transactionTimeout = time.Minute
 	// A state partition is trimmed once it has grown by this much, or for this long.
 	trimBytes, trimInterval = 8 << 20, time.Minute
 )
@@ -28,54 +21,47 @@ const (
 // After any error it must be closed: only a new one can know what was committed.
 type store struct {
 	*Task
-	client *kgo.Client
-	cancel context.CancelFunc
+	writer Writer
 
 	progress *wire.Progress // the last committed; nil if there is none
 	snapshot []byte         // as recovered
+	end      int64          // of the state partition, after the fence
 
 	untrimmed int
 	trimmedAt time.Time
 }
 
 // open fences every earlier owner of the task, and then reads what they committed.
-func (t *Task) open(ctx context.Context, compression kgo.CompressionCodec) (*store, error) {
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	client, err := t.home().NewClient(kgo.WithContext(life),
-		kgo.TransactionalID(t.Names.TransactionalID(t.Site, t.Version, t.index)), kgo.TransactionTimeout(transactionTimeout),
-		kgo.ProducerBatchMaxBytes(kafka.MaxBatchBytes), kgo.ProducerBatchCompression(compression),
-		kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32)) // so that each partition gets one batch
+func (t *Task) open(ctx context.Context, remote bool) (*store, error) {
+	writer, err := t.Fence(ctx, t.Names.TransactionalID(t.Site, t.Version, t.index), remote)
 	if err != nil {
-		cancel()
 		return nil, err
 	}
-	s := &store{Task: t, client: client, cancel: cancel, trimmedAt: time.Now()}
-	if _, _, err = client.ProducerID(ctx); err == nil {
-		err = s.recover(ctx)
-	}
-	if err != nil {
+	s := &store{Task: t, writer: writer, trimmedAt: t.Now()}
+	if err := s.recover(ctx); err != nil {
 		s.close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *store) close() {
-	s.cancel()
-	s.client.Close()
-}
+func (s *store) close() { s.writer.Close() }
 
 func (s *store) stateTopic() string { return s.Names.State(s.Site, s.Version) }
 
 // recover reads to the high watermark. The last stable offset could hide the last commit.
 func (s *store) recover(ctx context.Context) error {
-	span, err := s.home().Span(ctx, s.stateTopic(), int32(s.index))
+	spans, err := s.Spans(ctx, s.stateTopic())
 	if err != nil {
 		return err
+	} else if s.index >= len(spans) {
+		return fmt.Errorf("topic %s has no partition %d", s.stateTopic(), s.index)
 	}
+	span := spans[s.index]
+	s.end = span.End
 	var snapshots wire.SnapshotReader
 	var damage error
-	err = s.home().Read(ctx, span, func(record *kafka.Record) error {
+	err = s.Read(ctx, span, func(record *kafka.Record) error {
 		if string(record.Key) == progressKey {
 			s.progress, damage = wire.ProgressFormat.Decode(record.Value)
 		} else {
@@ -95,9 +81,23 @@ func (s *store) recover(ctx context.Context) error {
 		damage = errors.New("its last snapshot has been deleted")
 	}
 	if damage != nil {
-		return s.badState(damage)
+		return s.unlessOvertaken(ctx, s.badState(damage))
 	}
 	return nil
+}
+
+// unlessOvertaken returns a fault that recovery has found, unless a later owner's commits may have made it seem so.
+func (s *store) unlessOvertaken(ctx context.Context, fault error) error {
+	if !kafka.IsFinal(fault) {
+		return fault
+	}
+	spans, err := s.Spans(ctx, s.stateTopic())
+	if err != nil {
+		return err
+	} else if s.index < len(spans) && spans[s.index].End != s.end {
+		return errors.New("another process has written the state while it was being read")
+	}
+	return fault
 }
 
 // startAfresh is the advice for a fault from which nothing can recover exactly.
@@ -117,11 +117,11 @@ func (s *store) checkOutputs(ctx context.Context, outputs []kafka.Position, writ
 	if topics == nil {
 		return nil
 	}
-	spans, err := s.home().Spans(ctx, slices.Compact(slices.Sorted(slices.Values(topics)))...)
+	spans, err := s.Spans(ctx, slices.Compact(slices.Sorted(slices.Values(topics)))...)
 	for _, span := range spans {
 		own := slices.ContainsFunc(outputs, func(p kafka.Position) bool { return p.Topic == span.Topic && p.Partition == span.Partition })
 		if own && err == nil {
-			err = s.checkOutput(ctx, span, written)
+			err = s.unlessOvertaken(ctx, s.checkOutput(ctx, span, written))
 		}
 	}
 	return err
@@ -137,7 +137,7 @@ func (s *store) checkOutput(ctx context.Context, span kafka.Span, written bool) 
 	case span.Offset > 0:
 		return forgotten
 	}
-	return s.home().Read(ctx, span, func(*kafka.Record) error { return forgotten })
+	return s.Read(ctx, span, func(*kafka.Record) error { return forgotten })
 }
 
 func recreated(topic string) error {
@@ -145,14 +145,7 @@ func recreated(topic string) error {
 }
 
 // commit writes records, a snapshot unless that is nil, and progress, all or none.
-func (s *store) commit(ctx context.Context, records []*kgo.Record, snapshot []byte, progress wire.Progress) error {
-	// A process that is told to stop still finishes its commit, if the brokers let it.
-	ctx, cancel := s.withGrace(ctx)
-	defer cancel()
-	ctx, cancel = context.WithTimeout(ctx, transactionTimeout)
-	defer cancel()
-	defer context.AfterFunc(ctx, s.cancel)()
-
+func (s *store) commit(ctx context.Context, records []*kafka.Record, snapshot []byte, progress wire.Progress) error {
 	if s.progress != nil {
 		progress.Commit = s.progress.Commit + 1
 	}
@@ -161,44 +154,26 @@ func (s *store) commit(ctx context.Context, records []*kgo.Record, snapshot []by
 		records = append(records, s.stateRecord(fmt.Sprintf("snapshot-%d-%d", progress.Commit, i), chunk))
 	}
 	records = append(records, s.stateRecord(progressKey, wire.ProgressFormat.Append(nil, &progress)))
-	if err := s.transact(ctx, records); err != nil {
-		return fmt.Errorf("cannot commit at %s: %w", s.home(), err)
+	if err := s.writer.Commit(ctx, records); err != nil {
+		return fmt.Errorf("cannot commit at site %s: %w", s.Site, err)
 	}
 	s.progress, s.snapshot = &progress, nil
-	if s.untrimmed += len(snapshot); snapshot != nil && (s.untrimmed >= trimBytes || time.Since(s.trimmedAt) >= trimInterval) {
-		s.untrimmed, s.trimmedAt = 0, time.Now()
-		if err := s.home().Trim(ctx, s.stateTopic(), int32(s.index), records[firstState].Offset); err != nil {
+	if s.untrimmed += len(snapshot); snapshot != nil && (s.untrimmed >= trimBytes || s.Now().Sub(s.trimmedAt) >= trimInterval) {
+		s.untrimmed, s.trimmedAt = 0, s.Now()
+		if err := s.Trim(ctx, kafka.Position{Topic: s.stateTopic(), Partition: int32(s.index), Offset: records[firstState].Offset}); err != nil {
 			s.log.Warn("cannot delete old snapshots", "topic", s.stateTopic(), "cause", err)
 		}
 	}
 	return nil
 }
 
-func (s *store) stateRecord(key string, value []byte) *kgo.Record {
-	return &kgo.Record{Topic: s.stateTopic(), Partition: int32(s.index), Key: []byte(key), Value: value}
+func (s *store) stateRecord(key string, value []byte) *kafka.Record {
+	return &kafka.Record{Topic: s.stateTopic(), Partition: int32(s.index), Key: []byte(key), Value: value}
 }
 
-func (s *store) transact(ctx context.Context, records []*kgo.Record) error {
-	if err := s.client.BeginTransaction(); err != nil {
-		return err
-	}
-	// After a failure nothing aborts here: the next owner's fence does.
-	var written kgo.FirstErrPromise
-	for _, record := range records {
-		s.client.Produce(ctx, record, written.Promise())
-	}
-	if err := s.client.Flush(ctx); err != nil {
-		return err
-	}
-	if err := written.Err(); err != nil {
-		return err
-	}
-	return s.client.EndTransaction(ctx, kgo.TryCommit)
-}
-
-func appendRecords(records []*kgo.Record, topic string, partition int32, values [][]byte) []*kgo.Record {
+func appendRecords(records []*kafka.Record, topic string, partition int32, values [][]byte) []*kafka.Record {
 	for _, value := range values {
-		records = append(records, &kgo.Record{Topic: topic, Partition: partition, Value: value})
+		records = append(records, &kafka.Record{Topic: topic, Partition: partition, Value: value})
 	}
 	return records
 }

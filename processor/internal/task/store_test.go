@@ -1,4 +1,4 @@
-package task
+package task_test
 
 import (
 	"bytes"
@@ -15,7 +15,11 @@ import (
 	"insitu/internal/kafka"
 	"insitu/internal/kafka/embedded"
 	"insitu/internal/wire"
+	"insitu/processor/internal/host"
+	"insitu/processor/internal/task"
 )
+
+const logTopic, stateTopic = "insitu.t.s.log", "insitu.t.s.sequencer.state"
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -24,7 +28,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func newTask(t *testing.T) *Task {
+func newTask(t *testing.T) (*task.Task, *kafka.Cluster) {
 	broker, err := embedded.StartInMemory(embedded.AnyPort)
 	check(t, err)
 	t.Cleanup(broker.Close)
@@ -33,43 +37,57 @@ func newTask(t *testing.T) *Task {
 	d := deployment.Open(c, slog.New(slog.DiscardHandler), nil)
 	t.Cleanup(d.Close)
 	check(t, d.CreateSite(t.Context(), "s"))
-	return &Task{Group: &Group{Deployment: d, Site: "s"}, log: d.Log}
+	h := host.New(d, "s")
+	t.Cleanup(h.Close)
+	role := &task.Role{Host: h, Config: c, Names: d.Names, Log: d.Log, Site: "s", TaskName: func(int) string { return "task" }}
+	return role.NewTask(0), h.Cluster
 }
 
-func mustOpen(t *testing.T, task *Task) *store {
+func mustOpen(t *testing.T, own *task.Task) task.Store {
 	t.Helper()
-	s, err := task.open(t.Context(), kgo.NoCompression())
+	s, err := own.Open(t.Context())
 	check(t, err)
-	t.Cleanup(s.close)
+	t.Cleanup(s.Close)
 	return s
 }
 
-func logRecord(task *Task, value string) []*kgo.Record {
-	return appendRecords(nil, task.Names.Log("s"), 0, [][]byte{[]byte(value)})
+func logged(value string) []*kafka.Record {
+	return []*kafka.Record{{Topic: logTopic, Value: []byte(value)}}
+}
+
+// begin leaves a transaction open.
+func begin(t *testing.T, cluster *kafka.Cluster, id string, records ...*kafka.Record) *kgo.Client {
+	client, err := cluster.NewClient(kgo.TransactionalID(id))
+	check(t, err)
+	t.Cleanup(client.Close)
+	check(t, client.BeginTransaction())
+	check(t, client.ProduceSync(t.Context(), records...).FirstErr())
+	return client
 }
 
 func TestANewOwnerFencesTheOldAndAbortsItsWork(t *testing.T) {
-	task := newTask(t)
-	zombie := mustOpen(t, task)
-	check(t, zombie.commit(t.Context(), logRecord(task, "first"), []byte("one"), wire.Progress{Mark: 1}))
-	check(t, zombie.client.BeginTransaction())
-	for _, record := range append(logRecord(task, "torn"), zombie.stateRecord("snapshot-1-0", wire.SplitSnapshot(make([]byte, 1<<20))[0])) {
-		zombie.client.Produce(t.Context(), record, nil)
-	}
-	check(t, zombie.client.Flush(t.Context()))
-
-	owner := mustOpen(t, task)
-	if owner.progress.Mark != 1 || string(owner.snapshot) != "one" {
-		t.Errorf("recovered %+v and %.20q", owner.progress, owner.snapshot)
-	}
-	if zombie.client.EndTransaction(t.Context(), kgo.TryCommit) == nil || zombie.commit(t.Context(), logRecord(task, "zombie"), nil, wire.Progress{Mark: 2}) == nil {
+	own, cluster := newTask(t)
+	zombie := mustOpen(t, own)
+	check(t, zombie.Commit(t.Context(), logged("first"), []byte("one"), 1))
+	mustOpen(t, own)
+	if zombie.Commit(t.Context(), logged("zombie"), nil, 2) == nil {
 		t.Error("the old owner could still commit")
 	}
-	check(t, owner.commit(t.Context(), logRecord(task, "second"), nil, wire.Progress{Mark: 2}))
-	span, err := task.home().Span(t.Context(), task.Names.Log("s"), 0)
+	chunk := &kafka.Record{Topic: stateTopic, Key: []byte("snapshot-1-0"), Value: wire.SplitSnapshot(make([]byte, 1<<20))[0]}
+	torn := begin(t, cluster, own.Names.TransactionalID("s", 0, 0), logged("torn")[0], chunk)
+
+	owner := mustOpen(t, own)
+	if progress, snapshot := owner.Recovered(); progress.Mark != 1 || string(snapshot) != "one" {
+		t.Errorf("recovered %+v and %.20q", progress, snapshot)
+	}
+	if torn.EndTransaction(t.Context(), kgo.TryCommit) == nil {
+		t.Error("the open transaction could still commit")
+	}
+	check(t, owner.Commit(t.Context(), logged("second"), nil, 2))
+	span, err := cluster.Span(t.Context(), logTopic, 0)
 	check(t, err)
 	var log []string
-	check(t, task.home().Read(t.Context(), span, func(r *kafka.Record) error { log = append(log, string(r.Value)); return nil }))
+	check(t, cluster.Read(t.Context(), span, func(r *kafka.Record) error { log = append(log, string(r.Value)); return nil }))
 	if strings.Join(log, " ") != "first second" {
 		t.Errorf("the log has %q", log)
 	}
@@ -77,42 +95,38 @@ func TestANewOwnerFencesTheOldAndAbortsItsWork(t *testing.T) {
 
 // Another writer's open transaction keeps the last stable offset before the last commit.
 func TestRecoveryReadsPastTheLastStableOffset(t *testing.T) {
-	task := newTask(t)
-	s := mustOpen(t, task)
-	check(t, s.commit(t.Context(), nil, []byte("state"), wire.Progress{Mark: 1}))
-	other, err := task.home().NewClient(kgo.TransactionalID("other"))
-	check(t, err)
-	defer other.Close()
-	check(t, other.BeginTransaction())
-	check(t, other.ProduceSync(t.Context(), s.stateRecord("other", nil)).FirstErr())
-	check(t, s.commit(t.Context(), nil, nil, wire.Progress{Mark: 2}))
+	own, cluster := newTask(t)
+	s := mustOpen(t, own)
+	check(t, s.Commit(t.Context(), nil, []byte("state"), 1))
+	other := begin(t, cluster, "other", &kafka.Record{Topic: stateTopic, Key: []byte("other")})
+	check(t, s.Commit(t.Context(), nil, nil, 2))
 
 	aborted := make(chan error)
 	time.AfterFunc(300*time.Millisecond, func() { aborted <- other.EndTransaction(t.Context(), kgo.TryAbort) })
-	if mark := mustOpen(t, task).progress.Mark; mark != 2 {
-		t.Errorf("recovered the stale mark %d", mark)
+	if progress, _ := mustOpen(t, own).Recovered(); progress.Mark != 2 {
+		t.Errorf("recovered the stale mark %d", progress.Mark)
 	}
 	check(t, <-aborted)
 }
 
 func TestTrimmingKeepsTheLastWholeSnapshot(t *testing.T) {
-	task := newTask(t)
-	s := mustOpen(t, task)
-	snapshot, random := make([]byte, trimBytes/2+1), rand.NewChaCha8([32]byte{})
+	own, cluster := newTask(t)
+	s := mustOpen(t, own)
+	snapshot, random := make([]byte, task.TrimBytes/2+1), rand.NewChaCha8([32]byte{})
 	for mark := range int64(2) {
 		_, _ = random.Read(snapshot) // it cannot fail
-		check(t, s.commit(t.Context(), nil, snapshot, wire.Progress{Mark: mark}))
+		check(t, s.Commit(t.Context(), nil, snapshot, mark))
 	}
-	check(t, s.commit(t.Context(), nil, nil, wire.Progress{Mark: 7}))
-	span, err := task.home().Span(t.Context(), s.stateTopic(), 0)
+	check(t, s.Commit(t.Context(), nil, nil, 7))
+	span, err := cluster.Span(t.Context(), stateTopic, 0)
 	check(t, err)
-	if s = mustOpen(t, task); span.Offset == 0 || s.progress.Mark != 7 || !bytes.Equal(s.snapshot, snapshot) {
-		t.Errorf("from offset %d, recovered %+v and %d bytes", span.Offset, s.progress, len(s.snapshot))
+	if progress, recovered := mustOpen(t, own).Recovered(); span.Offset == 0 || progress.Mark != 7 || !bytes.Equal(recovered, snapshot) {
+		t.Errorf("from offset %d, recovered %+v and %d bytes", span.Offset, progress, len(recovered))
 	}
 
 	for _, lost := range []int64{span.Offset + 1, span.End - 2, span.End} {
-		check(t, task.home().Trim(t.Context(), s.stateTopic(), 0, lost))
-		if _, err := task.open(t.Context(), kgo.NoCompression()); !kafka.IsFinal(err) || !strings.Contains(err.Error(), "nothing was reset") {
+		check(t, cluster.Trim(t.Context(), stateTopic, 0, lost))
+		if _, err := own.Open(t.Context()); !kafka.IsFinal(err) || !strings.Contains(err.Error(), "nothing was reset") {
 			t.Errorf("with the state deleted up to offset %d, got %v", lost, err)
 		}
 	}

@@ -2,10 +2,13 @@ package task
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
+	"insitu/internal/config"
+	"insitu/internal/deployment"
 	"insitu/internal/event"
 	"insitu/internal/kafka"
 	"insitu/internal/wire"
@@ -14,54 +17,71 @@ import (
 // reminderInterval is how often a stopped task says so again.
 const reminderInterval = time.Minute
 
-// Task is a task that a group has handed to this process.
+// Role is what the tasks of one version have in common at a site.
+type Role struct {
+	Host
+	Config  *config.Config
+	Names   deployment.Names
+	Log     *slog.Logger
+	Site    string
+	Version int // 0 is the sequencer
+	// TaskName names a task, and Work runs it from its last commit until ctx ends or it fails.
+	TaskName func(index int) string
+	Work     func(context.Context, *Task) error
+	// Changed is called when a task's state or committed mark has changed. It is urgent if a cutover may wait for that.
+	Changed func(urgent bool)
+	// Measured gets a task's statistics, once an epoch. Neither may block.
+	Measured func(wire.Epoch)
+}
+
+// Heartbeat is how soon a process learns that it has lost a task.
+func (r *Role) Heartbeat() time.Duration { return r.Config.SessionTimeout / 10 }
+
+// Task is a task that has been handed to this process. Status and TakeOffsets may be called while it runs.
 type Task struct {
-	*Group
-	index  int
-	log    *slog.Logger
-	cancel context.CancelFunc
-	done   chan struct{}
+	*Role
+	index int
+	log   *slog.Logger
 
 	reportMu sync.Mutex
 	status   wire.TaskStatus
 	offsets  []kafka.Position // not yet told to the group
 }
 
-func (g *Group) start(ctx context.Context, index int) *Task {
-	ctx, cancel := context.WithCancel(ctx)
-	t := &Task{Group: g, index: index, cancel: cancel, done: make(chan struct{})}
-	t.status = wire.TaskStatus{Name: g.TaskName(index), Version: g.Version, State: wire.Starting, Mark: event.NoMark, Drained: event.NoMark}
-	t.log = g.Log.With("task", t.status.Name)
-	go func() {
-		defer close(t.done)
-		t.supervise(ctx)
-		t.setState(wire.Released, "")
-	}()
+// NewTask returns a task by its index at the site.
+func (r *Role) NewTask(index int) *Task {
+	t := &Task{Role: r, index: index}
+	t.status = wire.TaskStatus{Name: r.TaskName(index), Version: r.Version, State: wire.Starting, Mark: event.NoMark, Drained: event.NoMark}
+	t.log = r.Log.With("task", t.status.Name)
 	return t
 }
 
-// supervise runs the task again after each failure, from what was committed.
-func (t *Task) supervise(ctx context.Context) {
+// Run works until ctx ends. After each failure it starts again from what was committed.
+func (t *Task) Run(ctx context.Context) {
+	defer t.setState(wire.Released, "")
 	for {
 		err := t.Work(ctx, t)
 		if ctx.Err() != nil {
 			return
 		}
+		if errors.Is(err, errSplit) {
+			continue
+		}
 		if kafka.IsFinal(err) {
 			t.setState(wire.Stopped, err.Error())
-			for running := true; running; running = kafka.Sleep(ctx, reminderInterval) {
+			for running := true; running; running = t.Sleep(ctx, reminderInterval) {
 				t.log.Error("the task has stopped; mend the cause and restart this process, and it goes on from its last commit", "cause", err)
 			}
 			return
 		}
-		if outage := t.home().Outage(); outage != nil {
+		if outage := t.Outage(t.Site); outage != nil {
 			err = outage // which the cluster has logged
 		} else {
 			t.log.Warn("the task will restart from its last commit", "cause", err)
 		}
 		t.setState(wire.Starting, err.Error())
 		// If a new owner fenced this one, the group says so in the meantime, and this one does not fence it back.
-		if !kafka.Sleep(ctx, 2*t.heartbeat()) {
+		if !t.Sleep(ctx, 2*t.Heartbeat()) {
 			return
 		}
 	}
@@ -80,7 +100,8 @@ func (t *Task) update(change func(*wire.TaskStatus)) {
 	change(&t.status)
 	after := t.status
 	t.reportMu.Unlock()
-	urgent := after.State != before.State || after.Holds != before.Holds || after.Round != before.Round || after.Settled != before.Settled || after.Drained != before.Drained
+	urgent := after.State != before.State || after.Holds != before.Holds || after.Round != before.Round || after.Settled != before.Settled || after.Drained != before.Drained ||
+		len(after.Closed) != len(before.Closed)
 	if urgent || after.Mark != before.Mark {
 		t.Changed(urgent)
 	}
@@ -96,7 +117,7 @@ func (s *store) report(lag, stateSize int64, waiting string, more func(*wire.Tas
 		status.State, status.Lag, status.StateSize, status.Waiting = wire.Running, lag, stateSize, waiting
 		if s.progress != nil {
 			status.Mark, status.Counts = s.progress.Mark, s.progress.Counts
-			status.Settled, status.Drained = s.progress.Settled, s.progress.Drained
+			status.Settled, status.Drained, status.Closed = s.progress.Settled, s.progress.Drained, s.progress.Closed
 		}
 		if more != nil {
 			more(status)
@@ -110,13 +131,14 @@ func (t *Task) noteOffsets(f *feeds) {
 	defer t.reportMu.Unlock()
 	t.offsets = nil
 	for _, feed := range f.all {
-		if feed.cluster == t.home() && len(feed.at.TopicID) > 0 {
+		if feed.site == t.Site && len(feed.at.TopicID) > 0 {
 			t.offsets = append(t.offsets, feed.at)
 		}
 	}
 }
 
-func (t *Task) takeOffsets() (offsets []kafka.Position) {
+// TakeOffsets returns how far the task has read at its own site, if it has committed since the last call.
+func (t *Task) TakeOffsets() (offsets []kafka.Position) {
 	t.reportMu.Lock()
 	defer t.reportMu.Unlock()
 	offsets, t.offsets = t.offsets, nil

@@ -71,3 +71,15 @@ func (w *Workload) Confine(site string, from, until int64) {
 		return header.Time < from || header.Time >= until
 	})
 }
+
+// RandomNetwork draws rates, so that coordinators move.
+func RandomNetwork(random *rand.Rand, sites []string) diag.Source {
+	var text strings.Builder
+	for i, site := range sites {
+		if fmt.Fprintf(&text, "siteName;%s;", site); i > 0 {
+			fmt.Fprintf(&text, "links;%s;%d;", sites[random.IntN(i)], 1+random.IntN(50))
+		}
+		fmt.Fprintf(&text, "events;A;%d;B;%d;C;%v;\n", random.IntN(100), random.IntN(100), random.Float64())
+	}
+	return diag.Source{Name: "network.csv", Text: text.String()}
+}

@@ -1,66 +1,54 @@
-package task
+package host
 
 import (
 	"context"
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"insitu/internal/deployment"
-	"insitu/internal/kafka"
 	"insitu/internal/wire"
+	"insitu/processor/internal/task"
 )
 
 // Group is this process's membership of a consumer group, whose state topic's partition i stands for task i.
 // The group only spreads the tasks. That each has one writer is up to its transactional id.
 type Group struct {
-	*deployment.Deployment
-	Site    string
-	Version int // 0 is the sequencer
-	// TaskName names a task, and Work runs it from its last commit until ctx ends or it fails.
-	TaskName func(index int) string
-	Work     func(context.Context, *Task) error
-	// Changed is called when a task's state or committed mark has changed. It is urgent if a cutover may wait for that.
-	Changed func(urgent bool)
-	// Measured gets a task's statistics, once an epoch. Neither may block.
-	Measured func(wire.Epoch)
+	task.Role
+	Kafka *Kafka
 
 	mu     sync.Mutex
-	tasks  map[int32]*Task
+	tasks  map[int32]*running
 	joined bool
 }
 
-func (g *Group) home() *kafka.Cluster { return g.Cluster(g.Site) }
+type running struct {
+	*task.Task
+	cancel context.CancelFunc
+	done   chan struct{}
+}
 
-// heartbeat is how soon a member learns that it has lost a task.
-func (g *Group) heartbeat() time.Duration { return g.Config.SessionTimeout / 10 }
-
-// withGrace returns a context that outlives ctx for long enough to stop cleanly.
-func (g *Group) withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
-	grace, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		kafka.Sleep(grace, g.Config.SessionTimeout/2)
-		cancel()
-	})
-	return grace, func() {
-		stop()
-		cancel()
-	}
+func (g *Group) start(ctx context.Context, index int) *running {
+	ctx, cancel := context.WithCancel(ctx)
+	t := &running{g.NewTask(index), cancel, make(chan struct{})}
+	go func() {
+		defer close(t.done)
+		t.Run(ctx)
+	}()
+	return t
 }
 
 // Run takes part in the group until ctx ends, then stops its tasks and leaves.
 func (g *Group) Run(ctx context.Context) error {
-	life, cancel := g.withGrace(ctx)
+	life, cancel := g.Kafka.withGrace(ctx)
 	defer cancel()
 	topic, balancer := g.Names.State(g.Site, g.Version), &watchedBalancer{GroupBalancer: kgo.CooperativeStickyBalancer()}
-	client, err := g.home().NewClient(kgo.WithContext(life),
+	client, err := g.Kafka.NewClient(kgo.WithContext(life),
 		kgo.ConsumerGroup(g.Names.Group(g.Site, g.Version)), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit(),
 		kgo.Balancers(balancer), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()),
-		kgo.SessionTimeout(g.Config.SessionTimeout), kgo.HeartbeatInterval(g.heartbeat()), kgo.RebalanceTimeout(2*g.Config.SessionTimeout),
+		kgo.SessionTimeout(g.Config.SessionTimeout), kgo.HeartbeatInterval(g.Heartbeat()), kgo.RebalanceTimeout(2*g.Config.SessionTimeout),
 		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) {
 			whole := balancer.assigned(topic)
 			g.releaseAllBut(whole, true)
@@ -84,9 +72,9 @@ func (g *Group) Run(ctx context.Context) error {
 
 // listen waits for a while, and logs why the group cannot be joined.
 func (g *Group) listen(ctx context.Context, client *kgo.Client) {
-	ctx, cancel := context.WithTimeout(ctx, 2*g.heartbeat())
+	ctx, cancel := context.WithTimeout(ctx, 2*g.Heartbeat())
 	defer cancel()
-	if err := client.PollFetches(ctx).Err(); err != nil && ctx.Err() == nil && g.home().Outage() == nil {
+	if err := client.PollFetches(ctx).Err(); err != nil && ctx.Err() == nil && g.Outage(g.Site) == nil {
 		g.Log.Warn("not a member of the group; retrying", "group", g.Names.Group(g.Site, g.Version), "cause", err)
 	}
 	<-ctx.Done()
@@ -97,7 +85,7 @@ func (g *Group) assign(ctx context.Context, partitions []int32) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.joined = true; g.tasks == nil {
-		g.tasks = map[int32]*Task{}
+		g.tasks = map[int32]*running{}
 	}
 	for _, partition := range partitions {
 		if old := g.tasks[partition]; ctx.Err() == nil && (old == nil || old.Status().State == wire.Released) {
@@ -114,7 +102,7 @@ func (g *Group) releaseAllBut(kept []int32, stillJoined bool) {
 }
 
 func (g *Group) release(partitions []int32, stillJoined bool) {
-	var stopping []*Task
+	var stopping []*running
 	g.mu.Lock()
 	g.joined = g.joined && stillJoined
 	for _, partition := range partitions {
@@ -146,7 +134,7 @@ func (g *Group) commitOffsets(ctx context.Context, client *kgo.Client) {
 	request.MemberID, request.Generation = client.GroupMetadata()
 	g.mu.Lock()
 	for _, t := range g.tasks {
-		for _, at := range t.takeOffsets() {
+		for _, at := range t.TakeOffsets() {
 			i := slices.IndexFunc(request.Topics, func(topic kmsg.OffsetCommitRequestTopic) bool { return topic.Topic == at.Topic })
 			if i < 0 {
 				i, request.Topics = len(request.Topics), append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: at.Topic, TopicID: [16]byte(at.TopicID)})

@@ -1,0 +1,196 @@
+package simulation
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"insitu/internal/config"
+	"insitu/internal/cutover"
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/kafka"
+	"insitu/internal/lang/diag"
+	"insitu/internal/ledger"
+	"insitu/internal/part"
+	"insitu/internal/wire"
+	"insitu/optimizer"
+	"insitu/processor/internal/workload"
+)
+
+// A scenario is a workload, and what an operator does while it runs.
+type scenario struct {
+	*world
+	load *workload.Workload
+	// The last site is split further at each change, or is lost for good, or neither.
+	last         string
+	splits, lost bool
+	parts        int
+	busy         int // of the actors that must end before the run does
+}
+
+// The input takes about so long.
+const inputTime = 12 * time.Second
+
+const mostParts = 4
+
+func newScenario(t *testing.T, random *rand.Rand) *scenario {
+	load := workload.NewChanging(random, 30+random.IntN(170), random.IntN(4))
+	s := &scenario{world: newWorld(t, random, load.Sites), load: load, last: load.Sites[len(load.Sites)-1], parts: 1}
+	switch random.IntN(5) {
+	case 0:
+		s.splits, s.parts = true, 1+random.IntN(2)
+		s.sites[s.last].create(s.names.Input(s.last), mostParts)
+		for i := 1; i < mostParts; i++ {
+			s.config.Sites[part.Name(s.last, i)] = config.Site{Split: mostParts}
+			s.addSite(part.Name(s.last, i))
+		}
+	case 1:
+		s.lost = true
+		for i := range load.Changes {
+			load.Changes[i].Queries = load.Queries
+		}
+	}
+	// A rule with much state, whose recovery has to replay.
+	if random.IntN(2) == 0 {
+		heavy := diag.Source{Name: "heavy.epl", Text: "@name('Heavy') select count(*) as n from pattern [every a=A]#time(3 sec);"}
+		s.config.SnapshotInterval, heavy.Text = time.Minute, heavy.Text+ballast
+		load.Queries = append(slices.Clone(load.Queries), heavy)
+		for i := range load.Changes {
+			load.Changes[i].Queries = append(slices.Clone(load.Changes[i].Queries), heavy)
+		}
+	}
+	return s
+}
+
+func (s *scenario) run() {
+	defer s.end()
+	s.do(s.operate)
+	for _, site := range s.load.Sites {
+		s.do(func() { s.produce(s.sites[site], s.load.Lines[site]) })
+	}
+	s.spawn(&s.own, s.storm)
+	for range 1 + s.random.IntN(2) {
+		s.spawn(&s.own, s.drive)
+	}
+	s.runUntil(func() bool {
+		if s.stormy = s.stormy && s.busy > 0 && s.now < 4*inputTime; s.busy > 0 || s.plans.Pending() != nil {
+			return false
+		}
+		// An old version that has something open at the end never retires.
+		return s.complete() >= s.load.End && !slices.ContainsFunc(s.report().Tasks(s.plans.Live().Version), unfinished(s.load.End))
+	})
+}
+
+func (s *scenario) do(work func()) {
+	s.busy++
+	s.spawn(&s.own, func() { work(); s.busy-- })
+}
+
+// complete returns the highest mark that the progress topic has.
+func (s *scenario) complete() int64 {
+	mark := event.NoMark
+	for _, record := range s.control.all(s.names.Progress()) {
+		progress, err := wire.ProgressFormat.Decode(record.Value)
+		s.check(err)
+		mark = max(mark, progress.Mark)
+	}
+	return mark
+}
+
+// produce deals a site's events to its partitions, and gives each every clock line.
+func (s *scenario) produce(site *site, lines []string) {
+	topic := s.names.Input(site.name)
+	for _, line := range lines {
+		if s.chance(4) && !s.sleep(time.Duration(s.random.Int64N(int64(8*inputTime)/int64(len(lines))))) {
+			return
+		}
+		header, _ := eventjson.ReadHeader([]byte(line))
+		chosen := s.random.IntN(len(site.topics[topic]))
+		for i := range site.topics[topic] {
+			if i == chosen || header.Type == "" {
+				s.check(site.append(&kafka.Record{Topic: topic, Partition: int32(i), Value: []byte(line)}, nil))
+			}
+		}
+	}
+}
+
+func (s *scenario) request(queries []diag.Source) optimizer.Request {
+	r := optimizer.Request{
+		Queries: queries, Network: workload.RandomNetwork(s.random, s.load.Sites), Control: s.control.name, Sites: slices.Clone(s.load.Sites),
+		Shards: 1 + s.random.IntN(2)*s.random.IntN(3), Strategy: []string{"pull", "pull", "auto", "push"}[s.random.IntN(4)],
+	}
+	for i := 1; i < s.parts; i++ {
+		r.Sites = append(r.Sites, part.Name(s.last, i))
+	}
+	return r
+}
+
+func (s *scenario) propose(r optimizer.Request) error {
+	p, err := optimizer.Plan(r)
+	if err == nil {
+		s.record(ledger.Entry{Step: ledger.Propose, Version: p.Version, Plan: p.Encode()})
+	}
+	return err
+}
+
+// operate applies the rules, and each change of them at some time.
+func (s *scenario) operate() {
+	s.sleep(s.upTo(inputTime / 4))
+	s.check(s.propose(s.request(s.load.Queries)))
+	loseAfter := s.random.IntN(len(s.load.Changes) + 1)
+	for i := 0; s.sleep(time.Duration(s.random.Int64N(int64(inputTime / 2)))); i++ {
+		if s.lost && i == loseAfter {
+			s.lose()
+		}
+		if i == len(s.load.Changes) {
+			return
+		}
+		// A change takes the place of one that is still starting, if it does not wait.
+		patient := !s.chance(5)
+		s.wait(never, func() bool { p := s.plans.Pending(); return p == nil || !patient && p.State == ledger.Starting })
+		s.change(s.load.Changes[i])
+	}
+}
+
+// change falls back on what the optimizer accepts.
+func (s *scenario) change(c workload.Change) {
+	had := s.plans.Live().Parts(s.last)
+	try := func(parts int, warm bool) error {
+		s.parts = parts
+		r := s.request(c.Queries)
+		r.Succession = cutover.Succession(s.report())
+		r.Succession.Warm = warm
+		return s.propose(r)
+	}
+	if !s.splits || had == mostParts || try(2*had, c.Warm) != nil {
+		if try(had, c.Warm) != nil {
+			s.check(try(had, false))
+		}
+	}
+}
+
+// lose ends a site and its brokers, and drops it some time later.
+func (s *scenario) lose() {
+	site := s.sites[s.last]
+	if site.cutUntil = never; s.chance(2) { // otherwise it goes on, cut off
+		for site.dead = true; len(site.processes) > 1; site.processes = site.processes[1:] {
+			site.processes[0].kill()
+		}
+		site.processes[0].kill()
+	}
+	s.sleep(time.Duration(s.random.Int64N(int64(inputTime / 2))))
+	s.record(ledger.Entry{Step: ledger.Drop, Site: s.last})
+	for len(s.plans.Unrecovered()) > 0 && s.sleep(200*time.Millisecond) {
+		report, live := s.report(), s.plans.Live()
+		if closed, missing := report.Closed(); missing == "" && s.plans.Pending() == nil {
+			r := optimizer.Request{
+				Queries: live.Sources(), Network: live.Network.Source(), Control: live.Control, Shards: live.Shards, Strategy: string(live.Strategy),
+				Succession: cutover.Succession(report),
+			}
+			r.Succession.Closed, r.Succession.Stay = closed, true
+			s.check(s.propose(r))
+		}
+	}
+}

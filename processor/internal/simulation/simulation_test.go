@@ -1,0 +1,253 @@
+package simulation
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"insitu/internal/event"
+	"insitu/internal/eventjson"
+	"insitu/internal/kafka"
+	"insitu/internal/part"
+	"insitu/internal/status"
+	"insitu/internal/wire"
+	"insitu/processor/internal/workload"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first seed")
+	seeds     = flag.Uint64("seeds", 300, "how many seeds to run")
+	logged    = flag.Bool("log", false, "log the tasks' failures and the steps of each version")
+)
+
+// ballast makes a task's state larger than the snapshots that go with every commit.
+var ballast = fmt.Sprintf("create variable string ballast = '%s'; @name('Ballast') select count(*) as n from B(k != ballast)#time(2 sec);", strings.Repeat("x", 17<<10))
+
+func TestDeploymentsUnderFaults(t *testing.T) {
+	var mu sync.Mutex
+	seen := map[string]int{}
+	t.Cleanup(func() {
+		t.Logf("%d seeds had: %v", *seeds, seen)
+		for _, kind := range []string{
+			"a crash", "a freeze", "a zombie's write", "a lost reply", "a rebalance", "a cut link", "a controller's crash",
+			"a cutover", "an abort", "pull", "monitor", "a split", "a lost site", "a lost coordinator", "a partial detection",
+		} {
+			if *seeds >= 300 && seen[kind] < int(*seeds)/100 {
+				t.Errorf("too few have %s", kind)
+			}
+		}
+	})
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			s := newScenario(t, rand.New(rand.NewPCG(seed, 0)))
+			if s.run(); s.failure == "" {
+				s.verify()
+			}
+			if s.failure != "" {
+				t.Errorf("%s\nrepeat it with: go test ./processor/internal/simulation -run Faults -seed %d -seeds 1 -log -v", s.failure, seed)
+			}
+			s.describe()
+			mu.Lock()
+			defer mu.Unlock()
+			for kind, count := range s.seen {
+				seen[kind] += count
+			}
+		})
+	}
+}
+
+func TestASeedRepeatsExactly(t *testing.T) {
+	traces := map[uint64]bool{}
+	for seed := range uint64(10) {
+		first, again := newScenario(t, rand.New(rand.NewPCG(seed, 0))), newScenario(t, rand.New(rand.NewPCG(seed, 0)))
+		first.run()
+		if again.run(); first.trace != again.trace || traces[first.trace] {
+			t.Errorf("seed %d ran as %x and as %x", seed, first.trace, again.trace)
+		}
+		traces[first.trace] = true
+	}
+}
+
+func unfinished(end int64) func(*status.Task) bool {
+	return func(t *status.Task) bool { return int64(t.Mark) < end }
+}
+
+func (s *scenario) describe() {
+	for _, v := range s.plans.Versions {
+		for kind, has := range map[string]bool{
+			"a cutover": v.Committed() && v.Base > 0, "an abort": !v.Committed(), "a split": v.Committed() && v.Parts(s.last) > 1,
+			"a lost site": v.Committed() && v.Losses != nil, "a lost coordinator": v.Committed() && v.Resumes(),
+		} {
+			if has {
+				s.seen[kind]++
+			}
+		}
+		for _, statement := range v.Statements {
+			s.seen[string(statement.Strategy)]++
+		}
+		if *logged {
+			s.t.Logf("version %d, %s from %d with anchor %d:\n%.600s\n%s\n%+v", v.Version, v.State, v.Cutover, v.Anchor, v.Sources(), v.Summary(), v.Fragments)
+		}
+	}
+}
+
+func (s *scenario) detections() (lines []string) {
+	records := s.control.all(s.names.Detections())
+	slices.SortStableFunc(records, func(a, b *kafka.Record) int { return bytes.Compare(a.Headers[0].Value, b.Headers[0].Value) })
+	for _, record := range records {
+		lines = append(lines, string(record.Value))
+	}
+	return lines
+}
+
+// expected asks one engine for the changes at the times of the cutovers.
+func (s *scenario) expected(lines map[string][]string) *workload.Outcome {
+	load := *s.load
+	load.Lines, load.Changes = lines, nil
+	for _, v := range s.plans.Versions[1:] {
+		if v.Committed() {
+			load.Changes = append(load.Changes, workload.Change{At: v.Cutover, Queries: v.Sources(), Warm: v.Warm})
+		}
+	}
+	want, err := load.Expected(s.t.Context(), s.t.TempDir())
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return want
+}
+
+func (s *scenario) compare(what string, got, want []string) {
+	got = append(slices.Clone(got), "the end")
+	for i, line := range append(slices.Clone(want), "the end") {
+		if got[i] != line {
+			s.failf("of %s, number %d is\n%s, want\n%s", what, i, got[i], line)
+			return
+		}
+	}
+}
+
+// ids matches what is made of an event's rank, which differs when a site is split.
+var ids = regexp.MustCompile(`"[0-9a-f-]{32,36}"`)
+
+func (s *scenario) verify() {
+	if s.lost {
+		s.verifyLoss()
+		return
+	}
+	lines, got, letters := maps.Clone(s.load.Lines), s.detections(), 0
+	if s.splits {
+		lines[s.last] = s.logged()
+	}
+	want := s.expected(lines)
+	for _, list := range [][]string{got, want.Detections} {
+		for i := 0; s.splits && i < len(list); i++ {
+			list[i] = ids.ReplaceAllString(list[i], "id")
+		}
+	}
+	s.compare("the detections", got, want.Detections)
+	for _, site := range s.order {
+		letters += len(site.all(s.names.Dead(site.name)))
+	}
+	if int64(letters) != want.Rejected {
+		s.failf("%d dead letters, want %d", letters, want.Rejected)
+	}
+}
+
+// logged returns the lines of the site that is split, in the order that its parts gave them. Each must be there once.
+func (s *scenario) logged() []string {
+	var entries []wire.Entry
+	for i := range mostParts {
+		for _, record := range s.sites[s.last].all(s.names.Log(part.Name(s.last, i))) {
+			block, err := wire.DecodeBlock(record.Value)
+			s.check(err)
+			entries = append(entries, block.Entries...)
+		}
+	}
+	slices.SortFunc(entries, func(a, b wire.Entry) int { return a.Stamp.Compare(&b.Stamp) })
+	given := s.load.Lines[s.last]
+	lines := []string{given[0]}
+	for _, entry := range entries {
+		lines = append(lines, string(entry.Data))
+	}
+	lines = append(lines, given[len(given)-1])
+	s.compare("the logged events", slices.Sorted(slices.Values(lines)), slices.Sorted(slices.Values(given)))
+	return lines
+}
+
+const partial = `,"@partial":true`
+
+func header(line string) eventjson.Header {
+	h, _ := eventjson.ReadHeader([]byte(line))
+	return h
+}
+
+// verifyLoss checks each sentence of what docs/guarantees.md says of a site that is dropped.
+func (s *scenario) verifyLoss() {
+	v := s.plans.Version(1)
+	for v.Losses == nil {
+		v = s.plans.Successor(v)
+	}
+	until := func(time int64) []string {
+		lines := maps.Clone(s.load.Lines)
+		lines[s.last] = slices.DeleteFunc(slices.Clone(lines[s.last]), func(line string) bool { return header(line).Time >= time && header(line).Type != "" })
+		return s.expected(lines).Detections
+	}
+	got, whole, position := s.detections(), until(event.Forever), v.Losses[0].Position
+	keep := func(lines []string, wanted func(eventjson.Header) bool) (kept []string) {
+		for _, line := range lines {
+			if wanted(header(line)) {
+				kept = append(kept, strings.Replace(line, partial, "", 1))
+			}
+		}
+		return kept
+	}
+	before := func(h eventjson.Header) bool { return h.Time < position }
+	s.compare("the detections before the drop", keep(got, before), keep(whole, before))
+
+	sound, once := slices.Concat(whole, until(v.Cutover)), map[string]bool{}
+	for _, line := range got {
+		id := ids.FindString(line)
+		switch marked := strings.Contains(line, partial); {
+		case once[id]:
+			s.failf("%s came twice", line)
+		case marked:
+			s.seen["a partial detection"]++
+		case !slices.Contains(sound, line):
+			s.failf("%s is not marked, and one engine does not give it", line)
+		}
+		once[id] = true
+	}
+
+	// A window after the site's last mark, even in the backlog, a rule gives what it gives over the other sites.
+	last := event.MinTime
+	for _, record := range s.sites[s.last].all(s.names.Log(s.last)) {
+		if block, err := wire.DecodeBlock(record.Value); err == nil {
+			last = block.Mark
+		}
+	}
+	without := until(event.NoMark)
+	for _, statement := range v.Statements {
+		if span := max(statement.Partial, 0); span != event.Forever && statement.Coordinator != "" {
+			after := func(h eventjson.Header) bool { return h.Type == statement.Name && h.Time > s.gapEnd(last)+span }
+			s.compare("the later detections of "+statement.Name, keep(got, after), keep(without, after))
+		}
+	}
+}
+
+// gapEnd returns the time by which a lost coordinator's rules run again. What it owed to an earlier version is not made up.
+func (s *scenario) gapEnd(last int64) int64 {
+	for _, v := range s.plans.Versions {
+		if v.Committed() && v.Site(s.last) != nil {
+			last = max(last, v.Cutover)
+		}
+	}
+	return last
+}

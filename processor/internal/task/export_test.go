@@ -1,0 +1,25 @@
+package task
+
+import (
+	"context"
+
+	"insitu/internal/kafka"
+	"insitu/internal/wire"
+)
+
+// Store lets the tests use a store over the Kafka host, which imports this package.
+type Store struct{ *store }
+
+const TrimBytes = trimBytes
+
+func (t *Task) Open(ctx context.Context) (Store, error) {
+	s, err := t.open(ctx, false)
+	return Store{s}, err
+}
+
+func (s Store) Close()                              { s.close() }
+func (s Store) Recovered() (*wire.Progress, []byte) { return s.progress, s.snapshot }
+
+func (s Store) Commit(ctx context.Context, records []*kafka.Record, snapshot []byte, mark int64) error {
+	return s.commit(ctx, records, snapshot, wire.Progress{Mark: mark})
+}

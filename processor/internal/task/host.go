@@ -1,0 +1,65 @@
+// Package task runs a site's state machines: each task's fetching, transactions and recovery.
+// It starts no goroutine, and reaches Kafka and the clock only through a Host, so a seed can replay it.
+package task
+
+import (
+	"context"
+	"time"
+
+	"insitu/internal/kafka"
+	"insitu/internal/ledger"
+)
+
+// Host is the world as the tasks of one site see it. Topics are the site's own, unless another is named.
+type Host interface {
+	Now() time.Time
+	// Sleep reports false if ctx ended first.
+	Sleep(ctx context.Context, pause time.Duration) bool
+
+	// Fence ends the work of every earlier owner of a transactional id. The writer compresses harder if it is remote.
+	Fence(ctx context.Context, id string, remote bool) (Writer, error)
+	Spans(ctx context.Context, topics ...string) ([]kafka.Span, error)
+	// Read passes on the committed records of a span, and waits for the transactions that are open in it.
+	Read(ctx context.Context, span kafka.Span, visit func(*kafka.Record) error) error
+	Trim(ctx context.Context, at kafka.Position) error
+	// Seek returns where the log has all events from a time on.
+	Seek(ctx context.Context, from int64) (kafka.Position, error)
+	NewFetcher(ctx context.Context) Fetcher
+	// Outage returns why a site's brokers cannot be reached, or nil.
+	Outage(site string) error
+
+	// Ledger returns the site's own copy of the plans as far as it has been read, and SyncLedger with all that it has.
+	Ledger() *ledger.Ledger
+	SyncLedger(ctx context.Context) (*ledger.Ledger, error)
+	// Suggest tries to append an entry at the control site, and does not wait.
+	Suggest(ctx context.Context, control string, e ledger.Entry)
+}
+
+// Writer is the owner of a transactional id. After an error it must be closed.
+type Writer interface {
+	// Commit writes the records in one transaction, and sets their offsets. After an error, all or none may be there.
+	Commit(ctx context.Context, records []*kafka.Record) error
+	Close()
+}
+
+// ControlSite stands for the site that has the plans, once it is known which that is.
+const ControlSite = ""
+
+// Fetcher follows partitions, each known by a number, and gets a batch of one only when asked.
+type Fetcher interface {
+	// Follow asks for a partition's first batch, and More for its next.
+	Follow(index int, site string, from kafka.Position)
+	More(index int)
+	// Drop ends the following. A batch that was on its way may still come.
+	Drop(index int)
+	// Next returns nil at the deadline, and the error of its context once that ends.
+	Next(deadline time.Time) (*Arrival, error)
+	Close()
+}
+
+// Arrival is a batch, or why none will ever come.
+type Arrival struct {
+	kafka.Batch
+	Index int
+	Err   error
+}
