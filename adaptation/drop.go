@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"insitu/internal/cutover"
 	"insitu/internal/ledger"
 	"insitu/internal/part"
 	"insitu/internal/plan"
@@ -78,12 +79,12 @@ func (c *Controller) Drop(ctx context.Context, sites []string) (*ledger.Version,
 
 // recovery plans the live rules without the lost sites, or says which task has yet to close its lanes from those.
 func (c *Controller) recovery(report *status.Report) (p *plan.Plan, missing string, err error) {
-	closed, missing := report.Closed()
+	succession, missing := cutover.Recovery(report)
 	if missing != "" {
 		return nil, missing, nil
 	}
 	request := c.again(report)
-	request.Succession.Closed, request.Succession.Stay, request.Succession.Rates = closed, true, report.Ledger.Live().Rates
+	succession.DrainLimit, request.Succession = request.Succession.DrainLimit, succession
 	if p, err = optimizer.Plan(request); err == nil {
 		p.Reason = "dropped " + strings.Join(report.Ledger.Unrecovered(), ", ")
 	}

@@ -88,7 +88,7 @@ func (r *Request) plan(stay bool) (*plan.Plan, error) {
 	}
 	options := r.options(p, program, net, base)
 	if options.Stay, options.Lost = stay, r.lost(); p.Losses != nil {
-		options.Recovery = r.Succession.recovery()
+		options.Recovery = &place.Recovery{Damage: base.Damage(options.Lost), Delivered: r.Succession.Delivered}
 	}
 	if err := place.Place(p, program, options); err != nil {
 		return nil, err

@@ -11,7 +11,6 @@ import (
 	"insitu/internal/ir"
 	"insitu/internal/part"
 	"insitu/internal/plan"
-	"insitu/internal/wire"
 	"insitu/optimizer/internal/network"
 	"insitu/optimizer/internal/place"
 )
@@ -30,10 +29,12 @@ type Succession struct {
 	// Stay leaves each kept statement where and how the base has it, unless its hints say otherwise.
 	Stay       bool
 	DrainLimit int64 // milliseconds; zero is the default
-	// Lost are all the sites that have been dropped. If the base has any, the request must have the base's rules,
-	// and Closed the lanes that its tasks have closed, by task.
-	Lost   plan.Lost
-	Closed map[plan.Task][]wire.Closure
+	// Lost are all the sites that have been dropped. If the base has any, the request must have the base's rules.
+	Lost plan.Lost
+	// Position is then the mark up to which all detections are complete, and Delivered has, for each
+	// dead fragment that published, a mark that covers all of its detections that arrived.
+	Position  int64
+	Delivered map[int]int64
 }
 
 // follow fills in what a plan takes from its base, and adds the sites that leave to it and to the network.
@@ -89,7 +90,7 @@ func (s *Succession) followSites(p *plan.Plan, net *network.Network) error {
 	}
 	for _, old := range s.Base.Sites {
 		if s.Lost.Has(old.Name) && part.Index(old.Name) == 0 {
-			p.Losses = append(p.Losses, plan.Loss{Site: old.Name, Position: s.position()})
+			p.Losses = append(p.Losses, plan.Loss{Site: old.Name, Position: s.Position})
 		}
 		if old.Leaves || s.Lost.Has(old.Name) {
 			continue
@@ -107,26 +108,4 @@ func (s *Succession) followSites(p *plan.Plan, net *network.Network) error {
 		p.Sites, p.Floor = slices.Insert(p.Sites, net.Add(old.Name), old), plan.AtCutover
 	}
 	return nil
-}
-
-// position returns the lowest mark at which a lane was closed. With none, the lost sites were not needed.
-func (s *Succession) position() int64 {
-	position := s.Anchor
-	for _, closures := range s.Closed {
-		for _, closure := range closures {
-			position = min(position, closure.Mark)
-		}
-	}
-	return position
-}
-
-func (s *Succession) recovery() *place.Recovery {
-	r := &place.Recovery{Damage: s.Base.Damage(s.Lost), Delivered: map[int]int64{}}
-	// The shards of a fragment may have got to different marks. The highest doubles no detection.
-	for _, closure := range s.Closed[plan.Task{Fragment: len(s.Base.Fragments) - 1}] {
-		if mark, known := r.Delivered[closure.Fragment]; !known || closure.Mark > mark {
-			r.Delivered[closure.Fragment] = closure.Mark
-		}
-	}
-	return r
 }

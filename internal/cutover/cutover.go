@@ -34,7 +34,8 @@ type Driver struct {
 
 // Next returns the entry that is due, or nil.
 func (d *Driver) Next(r *status.Report, now time.Time) *ledger.Entry {
-	if running := r.Ledger.Running(); len(running) > 0 && running[0].State == ledger.Draining && r.Unfinished(running[0].Version) == "" {
+	// Where a site was dropped is worked out from the tasks of all versions that ran then.
+	if running := r.Ledger.Running(); len(running) > 1 && running[0].State == ledger.Draining && len(r.Ledger.Unrecovered()) == 0 && r.Unfinished(running[0].Version) == "" {
 		return retirement(r, running[0])
 	}
 	v := r.Ledger.Pending()

@@ -5,6 +5,7 @@ import (
 
 	"insitu/internal/event"
 	"insitu/internal/ledger"
+	"insitu/internal/plan"
 	"insitu/internal/status"
 	"insitu/optimizer"
 )
@@ -23,4 +24,28 @@ func Succession(r *status.Report) *optimizer.Succession {
 		}
 	}
 	return s
+}
+
+// Recovery is Succession for the version that follows a drop. It may have to wait for a task to close its lanes, and then says why.
+func Recovery(r *status.Report) (s *optimizer.Succession, missing string) {
+	s = Succession(r)
+	s.Stay, s.Rates, s.Position, s.Delivered = true, s.Base.Rates, s.Anchor, map[int]int64{}
+	for _, v := range r.Ledger.Running() {
+		closed, missing := r.Closed(v)
+		if missing != "" {
+			return nil, missing
+		}
+		for task, closures := range closed {
+			for _, closure := range closures {
+				// Before its cutover, a version's lanes matter only to its state.
+				s.Position = min(s.Position, max(closure.Mark, v.Cutover))
+				// The shards of a fragment may have got to different marks. The highest doubles no detection.
+				mark, known := s.Delivered[closure.Fragment]
+				if v.Plan == s.Base && v.Fragments[task.Fragment].Kind == plan.Delivery && (!known || closure.Mark > mark) {
+					s.Delivered[closure.Fragment] = closure.Mark
+				}
+			}
+		}
+	}
+	return s, ""
 }

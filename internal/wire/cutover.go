@@ -14,6 +14,7 @@ var BequestFormat = NewFormat[Bequest]("bequest")
 
 // Bequest is all that one task hands to the next version.
 type Bequest struct {
+	Partial bool     `json:"partial"` // it lacks something of a lost site
 	Parcels []Parcel `json:"parcels"`
 }
 

@@ -310,10 +310,15 @@ func (pl *placer) splitBySite(unit *ir.Unit, sources []*node) {
 		}
 		return pl.find(own)
 	}
-	for _, source := range sources {
-		n := at(part.Site(source.site))
-		if pl.host(n, unit, source); !slices.Contains(n.own, pl.sites[source.site]) {
-			n.own = append(n.own, pl.sites[source.site])
+	for _, first := range sources {
+		if part.Index(first.site) > 0 {
+			continue
+		}
+		n, parts := at(first.site), slices.DeleteFunc(slices.Clone(sources), func(source *node) bool { return part.Site(source.site) != first.site })
+		pl.host(n, unit, parts...)
+		n.own = nil
+		for _, source := range parts {
+			n.own = append(n.own, source.own...)
 		}
 	}
 	for _, site := range pl.departed(unit) {

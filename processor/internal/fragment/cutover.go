@@ -86,9 +86,11 @@ func (s *shard) inherit(unit *ir.Unit, bequests map[plan.Donor]*wire.Bequest) (p
 				return nil, err
 			}
 		}
-		if bequests[task] == nil {
+		if bequests[task] == nil || bequests[task].Partial {
 			s.lanes[0].cursor.Partial = min(s.lanes[0].cursor.Partial, s.mark)
 			s.out.lack(s.partial())
+		}
+		if bequests[task] == nil {
 			continue
 		}
 		all := bequests[task].Parcels
@@ -109,7 +111,7 @@ func (s *shard) retire() error {
 	if successor == nil || !ok {
 		return err
 	}
-	var bequest wire.Bequest
+	bequest := wire.Bequest{Partial: s.partial() <= s.mark}
 	terms, first := s.life.change.Bequest(), s.plan.TaskIndex(s.task)-s.shard
 	for _, f := range successor.Fragments {
 		for _, donor := range f.Donors {

@@ -184,12 +184,11 @@ func (s *scenario) lose() {
 	s.record(ledger.Entry{Step: ledger.Drop, Site: s.last})
 	for len(s.plans.Unrecovered()) > 0 && s.sleep(200*time.Millisecond) {
 		report, live := s.report(), s.plans.Live()
-		if closed, missing := report.Closed(); missing == "" && s.plans.Pending() == nil {
+		if succession, _ := cutover.Recovery(report); succession != nil && s.plans.Pending() == nil {
 			r := optimizer.Request{
 				Queries: live.Sources(), Network: live.Network.Source(), Control: live.Control, Shards: live.Shards, Strategy: string(live.Strategy),
-				Succession: cutover.Succession(report),
+				Succession: succession,
 			}
-			r.Succession.Closed, r.Succession.Stay = closed, true
 			s.check(s.propose(r))
 		}
 	}

@@ -94,7 +94,7 @@ func (s *scenario) describe() {
 			s.seen[string(statement.Strategy)]++
 		}
 		if *logged {
-			s.t.Logf("version %d, %s from %d with anchor %d:\n%.600s\n%s\n%+v", v.Version, v.State, v.Cutover, v.Anchor, v.Sources(), v.Summary(), v.Fragments)
+			s.t.Logf("version %d, %s from %d with anchor %d:\n%.600s\n%s%+v", v.Version, v.State, v.Cutover, v.Anchor, v.Sources(), v.Summary(), v.Losses)
 		}
 	}
 }
