@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [integration, esper]
+  build-tags: [integration, soak, esper]
 
 linters:
   default: standard

@@ -3,9 +3,11 @@
 GO ?= go
 FUZZTIME ?= 30s
 SEED ?= 1
-TAGS = integration,esper
+TAGS = integration,soak,esper
+FAULTS ?= 200
+SEEDS ?= 10000
 
-.PHONY: build demo test conformance savings vet lint integration esper fuzz clean
+.PHONY: build demo test conformance savings vet lint integration seeds soak scale esper fuzz clean
 
 build:
 	$(GO) build -o insitu ./cmd/insitu
@@ -37,9 +39,22 @@ vet:
 lint:
 	$(GO) tool -modfile=tools/go.mod golangci-lint run
 
-# Real Apache Kafka on loopback. Needs Java 17 or later, Maven and kcat.
+# Real Apache Kafka on loopback, in containers if a Docker engine answers. Needs Java 17 or later, Maven and kcat.
 integration:
-	$(GO) test -tags integration -count=1 -p 1 -timeout 15m ./integration/...
+	$(GO) test -tags integration -count=1 -timeout 15m -v ./integration
+
+# Whole deployments under simulated faults, of which test runs 300.
+seeds:
+	GOGC=400 $(GO) test -count=1 -timeout 0 ./processor/internal/simulation -run Faults -seed $(SEED) -seeds $(SEEDS)
+
+# Real faults under load, on a Kafka cluster per site.
+soak:
+	$(GO) test -tags integration -count=1 -timeout 0 -v ./integration -run FaultsChange -seed $(SEED) -faults $(FAULTS)
+
+# Ten million events, flat memory, and the time that a recovery and a cutover take. Needs Linux, and 15 GB of disk.
+scale:
+	$(GO) test -tags integration,soak -count=1 -timeout 0 -v ./integration -run 'TenMillion|Memory' -bench Recovery -benchtime 1x
+	$(GO) test -tags integration -count=1 ./integration -run '^$$' -bench Cutover -benchtime 9x
 
 # Generated queries against Esper. Needs a JDK, and Maven or ESPER_JARS. Not part of CI.
 esper:

@@ -36,7 +36,9 @@ func pingDocker() (err error) {
 }
 
 // A boxed is a broker in a container. Its ports are fixed, so that it keeps its address over a restart.
-type boxed struct{ *testcontainers.DockerContainer }
+type boxed struct {
+	*testcontainers.DockerContainer
+}
 
 func newContainer(settings string, listeners []listener) (server, error) {
 	const file = "/tmp/insitu.properties"

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -89,10 +88,7 @@ func TestFraudSurvivesSIGKILL(t *testing.T) {
 		t.Errorf("kcat reads %d detections, which differ from the %d of one engine", len(sortedLines(topic)), len(sortedLines(want)))
 	}
 	for _, site := range sites {
-		if err := site.cmd.Process.Signal(syscall.SIGTERM); err != nil {
-			t.Fatal(err)
-		}
-		site.finish(t, 0)
+		site.terminate(t)
 	}
 	checkNoLag(t, "insitu.fraud.site2.sequencer", "insitu.fraud.site2.input")
 }

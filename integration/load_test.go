@@ -42,7 +42,7 @@ func newLoad(t *testing.T, name string, recipe workloads.Recipe) *load {
 	return f
 }
 
-func timeOf(t *testing.T, line string) int64 {
+func timeOf(t testing.TB, line string) int64 {
 	t.Helper()
 	header, err := eventjson.ReadHeader([]byte(line))
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -64,6 +65,13 @@ func start(name string, args ...string) (p *process, err error) {
 func (p *process) kill() {
 	_ = p.cmd.Process.Kill() // it may have exited
 	<-p.exited
+}
+
+// terminate sends SIGTERM, after which the process must exit cleanly.
+func (p *process) terminate(t testing.TB) {
+	t.Helper()
+	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
+	p.finish(t, 0)
 }
 
 // spawn starts a process that ends with the test, which shows its messages if it fails.

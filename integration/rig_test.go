@@ -12,10 +12,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"insitu/adaptation"
 	"insitu/internal/config"
 	"insitu/internal/deployment"
 	"insitu/internal/event"
+	"insitu/internal/kafka"
 	"insitu/internal/ledger"
 	"insitu/internal/status"
 )
@@ -31,12 +34,13 @@ type rig struct {
 	plans      *deployment.Follower
 	processes  map[string][]*process
 	controller *process
+	admins     map[string]*kadm.Client
 }
 
 // newRig has the sites without a cluster share the one broker.
 func newRig(t testing.TB, name, settings string, sites []string, clusters map[string]cluster) *rig {
 	t.Helper()
-	r := &rig{t: t, dir: t.TempDir(), sites: sites, clusters: clusters, configs: map[string]string{}, processes: map[string][]*process{}}
+	r := &rig{t: t, dir: t.TempDir(), sites: sites, clusters: clusters, configs: map[string]string{}, processes: map[string][]*process{}, admins: map[string]*kadm.Client{}}
 	for _, viewer := range append([]string{""}, sites...) {
 		text := fmt.Sprintf("name: %s\ncontrol: %s\nclock: event\nsession_timeout: 2s\nadapt: manual\nstart_timeout: 5m\n%s\nsites:\n", name, sites[0], settings)
 		for _, site := range sites {
@@ -73,7 +77,9 @@ func (r *rig) startSite(site string) {
 	r.processes[site] = append(r.processes[site], spawn(r.t, binary, "site", "-c", r.configs[site], "--site", site))
 }
 
-func (r *rig) startController() { r.controller = spawn(r.t, binary, "control", "-c", r.configs[r.sites[0]]) }
+func (r *rig) startController() {
+	r.controller = spawn(r.t, binary, "control", "-c", r.configs[r.sites[0]])
+}
 
 // startAll runs the sites and a controller, with some rules.
 func (r *rig) startAll(rules string, flags ...string) {
@@ -122,6 +128,35 @@ func (r *rig) status() *status.Report {
 		return &status.Report{HeldBy: err.Error()}
 	}
 	return report
+}
+
+func (r *rig) admin(site string) *kadm.Client {
+	if r.admins[site] == nil {
+		client, err := r.client.Cluster(site).NewClient()
+		check(r.t, err)
+		r.t.Cleanup(client.Close)
+		r.admins[site] = kadm.NewClient(client)
+	}
+	return r.admins[site]
+}
+
+// sequenced returns the mark that a site's sequencer has committed.
+func (r *rig) sequenced(site string) int64 {
+	r.t.Helper()
+	horizon, err := r.client.Horizon(r.context(), site)
+	check(r.t, err)
+	return horizon.Time
+}
+
+// compacted reports whether a state topic has a snapshot whose progress record is gone.
+func (r *rig) compacted(site, topic string) (gone bool) {
+	span, err := r.client.Cluster(site).Span(r.context(), topic, 0)
+	last := ""
+	return err == nil && r.client.Cluster(site).Read(r.context(), span, func(record *kafka.Record) error {
+		key := string(record.Key)
+		gone, last = gone || strings.HasSuffix(key, "-0") && strings.HasSuffix(last, "-0"), key
+		return nil
+	}) == nil && gone
 }
 
 // detections waits until all within a mark have come, and returns them, or with fromStart false only the new ones.

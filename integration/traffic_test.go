@@ -56,19 +56,22 @@ type traffic struct {
 	files []string // as SITE=PATH
 	mark  atomic.Int64
 	// stop returns once all sites have all their events, and a clock line at mark.
-	stop func()
+	stop    func()
+	writers map[string]context.CancelFunc
 }
 
 func (r *rig) startTraffic(seed uint64) *traffic {
 	r.t.Helper()
-	load := &traffic{}
+	load := &traffic{writers: map[string]context.CancelFunc{}}
 	load.mark.Store(1_700_000_000_000)
 	var writing errgroup.Group
 	queues := make([]chan string, len(r.sites))
 	for i, site := range r.sites {
 		path := filepath.Join(r.dir, site+".jsonl")
 		load.files, queues[i] = append(load.files, site+"="+path), make(chan string, 1<<20) // longer than any outage
-		writing.Go(func() error { return r.write(r.t.Context(), site, path, queues[i]) })
+		ctx, cancel := context.WithCancel(r.t.Context())
+		load.writers[site] = cancel
+		writing.Go(func() error { return r.write(ctx, site, path, queues[i]) })
 	}
 	ctx, cancel := context.WithCancel(r.t.Context())
 	writing.Go(func() error {
@@ -83,6 +86,9 @@ func (r *rig) startTraffic(seed uint64) *traffic {
 	load.stop = func() { cancel(); check(r.t, writing.Wait()) }
 	return load
 }
+
+// abandon has a site's events go to its file only.
+func (load *traffic) abandon(site string) { load.writers[site]() }
 
 func (load *traffic) step(random *rand.Rand, queues []chan string) {
 	const orderEvery, customers = 20, 250
@@ -119,11 +125,14 @@ func (r *rig) write(ctx context.Context, site, path string, lines <-chan string)
 	defer producer.Close()
 	for line := range lines {
 		fmt.Fprintln(kept, line)
-		if err := producer.Write(ctx, []byte(line)); err != nil {
+		if ctx.Err() != nil {
+			continue
+		}
+		if err := producer.Write(ctx, []byte(line)); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
-	if err := kept.Flush(); err != nil {
+	if err := kept.Flush(); err != nil || ctx.Err() != nil {
 		return err
 	}
 	return producer.Flush(ctx)
