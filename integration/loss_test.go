@@ -33,7 +33,7 @@ func TestASiteIsCutOffAndThenLost(t *testing.T) {
 			return strings.Contains(line, `"site":"east"`) && timeOf(t, line) > cutAt+20_000
 		})
 	})
-	eventually(t, "the status to name the site", func() bool { return strings.Contains(r.status().HeldBy, "of site west") })
+	eventually(t, "the status to name the site", func() bool { return strings.Contains(r.status().HeldBy, "site west") })
 	heal()
 	r.catchUp(load)
 
@@ -48,18 +48,24 @@ func TestASiteIsCutOffAndThenLost(t *testing.T) {
 	eventually(t, "the windows to have passed the drop", func() bool { return load.mark.Load() > r.ledger().Live().Cutover+60_000 })
 	load.stop()
 
-	got := r.detections(load.mark.Load(), true)
+	got, whole := r.detections(load.mark.Load(), true), r.expected(load.files)
 	within := func(lines []string, from, to int64, rules ...string) []string {
 		return slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
 			return timeOf(t, line) < from || timeOf(t, line) >= to || rules != nil && !slices.Contains(rules, strings.SplitN(line, `"`, 5)[3])
 		})
 	}
 	t.Log("dropped at", status.Mark(position))
-	compare(t, within(got, 0, position), within(r.expected(load.files), 0, position))
+	compare(t, within(got, 0, position), within(whole, 0, position))
 	later := r.ledger().Live().Cutover + 31_000
 	compare(t, within(got, later, load.mark.Load(), "Spree", "Takeover", "Unpaid", "Large"),
 		within(r.expected(load.files[:2]), later, load.mark.Load(), "Spree", "Takeover", "Unpaid", "Large"))
-	if waited := within(got, position+5000, backlog, "Unpaid"); len(waited) == 0 || count(waited, `"@partial":true`) != len(waited) || count(got, "Large", "@partial") > 0 {
-		t.Errorf("of the backlog's %d alarms, %d are marked", len(waited), count(waited, `"@partial":true`))
+	waited := within(got, position, backlog, "Unpaid")
+	if marked := count(waited, `"@partial":true`); marked == 0 || count(got, "Large", "@partial") > 0 {
+		t.Errorf("of the backlog's %d alarms, %d are marked", len(waited), marked)
+	}
+	for _, line := range waited {
+		if _, sound := slices.BinarySearch(whole, line); !sound && !strings.Contains(line, "@partial") {
+			t.Errorf("one engine does not give %s", line)
+		}
 	}
 }

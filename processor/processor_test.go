@@ -126,6 +126,14 @@ func TestLostHistoryStopsATaskLoudly(t *testing.T) {
 		{"damage", "sequencer", "insitu.test.s.sequencer.state", "damaged", func(r *rig, topic string) {
 			r.check(r.client.Cluster("s").Append(r.ctx, topic, []byte("junk")))
 		}},
+		{"a snapshot that fails its checksum", "source", "insitu.test.s.v1.state", "checksum", func(r *rig, topic string) {
+			chunk := wire.SplitSnapshot([]byte("state"))[0]
+			chunk[len(chunk)-1] ^= 1
+			r.check(r.client.Cluster("s").Append(r.ctx, topic, chunk))
+		}},
+		{"a snapshot in a newer format", "source", "insitu.test.s.v1.state", "run the release that wrote it", func(r *rig, topic string) {
+			r.check(r.client.Cluster("s").Append(r.ctx, topic, wire.SplitSnapshot([]byte("\xc3\x01another fingerprint"))[0]))
+		}},
 		{"a newer format", "source", "insitu.test.s.log", "does not know", func(r *rig, topic string) {
 			r.check(r.client.Cluster("s").Append(r.ctx, topic, []byte("\xc3\x01another fingerprint")))
 		}},

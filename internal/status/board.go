@@ -45,7 +45,13 @@ type taskID struct {
 type entry struct {
 	wire.TaskStatus
 	at time.Time
+	// aged is its mark of at least stall ago, and sample the one that will be next.
+	aged, sample int64
+	sampledAt    time.Time
 }
+
+// stall is how long a task must stand still, behind the one that it waits for, before their link is blamed.
+const stall = 5 * time.Second
 
 // NewBoard returns an empty board for a deployment.
 func NewBoard(name string, sites []string) *Board {
@@ -79,11 +85,17 @@ func (b *Board) Add(status *wire.Status) {
 	defer b.mu.Unlock()
 	for _, task := range status.Tasks {
 		id := taskID{status.Site, task.Version, task.Name}
-		if last, known := b.tasks[id]; known && task.Mark < last.Mark { // it is recovering, or is an old owner
-			task.Mark, task.Counts, task.Settled, task.Drained = last.Mark, last.Counts, last.Settled, last.Drained
+		own, known := b.tasks[id]
+		if !known {
+			own.aged, own.sample = event.NoMark, event.NoMark
+		} else if task.Mark < own.Mark { // it is recovering, or is an old owner
+			task.Mark, task.Counts, task.Settled, task.Drained = own.Mark, own.Counts, own.Settled, own.Drained
+		}
+		if own.TaskStatus, own.at = task, time.UnixMilli(status.Time); own.at.Sub(own.sampledAt) >= stall {
+			own.aged, own.sample, own.sampledAt = own.sample, task.Mark, own.at
 		}
 		if !b.over(task.Version) {
-			b.tasks[id] = entry{task, time.UnixMilli(status.Time)}
+			b.tasks[id] = own
 		}
 	}
 	for _, link := range status.Links {
@@ -171,7 +183,7 @@ func (b *Board) site(name string, now time.Time) Site {
 		case last.State != wire.Released && now.Sub(last.at) > silence:
 			last.State, last.Waiting = silent, ""
 		}
-		site.Tasks = append(site.Tasks, Task{TaskStatus: last.TaskStatus, Mark: Mark(last.Mark), Drained: Mark(last.Drained), site: name})
+		site.Tasks = append(site.Tasks, Task{TaskStatus: last.TaskStatus, Mark: Mark(last.Mark), Drained: Mark(last.Drained), site: name, aged: Mark(last.aged)})
 		site.count(last.Counts.Types, last.Counts.Rejected)
 	}
 	return site

@@ -38,6 +38,12 @@ func TestHeldByFollowsTheSlowestInputs(t *testing.T) {
 	report("b", "sequencer", wire.Running, 5, "input on partition 0 of in")
 	report("a", "delivery", wire.Running, 5, "b/source")
 	expect("b/sequencer waits for input on partition 0 of in")
+	for _, want := range []string{"b/sequencer waits for input on partition 0 of in", "nothing comes over the link from site b to site a: a/delivery waits for b/source, which is ahead"} {
+		now = now.Add(stall)
+		report("b", "source", wire.Running, 9, "b/sequencer")
+		report("a", "delivery", wire.Running, 5, "b/source")
+		expect(want)
+	}
 	report("b", "source", wire.Stopped, 5, "damage")
 	expect("b/source is stopped: damage")
 	if why, stopped := board.Report(now).NotRunning(1); !stopped || why != "b/source is stopped: damage" {

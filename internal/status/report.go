@@ -43,6 +43,7 @@ type Task struct {
 	Mark    Mark `json:"mark"`
 	Drained Mark `json:"drained"`
 	site    string
+	aged    Mark // its mark some seconds ago
 }
 
 // Mark is a mark that prints well when there is none yet.

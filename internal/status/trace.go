@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"insitu/internal/event"
+	"insitu/internal/part"
 	"insitu/internal/wire"
 )
 
@@ -69,6 +70,9 @@ func (r *Report) Trace(task *Task) string {
 		next := r.awaited(task)
 		if next == nil || seen[next] {
 			return fmt.Sprintf("%s waits for %s", r.path(task), task.Waiting)
+		}
+		if part.Site(next.site) != part.Site(task.site) && next.State == wire.Running && task.aged == task.Mark && next.aged > task.Mark {
+			return fmt.Sprintf("nothing comes over the link from site %s to site %s: %s waits for %s, which is ahead", next.site, task.site, r.path(task), r.path(next))
 		}
 		task = next
 	}
