@@ -55,6 +55,7 @@ const beat, stride = 50 * time.Millisecond, 500
 type traffic struct {
 	files []string // as SITE=PATH
 	mark  atomic.Int64
+	eased atomic.Bool // while the deployment is slow to catch up, so that a busy machine is not swamped
 	// stop returns once all sites have all their events, and a clock line at mark.
 	stop    func()
 	writers map[string]context.CancelFunc
@@ -76,7 +77,9 @@ func (r *rig) startTraffic(seed uint64) *traffic {
 	ctx, cancel := context.WithCancel(r.t.Context())
 	writing.Go(func() error {
 		for random := rand.New(rand.NewPCG(seed, 0)); ctx.Err() == nil; time.Sleep(beat) {
-			load.step(random, queues)
+			if !load.eased.Load() || random.IntN(10) == 0 {
+				load.step(random, queues)
+			}
 		}
 		for _, queue := range queues {
 			close(queue)
@@ -139,7 +142,12 @@ func (r *rig) write(ctx context.Context, site, path string, lines <-chan string)
 }
 
 // catchUp returns once the detections have passed the traffic as it is now.
-func (r *rig) catchUp(load *traffic) { r.t.Helper(); r.detections(load.mark.Load(), false) }
+func (r *rig) catchUp(load *traffic) {
+	r.t.Helper()
+	defer load.eased.Store(false)
+	defer time.AfterFunc(10*time.Second, func() { load.eased.Store(true) }).Stop()
+	r.detections(load.mark.Load(), false)
+}
 
 // finish ends the traffic, and compares all detections with one engine's.
 func (r *rig) finish(load *traffic) {

@@ -74,6 +74,10 @@ func (s *scenario) run() {
 	for range 1 + s.random.IntN(2) {
 		s.spawn(&s.own, s.drive)
 	}
+	s.finish()
+}
+
+func (s *scenario) finish() {
 	s.runUntil(func() bool {
 		if s.stormy = s.stormy && s.busy > 0 && s.now < 4*inputTime; s.busy > 0 || s.plans.Pending() != nil {
 			return false

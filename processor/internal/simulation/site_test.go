@@ -106,18 +106,23 @@ func (p *process) member() bool {
 	return !p.dead && p.world.now >= p.thawAt || p.world.now-p.quietSince < p.world.config.SessionTimeout
 }
 
+func (p *process) status() wire.Status {
+	status := wire.Status{Site: p.site.name, Time: p.world.wall().UnixMilli()}
+	p.runs = slices.DeleteFunc(p.runs, func(r *run) bool { return r.actor.done })
+	for _, r := range p.runs {
+		own := r.task.Status()
+		if own.State == wire.Stopped && !p.world.plans.Lost.Has(p.site.name) {
+			p.world.failf("%s/v%d/%s has stopped: %s", p.site.name, own.Version, own.Name, own.Waiting)
+		}
+		status.Tasks = append(status.Tasks, own)
+	}
+	return status
+}
+
 func (p *process) publish() {
 	for w := p.world; w.wait(w.now+w.upTo(2*time.Second), func() bool { return p.urgent }); {
-		status := wire.Status{Site: p.site.name, Time: w.wall().UnixMilli()}
-		p.urgent, p.runs = false, slices.DeleteFunc(p.runs, func(r *run) bool { return r.actor.done })
-		for _, r := range p.runs {
-			own := r.task.Status()
-			if own.State == wire.Stopped && !w.plans.Lost.Has(p.site.name) {
-				w.failf("%s/v%d/%s has stopped: %s", p.site.name, own.Version, own.Name, own.Waiting)
-			}
-			status.Tasks = append(status.Tasks, own)
-		}
-		if w.sleep(w.upTo(wanDelay)) && w.linked(p.site, w.control) {
+		p.urgent = false
+		if status := p.status(); w.sleep(w.upTo(wanDelay)) && w.linked(p.site, w.control) {
 			w.board.Add(&status)
 		}
 	}
