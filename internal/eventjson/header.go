@@ -5,13 +5,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strconv"
 	"sync"
 	"time"
-	"unicode/utf8"
-
-	"github.com/go-faster/jx"
 
 	"insitu/internal/event"
+	"insitu/internal/spelling"
 )
 
 // The limits of a record, which is one JSON object.
@@ -40,10 +39,11 @@ func reserved(key string) bool {
 
 // Reasons to refuse a record. The errors that wrap ErrNoType and ErrNoTime name the flag to use.
 var (
-	ErrTooLong = fmt.Errorf("the record is over the limit of %d MiB", MaxRecordBytes>>20)
-	ErrTooDeep = fmt.Errorf("the record is nested deeper than the limit of %d levels", MaxDepth)
-	ErrNoType  = errors.New("no event type")
-	ErrNoTime  = errors.New("no event time")
+	ErrTooLong  = fmt.Errorf("the record is over the limit of %d MiB", MaxRecordBytes>>20)
+	ErrTooDeep  = fmt.Errorf("the record is nested deeper than the limit of %d levels", MaxDepth)
+	ErrEncoding = errors.New("the text is not UTF-8: save it as UTF-8, or name the encoding of a file, as in --encoding windows-1252")
+	ErrNoType   = errors.New("no event type")
+	ErrNoTime   = errors.New("no event time")
 )
 
 // Header is what can be known of a record without a schema.
@@ -63,181 +63,184 @@ func ReadHeader(record []byte) (Header, error) {
 // Proton's fields come last, and only where the format names nothing else.
 type Format struct {
 	Type, TypeField, TimeField string
-	Zone                       *time.Location // of a date in Proton's spelling; UTC if nil
+	Times                      spelling.TimeFormat // of TimeField or, if there is none, of every record's time
+	Zone                       *time.Location      // of a date without an offset; UTC if nil
 }
 
 // ReadHeader is the function of that name for records in the format.
-func (f *Format) ReadHeader(record []byte) (Header, error) {
-	found, err := f.scan(record)
-	if err != nil {
-		return Header{}, err
-	}
-	return f.header(&found)
+func (f *Format) ReadHeader(record []byte) (header Header, err error) {
+	err = f.withMembers(record, func(_ []Member, found *Found) (err error) {
+		header, err = f.header(found)
+		return err
+	})
+	return header, err
 }
 
 // Normalise is ReadHeader for records in the format. It also returns the
 // record with its @type and @time: the same bytes if they need no change, and
 // otherwise appended to space.
-func (f *Format) Normalise(space, record []byte) ([]byte, Header, error) {
-	found, err := f.scan(record)
-	if err != nil {
-		return nil, Header{}, err
-	}
-	header, err := f.header(&found)
-	if err != nil {
-		return nil, Header{}, err
-	}
-	if header.Type == "" || found.ownType != nil && found.ownTime != nil && found.namedType == nil && found.namedTime == nil {
-		return record, header, nil
-	}
-	return rewrite(space, record, header, &found)
+func (f *Format) Normalise(space, record []byte) (out []byte, header Header, err error) {
+	err = f.withMembers(record, func(members []Member, found *Found) (err error) {
+		if header, err = f.header(found); err != nil {
+			return err
+		}
+		if out = record; !found.isOwn(header) || f.Times != (spelling.TimeFormat{}) {
+			out, err = Join(space, header, members)
+		}
+		return err
+	})
+	return out, header, err
 }
 
 // NormaliseAt is Normalise for an event that is to happen at the time, whether or not it gives one.
-func (f *Format) NormaliseAt(space, record []byte, time int64) ([]byte, Header, error) {
-	found, err := f.scan(record)
-	if err != nil {
-		return nil, Header{}, err
-	}
-	if time < event.MinTime || time > event.MaxTime {
-		return nil, Header{}, errors.New("the event would happen outside the years 1 to 9999")
-	}
-	found.others = true // it is no clock line
-	name, err := f.typeName(&found)
-	if err != nil {
-		return nil, Header{}, err
-	}
-	return rewrite(space, record, Header{name, time}, &found)
-}
-
-func rewrite(space, record []byte, header Header, found *headerFields) ([]byte, Header, error) {
-	out := appendHeader(space, header)
-	if rest := bytes.TrimSpace(record[bytes.IndexByte(record, '{')+1:]); !found.hasType && !found.hasTime && rest[0] != '}' {
-		out = append(append(out, ','), rest...)
-	} else {
-		out = appendOtherFields(out, record)
-	}
-	if len(out)-len(space) > MaxRecordBytes {
-		return nil, Header{}, ErrTooLong
-	}
-	return out, header, nil
-}
-
-// appendOtherFields ends an object with the fields of a valid record, but for @type and @time.
-func appendOtherFields(out, record []byte) []byte {
-	in := jx.DecodeBytes(record)
-	fields, _ := in.ObjIter()
-	for fields.Next() {
-		value, _ := in.Raw()
-		if key := event.View(fields.Key()); key != TypeKey && key != TimeKey {
-			out = append(appendKey(append(out, ','), key), value...)
+func (f *Format) NormaliseAt(space, record []byte, time int64) (out []byte, header Header, err error) {
+	err = f.withMembers(record, func(members []Member, found *Found) (err error) {
+		if header, err = f.EventAt(found, time); err == nil {
+			out, err = Join(space, header, members)
 		}
-	}
-	return append(out, '}')
+		return err
+	})
+	return out, header, err
 }
 
-// headerFields holds the JSON text of the values that a header can come from. A null counts as missing.
-type headerFields struct {
+type scratch struct {
+	members []Member
+	found   Found
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func (f *Format) withMembers(record []byte, use func([]Member, *Found) error) (err error) {
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	if s.members, err = Split(s.members[:0], record); err != nil {
+		return err
+	}
+	if s.found, err = f.Find(s.members); err != nil {
+		return err
+	}
+	return use(s.members, &s.found)
+}
+
+// Found holds the JSON text of the values that a header can come from. A null counts as missing.
+type Found struct {
 	ownType, ownTime       []byte
 	namedType, namedTime   []byte
 	protonType, protonTime []byte
-	hasType, hasTime       bool // even if null
 	others                 bool // there is a field besides @time and a null @type
 }
 
-// scanners is not jx's own pool, whose next user could read into the record that a decoder last held.
-var scanners = sync.Pool{New: func() any { return new(jx.Decoder) }}
-
-func (f *Format) scan(record []byte) (headerFields, error) {
-	var found headerFields
-	if len(record) > MaxRecordBytes {
-		return found, ErrTooLong
-	}
-	if !utf8.Valid(record) {
-		return found, errors.New("the text is not UTF-8: save the data as UTF-8")
-	}
-	in := scanners.Get().(*jx.Decoder)
-	defer scanners.Put(in)
-	in.ResetBytes(record)
-	fields, err := in.ObjIter()
-	if err != nil {
-		return found, fmt.Errorf("not a JSON object: %s", excerpt(record))
-	}
-	for fields.Next() {
-		key := event.View(fields.Key())
-		named := key != "" && (key == f.TypeField || key == f.TimeField)
-		if key != TypeKey && key != TimeKey && !named {
-			found.others = true
-			if err := found.skipOther(in, key); err != nil {
-				return found, syntaxError(err)
-			}
+// Find picks out the members that may give a record's type and time.
+func (f *Format) Find(members []Member) (found Found, _ error) {
+	var hasType, hasTime bool // even if null
+	for _, m := range members {
+		key, value := m.Key, m.Value
+		if value == nil {
 			continue
 		}
-		value, err := in.Raw()
-		if err != nil {
-			return found, syntaxError(err)
+		if named := key != "" && (key == f.TypeField || key == f.TimeField); key != TypeKey && key != TimeKey && !named {
+			found.noteOther(key, value)
+			continue
 		}
 		if value[0] == 'n' {
 			value = nil
 		}
 		switch {
-		case len(value) > 0 && (value[0] == '{' || value[0] == '['):
+		case value != nil && (value[0] == '{' || value[0] == '['):
 			return found, fmt.Errorf("field %q: %s is neither a type nor a time", key, excerpt(value))
-		case key == TypeKey && found.hasType, key == TimeKey && found.hasTime:
+		case key == TypeKey && hasType, key == TimeKey && hasTime:
 			return found, fmt.Errorf("the field %q occurs twice", key)
 		case key == TypeKey:
-			found.ownType, found.hasType = value, true
+			found.ownType, hasType = value, true
 		case key == TimeKey:
-			found.ownTime, found.hasTime = value, true
+			found.ownTime, hasTime = value, true
 		case key == f.TypeField:
 			found.namedType, found.others = value, true
 		default:
 			found.namedTime, found.others = value, true
 		}
 	}
-	if err := fields.Err(); err != nil {
-		return found, syntaxError(err)
-	}
-	if !atEnd(in) {
-		return found, errors.New("text follows the JSON object: put one object on each line")
-	}
 	return found, nil
 }
 
-// skipOther passes a field that the format does not name, and keeps it if it may be one of Proton's.
-func (found *headerFields) skipOther(in *jx.Decoder, key string) (err error) {
-	switch {
-	case key == ProtonTypeKey && in.Next() == jx.String:
-		found.protonType, err = in.Raw()
-	case key == ProtonTimeKey && (in.Next() == jx.String || in.Next() == jx.Number):
-		found.protonTime, err = in.Raw()
-	default:
-		err = skip(in, 1)
+// noteOther keeps a field that the format does not name, if it may be one of Proton's.
+func (found *Found) noteOther(key string, value []byte) {
+	switch found.others = true; {
+	case key == ProtonTypeKey && value[0] == '"':
+		found.protonType = value
+	case key == ProtonTimeKey && (value[0] == '"' || value[0] == '-' || value[0] >= '0' && value[0] <= '9'):
+		found.protonTime = value
 	}
-	return err
 }
 
-func (f *Format) header(found *headerFields) (header Header, err error) {
-	key, value := choose(f.TimeField, found.namedTime, TimeKey, found.ownTime)
-	if value == nil && f.TimeField == "" {
-		key, value = ProtonTimeKey, found.protonTime
+// isOwn reports whether the header came from the record's own @ fields.
+func (found *Found) isOwn(header Header) bool {
+	return found.ownTime != nil && (header.Type == "" || found.ownType != nil && found.namedType == nil && found.namedTime == nil)
+}
+
+// Spells reports whether the record gives this header to any reader, whatever its format and zone.
+func (found *Found) Spells(header Header) bool {
+	var space [20]byte
+	return found.isOwn(header) && (header.Type == "" || scalarText(found.ownType) == header.Type) &&
+		bytes.Equal(found.ownTime, strconv.AppendInt(space[:0], header.Time, 10))
+}
+
+// IsProtons reports whether only Proton's field gives the record a type.
+func (found *Found) IsProtons() bool { return found.protonType != nil && found.ownType == nil }
+
+func (f *Format) header(found *Found) (header Header, err error) {
+	key, text, err := f.TimeText(found)
+	if err != nil {
+		return Header{}, err
 	}
-	if value == nil {
-		return Header{}, f.NoTime()
+	if header.Time, err = f.ReadTime(key, text); err != nil {
+		return Header{}, fmt.Errorf("field %q: %w", key, err)
 	}
-	if header.Time, err = ParseTime(scalarText(value)); err != nil {
-		var ok bool
-		if header.Time, ok = ParseProtonDate(scalarText(value), f.Zone); !ok {
-			return Header{}, fmt.Errorf("field %q: %w", key, err)
-		}
-	}
-	if header.Type, err = f.typeName(found); err != nil {
+	if header.Type, err = f.TypeName(found); err != nil {
 		return Header{}, err
 	}
 	return header, nil
 }
 
-func (f *Format) typeName(found *headerFields) (string, error) {
+// EventAt returns the header of a record that is to be an event at the time, and no clock line.
+func (f *Format) EventAt(found *Found, time int64) (Header, error) {
+	if time < event.MinTime || time > event.MaxTime {
+		return Header{}, errors.New("the event would happen outside the years 1 to 9999")
+	}
+	found.others = true
+	name, err := f.TypeName(found)
+	return Header{name, time}, err
+}
+
+// TimeText returns the field that holds a record's time, and the time as it is written.
+func (f *Format) TimeText(found *Found) (key, text string, _ error) {
+	key, value := choose(f.TimeField, found.namedTime, TimeKey, found.ownTime)
+	if value == nil && f.TimeField == "" {
+		key, value = ProtonTimeKey, found.protonTime
+	}
+	if value == nil {
+		return "", "", f.NoTime()
+	}
+	return key, scalarText(value), nil
+}
+
+// ReadTime reads what TimeText has returned.
+func (f *Format) ReadTime(key, text string) (int64, error) {
+	var times spelling.TimeFormat
+	if f.TimeField == "" || key == f.TimeField {
+		times = f.Times
+	}
+	// In a field of someone else's, Proton's spelling could have the month first.
+	if (key == TimeKey || key == ProtonTimeKey) && times == (spelling.TimeFormat{}) {
+		if millis, ok := ParseProtonDate(text, f.Zone); ok {
+			return millis, nil
+		}
+	}
+	return times.Time(text, f.Zone)
+}
+
+// TypeName returns a record's type, which is empty for a clock line.
+func (f *Format) TypeName(found *Found) (string, error) {
 	key, value := choose(f.TypeField, found.namedType, TypeKey, found.ownType)
 	if value == nil && f.TypeField == "" && f.Type == "" {
 		key, value = ProtonTypeKey, found.protonType

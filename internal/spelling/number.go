@@ -1,0 +1,102 @@
+package spelling
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Mark is the decimal separator, as its character. The zero value is unstated.
+type Mark byte
+
+// The marks.
+const (
+	Point Mark = '.'
+	Comma Mark = ','
+)
+
+func (m Mark) String() string {
+	if m == Comma {
+		return "comma"
+	}
+	return "point"
+}
+
+// Thousands may be set apart by the mark that is not the decimal one, by a space or by an apostrophe.
+func numberSyntax(mark, other Mark) *regexp.Regexp {
+	grouped := `[1-9]\d{0,2}(?:(?:[` + string(other) + `]\d{3})+|(?:[ \x{a0}\x{202f}\x{2009}'’]\d{3})+)`
+	point := `[` + string(mark) + `]`
+	return regexp.MustCompile(`^[-+−]?(?:(?:\d+|` + grouped + `)(?:` + point + `\d*)?|` + point + `\d+)(?:[eE][-+]?\d+)?$`)
+}
+
+var withPoint, withComma = numberSyntax(Point, Comma), numberSyntax(Comma, Point)
+
+// Number is text that is a number with one mark, with the other, or with both.
+type Number struct {
+	Text                 string
+	FitsPoint, FitsComma bool
+	plain                bool // it has only digits, a minus and perhaps a point
+}
+
+// ReadNumber reports whether text is a number with either mark.
+func ReadNumber(text string) (Number, bool) {
+	n := Number{Text: strings.TrimSpace(text)}
+	// Most numbers are plain, and are spared the regular expressions.
+	whole, fraction, pointed := strings.Cut(strings.TrimPrefix(n.Text, "-"), ".")
+	if n.plain = whole != "" && allDigits(whole) && allDigits(fraction); n.plain {
+		n.FitsPoint, n.FitsComma = true, !pointed || len(fraction) == 3 && len(whole) <= 3 && whole[0] != '0'
+	} else {
+		n.FitsPoint, n.FitsComma = withPoint.MatchString(n.Text), withComma.MatchString(n.Text)
+	}
+	return n, n.FitsPoint || n.FitsComma
+}
+
+func allDigits(text string) bool {
+	for i := range len(text) {
+		if text[i] < '0' || text[i] > '9' {
+			return false
+		}
+	}
+	return true
+}
+
+// Mark reports whether the number needs a mark to be read, and the mark if only one fits.
+func (n Number) Mark() (mark Mark, needed bool) {
+	switch {
+	case !n.FitsComma:
+		return Point, true
+	case !n.FitsPoint:
+		return Comma, true
+	}
+	return 0, strings.ContainsAny(n.Text, ".,")
+}
+
+// With returns the number as a program writes it, given a mark that fits.
+func (n Number) With(mark Mark) string {
+	if n.plain && mark != Comma {
+		return n.Text
+	}
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == rune(mark):
+			return '.'
+		case r == '−':
+			return '-'
+		case strings.ContainsRune(digits+"eE+-", r):
+			return r
+		}
+		return -1
+	}, n.Text)
+}
+
+// NonFinite returns NaN, Infinity or -Infinity for their other spellings.
+func NonFinite(text string) (string, bool) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "nan":
+		return "NaN", true
+	case "inf", "+inf", "infinity", "+infinity":
+		return "Infinity", true
+	case "-inf", "-infinity":
+		return "-Infinity", true
+	}
+	return "", false
+}
