@@ -1,0 +1,118 @@
+package avroin
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"insitu/internal/eventjson"
+)
+
+// writer writes goavro's values as JSON. It stops at the limit, since names and symbols take no room in a datum.
+type writer struct {
+	out   []byte
+	limit int
+}
+
+func (w *writer) value(n *node, value any) (err error) {
+	n, value = n.choose(value)
+	switch value := value.(type) {
+	case nil:
+		w.out = append(w.out, "null"...)
+	case bool:
+		w.out = strconv.AppendBool(w.out, value)
+	case int32:
+		err = w.whole(n, int64(value))
+	case int64:
+		err = w.whole(n, value)
+	case float32:
+		w.float(float64(value), 32)
+	case float64:
+		w.float(value, 64)
+	case string:
+		err = w.text(value)
+	case []byte:
+		err = w.bytes(n, value)
+	case []any:
+		err = w.list("[]", len(value), func(i int) error { return w.value(n.item, value[i]) })
+	case map[string]any:
+		err = w.object(n, value)
+	}
+	if err == nil && len(w.out) > w.limit {
+		return errTooLong
+	}
+	return err
+}
+
+func (w *writer) text(text string) error {
+	if !utf8.ValidString(text) {
+		return errors.New("a string is not UTF-8")
+	}
+	w.out = eventjson.AppendString(w.out, text)
+	return nil
+}
+
+// float keeps a fraction, by which a field of type object tells a double from a long.
+func (w *writer) float(f float64, bits int) {
+	switch start := len(w.out); {
+	case math.IsNaN(f):
+		w.out = append(w.out, `"NaN"`...)
+	case math.IsInf(f, 1):
+		w.out = append(w.out, `"Infinity"`...)
+	case math.IsInf(f, -1):
+		w.out = append(w.out, `"-Infinity"`...)
+	default:
+		if w.out = strconv.AppendFloat(w.out, f, 'g', -1, bits); !bytes.ContainsAny(w.out[start:], ".e") {
+			w.out = append(w.out, ".0"...)
+		}
+	}
+}
+
+func (w *writer) base64(data []byte) {
+	w.out = append(base64.StdEncoding.AppendEncode(append(w.out, '"'), data), '"')
+}
+
+func (w *writer) object(n *node, values map[string]any) error {
+	if n.kind == "record" {
+		return w.list("{}", len(n.fields), func(i int) error {
+			f := &n.fields[i]
+			return w.member(f.name, f.node, values[f.label])
+		})
+	}
+	keys := slices.Sorted(maps.Keys(values))
+	return w.list("{}", len(keys), func(i int) error { return w.member(keys[i], n.item, values[keys[i]]) })
+}
+
+// fieldError names the innermost field of a value that cannot be written.
+type fieldError struct{ error }
+
+func (w *writer) member(key string, n *node, value any) error {
+	err := w.text(key)
+	if w.out = append(w.out, ':'); err == nil {
+		err = w.value(n, value)
+	}
+	if _, named := errors.AsType[fieldError](err); err == nil || named || errors.Is(err, errTooLong) {
+		return err
+	}
+	return fieldError{fmt.Errorf("field %.60q: %w", key, err)}
+}
+
+func (w *writer) list(brackets string, n int, item func(i int) error) error {
+	w.out = append(w.out, brackets[0])
+	for i := range n {
+		if i > 0 {
+			w.out = append(w.out, ',')
+		}
+		if err := item(i); err != nil {
+			return err
+		}
+	}
+	w.out = append(w.out, brackets[1])
+	return nil
+}
