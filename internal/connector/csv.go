@@ -2,7 +2,6 @@ package connector
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -17,91 +16,52 @@ import (
 // maxRowLines is how many lines the quoted cells of one row may span.
 const maxRowLines = 1000
 
-var (
-	errOpenQuote = fmt.Errorf("a quoted cell is not closed within %d lines and %d MiB", maxRowLines, eventjson.MaxRecordBytes>>20)
-	errEncoding  = errors.New("the text is not UTF-8: save the file as UTF-8")
-)
+var errOpenQuote = fmt.Errorf("a quoted cell is not closed within %d lines and %d MiB", maxRowLines, eventjson.MaxRecordBytes>>20)
 
-// csvTable is comma-separated text under a header. A row becomes an object of strings, without its empty cells.
-type csvTable struct {
-	keys   [][]byte // of each column as JSON, with the colon; nil if it has no name
-	spaced bool     // a space follows each comma
-	feed   rowFeed
-	parser *csv.Reader
-	json   []byte
+// layout is how the cells of a table are set apart.
+type layout struct {
+	delimiter byte
+	spaced    bool // a space follows each delimiter
 }
 
-func newCSV(header line, lines *lineReader, options *Options) (*csvTable, error) {
-	commas := bytes.Count(header.text, []byte(","))
-	t := &csvTable{feed: rowFeed{lines: lines}, spaced: commas > 0 && commas == bytes.Count(header.text, []byte(", "))}
-	names, err := t.columnNames(header)
-	if err == nil {
-		err = checkColumns(names, options)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("line %d, read as a CSV header: %w", header.number, err)
-	}
-	t.keys = make([][]byte, len(names))
-	for i, name := range names {
-		if name != "" {
-			t.keys[i] = append(eventjson.AppendString(nil, name), ':')
-		}
-	}
-	t.parser = t.newParser(&t.feed)
-	return t, nil
-}
-
-func (t *csvTable) newParser(in io.Reader) *csv.Reader {
+func (l layout) newParser(in io.Reader) *csv.Reader {
 	parser := csv.NewReader(in)
-	parser.FieldsPerRecord, parser.ReuseRecord, parser.TrimLeadingSpace = -1, true, t.spaced
+	parser.Comma, parser.FieldsPerRecord, parser.ReuseRecord, parser.TrimLeadingSpace = rune(l.delimiter), -1, true, l.spaced
 	return parser
 }
 
-func (t *csvTable) columnNames(header line) ([]string, error) {
-	switch {
-	case bytes.ContainsRune(header.text, '\r'):
-		return nil, errors.New("lines end in CR alone: save the file with LF or CRLF")
-	case header.tooLong:
-		return nil, eventjson.ErrTooLong
-	case !utf8.Valid(header.text):
-		return nil, errEncoding
+// mend takes what the parser made of a row. Tab-separated text often has no quoting, and so has quotes inside its cells.
+func (l layout) mend(text []byte, cells []string, err error) ([]string, error) {
+	if l.delimiter == '\t' && errors.Is(err, csv.ErrBareQuote) && !bytes.Contains(text, []byte("\t\"")) && text[0] != '"' {
+		return strings.Split(string(text), "\t"), nil
 	}
-	if i := bytes.IndexAny(header.text, ";\t|"); i >= 0 && !bytes.ContainsRune(header.text, ',') {
-		return nil, fmt.Errorf("its columns are separated by %q: only commas are read", header.text[i])
-	}
-	names, err := t.newParser(bytes.NewReader(header.text)).Read()
-	for i := range names {
-		names[i] = strings.TrimSpace(names[i])
-	}
-	return names, withoutPlace(err)
-}
-
-func checkColumns(names []string, options *Options) error {
-	format := &options.Format
-	has := map[string]bool{}
-	for _, name := range names {
-		if has[name] {
-			return fmt.Errorf("two columns are named %.60q", name)
-		}
-		has[name] = name != ""
-	}
-	var missing error
-	switch {
-	case !has[eventjson.TimeKey] && !has[cmp.Or(format.TimeField, eventjson.ProtonTimeKey)] && options.SendingDelay == 0:
-		missing = format.NoTime()
-	case !has[eventjson.TypeKey] && !has[cmp.Or(format.TypeField, eventjson.ProtonTypeKey)] && format.Type == "":
-		missing = format.NoType()
-	default:
-		return nil
-	}
-	return fmt.Errorf("%w (the columns are %.300q)", missing, strings.Join(names, ", "))
-}
-
-func withoutPlace(err error) error {
 	if parse, ok := errors.AsType[*csv.ParseError](err); ok {
-		return fmt.Errorf("invalid CSV: %w", parse.Err)
+		return nil, fmt.Errorf("invalid CSV: %w", parse.Err)
 	}
-	return err
+	return cells, err
+}
+
+// csvTable is delimited text under a header. A row becomes members that are strings.
+type csvTable struct {
+	*heading
+	typeColumn int
+	feed       rowFeed
+	parser     *csv.Reader
+	members    []eventjson.Member
+	values     []byte
+}
+
+func (p *parser) openTable(h *heading, lines *lineReader, above []*heading) *csvTable {
+	if len(above) > 1 || len(above) == 1 && !bytes.HasPrefix(above[0].text, []byte("sep=")) {
+		p.options.note("", "%s: line %d is the header, and what is above it is left out", p.name, h.number)
+	}
+	p.dialect = dialect{textual: true, loose: true, semicolons: h.delimiter == ';'}
+	t := &csvTable{heading: h, typeColumn: -1, feed: rowFeed{lines: lines}}
+	if p.options.Type == "" || p.options.TypeField != "" {
+		t.typeColumn = p.typeColumn(h)
+	}
+	t.parser = t.newParser(&t.feed)
+	return t
 }
 
 func (t *csvTable) next() (object, error) {
@@ -109,44 +69,48 @@ func (t *csvTable) next() (object, error) {
 		if err := t.feed.startRow(); err != nil {
 			return object{}, err
 		}
-		number := t.feed.row[0].number
+		first := t.feed.row[0]
+		if bytes.Equal(first.text, t.text) { // files that were joined keep their headers
+			continue
+		}
 		cells, err := t.parser.Read()
-		if err == nil && !slices.ContainsFunc(cells, filled) {
+		if cells, err = t.mend(first.text, cells, err); err == nil && !slices.ContainsFunc(cells, filled) {
 			continue
 		}
 		if err == nil {
 			err = t.convert(cells)
 		}
 		if err == nil {
-			return object{json: t.json, line: number}, nil
+			return object{members: t.members, text: t.feed.text[:len(t.feed.text)-1], line: first.number}, nil
 		}
 		// A stray quote may have drawn good rows into this one, so only its first line is given up.
 		t.feed.lines.unread(t.feed.row[1:]...)
 		t.parser = t.newParser(&t.feed)
-		return object{line: number, rejected: withoutPlace(err)}, nil
+		return object{text: first.text, line: first.number, rejected: err}, nil
 	}
 }
 
 func filled(cell string) bool { return strings.TrimSpace(cell) != "" }
 
 func (t *csvTable) convert(cells []string) error {
-	if len(cells) != len(t.keys) {
-		return fmt.Errorf("the row has %d cells, but the header has %d", len(cells), len(t.keys))
+	if len(cells) != len(t.columns) {
+		return fmt.Errorf("the row has %d cells, but the header has %d", len(cells), len(t.columns))
 	}
-	t.json = append(t.json[:0], '{')
+	t.members, t.values = append(t.members[:0], t.columns...), t.values[:0]
 	for i, cell := range cells {
-		if cell == "" || t.keys[i] == nil {
+		if i == t.typeColumn {
+			cell = strings.TrimSpace(cell)
+		}
+		if cell == "" || t.columns[i].Key == "" {
 			continue
 		}
 		if !utf8.ValidString(cell) {
-			return errEncoding
+			return eventjson.ErrEncoding
 		}
-		if len(t.json) > 1 {
-			t.json = append(t.json, ',')
-		}
-		t.json = eventjson.AppendString(append(t.json, t.keys[i]...), cell)
+		start := len(t.values)
+		t.values = eventjson.AppendString(t.values, cell)
+		t.members[i].Value = t.values[start:]
 	}
-	t.json = append(t.json, '}')
 	return nil
 }
 

@@ -1,34 +1,108 @@
 package connector
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
+	"insitu/internal/avroin"
 	"insitu/internal/eventjson"
 	"insitu/internal/protonfile"
 )
 
-// objects is a file format. It yields each record as a JSON object.
+// objects is a file format.
 type objects interface {
 	// next returns a record, or io.EOF. Any other error ends the input.
 	next() (object, error)
 }
 
+// object is a record, and is valid until the next one.
 type object struct {
-	json     []byte // valid until the next call; not yet checked
-	line     int
-	rejected error     // instead of json
-	producer *producer // whose settings it was read with
+	// One of these three is set.
+	json     []byte // not yet checked
+	members  []eventjson.Member
+	rejected error
+
+	text       []byte // as it was written
+	line, item int
+	name       string    // that the format gives its type
+	producer   *producer // whose settings it was read with
 }
 
-// maxBadLeadingLines is how far JSON Lines are looked for in an input that begins with something else.
-const maxBadLeadingLines = 10
+// dialect is what a format says about the values of all its records.
+type dialect struct {
+	textual bool // all values are text
+	loose   bool // names may differ in case and spacing from the declared ones
+	// elements, as XML has them, do not tell one value from an array of one.
+	elements bool
+	// semicolons are a sign of decimal commas, so 1.234 cannot be taken at its face.
+	semicolons bool
+	instants   bool   // the time field is known to be in milliseconds
+	advice     string // for when no record has a time
+}
 
-// detectFormat tells the format from the first lines, and from the producers of a Proton network.
-func detectFormat(lines *lineReader, input Input, options *Options) (objects, error) {
+// detectFormat tells the format from how the input begins, and from the producers of a Proton network.
+func (p *parser) detectFormat() (objects, error) {
+	in, err := unpack(p.raw)
+	if err != nil {
+		return nil, err
+	}
+	if beginsWith(in, avroin.Magic) {
+		return p.openAvro(in)
+	}
+	in, converted := decode(in, p.options.Encoding)
+	own, others, err := producersFor(p.origin, p.options.Program)
+	if err != nil {
+		return nil, err
+	}
+	switch opening := openingOf(in); {
+	case opening == "[{" || opening == "[]" || opening == "{\n\"":
+		return withProtonJSON(&jsonValues{in: in, line: 1}, own, others), nil
+	case own == nil && xmlOpening.MatchString(opening):
+		return p.openXML(in, converted), nil
+	}
+	return p.detectLines(newLineReader(in), own, others)
+}
+
+var xmlOpening = regexp.MustCompile(`^<[?!A-Za-z_]`)
+
+// openingOf returns the first character that is no space and, if that opens something, the second.
+// A line break after a brace is kept, since it tells an indented object from JSON Lines.
+func openingOf(in *bufio.Reader) (opening string) {
+	const reach = 4096
+	for i := range reach {
+		start, err := in.Peek(i + 1)
+		if err != nil {
+			break
+		}
+		switch c := string(start[i:]); {
+		case c == "\n" && opening == "{":
+			opening += c
+		case strings.Contains(" \t\r\n", c):
+		case opening == "" && strings.Contains("[{<", c):
+			opening = c
+		default:
+			return opening + c
+		}
+	}
+	return opening
+}
+
+// withProtonJSON has a producer's dateFormat apply to JSON, if there is such a producer.
+func withProtonJSON(values objects, own *producer, others []*producer) objects {
+	for _, p := range append([]*producer{own}, others...) {
+		if p != nil && p.format.Formatter == protonfile.JSON {
+			return &protonLines{lines: values, format: p.format, producer: p}
+		}
+	}
+	return values
+}
+
+func (p *parser) detectLines(lines *lineReader, own *producer, others []*producer) (objects, error) {
 	first, err := lines.nextFilled()
 	if errors.Is(err, io.EOF) {
 		return jsonLines{lines}, nil
@@ -36,74 +110,41 @@ func detectFormat(lines *lineReader, input Input, options *Options) (objects, er
 		return nil, err
 	}
 	first = first.clone()
+	lines.unread(first)
 	start := bytes.TrimSpace(first.text)
-	isJSON := bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("{\x00"))
-	own, others, err := producersFor(input, options.Program)
-	if err != nil {
-		return nil, err
+	if bytes.HasPrefix(start, []byte("{")) && !bytes.HasPrefix(start, []byte("{\x00")) {
+		return withProtonJSON(jsonLines{lines}, own, others), nil
 	}
-	proton := func(format *protonfile.Format, p *producer) (objects, error) {
-		lines.unread(first)
-		return &protonLines{lines: jsonLines{lines}, format: format, producer: p}, nil
+	proton := func(format *protonfile.Format, from *producer) (objects, error) {
+		p.dialect.textual = format.Formatter != protonfile.JSON
+		return &protonLines{lines: jsonLines{lines}, format: format, producer: from}, nil
 	}
-	if own != nil && (!isJSON || own.format.Formatter == protonfile.JSON) {
+	fitting := func(formatters ...string) int {
+		return slices.IndexFunc(others, func(other *producer) bool {
+			return slices.Contains(formatters, other.format.Formatter) && other.format.Fits(first.text)
+		})
+	}
+	if own != nil {
 		return proton(own.format, own)
 	}
-	fitting := func(formatters ...string) *producer {
-		for _, p := range others {
-			if slices.Contains(formatters, p.format.Formatter) && (isJSON || p.format.Fits(first.text)) {
-				return p
-			}
-		}
-		return nil
+	if i := fitting(protonfile.Tag); i >= 0 {
+		return proton(others[i].format, others[i])
 	}
-	if isJSON {
-		if p := fitting(protonfile.JSON); p != nil {
-			return proton(p.format, p)
-		}
-		lines.unread(first)
-		return jsonLines{lines}, nil
-	}
-	if p := fitting(protonfile.Tag); p != nil {
-		return proton(p.format, p)
-	}
-	if tags := protonfile.Default(options.Program); tags.Fits(first.text) {
+	if tags := protonfile.Default(p.options.Program); tags.Fits(first.text) {
 		return proton(tags, nil)
 	}
-	table, problem := newCSV(first, lines, options)
-	if problem == nil {
-		return table, nil
-	}
-	if p := fitting(protonfile.CSV, protonfile.MultiCSV); p != nil {
-		return proton(p.format, p)
-	}
-	if string(start) != "[" && leadsToJSON(first, lines) {
-		return jsonLines{lines}, nil
+	if i := fitting(protonfile.CSV, protonfile.MultiCSV); i >= 0 && p.checkHeading(p.headingOf(first)) != nil {
+		return proton(others[i].format, others[i])
 	}
 	for _, other := range unreadFormats {
-		if other.start.Match(start) {
-			return nil, errors.New(other.advice)
+		if other.start.Match(first.text) {
+			return p.findTable(lines, errors.New(other.advice))
 		}
 	}
-	return nil, problem
+	return p.findTable(lines, nil)
 }
 
-// leadsToJSON reports whether one of the next lines is an object, and leaves them all unread.
-func leadsToJSON(first line, lines *lineReader) bool {
-	seen := []line{first}
-	defer func() { lines.unread(seen...) }()
-	for range maxBadLeadingLines {
-		l, err := lines.nextFilled()
-		if err != nil {
-			break
-		}
-		seen = append(seen, l.clone())
-		if bytes.HasPrefix(l.text, []byte("{")) && bytes.HasSuffix(l.text, []byte("}")) {
-			return true
-		}
-	}
-	return false
-}
+const formatsRead = "give JSON, CSV, Avro or XML, plain or gzip"
 
 // unreadFormats are recognised only to say what is wrong.
 var unreadFormats = []struct {
@@ -111,9 +152,11 @@ var unreadFormats = []struct {
 	advice string
 }{
 	{regexp.MustCompile(`^PK\x03\x04`), "this is a zip archive or a workbook: unpack it, or save the sheet as CSV"},
-	{regexp.MustCompile(`[\x00-\x08]`), "this is not text in UTF-8, nor in UTF-16 with a byte order mark: give JSON Lines or CSV, plain or gzip"},
-	{regexp.MustCompile(`^\[`), "this is a JSON array: put one object on each line, for example with jq -c '.[]'"},
-	{regexp.MustCompile(`^<`), "this is XML or HTML: give JSON Lines or CSV"},
+	{regexp.MustCompile(`^PAR1`), "this is Parquet: " + formatsRead},
+	{regexp.MustCompile(`^(?:BZh\d1AY|.7zXZ|\(./.)`), "this is packed with bzip2, xz or zstd: unpack it, or pack it with gzip"},
+	{regexp.MustCompile(`^(?:[ -~]\x00){2}|^(?:\x00[ -~]){2}`), "this is UTF-16 without a byte order mark: give --encoding utf-16le or --encoding utf-16be"},
+	{regexp.MustCompile(`[\x00-\x08]`), "this is not text: " + formatsRead},
+	{regexp.MustCompile(`^\s*\[(?:\s*$|\s*[\["\d])`), "this JSON array holds something other than objects: an event is an object"},
 }
 
 // jsonLines is one object to a line.
@@ -122,7 +165,7 @@ type jsonLines struct{ lines *lineReader }
 func (j jsonLines) next() (object, error) {
 	l, err := j.lines.nextFilled()
 	if l.tooLong {
-		return object{line: l.number, rejected: eventjson.ErrTooLong}, nil
+		return object{text: l.text, line: l.number, rejected: eventjson.ErrTooLong}, nil
 	}
-	return object{json: l.text, line: l.number}, err
+	return object{json: l.text, text: l.text, line: l.number}, err
 }

@@ -1,14 +1,16 @@
 // Package connector reads event files and pipes, and merges them into one order.
 //
-// An input is opened as text (text.go), a format turns its lines into JSON
-// objects (format.go), and those get their type and time (source.go, pace.go).
-// Files are then sorted (sort.go), and merged with the pipes (merge.go).
+// An input is unpacked (unpack.go), and a format splits it into records
+// (format.go). Those get their type and time (parser.go, times.go, pace.go), and
+// are respelt to fit the declared types (conform.go), so that any decoder reads
+// them alike. Files are then sorted (sort.go), and merged with the pipes (merge.go).
 package connector
 
 import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -25,7 +27,7 @@ const Stdin = "-"
 // maxSiteName leaves room for two site names in the name of a Kafka topic.
 const maxSiteName = 64
 
-// Input is a file or pipe of one site's events.
+// Input is a file, folder or pipe of one site's events.
 type Input struct {
 	Site, Path string
 	// Producer is set if the input is started as that producer of Options.Program: paced and filtered by it.
@@ -38,6 +40,12 @@ func (in Input) name() string {
 		return "stdin"
 	}
 	return in.Path
+}
+
+// stem returns the file's name without its folder and extensions.
+func (in Input) stem() string {
+	stem, _, _ := strings.Cut(filepath.Base(in.name()), ".")
+	return stem
 }
 
 // Format says where records that lack @type or @time keep them.

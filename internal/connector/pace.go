@@ -2,7 +2,6 @@ package connector
 
 import (
 	"errors"
-	"strconv"
 
 	"insitu/internal/engine"
 	"insitu/internal/event"
@@ -20,9 +19,11 @@ type pace struct {
 	previous int64
 }
 
-// normalise returns a record with its type and time, and whether it is the first, and comes after start-up.
-func (p *parser) normalise(o object) (json []byte, header eventjson.Header, waited bool, err error) {
-	json, header, err = p.options.Normalise(p.space, o.json)
+// header returns a record's type and time, and whether it is the first, and comes after start-up.
+func (p *parser) header(o *object, found *eventjson.Found) (header eventjson.Header, waited bool, err error) {
+	if header.Time, err = p.timeOf(found); err == nil {
+		header.Type, err = p.typeOf(found)
+	}
 	pace := &p.pace
 	switch wait, delay, spaced := p.spacing(o); {
 	case pace.startUp == nil:
@@ -31,23 +32,30 @@ func (p *parser) normalise(o object) (json []byte, header eventjson.Header, wait
 		if !pace.started {
 			at, waited = pace.startUp()+wait, wait > 0
 		}
-		json, header, err = p.options.NormaliseAt(p.space, o.json, at)
-	case errors.Is(err, eventjson.ErrNoTime) && p.options.TimeField == "" && hasProtonType(o.json):
+		header, err = p.eventAt(found, at)
+	case errors.Is(err, eventjson.ErrNoTime) && p.options.TimeField == "" && found.IsProtons():
 		err = errNoProtonTime
 	case err == nil && pace.timed && header.Type != "":
 		if !pace.started {
 			pace.shift = pace.startUp() - header.Time
 		}
-		json, header, err = p.options.NormaliseAt(p.space, o.json, header.Time+pace.shift)
+		header, err = p.eventAt(found, header.Time+pace.shift)
 	}
 	if err == nil && (header.Type != "" || !pace.timed) {
 		pace.started, pace.previous = true, header.Time
 	}
-	return json, header, waited, err
+	return header, waited, err
+}
+
+func (p *parser) eventAt(found *eventjson.Found, time int64) (header eventjson.Header, err error) {
+	if header, err = p.format.EventAt(found, time); errors.Is(err, eventjson.ErrNoType) {
+		header.Type, err = p.typeOf(found)
+	}
+	return header, err
 }
 
 // spacing returns the pause before a first record that has no time, and that before a later one.
-func (p *parser) spacing(o object) (wait, delay int64, spaced bool) {
+func (p *parser) spacing(o *object) (wait, delay int64, spaced bool) {
 	if p.options.SendingDelay > 0 {
 		return 0, p.options.SendingDelay.Milliseconds(), true
 	}
@@ -57,17 +65,10 @@ func (p *parser) spacing(o object) (wait, delay int64, spaced bool) {
 	return 0, 0, false
 }
 
-func hasProtonType(record []byte) bool {
-	named := eventjson.Format{TypeField: eventjson.ProtonTypeKey}
-	own := eventjson.Format{TypeField: eventjson.TypeKey}
-	_, _, byName := named.NormaliseAt(nil, record, 0)
-	_, _, byType := own.NormaliseAt(nil, record, 0)
-	return byName == nil && byType != nil
-}
-
 func (p *parser) startUpLine(line int) entry {
-	at := p.pace.startUp()
-	return p.keep(object{json: []byte(`{"` + eventjson.TimeKey + `":` + strconv.FormatInt(at, 10) + `}`), line: line}, eventjson.Header{Time: at})
+	clock := eventjson.Header{Time: p.pace.startUp()}
+	json, _ := eventjson.Join(nil, clock, nil)
+	return p.keep(&object{line: line}, json, clock)
 }
 
 // filterOut returns the test of a started producer's filterOutEvents, or nil.

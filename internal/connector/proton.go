@@ -80,7 +80,7 @@ func producersFor(input Input, program *ir.Program) (own *producer, others []*pr
 
 // protonLines is a file in one of Proton's formats.
 type protonLines struct {
-	lines    jsonLines
+	lines    objects
 	format   *protonfile.Format
 	producer *producer // nil for tags that no producer describes
 	json     []byte
@@ -97,7 +97,8 @@ func (p *protonLines) next() (object, error) {
 		case errors.Is(err, protonfile.ErrForeign):
 			return o, nil
 		default:
-			return object{json: p.json, line: o.line, rejected: err, producer: p.producer}, nil
+			o.json, o.rejected, o.producer = p.json, err, p.producer
+			return o, nil
 		}
 	}
 }

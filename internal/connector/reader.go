@@ -11,9 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
-
-	"insitu/internal/ir"
 )
 
 // Record is an event or a clock line.
@@ -23,25 +20,8 @@ type Record struct {
 	Time int64
 	Data []byte // a JSON object with @type and @time, which is never modified
 	File string
-	Line int
-}
-
-// Options are the settings of a Reader. The callbacks may be nil, and are called from Open and Next.
-type Options struct {
-	Format
-	// Program, if set, has its Proton producers describe the files that are in their formats.
-	Program *ir.Program
-	// SendingDelay, if set, is the time between the records of an input that have none.
-	SendingDelay time.Duration
-	Stdin        io.Reader
-	// Reject gets each record that is skipped.
-	Reject func(file string, line int, reason error)
-	// Progress gets the work done on regular files, half of which is reading them and half returning their records.
-	Progress func(read, total int64)
-	// Waiting is called before Next may have to wait for a pipe: the time to flush output.
-	Waiting func()
-	// SortBytes is the memory for sorting; zero means DefaultSortBytes.
-	SortBytes int
+	Line int // in an Avro file, the record's number
+	Item int // the record's number, if its line may hold others
 }
 
 // Reader returns the records of all inputs by time, then site name, then the order of files and lines.
@@ -49,7 +29,8 @@ type Reader struct {
 	ctx     context.Context
 	options Options
 	inputs  []Input
-	pipes   []io.Closer
+	closers []io.Closer
+	types   *declared
 	sorter  sorter
 	merger  merger
 	err     error
@@ -62,45 +43,42 @@ type Reader struct {
 
 // Open reads and sorts the regular files. Pipes are read by Next, as their lines arrive.
 func Open(ctx context.Context, inputs []Input, options Options) (*Reader, error) {
-	if options.Reject == nil {
-		options.Reject = func(string, int, error) {}
+	r, err := newReader(ctx, inputs, options)
+	if err != nil {
+		return nil, err
 	}
-	if options.Progress == nil {
-		options.Progress = func(int64, int64) {}
-	}
-	if options.Waiting == nil {
-		options.Waiting = func() {}
-	}
-	if options.Program != nil {
-		options.Zone = options.Program.Zone
-	}
-	r := &Reader{ctx: ctx, options: options, inputs: slices.Clone(inputs), regular: make([]bool, len(inputs))}
-	r.startUp = sync.OnceValue(r.findStartUp)
-	r.sorter.budget = cmp.Or(options.SortBytes, DefaultSortBytes)
-	slices.SortStableFunc(r.inputs, func(a, b Input) int { return strings.Compare(a.Site, b.Site) })
 	if err := r.open(); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
 
-func (r *Reader) open() error {
+func newReader(ctx context.Context, inputs []Input, options Options) (r *Reader, err error) {
+	options.fillIn()
+	r = &Reader{ctx: ctx, options: options, types: newDeclared(&options)}
+	if r.inputs, err = withoutFolders(inputs, &r.options); err != nil {
+		return nil, err
+	}
+	r.startUp, r.regular = sync.OnceValue(r.findStartUp), make([]bool, len(r.inputs))
+	r.sorter.budget = cmp.Or(options.SortBytes, DefaultSortBytes)
+	slices.SortStableFunc(r.inputs, func(a, b Input) int { return strings.Compare(a.Site, b.Site) })
 	// A misspelt last file should not be found only after all the others were read.
 	for i, input := range r.inputs {
 		if input.Path == Stdin {
 			continue
 		}
 		info, err := os.Stat(input.Path)
-		switch {
-		case err != nil:
-			return cannotOpen(input, err)
-		case info.IsDir():
-			return fmt.Errorf("%s is a folder: name the event files in it", input.Path)
-		case info.Mode().IsRegular():
-			r.regular[i] = true
+		if err != nil {
+			return nil, cannotOpen(input, err)
+		}
+		if r.regular[i] = info.Mode().IsRegular(); r.regular[i] {
 			r.fileBytes += info.Size()
 		}
 	}
+	return r, nil
+}
+
+func (r *Reader) open() error {
 	for i := range r.inputs {
 		add := r.addPipe
 		if r.regular[i] {
@@ -121,35 +99,57 @@ func cannotOpen(input Input, err error) error {
 	return fmt.Errorf("cannot read the events in %s: %w", input.Path, err)
 }
 
-func (r *Reader) addPipe(index int) error {
+// openInput returns a parser that must be closed.
+func (r *Reader) openInput(index int, options *Options, read func(n int)) (*parser, error) {
 	input, in := r.inputs[index], r.options.Stdin
+	p := newParser(input, options, r.types)
+	p.input, p.onTrial = index, r.regular[index]
 	if input.Path != Stdin {
 		file, err := os.Open(input.Path)
 		if err != nil {
-			return cannotOpen(input, err)
+			return nil, cannotOpen(input, err)
 		}
-		in, r.pipes = file, append(r.pipes, file)
+		in, p.file = file, file
 	} else if in == nil {
-		return errors.New("standard input (-) cannot be read here: give a file")
+		return nil, errors.New("standard input (-) cannot be read here: give a file")
 	}
-	raw := &pipeReader{ctx: r.ctx, in: in, waiting: r.options.Waiting}
-	r.merger.unread = append(r.merger.unread, &stream{parser: r.newParser(index, raw)})
-	return nil
+	if !r.regular[index] {
+		p.raw, p.live = &pipeReader{ctx: r.ctx, in: in, waiting: r.options.Waiting}, !options.untimed
+		return p, nil
+	}
+	p.raw = &fileReader{r.ctx, in, read}
+	p.conventions.reopen = func() (*parser, error) { return r.openInput(index, options.quiet(), func(int) {}) }
+	return p, nil
+}
+
+// startInput is openInput for the one reading whose records count.
+func (r *Reader) startInput(index int) (*parser, error) {
+	p, err := r.openInput(index, &r.options, func(n int) {
+		r.readBytes += int64(n)
+		r.options.Progress(min(r.readBytes, r.fileBytes), 2*r.fileBytes)
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.drops = filterOut(p.origin, &r.options)
+	p.pace = pace{startUp: r.startUp, timed: p.origin.Producer != nil && p.origin.Producer.Type == "timed"}
+	return p, nil
+}
+
+func (r *Reader) addPipe(index int) error {
+	records, err := r.startInput(index)
+	if err == nil {
+		r.merger.unread, r.closers = append(r.merger.unread, &stream{parser: records}), append(r.closers, records)
+	}
+	return err
 }
 
 func (r *Reader) addFile(index int) error {
-	input := r.inputs[index]
-	file, err := os.Open(input.Path)
+	records, err := r.startInput(index)
 	if err != nil {
-		return cannotOpen(input, err)
+		return err
 	}
-	defer file.Close()
-	raw := &fileReader{r.ctx, file, func(n int) {
-		r.readBytes += int64(n)
-		r.options.Progress(min(r.readBytes, r.fileBytes), 2*r.fileBytes)
-	}}
-	records := r.newParser(index, raw)
-	records.onTrial = true
+	defer records.Close()
 	for {
 		e, err := records.next()
 		if errors.Is(err, io.EOF) {
@@ -166,29 +166,18 @@ func (r *Reader) addFile(index int) error {
 	}
 }
 
-func (r *Reader) newParser(index int, raw io.Reader) *parser {
-	input := r.inputs[index]
-	return &parser{
-		input: index, origin: input, name: input.name(), raw: raw, options: &r.options, drops: filterOut(input, &r.options),
-		pace: pace{startUp: r.startUp, timed: input.Producer != nil && input.Producer.Type == "timed"},
-	}
-}
-
 // findStartUp returns the earliest time that a file begins with or, if none has times, the epoch.
-// Whatever is wrong with a file is reported when it is read in full.
 func (r *Reader) findStartUp() int64 {
-	quiet := r.options
-	quiet.Reject = func(string, int, error) {}
 	var firsts []int64
-	for i, input := range r.inputs {
+	for i := range r.inputs {
 		if !r.regular[i] {
 			continue
 		}
-		if file, err := os.Open(input.Path); err == nil {
-			if first, err := (&parser{origin: input, raw: file, options: &quiet, onTrial: true}).next(); err == nil {
+		if records, err := r.openInput(i, r.options.quiet(), func(int) {}); err == nil {
+			if first, err := records.next(); err == nil {
 				firsts = append(firsts, first.time)
 			}
-			_ = file.Close()
+			_ = records.Close()
 		}
 	}
 	if len(firsts) == 0 {
@@ -216,15 +205,15 @@ func (r *Reader) Next() (Record, error) {
 	}
 	r.returned++
 	input := r.inputs[e.input]
-	return Record{Site: input.Site, Type: e.typeName, Time: e.time, Data: e.data, File: input.name(), Line: e.line}, nil
+	return Record{Site: input.Site, Type: e.typeName, Time: e.time, Data: e.data, File: input.name(), Line: e.line, Item: e.item}, nil
 }
 
 // Close frees the pipes and the temporary file.
 func (r *Reader) Close() error {
 	err := r.sorter.close()
-	for _, pipe := range r.pipes {
+	for _, pipe := range r.closers {
 		err = errors.Join(err, pipe.Close())
 	}
-	r.pipes, r.err = nil, fs.ErrClosed
+	r.closers, r.err = nil, fs.ErrClosed
 	return err
 }

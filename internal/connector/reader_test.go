@@ -77,10 +77,10 @@ func TestWaysOfSavingText(t *testing.T) {
 	}
 	for _, text := range []string{"\n" + `{"@type":"A","@time":"1","x":"é😀"}` + "\n", "@type,@time,x\nA,1,é😀\n"} {
 		for _, saved := range []string{
-			text, strings.TrimSuffix(text, "\n"), text + "\n \n", strings.ReplaceAll(text, "\n", "\r\n"), "\ufeff" + text,
+			text, strings.TrimSuffix(text, "\n"), text + "\n \n", strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r"), "\ufeff" + text,
 			utf16(unicode.LittleEndian, text), utf16(unicode.BigEndian, text), zipped(text), zipped("\ufeff"+text[:9]) + zipped(text[9:]),
 		} {
-			expect(t, Format{}, saved, []string{`2 {"@type":"A","@time":"1","x":"é😀"}`})
+			expect(t, Format{}, saved, []string{`2 {"@type":"A","@time":1,"x":"é😀"}`})
 		}
 	}
 }
@@ -105,7 +105,7 @@ func TestCSV(t *testing.T) {
 		[]string{tableRow(2, 1, `,"x":"a,\"b\"\n\nc"`), tableRow(6, 2, ""), tableRow(7, 3, `,"x":" 007"`)})
 	expect(t, tableFormat, ",at,x ,\n0,1,a,\n", []string{tableRow(2, 1, `,"x":"a"`)})
 	expect(t, tableFormat, "at, x\n1, \"a\"\n", []string{tableRow(2, 1, `,"x":"a"`)})
-	expect(t, Format{}, "@type,@time\n,5\n", []string{`2 {"@time":"5"}`})
+	expect(t, Format{}, "@type,@time\n,5\n", []string{`2 {"@time":5}`})
 }
 
 func TestBadCSVRowCostsOnlyItself(t *testing.T) {
@@ -137,14 +137,16 @@ func TestUnusableFiles(t *testing.T) {
 		"kind,at\nA,1\n":              `with --time-field (the columns are "kind, at")`,
 		"@time,x\n1,1\n":              "with --type, or",
 		"@type,@time,x,x\n":           `two columns are named "x"`,
-		"@type;@time\nA;1\n":          "separated by ';'",
-		"@type,@time\rA,1\r":          "CR alone",
 		`{"at":1}`:                    "events:1: no event time",
 		`{"@time":1,"x":1}`:           "--type-field",
-		"[\n{\"@time\":1}\n]\n":       "a JSON array",
-		`[{"@time":1}]`:               "a JSON array",
-		"<events/>":                   "XML",
-		"{\x00\"\x00":                 "not text",
+		"<!DOCTYPE html><html>":       "a web page",
+		"[1, 2]":                      "other than objects",
+		"PAR1\x15\x04":                "Parquet",
+		"Calls\n\nkind;at\nA;1\nA;2":  `line 3, read as a CSV header: no event time`,
+		`{"calls":[{"@time":1}]}`:     `the items of "calls"`,
+		"<a><b><c at='1'/></b></a>":   "--xml-element",
+		"@type,@time\nA,1/2/2024":     "--time-format day-first",
+		"{\x00\"\x00":                 "--encoding utf-16le",
 		whole[:len(whole)-4]:          "cut off after line 100",
 		whole[:len(whole)-4] + "xxxx": "cannot read past line 100",
 	} {
@@ -153,7 +155,7 @@ func TestUnusableFiles(t *testing.T) {
 			t.Errorf("%q: got %v, %q; want %q", text, err, rejected, want)
 		}
 	}
-	for path, want := range map[string]string{t.TempDir(): "is a folder", "absent.csv": "cannot read the events in absent.csv"} {
+	for path, want := range map[string]string{t.TempDir(): "has no event files", "absent.csv": "cannot read the events in absent.csv"} {
 		if _, _, err := readAll(t, Options{}, Input{Site: "s", Path: path}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}

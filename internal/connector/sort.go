@@ -62,7 +62,7 @@ func (s *sorter) spill() (err error) {
 	var prefix []byte
 	for e, end := merged.next(); end == nil; e, end = merged.next() {
 		prefix = prefix[:0]
-		for _, n := range [spillNumbers]int64{e.time, int64(e.input), int64(e.line), int64(len(e.typeName)), int64(len(e.data))} {
+		for _, n := range [spillNumbers]int64{e.time, int64(e.input), int64(e.line), int64(e.item), int64(len(e.typeName)), int64(len(e.data))} {
 			prefix = binary.AppendVarint(prefix, n)
 		}
 		prefix = append(prefix, e.typeName...)
@@ -96,7 +96,7 @@ func (r *memoryRun) next() (entry, error) {
 }
 
 // spillNumbers is how many varints precede an entry's type and data on disk.
-const spillNumbers = 5
+const spillNumbers = 6
 
 type diskRun struct {
 	in    *bufio.Reader
@@ -112,7 +112,7 @@ func (r *diskRun) next() (entry, error) {
 			return entry{}, io.EOF
 		}
 	}
-	time, input, line, split, size := numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]
+	time, input, line, item, split, size := numbers[0], numbers[1], numbers[2], numbers[3], numbers[4], numbers[5]
 	kept := r.arena.take(int(split + size))
 	if err == nil {
 		_, err = io.ReadFull(r.in, kept)
@@ -120,5 +120,5 @@ func (r *diskRun) next() (entry, error) {
 	if err != nil {
 		return entry{}, fmt.Errorf("cannot read back the sorted events: %s", err.Error()) // an EOF here is no end
 	}
-	return entry{time, int(input), int(line), event.View(kept[:split]), kept[split:]}, nil
+	return entry{time, int(input), int(line), int(item), event.View(kept[:split]), kept[split:]}, nil
 }

@@ -3,14 +3,8 @@ package connector
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
-	"fmt"
 	"io"
-
-	"github.com/klauspost/compress/gzip"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"insitu/internal/eventjson"
 )
@@ -34,30 +28,22 @@ func (l line) clone() line {
 // lineReader splits text into lines, and holds at most one record's worth of a line.
 type lineReader struct {
 	in       *bufio.Reader
+	end      byte // of a line
 	count    int
 	long     []byte // gathers a line that is longer than the buffer
 	returned []line
 	err      error
 }
 
-// openText undoes gzip, and converts text with a byte order mark to plain UTF-8.
-func openText(raw io.Reader) (*lineReader, error) {
-	in := bufio.NewReaderSize(raw, bufferBytes)
-	if start, _ := in.Peek(2); string(start) == "\x1f\x8b" {
-		unzipped, err := gzip.NewReader(in)
-		if err != nil {
-			return nil, fmt.Errorf("the gzip data is damaged: %w", err)
+// newLineReader takes a lone CR as the end of a line only if the first line ends so.
+func newLineReader(in *bufio.Reader) *lineReader {
+	start, _ := in.Peek(in.Buffered())
+	if i := bytes.IndexAny(start, "\r\n"); i >= 0 {
+		if next := bytes.TrimLeft(start[i:], "\r"); len(next) > 0 && next[0] != '\n' {
+			return &lineReader{in: in, end: '\r'}
 		}
-		in = bufio.NewReaderSize(unzipped, bufferBytes)
 	}
-	start, err := in.Peek(1)
-	if err != nil {
-		return &lineReader{err: err}, nil // reported by the first read
-	}
-	if start[0] >= 0xEF { // all byte order marks begin so; other text is spared the copying
-		in = bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), bufferBytes)
-	}
-	return &lineReader{in: in}, nil
+	return &lineReader{in: in, end: '\n'}
 }
 
 // next returns a line, whose text is valid until the next call, or io.EOF.
@@ -70,7 +56,7 @@ func (r *lineReader) next() (line, error) {
 	if r.err != nil {
 		return line{}, r.err
 	}
-	text, err := r.in.ReadSlice('\n')
+	text, err := r.in.ReadSlice(r.end)
 	if errors.Is(err, bufio.ErrBufferFull) {
 		text, err = r.readLong(text)
 	}
@@ -78,7 +64,10 @@ func (r *lineReader) next() (line, error) {
 		return line{}, err
 	}
 	r.count++
-	text = bytes.TrimSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte("\r"))
+	for len(text) > 0 && (text[len(text)-1] == '\n' || text[len(text)-1] == '\r') {
+		text = text[:len(text)-1]
+	}
+	text = bytes.TrimPrefix(text, []byte("\ufeff")) // files that were joined keep their marks
 	if len(text) > eventjson.MaxRecordBytes {
 		return line{text[:bufferBytes], r.count, true}, nil
 	}
@@ -88,7 +77,7 @@ func (r *lineReader) next() (line, error) {
 func (r *lineReader) readLong(start []byte) ([]byte, error) {
 	r.long = append(r.long[:0], start...)
 	for {
-		more, err := r.in.ReadSlice('\n')
+		more, err := r.in.ReadSlice(r.end)
 		if len(r.long) <= eventjson.MaxRecordBytes+len("\r\n") {
 			r.long = append(r.long, more...)
 		}
@@ -115,49 +104,5 @@ func (r *lineReader) unread(lines ...line) {
 	}
 	if copies != nil {
 		r.returned = append(copies, r.returned...)
-	}
-}
-
-// fileReader reports its progress and stops when cancelled.
-type fileReader struct {
-	ctx  context.Context
-	in   io.Reader
-	read func(n int)
-}
-
-func (r *fileReader) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := r.in.Read(p)
-	r.read(n)
-	return n, err
-}
-
-// pipeReader can be cancelled while it waits, which a read of standard input cannot.
-type pipeReader struct {
-	ctx     context.Context
-	in      io.Reader
-	waiting func()
-	space   [bufferBytes]byte // an abandoned read must not write to the caller's buffer
-}
-
-func (r *pipeReader) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
-	}
-	r.waiting()
-	var n int
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		n, err = r.in.Read(r.space[:min(len(p), len(r.space))])
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return copy(p, r.space[:n]), err
-	case <-r.ctx.Done():
-		return 0, r.ctx.Err()
 	}
 }

@@ -1,0 +1,132 @@
+package connector
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Event files shrink some tenfold, and gzip can do no better than a thousandfold.
+const (
+	maxInflation      = 250
+	freeInflatedBytes = 1 << 30
+)
+
+var errInflated = fmt.Errorf("the gzip data unpacks to over %d GiB and %d times its size, which is the limit: if that is right, unpack it yourself",
+	freeInflatedBytes>>30, maxInflation)
+
+// unpack undoes gzip, if that is what the input is.
+func unpack(raw io.Reader) (*bufio.Reader, error) {
+	packed := &countingReader{in: raw}
+	in := bufio.NewReaderSize(packed, bufferBytes)
+	if !beginsWith(in, "\x1f\x8b") {
+		return in, packed.failure
+	}
+	unzipped, err := gzip.NewReader(in)
+	if err != nil {
+		return nil, fmt.Errorf("the gzip data is damaged: %w", err)
+	}
+	return bufio.NewReaderSize(&inflating{countingReader{in: unzipped}, packed}, bufferBytes), nil
+}
+
+// beginsWith waits for no more of a pipe than it needs to tell.
+func beginsWith(in *bufio.Reader, prefix string) bool {
+	for i := range len(prefix) {
+		if start, err := in.Peek(i + 1); err != nil || start[i] != prefix[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// countingReader repeats its first failure, since a bufio.Reader forgets one that a Peek has met.
+type countingReader struct {
+	in      io.Reader
+	count   int64
+	failure error
+}
+
+func (r *countingReader) Read(p []byte) (int, error) {
+	if r.failure != nil {
+		return 0, r.failure
+	}
+	n, err := r.in.Read(p)
+	if r.count += int64(n); !errors.Is(err, io.EOF) {
+		r.failure = err
+	}
+	return n, err
+}
+
+type inflating struct {
+	countingReader
+	packed *countingReader
+}
+
+func (r *inflating) Read(p []byte) (int, error) {
+	if r.count > max(freeInflatedBytes, maxInflation*r.packed.count) {
+		return 0, errInflated
+	}
+	return r.countingReader.Read(p)
+}
+
+// decode converts text to plain UTF-8, by its byte order mark or else by the given encoding, which may be nil.
+func decode(in *bufio.Reader, given encoding.Encoding) (out *bufio.Reader, converted bool) {
+	var fallback transform.Transformer = transform.Nop
+	if given != nil {
+		fallback = given.NewDecoder()
+	} else if start, err := in.Peek(1); err != nil || start[0] < 0xEF { // all marks begin so; other text is spared the copying
+		return in, false
+	}
+	return bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(fallback)), bufferBytes), true
+}
+
+// fileReader reports its progress and stops when cancelled.
+type fileReader struct {
+	ctx  context.Context
+	in   io.Reader
+	read func(n int)
+}
+
+func (r *fileReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := r.in.Read(p)
+	r.read(n)
+	return n, err
+}
+
+// pipeReader can be cancelled while it waits, which a read of standard input cannot.
+type pipeReader struct {
+	ctx     context.Context
+	in      io.Reader
+	waiting func()
+	space   [bufferBytes]byte // an abandoned read must not write to the caller's buffer
+}
+
+func (r *pipeReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	r.waiting()
+	var n int
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		n, err = r.in.Read(r.space[:min(len(p), len(r.space))])
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return copy(p, r.space[:n]), err
+	case <-r.ctx.Done():
+		return 0, r.ctx.Err()
+	}
+}
