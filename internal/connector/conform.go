@@ -163,9 +163,11 @@ func (c cell) markOf(n spelling.Number, shown spelling.Mark) spelling.Mark {
 
 func (c cell) date(text string) ([]byte, error) {
 	times, zone := &c.options.Times, cmp.Or(c.options.Zone, time.UTC)
-	if *times == (spelling.TimeFormat{}) { // the decoder reads these two spellings itself
-		_, isProtons := eventjson.ParseProtonDate(text, zone)
-		if isProtons && c.field.Date || zone == time.UTC && strings.IndexByte(text, '-') == len("2006") {
+	if *times == (spelling.TimeFormat{}) {
+		if millis, ok := eventjson.ParseProtonDate(text, zone); ok && c.field.Date {
+			return strconv.AppendInt(nil, millis, 10), nil
+		}
+		if zone == time.UTC && strings.IndexByte(text, '-') == len("2006") { // the decoder reads it so
 			return nil, nil
 		}
 	}

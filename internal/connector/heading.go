@@ -110,11 +110,16 @@ func (p *parser) checkHeading(h *heading) error {
 		}
 		has[column.Key] = column.Key != ""
 	}
+	options := p.options
+	noTime := p.timeColumn(h) < 0 && options.SendingDelay == 0 && (!options.untimed || options.TimeField != "")
+	noType := p.typeColumn(h) < 0 && options.Type == "" && p.fileType == ""
 	var missing error
-	switch options := p.options; {
-	case p.timeColumn(h) < 0 && options.SendingDelay == 0 && (!options.untimed || options.TimeField != ""):
+	switch {
+	case noTime && noType:
+		missing = fmt.Errorf("%w; and %w", options.NoTime(), options.NoType())
+	case noTime:
 		missing = options.NoTime()
-	case p.typeColumn(h) < 0 && options.Type == "" && p.fileType == "":
+	case noType:
 		missing = options.NoType()
 	default:
 		return nil

@@ -145,6 +145,9 @@ func (p *parser) nextObject() (o object, err error) {
 		if p.objects, err = p.detectFormat(); err != nil {
 			return object{}, p.explain(err)
 		}
+		if p.dialect.loose && p.options.Program == nil && !p.options.untimed {
+			p.options.note("", "%s: no rules are known, so names and values stay as they are written; give -q to fit them to the declared types", p.name)
+		}
 	}
 	if o, err = p.objects.next(); err != nil {
 		return object{}, p.explain(err)

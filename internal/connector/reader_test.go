@@ -134,7 +134,7 @@ func TestBadCSVRowCostsOnlyItself(t *testing.T) {
 func TestUnusableFiles(t *testing.T) {
 	whole := zipped(strings.Repeat(`{"@time":1}`+"\n", 100))
 	for text, want := range map[string]string{
-		"kind,at\nA,1\n":              `with --time-field (the columns are "kind, at")`,
+		"kind,at\nA,1\n":              `--type-field (the columns are "kind, at")`,
 		"@time,x\n1,1\n":              "with --type, or",
 		"@type,@time,x,x\n":           `two columns are named "x"`,
 		`{"at":1}`:                    "events:1: no event time",

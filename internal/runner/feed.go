@@ -102,7 +102,7 @@ func (f *feeder) add(record *connector.Record) {
 	f.next.Rank++
 	if _, err := f.decoder.Decode(record.Data, ev); err != nil {
 		ev.Schema = nil
-		f.options.Reject(record.File, record.Line, err)
+		f.options.Refuse(record, err)
 	}
 }
 

@@ -29,6 +29,8 @@ type Options struct {
 	Until      *int64 // runs the clock on to this time after the last line
 	Drain      bool   // then runs it until only recurring timers are left
 	StateLimit int
+	// ExplainSilence counts, until the first detection, what Summary.Silence tells.
+	ExplainSilence bool
 
 	// Changes are in time order. Those of one time happen one after another.
 	Changes []Change
@@ -63,7 +65,10 @@ func runFed(ctx context.Context, program *ir.Program, options Options, feed func
 		return &Summary{options: &options}, errors.New("the changes of rules are not in time order")
 	}
 	serialiseReports(&options)
-	options.Input.Program = program
+	options.Input.Program, options.Input.Later = program, nil
+	for _, next := range options.Changes {
+		options.Input.Later = append(options.Input.Later, next.Program)
+	}
 	r := newRun(program, options)
 	// Decoding costs about as much as most rules, so it gets a core of its own.
 	ctx, cancel := context.WithCancel(ctx)
@@ -101,7 +106,7 @@ func runFed(ctx context.Context, program *ir.Program, options Options, feed func
 	return &r.summary, err
 }
 
-// serialiseReports makes both callbacks safe to call, from either goroutine.
+// serialiseReports makes the callbacks safe to call, from either goroutine.
 func serialiseReports(options *Options) {
 	var mu sync.Mutex
 	reject, warn := options.Input.Reject, options.Warn
@@ -110,6 +115,13 @@ func serialiseReports(options *Options) {
 		defer mu.Unlock()
 		if reject != nil {
 			reject(file, line, reason)
+		}
+	}
+	if note := options.Input.Note; note != nil {
+		options.Input.Note = func(message string) {
+			mu.Lock()
+			defer mu.Unlock()
+			note(message)
 		}
 	}
 	options.Warn = func(message string) {
@@ -150,7 +162,7 @@ func (r *run) start(time int64) error {
 	if r.summary.Start = time; len(r.options.Changes) > 0 {
 		r.succession = newSuccession(r, r.summary.program, time)
 	} else {
-		r.engine = r.newEngine(r.summary.program, engine.Options{Detected: r.write, Faulted: r.fault})
+		r.engine = r.newEngine(r.summary.program, engine.Options{Detected: r.write, Faulted: r.fault, Born: r.countFor(r.summary.program)})
 	}
 	return r.engine.Start(time)
 }

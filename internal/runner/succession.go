@@ -84,7 +84,7 @@ func (s *succession) newVersion(number int, program *ir.Program, dormant func(*i
 			s.held = append(s.held, heldLine{d.Row.Stamp, number, slices.Clone(line)})
 		}
 	}
-	settings := engine.Options{Dormant: dormant, Detected: detected, Faulted: s.run.fault}
+	settings := engine.Options{Dormant: dormant, Detected: detected, Faulted: s.run.fault, Born: s.run.countFor(program)}
 	return &version{number: number, program: program, until: math.MaxInt64, engine: s.run.newEngine(program, settings)}
 }
 

@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"insitu/internal/eventjson"
 	"insitu/internal/ir"
@@ -26,6 +27,7 @@ type Summary struct {
 
 	program *ir.Program
 	options *Options
+	census  *census // of the last version
 	// earlierFaults are those of statements that have been replaced.
 	earlierFaults []statementFaults
 }
@@ -63,7 +65,6 @@ func (s *Summary) replaceProgram(next *ir.Program, from []*ir.Statement) {
 }
 
 // As epoch seconds these are the years 2001 to 2096, and as milliseconds five weeks of 1970.
-// Smaller times are usual in made-up events, and suspect only in a column of an export.
 const (
 	firstLikelySeconds = 1_000_000_000
 	lastLikelySeconds  = 4_000_000_000
@@ -96,7 +97,7 @@ func (s *Summary) Notes() []string {
 	if s.Lines == 0 {
 		return append(notes, "no event was read")
 	}
-	if s.End <= lastLikelySeconds && (s.Start >= firstLikelySeconds || s.Start >= 0 && s.options.Input.TimeField != "") {
+	if s.Start >= firstLikelySeconds && s.End <= lastLikelySeconds && s.options.Input.Note == nil { // or the connector has said it
 		add("the times begin at %s: a number is read as epoch milliseconds, not as epoch seconds or days", eventjson.FormatTime(s.Start))
 	}
 	if until := s.options.Until; until != nil && *until < s.End {
@@ -112,6 +113,18 @@ func (s *Summary) Notes() []string {
 		add("timers still pending when the input ended: %d; --drain or --until TIME runs the clock on", s.Pending)
 	}
 	return notes
+}
+
+// Silence returns the counts that show why nothing was detected, as lines. It is empty if something was, or no line was read.
+func (s *Summary) Silence() string {
+	if s.census == nil || s.Detections+s.Unwritten > 0 {
+		return ""
+	}
+	heading := "nothing was detected"
+	if len(s.options.Changes) > len(s.Unapplied) {
+		heading += "; these counts are of the last rules"
+	}
+	return strings.Join(append([]string{heading}, s.census.explain()...), "\n  ")
 }
 
 func times(n int64) string {

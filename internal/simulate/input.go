@@ -15,6 +15,7 @@ import (
 	"insitu/internal/connector"
 	"insitu/internal/event"
 	"insitu/internal/eventjson"
+	"insitu/internal/lang"
 	"insitu/internal/wire"
 )
 
@@ -30,7 +31,8 @@ type lines struct {
 // A place is where a record came from.
 type place struct {
 	file unique.Handle[string]
-	line int
+	// Lines and items are counted as in a connector.Record.
+	line, item int
 }
 
 // small reports whether the inputs are files that the brokers can keep in memory, even if they are compressed.
@@ -49,7 +51,19 @@ func small(inputs []connector.Input) bool {
 func (s *simulation) open(ctx context.Context, inputs []connector.Input) (l *lines, err error) {
 	l = &lines{progress: s.Input.Progress}
 	options := s.Input
-	options.Waiting = nil
+	if options.Waiting, options.NoteNames = nil, true; s.Warn != nil {
+		options.Note = func(message string) { s.Warn("insitu: " + message) }
+	}
+	for _, change := range s.Changes {
+		if len(change.Queries) == 0 {
+			continue
+		}
+		program, err := lang.Compile(change.Queries, lang.Options{Timezone: s.Timezone, Plugins: s.Plugins})
+		if err != nil {
+			return nil, err
+		}
+		options.Later = append(options.Later, program)
+	}
 	options.Progress = func(done, total int64) {
 		l.read.Store(1000 * done / max(1, total))
 		l.showProgress()
@@ -84,7 +98,7 @@ func (s *simulation) produce(ctx context.Context, lines *lines) error {
 		if err := s.steer(ctx, lines, record.Time); err != nil {
 			return err
 		}
-		if at.line = record.Line; at.file.Value() != record.File {
+		if at.line, at.item = record.Line, record.Item; at.file.Value() != record.File {
 			at.file = unique.Make(record.File)
 		}
 		site := sites[record.Site]
@@ -143,6 +157,7 @@ func (s *simulation) reject(ctx context.Context) error {
 		place
 		time   int64
 		reason string
+		text   []byte
 	}
 	var rejections []rejection
 	for _, site := range s.sites {
@@ -154,8 +169,9 @@ func (s *simulation) reject(ctx context.Context) error {
 			if letter.Origin.Offset >= int64(len(site.places)) {
 				return fmt.Errorf("site %s rejected a record that is in no file: %s", site.name, letter.Reason)
 			}
-			header, _ := eventjson.ReadHeader(append(letter.Binary, letter.Text...)) // the connector has checked it
-			rejections = append(rejections, rejection{site.places[letter.Origin.Offset], header.Time, letter.Reason})
+			text := slices.Concat(letter.Binary, []byte(letter.Text))
+			header, _ := eventjson.ReadHeader(text) // the connector has checked it
+			rejections = append(rejections, rejection{site.places[letter.Origin.Offset], header.Time, letter.Reason, text})
 			return nil
 		})
 		if err != nil {
@@ -164,7 +180,7 @@ func (s *simulation) reject(ctx context.Context) error {
 	}
 	slices.SortStableFunc(rejections, func(a, b rejection) int { return cmp.Compare(a.time, b.time) })
 	for _, r := range rejections {
-		s.Input.Reject(r.file.Value(), r.line, errors.New(r.reason))
+		s.Input.Refuse(&connector.Record{File: r.file.Value(), Line: r.line, Item: r.item, Data: r.text}, errors.New(r.reason))
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ func (q *queryFlags) register(cmd *cobra.Command) {
 }
 
 func registerTimezone(cmd *cobra.Command, zone *string) {
-	cmd.Flags().StringVar(zone, "timezone", "", "IANA `ZONE` of the rules' date methods and schedules (default UTC)")
+	cmd.Flags().StringVar(zone, "timezone", "", "IANA `ZONE` of the events' times that have no offset, and of the rules' date methods and schedules (default UTC)")
 }
 
 // compile returns the program of the query files, and their text.
@@ -48,14 +48,6 @@ func (a *app) compile(q *queryFlags) (*ir.Program, []diag.Source, error) {
 		fmt.Fprintf(a.stderr, "%s: warning: %s\n", warning.Pos, warning.Msg)
 	}
 	return program, sources, nil
-}
-
-// registerFormat adds --type, --type-field, --time-field and --sending-delay.
-func registerFormat(cmd *cobra.Command, format *connector.Options) {
-	cmd.Flags().StringVar(&format.Type, "type", "", "event type `NAME` of records that have no @type")
-	cmd.Flags().StringVar(&format.TypeField, "type-field", "", "`FIELD` or column that holds the event type")
-	cmd.Flags().StringVar(&format.TimeField, "time-field", "", "`FIELD` or column that holds the event time")
-	cmd.Flags().Var((*delayFlag)(&format.SendingDelay), "sending-delay", "give events that have no time one, each this long after the one before, such as 500ms")
 }
 
 // delayFlag is a duration of a millisecond or more.
@@ -132,6 +124,9 @@ func (r *rejections) say(line string) {
 	defer r.mu.Unlock()
 	fmt.Fprintln(r.out, line)
 }
+
+// note fits connector.Options.Note.
+func (r *rejections) note(message string) { r.say("insitu: " + message) }
 
 // finish prints the count and returns errIncomplete, if any record was rejected or any detection is unwritten.
 func (r *rejections) finish(unwritten int64) error {

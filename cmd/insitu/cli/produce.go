@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +13,11 @@ import (
 	"github.com/go-faster/jx"
 	"github.com/spf13/cobra"
 
+	"insitu/internal/config"
 	"insitu/internal/connector"
 	"insitu/internal/deployment"
 	"insitu/internal/eventjson"
+	"insitu/internal/lang"
 	"insitu/internal/progress"
 )
 
@@ -25,6 +28,8 @@ type production struct {
 	timeout    *time.Duration
 	input      connector.Options
 	query      queryFlags
+	throttle   connector.Throttle
+	fellBehind bool
 }
 
 func (a *app) produceCommand() *cobra.Command {
@@ -34,14 +39,20 @@ func (a *app) produceCommand() *cobra.Command {
 		Short: "Write event files to a site's input topic",
 		Long: `Write event files, or standard input (-), to a site's input topic in time order.
 
-If the first event is already behind the site's clock, nothing is written.`,
+Files are read as run reads them, to fit the types that -q declares or else those
+of the deployment's rules. If the first event is already behind the site's clock,
+nothing is written.`,
 		Example: `  insitu produce -c insitu.yaml --site north north.jsonl
-  insitu produce -c insitu.yaml --site north --now --type Call --time-field start calls.csv.gz`,
+  insitu produce -c insitu.yaml --site north --now --type Call --time-field start calls.csv.gz
+  insitu produce -c insitu.yaml --site north --now --speed 1 north.jsonl`,
 	}
 	cmd.Flags().StringVar(&p.site, "site", "", "`NAME` of the site")
 	cmd.Flags().BoolVar(&p.now, "now", false, "shift every @time by the same amount, so that the first event happens now")
 	cmd.Flags().BoolVar(&p.force, "force", false, "write events that are behind the clock, to be dead-lettered if they are late")
-	cmd.Flags().StringArrayVarP(&p.query.paths, "query", "q", nil, "Proton network `FILE` whose producers say how the events are written")
+	cmd.Flags().StringArrayVarP(&p.query.paths, "query", "q", nil, "query `FILE` whose types and producers say how the events are written (default the deployment's rules)")
+	cmd.Flags().StringVar(&p.query.timezone, "timezone", "", "IANA `ZONE` of the events' times that have no offset (default the deployment's)")
+	cmd.Flags().Func("speed", "keep the gaps between the events' times, `N` times as fast: 1 is real time", positive(&p.throttle.Speed))
+	cmd.Flags().Func("rate", "write at most `N` records a second", positive(&p.throttle.Rate))
 	registerFormat(cmd, &p.input)
 	p.timeout = registerTimeout(cmd, time.Minute)
 	return configured(cmd, commandLog(a.stderr, slog.LevelWarn), func(ctx context.Context, d *deployment.Deployment, args []string) error {
@@ -51,11 +62,8 @@ If the first event is already behind the site's clock, nothing is written.`,
 		if len(args) == 0 {
 			return errors.New("no events: name one or more files, or - for standard input")
 		}
-		var err error
-		if p.input.Zone, p.query.timezone = d.Config.Zone(), d.Config.Timezone; len(p.query.paths) > 0 {
-			if p.input.Program, _, err = a.compile(&p.query); err != nil {
-				return err
-			}
+		if err := a.learnRules(ctx, d, &p); err != nil {
+			return err
 		}
 		var inputs []connector.Input
 		for _, path := range args {
@@ -64,6 +72,7 @@ If the first event is already behind the site's clock, nothing is written.`,
 		bar := progress.New(a.stderr, "producing")
 		rejected := rejections{out: bar.Above(a.stderr)}
 		p.input.Stdin, p.input.Reject, p.input.Progress = a.stdin, rejected.add, bar.Set
+		p.input.Note, p.input.NoteNames = rejected.note, true
 		written, err := p.run(ctx, d, inputs)
 		if bar.Clear(); err != nil {
 			return err
@@ -71,6 +80,39 @@ If the first event is already behind the site's clock, nothing is written.`,
 		fmt.Fprintf(a.stderr, "insitu: wrote %s to %s\n", counted(written, "record"), d.Names.Input(p.site))
 		return rejected.finish(0)
 	})
+}
+
+func positive(into *float64) func(string) error {
+	return func(text string) (err error) {
+		if *into, err = strconv.ParseFloat(text, 64); err != nil || !(*into > 0) {
+			return errors.New("give a number above 0")
+		}
+		return nil
+	}
+}
+
+// rulesPatience bounds the search for the deployment's rules, since a site takes events while others are cut off.
+const rulesPatience = 5 * time.Second
+
+// learnRules sets the zone, and the program whose types the files are to fit, if there is one.
+func (a *app) learnRules(ctx context.Context, d *deployment.Deployment, p *production) (err error) {
+	p.query.timezone = cmp.Or(p.query.timezone, d.Config.Timezone)
+	options := lang.Options{Timezone: p.query.timezone, Plugins: a.plugins}
+	noRules, err := lang.Compile(nil, options)
+	if err != nil {
+		return err
+	}
+	if p.input.Zone = noRules.Zone; len(p.query.paths) > 0 {
+		p.input.Program, _, err = a.compile(&p.query)
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(*p.timeout, rulesPatience))
+	defer cancel()
+	// Without them, the connector says so of each file that might need them.
+	if versions, _ := d.FindLedger(ctx); versions != nil {
+		p.input.Program, _ = lang.Compile(versions.Live().Sources(), options)
+	}
+	return nil
 }
 
 func (p *production) run(ctx context.Context, d *deployment.Deployment, inputs []connector.Input) (written int, err error) {
@@ -94,9 +136,12 @@ func (p *production) run(ctx context.Context, d *deployment.Deployment, inputs [
 	defer producer.Close()
 	shift, err := p.shift(bounded, d, record)
 	for ; err == nil; record, err = reader.Next() {
+		if err := p.pace(ctx, d, record.Time+shift); err != nil {
+			return written, err
+		}
 		switch err := producer.Write(ctx, shifted(record, shift)); {
 		case errors.Is(err, deployment.ErrTooLarge):
-			p.input.Reject(record.File, record.Line, err)
+			p.input.Refuse(&record, err)
 		case err != nil:
 			return written, err
 		default:
@@ -107,6 +152,19 @@ func (p *production) run(ctx context.Context, d *deployment.Deployment, inputs [
 		return written, failure
 	}
 	return written, err
+}
+
+// pace waits for a record's turn, and says so if the waiting makes records late.
+func (p *production) pace(ctx context.Context, d *deployment.Deployment, eventTime int64) error {
+	if p.throttle.Speed == 0 && p.throttle.Rate == 0 {
+		return nil
+	}
+	err := p.throttle.Wait(ctx, eventTime)
+	if !p.fellBehind && !p.force && d.Config.Clock == config.WallClock && time.Since(time.UnixMilli(eventTime)) > d.Config.Lateness {
+		p.fellBehind = true
+		p.input.Note("the events have fallen behind the wall clock by more than the lateness, and may be dead-lettered: send them faster, or set clock: event")
+	}
+	return err
 }
 
 // shift returns what to add to every time, or why the first record would be late.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"insitu/internal/connector"
 	"insitu/internal/engine"
+	"insitu/internal/ir"
 	"insitu/internal/progress"
 	"insitu/internal/runner"
 )
@@ -19,24 +21,27 @@ func (a *app) runCommand() *cobra.Command {
 	var until timeFlag
 	var adapters adaptersFlag
 	var changes changeFlags
-	var options runner.Options
+	var form outputFlag
+	options := runner.Options{ExplainSilence: true}
 	cmd := &cobra.Command{
 		Use:   "run -q QUERY [SITE=]EVENTS...",
 		Short: "Run rules over event files in one engine, without Kafka",
-		Long: `Run rules over event files in one engine, and print the detections as JSON Lines.
+		Long: `Run rules over event files in one engine, and print the detections.
 
-EVENTS are JSON Lines, CSV or Proton's formats, plain or gzip. Files may be in any
-order. Standard input (-) and pipes must be in time order, and are read as their
-lines arrive. Time starts at the earliest line and ends at the latest.`,
+EVENTS are files or folders of JSON Lines, JSON arrays, CSV, TSV, Avro, XML or
+Proton's formats, plain or gzip. Files may be in any order. Standard input (-) and
+pipes must be in time order, and are read as their lines arrive. Time starts at the
+earliest line and ends at the latest.`,
 		Example: `  insitu run -q rules.epl events.jsonl
   insitu run -q rules.epl --type Call --time-field start north=north.csv.gz south=south.csv.gz
+  insitu run -q rules.epl --time-field at --time-format day-first --timezone Europe/Paris --format table exports/
   insitu run -q unpaid.epl --drain orders.jsonl
   insitu run -q rules.epl --apply 2015-01-01T12:00:00Z=stricter.epl events.jsonl
   insitu run -q network.json --adapters --drain
   tail -f events.jsonl | insitu run -q rules.epl -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Until = until.optional()
-			return a.runFiles(cmd.Context(), &query, &changes, &adapters, args, options)
+			return a.runFiles(cmd.Context(), &query, &changes, &adapters, form, args, options)
 		},
 	}
 	query.register(cmd)
@@ -44,12 +49,13 @@ lines arrive. Time starts at the earliest line and ends at the latest.`,
 	adapters.register(cmd)
 	registerFormat(cmd, &options.Input)
 	registerUntil(cmd, &until)
+	cmd.Flags().Var(&form, "format", "print the detections as jsonl, csv or table (default jsonl)")
 	cmd.Flags().BoolVar(&options.Drain, "drain", false, "after the last line, run the clock until only recurring timers are left")
 	cmd.Flags().IntVar(&options.StateLimit, "state-limit", engine.DefaultStateLimit, "the most events and partial matches that one statement may keep, as a number `N`")
 	return cmd
 }
 
-func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFlags, adapters *adaptersFlag, args []string, options runner.Options) error {
+func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFlags, adapters *adaptersFlag, form outputFlag, args []string, options runner.Options) error {
 	if options.StateLimit < 1 {
 		return fmt.Errorf("--state-limit is %d, but must be at least 1", options.StateLimit)
 	}
@@ -65,9 +71,11 @@ func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFl
 		return err
 	}
 	options.DrainLimit = changes.drainMillis()
+	programs := []*ir.Program{program}
 	for _, next := range applied {
 		if next.Program != nil { // one engine has no use for a network
 			options.Changes = append(options.Changes, runner.Change{At: next.At, Program: next.Program, Warm: changes.warm})
+			programs = append(programs, next.Program)
 		}
 	}
 	inputs, err := connector.ParseInputs(args)
@@ -77,13 +85,17 @@ func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFl
 	bar := progress.New(a.stderr, "running")
 	rejected := rejections{out: bar.Above(a.stderr)}
 	options.Warn = func(message string) { fmt.Fprintln(rejected.out, message) }
-	options.Input.Stdin, options.Input.Reject, options.Input.Progress = a.stdin, rejected.add, bar.Set
+	options.Input.Stdin, options.Input.Reject, options.Input.Note, options.Input.Progress = a.stdin, rejected.add, rejected.note, bar.Set
+	detections, finish := form.writer(bar.Above(a.stdout), programs, connector.Live(inputs))
 	summary := &runner.Summary{}
-	err = adapters.run(program, inputs, bar.Above(a.stdout), rejected.out, func(inputs []connector.Input, output io.Writer) (err error) {
+	err = adapters.run(program, inputs, detections, rejected.out, func(inputs []connector.Input, output io.Writer) (err error) {
 		options.Output = output
 		summary, err = runner.Run(ctx, program, inputs, options)
 		return err
 	})
+	if err == nil || summary.Detections > 0 {
+		err = cmp.Or(err, finish())
+	}
 	summary.Unwritten += adapters.unwritten
 	bar.Clear()
 	if err == nil || summary.Lines > 0 {
@@ -93,6 +105,9 @@ func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFl
 	}
 	if err != nil {
 		return err
+	}
+	if silence := summary.Silence(); silence != "" {
+		rejected.note(silence)
 	}
 	return rejected.finish(summary.Unwritten)
 }

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"insitu/internal/connector"
+	"insitu/internal/infer"
+	"insitu/internal/progress"
+	"insitu/internal/spelling"
+)
+
+func (a *app) schemaCommand() *cobra.Command {
+	var input connector.Options
+	cmd := &cobra.Command{
+		Use:   "schema EVENTS...",
+		Short: "Print the create schema statements that fit event files",
+		Long: `Read event files to their end, and print a create schema statement for each type
+in them. Records that give no type are named after their file.`,
+		Example: `  insitu schema calls.csv > types.epl
+  insitu schema --type-field event exports/`,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.printSchemas(cmd.Context(), args, input) },
+	}
+	registerFormat(cmd, &input)
+	_ = cmd.Flags().MarkHidden("sending-delay") // it changes no type
+	return cmd
+}
+
+func (a *app) printSchemas(ctx context.Context, args []string, input connector.Options) error {
+	if len(args) == 0 {
+		return errors.New("no events: name one or more files, or - for standard input")
+	}
+	inputs, err := connector.ParseInputs(args)
+	if err != nil {
+		return err
+	}
+	bar := progress.New(a.stderr, "reading")
+	rejected := rejections{out: bar.Above(a.stderr)}
+	input.Stdin, input.Reject, input.Note = a.stdin, rejected.add, rejected.note
+	input.Progress = func(done, total int64) { bar.Set(2*done, total) } // nothing is sorted, so reading is all
+	types := infer.Types{Times: input.Times}
+	var first connector.Specimen
+	err = connector.Scan(ctx, inputs, input, func(s *connector.Specimen) error {
+		if first.Type == "" {
+			first = connector.Specimen{Type: strings.Clone(s.Type), NamedByFile: s.NamedByFile, Timed: s.Timed}
+		}
+		return types.Add(s.Type, s.Data, s.Textual)
+	})
+	if bar.Clear(); err != nil {
+		return err
+	}
+	if first.Type == "" {
+		return errors.New("no event was read, so there is nothing to declare")
+	}
+	if _, err := io.WriteString(a.stdout, types.EPL()); err != nil {
+		return fmt.Errorf("cannot write the schemas: %w", err)
+	}
+	for _, hint := range flagHints(&types, &first) {
+		rejected.note(hint)
+	}
+	return rejected.finish(0)
+}
+
+// flagHints names the flags that run would need for records like the first.
+func flagHints(types *infer.Types, first *connector.Specimen) (hints []string) {
+	if first.NamedByFile {
+		hint := fmt.Sprintf("the type is named after the file; to run rules, give --type %s", first.Type)
+		fields := types.Fields(first.Type)
+		if i := slices.IndexFunc(fields, soundsLikeType); i >= 0 {
+			hint += fmt.Sprintf(", or, if %q holds the type, give --type-field %s here and there", fields[i], shellWord(fields[i]))
+		}
+		hints = append(hints, hint)
+	}
+	switch times := types.TimeFields(first.Type); {
+	case first.Timed:
+	case len(times) == 1:
+		hints = append(hints, "to run rules, name the field that holds the time, probably with --time-field "+shellWord(times[0]))
+	case len(times) > 1:
+		hints = append(hints, fmt.Sprintf("to run rules, name the field that holds the time with --time-field: one of %q", strings.Join(times, ", ")))
+	default:
+		hints = append(hints, "no field looks like a time; to run rules, give --time-field with --time-format, or --sending-delay")
+	}
+	return hints
+}
+
+func soundsLikeType(field string) bool {
+	return slices.Contains([]string{"type", "event", "eventtype", "eventname", "kind"}, spelling.Fold(field))
+}
+
+var plainWord = regexp.MustCompile(`^[\pL\d_.-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return fmt.Sprintf("%q", text)
+}
