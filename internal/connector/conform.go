@@ -171,7 +171,9 @@ func (c cell) date(text string) ([]byte, error) {
 			return nil, nil
 		}
 	}
-	millis, err := times.Date(text, zone)
+	format := *times
+	format.Order = cmp.Or(format.Order, c.conventions.orders.columns[c.field.Name])
+	millis, err := format.Date(text, zone)
 	if errors.Is(err, spelling.ErrNoOrder) {
 		millis, err = c.orderedDate(c.field.Name, text)
 	}

@@ -82,9 +82,14 @@ func newEvidence[Way comparable]() evidence[Way] {
 	return evidence[Way]{map[string]Way{}, map[Way]bool{}}
 }
 
+func (e *evidence[Way]) knows(column string) bool {
+	_, known := e.columns[column]
+	return known
+}
+
 func (e *evidence[Way]) see(column string, way Way) {
 	var none Way
-	if way != none && e.columns[column] == none {
+	if way != none && !e.knows(column) {
 		e.assume(column, way)
 		e.ways[way] = true
 	}

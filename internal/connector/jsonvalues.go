@@ -60,6 +60,9 @@ func (j *jsonValues) value() (object, error) {
 	}
 	var shape nesting
 	for j.text = j.text[:0]; ; {
+		if o.rejected != nil && shape.inString && !shape.escaped {
+			j.column += discardUntil(j.in, "\"\\\n")
+		}
 		c, err := j.in.ReadByte()
 		if errors.Is(err, io.EOF) {
 			break

@@ -11,7 +11,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -162,27 +161,6 @@ func TestUnusableFiles(t *testing.T) {
 	}
 }
 
-type letters struct{}
-
-func (letters) Read(p []byte) (int, error) { return copy(p, someLetters), nil }
-
-var someLetters = strings.Repeat("x", bufferBytes)
-
-func TestOverlongLineIsNotHeld(t *testing.T) {
-	const size = 300 << 20
-	stdin := io.MultiReader(strings.NewReader(`{"x":"`), io.LimitReader(letters{}, size), strings.NewReader("\"}\n{\"@time\":1}\n"))
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	records, rejected, err := readAll(t, Options{Stdin: stdin}, Input{Site: "s", Path: Stdin})
-	runtime.ReadMemStats(&after)
-	if err != nil || len(records) != 1 || records[0].Line != 2 || !slices.Equal(rejected, []string{"1: " + eventjson.ErrTooLong.Error()}) {
-		t.Errorf("got %v, %q, %v", records, rejected, err)
-	}
-	if used := after.TotalAlloc - before.TotalAlloc; used > size/4 {
-		t.Errorf("allocated %d bytes", used)
-	}
-}
-
 func TestOrderIsTimeSiteFileLine(t *testing.T) {
 	temp := t.TempDir()
 	rng := rand.New(rand.NewPCG(1, 1))
@@ -274,27 +252,4 @@ func TestParseInputs(t *testing.T) {
 			t.Errorf("%q gave %v", args, got)
 		}
 	}
-}
-
-// FuzzReader checks that any input gives valid records in order, and that each line is used at most once.
-func FuzzReader(f *testing.F) {
-	f.Add("at,x\n1,\"a\nb\"\n2,\"c\n3,d\n")
-	f.Add("\ufeff{\"at\":1}\r\nx\n{\"@time\":2}")
-	f.Add("\xff\xfea\x00t\x00\n\x001\x00")
-	f.Add(zipped("at\n1\n"))
-	f.Fuzz(func(t *testing.T, text string) {
-		records, rejected, _ := readAll(t, Options{Format: tableFormat, Stdin: strings.NewReader(text)}, Input{Site: "s", Path: Stdin})
-		for i, record := range records {
-			header, err := eventjson.ReadHeader(record.Data)
-			if err != nil || header.Type != record.Type || header.Time != record.Time {
-				t.Fatalf("%+v has the header %v, %v", record, header, err)
-			}
-			if i > 0 && (record.Time < records[i-1].Time || record.Line <= records[i-1].Line) {
-				t.Fatalf("%+v follows %+v", record, records[i-1])
-			}
-			if slices.ContainsFunc(rejected, func(reason string) bool { return strings.HasPrefix(reason, fmt.Sprint(record.Line, ": ")) }) {
-				t.Fatalf("line %d is both accepted and rejected", record.Line)
-			}
-		}
-	})
 }

@@ -33,6 +33,8 @@ func (p *parser) timeOf(found *eventjson.Found) (int64, error) {
 		millis, err = eventjson.ParseTime(text)
 	case !stated && spelling.IsNumeral(text):
 		millis, err = p.numericTime(key, text)
+	case p.conventions.orders.knows(key) && !stated: // which saves reading it twice
+		millis, err = p.orderedDate(key, text)
 	default:
 		if millis, err = p.format.ReadTime(key, text); errors.Is(err, spelling.ErrNoOrder) {
 			millis, err = p.orderedDate(key, text)
@@ -88,9 +90,11 @@ func (p *parser) firstNumericTime(key, text string, foreign bool) epoch {
 // orderedDate reads a date such as 01/02/2024 in the order that the input's other dates show.
 func (p *parser) orderedDate(column, text string) (int64, error) {
 	orders := &p.conventions.orders
-	shown, _ := spelling.OrderOf(text)
-	orders.see(column, shown)
+	if !orders.knows(column) {
+		shown, _ := spelling.OrderOf(text)
+		orders.see(column, shown)
+	}
 	var format spelling.TimeFormat
 	format.Order, _ = orders.settle(column, &p.conventions, wholeFile)
-	return format.Date(text, p.options.Zone)
+	return format.Time(text, p.options.Zone)
 }

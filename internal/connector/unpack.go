@@ -2,6 +2,7 @@ package connector
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,17 @@ func beginsWith(in *bufio.Reader, prefix string) bool {
 		}
 	}
 	return true
+}
+
+// discardUntil drops the buffered bytes before the first of some, and counts them.
+func discardUntil(in *bufio.Reader, stops string) int {
+	const stretch = 1024 // searched once for each stop, even if the last comes at once
+	buffered, _ := in.Peek(min(in.Buffered(), stretch))
+	for i := range len(stops) {
+		buffered, _, _ = bytes.Cut(buffered, []byte{stops[i]})
+	}
+	n, _ := in.Discard(len(buffered))
+	return n
 }
 
 // countingReader repeats its first failure, since a bufio.Reader forgets one that a Peek has met.

@@ -106,6 +106,9 @@ func (s *xmlSource) skipBroken(line int) (text []byte) {
 	s.again, s.taken, s.afterText, s.line = slices.Concat(s.taken, s.again), nil, false, line
 	var tag []byte // the latest, while its name is being read
 	for inFirstTag, previous, before := true, byte(0), 0; ; {
+		if len(text) >= bufferBytes && len(tag) == 0 && len(s.again) == 0 && previous != '/' && discardUntil(s.in, "</\n") > 0 {
+			s.lastFilled = s.line
+		}
 		c, err := s.nextByte()
 		if err != nil {
 			return text

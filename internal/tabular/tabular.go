@@ -72,7 +72,7 @@ func Columns(programs ...*ir.Program) []string {
 	columns, seen, removes := slices.Clone(stampKeys), map[string]bool{}, false
 	for _, program := range programs {
 		for _, s := range program.Statements {
-			removes = removes || s.Published && (s.Merges || s.Select != nil && s.Select.Streams == ir.BothStreams)
+			removes = removes || s.Published && (s.Branches != nil || s.Select != nil && s.Select.Streams == ir.BothStreams)
 			for _, schema := range publishedBy(s) {
 				for _, name := range schema.FieldNames() {
 					if slices.Contains(stampKeys, name) {
