@@ -72,8 +72,13 @@ func OrderOf(text string) (order Order, needed bool) {
 }
 
 func readDate(text string, order Order) (civil, error) {
-	if date, ok := readCommonest(text); ok {
+	if date, ok := readCommonest(text, order); ok {
 		return date, nil
+	}
+	if order == 0 { // a file may have weeks of such dates before one that settles them
+		if date, ok := readCommonest(text, DayFirst); ok && time.UnixMilli(date.wall).UTC().Day() != int(time.UnixMilli(date.wall).UTC().Month()) {
+			return civil{}, ErrNoOrder
+		}
 	}
 	if len(text) > maxDateBytes || len(text) < len("1/2/2006") {
 		return civil{}, ErrNoDate
@@ -110,22 +115,51 @@ func readDate(text string, order Order) (civil, error) {
 }
 
 // readCommonest spares most files the regular expressions.
-func readCommonest(text string) (civil, bool) {
-	if len(text) < len(time.DateOnly) || text[len("2006")] != '-' {
+func readCommonest(text string, order Order) (civil, bool) {
+	const dateBytes = len(time.DateOnly)
+	if len(text) < dateBytes {
 		return civil{}, false
 	}
-	layout, zone := time.DateOnly, ""
-	switch rest := text[len(time.DateOnly):]; {
-	case rest == "":
-	case rest[0] == 'T' && strings.ContainsAny(rest, "Z+-"):
-		layout, zone = time.RFC3339, "Z"
-	case rest[0] == 'T':
-		layout = "2006-01-02T15:04:05"
-	default:
+	var layout, zone string
+	switch {
+	case text[len("2006")] != '-':
+		layout = exportLayout(text, order)
+	case len(text) == dateBytes:
+		layout = time.DateOnly
+	case text[dateBytes] != 'T':
 		layout = time.DateTime
+	case strings.ContainsAny(text[dateBytes:], "Z+-"):
+		layout, zone = time.RFC3339, "Z"
+	default:
+		layout = "2006-01-02T15:04:05"
+	}
+	if layout == "" {
+		return civil{}, false
 	}
 	date, err := time.Parse(layout, text)
 	return civil{date.UnixMilli(), zone}, err == nil
+}
+
+// exportLayout returns the layout that a spreadsheet or a database would have written the text in, or nothing.
+func exportLayout(text string, order Order) string {
+	var layout string
+	switch rest := afterDigits(text); {
+	case strings.HasPrefix(rest, "."):
+		layout = "2.1.2006 15:04:05"
+	case order == DayFirst:
+		layout = "2/1/2006 15:04:05"
+	case order == MonthFirst:
+		layout = "1/2/2006 15:04:05"
+	default:
+		return ""
+	}
+	switch strings.Count(text, ":") {
+	case 0:
+		return layout[:len("2.1.2006")]
+	case 1:
+		return layout[:len("2.1.2006 15:04")]
+	}
+	return layout
 }
 
 type clock struct {

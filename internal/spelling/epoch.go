@@ -72,13 +72,11 @@ var numeral = regexp.MustCompile(`^[-+]?\d{1,40}(?:\.\d{0,40})?(?:[eE][-+]?\d\d?
 
 // IsNumeral reports whether text is a decimal number with nothing around it.
 func IsNumeral(text string) bool {
-	if rest := strings.TrimLeft(text, digits); rest == "" || rest != text && !strings.Contains(".eE", rest[:1]) {
+	if rest := afterDigits(text); rest == "" || rest != text && !strings.Contains(".eE", rest[:1]) {
 		return text != "" && rest == ""
 	}
 	return numeral.MatchString(text)
 }
-
-const digits = "0123456789"
 
 // spreadsheetEpoch is 1970 in SpreadsheetDays.
 const spreadsheetEpoch = 25569

@@ -41,22 +41,24 @@ type Number struct {
 func ReadNumber(text string) (Number, bool) {
 	n := Number{Text: strings.TrimSpace(text)}
 	// Most numbers are plain, and are spared the regular expressions.
-	whole, fraction, pointed := strings.Cut(strings.TrimPrefix(n.Text, "-"), ".")
-	if n.plain = whole != "" && allDigits(whole) && allDigits(fraction); n.plain {
-		n.FitsPoint, n.FitsComma = true, !pointed || len(fraction) == 3 && len(whole) <= 3 && whole[0] != '0'
-	} else {
+	unsigned := strings.TrimPrefix(n.Text, "-")
+	switch rest := afterDigits(unsigned); {
+	case rest == "" && unsigned != "":
+		n.FitsPoint, n.FitsComma, n.plain = true, true, true
+	case rest != unsigned && (rest[0] == '.' || rest[0] == ',') && afterDigits(rest[1:]) == "":
+		mayGroup := len(rest) == len(",000") && len(unsigned) <= len("999,000") && unsigned[0] != '0'
+		n.FitsPoint, n.FitsComma, n.plain = rest[0] == '.' || mayGroup, rest[0] == ',' || mayGroup, rest[0] == '.'
+	default:
 		n.FitsPoint, n.FitsComma = withPoint.MatchString(n.Text), withComma.MatchString(n.Text)
 	}
 	return n, n.FitsPoint || n.FitsComma
 }
 
-func allDigits(text string) bool {
-	for i := range len(text) {
-		if text[i] < '0' || text[i] > '9' {
-			return false
-		}
+func afterDigits(text string) string {
+	for text != "" && text[0] >= '0' && text[0] <= '9' {
+		text = text[1:]
 	}
-	return true
+	return text
 }
 
 // Mark reports whether the number needs a mark to be read, and the mark if only one fits.
@@ -81,7 +83,7 @@ func (n Number) With(mark Mark) string {
 			return '.'
 		case r == '−':
 			return '-'
-		case strings.ContainsRune(digits+"eE+-", r):
+		case r >= '0' && r <= '9' || strings.ContainsRune("eE+-", r):
 			return r
 		}
 		return -1
