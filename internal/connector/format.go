@@ -82,8 +82,8 @@ func openingOf(in *bufio.Reader) (opening string) {
 		switch c := string(start[i:]); {
 		case c == "\n" && opening == "{":
 			opening += c
-		case strings.Contains(" \t\r\n", c):
-		case opening == "" && strings.Contains("[{<", c):
+		case isSpace(c[0]):
+		case opening == "" && strings.ContainsAny(c, "[{<"):
 			opening = c
 		default:
 			return opening + c

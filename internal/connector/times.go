@@ -28,7 +28,7 @@ func (p *parser) timeOf(found *eventjson.Found) (int64, error) {
 	given := p.options.Times
 	// The flag says how --time-field is written, and nothing of the records that have @time instead.
 	stated := (given.Unit != 0 || given.HasPattern()) && (p.options.TimeField == "" || key == p.options.TimeField)
-	switch text = strings.TrimSpace(text); {
+	switch text = withPoint(strings.TrimSpace(text)); {
 	case p.dialect.instants && spelling.IsNumeral(text):
 		millis, err = eventjson.ParseTime(text)
 	case !stated && spelling.IsNumeral(text):
@@ -44,6 +44,16 @@ func (p *parser) timeOf(found *eventjson.Found) (int64, error) {
 		return 0, timeError{fmt.Errorf("field %q: %w", key, err)}
 	}
 	return millis, nil
+}
+
+// withPoint respells a number that can only have a decimal comma.
+func withPoint(text string) string {
+	if strings.Contains(text, ",") {
+		if n, _ := spelling.ReadNumber(text); n.FitsComma && !n.FitsPoint {
+			return n.With(spelling.Comma)
+		}
+	}
+	return text
 }
 
 // numericTime tells the unit from the size of the number. In @time and Proton's field, what can be milliseconds is.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
@@ -88,5 +89,5 @@ func spell(name string) (_ string, possible bool) {
 			return name, true
 		}
 	}
-	return "`" + name + "`", name != "" && !strings.ContainsFunc(name, func(r rune) bool { return r == '`' || !unicode.IsGraphic(r) })
+	return "`" + name + "`", name != "" && utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return r == '`' || !unicode.IsGraphic(r) })
 }

@@ -27,11 +27,27 @@ func TestTheTypeOfAField(t *testing.T) {
 		textual      bool
 		values, want string
 	}{
-		{false, `1|null|"NA"|"2"`, "long"}, {false, `1|2.5|"NaN"`, "double"}, {false, `"1"|"2"`, "string"}, {false, `1|"one"`, "object"},
-		{false, `true|null`, "boolean"}, {false, `null`, "string"}, {false, `"2024-01-31"|"1/2/2024 9:00"`, "long"}, {false, `"2024-01-31"|"soon"`, "string"},
-		{false, `[]|[1]|[2.5]`, "double[]"}, {false, `[["a"]]`, "string[][]"}, {false, `[]`, "object[]"}, {false, `[1]|1`, "object"}, {false, `{"17":1}`, "Map"},
-		{true, `"1"|"-2"|"NA"`, "long"}, {true, `"1"|"2,5"`, "double"}, {true, `"2.5"|"2,5"`, "string"}, {true, `"TRUE"|"false"`, "boolean"},
-		{true, `"10001"|"01234"`, "string"}, {true, `"+441234"`, "string"}, {true, `"192.168.100.200"`, "string"}, {true, `"12345678901234567890"`, "string"},
+		{false, `1|null|"NA"|"2"`, "long"},
+		{false, `1|2.5|"NaN"`, "double"},
+		{false, `"1"|"2"`, "string"},
+		{false, `1|"one"`, "object"},
+		{false, `true|null`, "boolean"},
+		{false, `null`, "string"},
+		{false, `"2024-01-31"|"1/2/2024 9:00"`, "long"},
+		{false, `"2024-01-31"|"soon"`, "string"},
+		{false, `[]|[1]|[2.5]`, "double[]"},
+		{false, `[["a"]]`, "string[][]"},
+		{false, `[]`, "object[]"},
+		{false, `[1]|1`, "object"},
+		{false, `{"17":1}`, "Map"},
+		{true, `"1"|"-2"|"NA"`, "long"},
+		{true, `"1"|"2,5"`, "double"},
+		{true, `"2.5"|"2,5"`, "string"},
+		{true, `"TRUE"|"false"`, "boolean"},
+		{true, `"10001"|"01234"`, "string"},
+		{true, `"+441234"`, "string"},
+		{true, `"192.168.100.200"`, "string"},
+		{true, `"12345678901234567890"`, "string"},
 	} {
 		var records []string
 		for value := range strings.SplitSeq(c.values, "|") {
@@ -72,6 +88,7 @@ func TestTypesAreLimited(t *testing.T) {
 // FuzzEPL checks that the statements compile, whatever the record.
 func FuzzEPL(f *testing.F) {
 	f.Add("Order", `{"from":1,"a b":{"c":[{"d":"2024-01-01"}],"e":{}},"f":[[1],"x"]}`)
+	f.Add("\xff", `{}`)
 	f.Add("Map", `{"m":{},"string":{"x":true}}`)
 	f.Fuzz(func(t *testing.T, name, record string) {
 		var types Types

@@ -72,7 +72,7 @@ var numeral = regexp.MustCompile(`^[-+]?\d{1,40}(?:\.\d{0,40})?(?:[eE][-+]?\d\d?
 
 // IsNumeral reports whether text is a decimal number with nothing around it.
 func IsNumeral(text string) bool {
-	if rest := afterDigits(text); rest == "" || rest != text && !strings.Contains(".eE", rest[:1]) {
+	if rest := afterDigits(text); rest == "" || rest != text && !strings.ContainsAny(rest[:1], ".eE") {
 		return text != "" && rest == ""
 	}
 	return numeral.MatchString(text)

@@ -27,7 +27,7 @@ func compileWholePattern(source string) (*Pattern, error) {
 			return nil, fmt.Errorf("the pattern has %c twice: MM is the month, and mm the minutes", letter)
 		}
 	}
-	has := func(any string) bool { return strings.ContainsAny(letters, any) }
+	has := func(some string) bool { return strings.ContainsAny(letters, some) }
 	switch {
 	case !has("y") || has("D") == has("M") || has("D") == has("d"):
 		return nil, errors.New("a pattern needs a year (yyyy), a month (MM) and a day (dd)")

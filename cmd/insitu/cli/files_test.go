@@ -78,7 +78,7 @@ func TestSchemaDeclaresWhatRunThenReads(t *testing.T) {
 	expectOutcome(t, "schema --type-field kind --time-field at json-clean", exitDone, "create schema Sale"+columns)
 	expectOutcome(t, "schema empty", exitFailed, "", "no event was read")
 	for _, name := range readable {
-		flags := "--type-field kind --time-field at " + strings.Replace(forms[name].flags, "--timezone Asia/Tokyo", "", 1) + " " + name
+		flags := "--type-field kind --time-field at " + forms[name].flags + " " + name
 		schema := typed(t, "schema "+flags)
 		if err := os.WriteFile("types.epl", []byte(schema.stdout), 0o600); err != nil {
 			t.Fatal(err)

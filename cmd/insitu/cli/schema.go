@@ -29,7 +29,10 @@ in them. Records that give no type are named after their file.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.printSchemas(cmd.Context(), args, input) },
 	}
 	registerFormat(cmd, &input)
-	_ = cmd.Flags().MarkHidden("sending-delay") // it changes no type
+	registerTimezone(cmd, new(string))
+	for _, name := range []string{"sending-delay", "timezone"} { // they change no type, but let run's flags be used as they are
+		_ = cmd.Flags().MarkHidden(name)
+	}
 	return cmd
 }
 
