@@ -2,10 +2,12 @@ package connector
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"insitu/internal/event"
 	"insitu/internal/eventjson"
@@ -145,7 +147,7 @@ func (p *parser) nextObject() (o object, err error) {
 		if p.objects, err = p.detectFormat(); err != nil {
 			return object{}, p.explain(err)
 		}
-		if p.dialect.loose && p.options.Program == nil && !p.options.untimed {
+		if zoned := cmp.Or(p.options.Zone, time.UTC) != time.UTC; (p.dialect.loose || zoned) && p.options.Program == nil && !p.options.untimed {
 			p.options.note("", "%s: no rules are known, so names and values stay as they are written; give -q to fit them to the declared types", p.name)
 		}
 	}
