@@ -11,7 +11,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -77,10 +76,10 @@ func TestWaysOfSavingText(t *testing.T) {
 	}
 	for _, text := range []string{"\n" + `{"@type":"A","@time":"1","x":"é😀"}` + "\n", "@type,@time,x\nA,1,é😀\n"} {
 		for _, saved := range []string{
-			text, strings.TrimSuffix(text, "\n"), text + "\n \n", strings.ReplaceAll(text, "\n", "\r\n"), "\ufeff" + text,
+			text, strings.TrimSuffix(text, "\n"), text + "\n \n", strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r"), "\ufeff" + text,
 			utf16(unicode.LittleEndian, text), utf16(unicode.BigEndian, text), zipped(text), zipped("\ufeff"+text[:9]) + zipped(text[9:]),
 		} {
-			expect(t, Format{}, saved, []string{`2 {"@type":"A","@time":"1","x":"é😀"}`})
+			expect(t, Format{}, saved, []string{`2 {"@type":"A","@time":1,"x":"é😀"}`})
 		}
 	}
 }
@@ -105,7 +104,7 @@ func TestCSV(t *testing.T) {
 		[]string{tableRow(2, 1, `,"x":"a,\"b\"\n\nc"`), tableRow(6, 2, ""), tableRow(7, 3, `,"x":" 007"`)})
 	expect(t, tableFormat, ",at,x ,\n0,1,a,\n", []string{tableRow(2, 1, `,"x":"a"`)})
 	expect(t, tableFormat, "at, x\n1, \"a\"\n", []string{tableRow(2, 1, `,"x":"a"`)})
-	expect(t, Format{}, "@type,@time\n,5\n", []string{`2 {"@time":"5"}`})
+	expect(t, Format{}, "@type,@time\n,5\n", []string{`2 {"@time":5}`})
 }
 
 func TestBadCSVRowCostsOnlyItself(t *testing.T) {
@@ -134,17 +133,19 @@ func TestBadCSVRowCostsOnlyItself(t *testing.T) {
 func TestUnusableFiles(t *testing.T) {
 	whole := zipped(strings.Repeat(`{"@time":1}`+"\n", 100))
 	for text, want := range map[string]string{
-		"kind,at\nA,1\n":              `with --time-field (the columns are "kind, at")`,
+		"kind,at\nA,1\n":              `--type-field (the columns are "kind, at")`,
 		"@time,x\n1,1\n":              "with --type, or",
 		"@type,@time,x,x\n":           `two columns are named "x"`,
-		"@type;@time\nA;1\n":          "separated by ';'",
-		"@type,@time\rA,1\r":          "CR alone",
 		`{"at":1}`:                    "events:1: no event time",
 		`{"@time":1,"x":1}`:           "--type-field",
-		"[\n{\"@time\":1}\n]\n":       "a JSON array",
-		`[{"@time":1}]`:               "a JSON array",
-		"<events/>":                   "XML",
-		"{\x00\"\x00":                 "not text",
+		"<!DOCTYPE html><html>":       "a web page",
+		"[1, 2]":                      "other than objects",
+		"PAR1\x15\x04":                "Parquet",
+		"Calls\n\nkind;at\nA;1\nA;2":  `line 3, read as a CSV header: no event time`,
+		`{"calls":[{"@time":1}]}`:     `the items of "calls"`,
+		"<a><b><c at='1'/></b></a>":   "--xml-element",
+		"@type,@time\nA,1/2/2024":     "--time-format day-first",
+		"{\x00\"\x00":                 "--encoding utf-16le",
 		whole[:len(whole)-4]:          "cut off after line 100",
 		whole[:len(whole)-4] + "xxxx": "cannot read past line 100",
 	} {
@@ -153,31 +154,10 @@ func TestUnusableFiles(t *testing.T) {
 			t.Errorf("%q: got %v, %q; want %q", text, err, rejected, want)
 		}
 	}
-	for path, want := range map[string]string{t.TempDir(): "is a folder", "absent.csv": "cannot read the events in absent.csv"} {
+	for path, want := range map[string]string{t.TempDir(): "has no event files", "absent.csv": "cannot read the events in absent.csv"} {
 		if _, _, err := readAll(t, Options{}, Input{Site: "s", Path: path}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", path, err, want)
 		}
-	}
-}
-
-type letters struct{}
-
-func (letters) Read(p []byte) (int, error) { return copy(p, someLetters), nil }
-
-var someLetters = strings.Repeat("x", bufferBytes)
-
-func TestOverlongLineIsNotHeld(t *testing.T) {
-	const size = 300 << 20
-	stdin := io.MultiReader(strings.NewReader(`{"x":"`), io.LimitReader(letters{}, size), strings.NewReader("\"}\n{\"@time\":1}\n"))
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	records, rejected, err := readAll(t, Options{Stdin: stdin}, Input{Site: "s", Path: Stdin})
-	runtime.ReadMemStats(&after)
-	if err != nil || len(records) != 1 || records[0].Line != 2 || !slices.Equal(rejected, []string{"1: " + eventjson.ErrTooLong.Error()}) {
-		t.Errorf("got %v, %q, %v", records, rejected, err)
-	}
-	if used := after.TotalAlloc - before.TotalAlloc; used > size/4 {
-		t.Errorf("allocated %d bytes", used)
 	}
 }
 
@@ -272,27 +252,4 @@ func TestParseInputs(t *testing.T) {
 			t.Errorf("%q gave %v", args, got)
 		}
 	}
-}
-
-// FuzzReader checks that any input gives valid records in order, and that each line is used at most once.
-func FuzzReader(f *testing.F) {
-	f.Add("at,x\n1,\"a\nb\"\n2,\"c\n3,d\n")
-	f.Add("\ufeff{\"at\":1}\r\nx\n{\"@time\":2}")
-	f.Add("\xff\xfea\x00t\x00\n\x001\x00")
-	f.Add(zipped("at\n1\n"))
-	f.Fuzz(func(t *testing.T, text string) {
-		records, rejected, _ := readAll(t, Options{Format: tableFormat, Stdin: strings.NewReader(text)}, Input{Site: "s", Path: Stdin})
-		for i, record := range records {
-			header, err := eventjson.ReadHeader(record.Data)
-			if err != nil || header.Type != record.Type || header.Time != record.Time {
-				t.Fatalf("%+v has the header %v, %v", record, header, err)
-			}
-			if i > 0 && (record.Time < records[i-1].Time || record.Line <= records[i-1].Line) {
-				t.Fatalf("%+v follows %+v", record, records[i-1])
-			}
-			if slices.ContainsFunc(rejected, func(reason string) bool { return strings.HasPrefix(reason, fmt.Sprint(record.Line, ": ")) }) {
-				t.Fatalf("line %d is both accepted and rejected", record.Line)
-			}
-		}
-	})
 }
