@@ -5,7 +5,7 @@ FUZZTIME ?= 30s
 SEED ?= 1
 TAGS = integration,esper
 
-.PHONY: build demo test conformance savings vet lint integration esper fuzz clean
+.PHONY: build demo test conformance savings bench vet lint integration esper fuzz clean
 
 build:
 	$(GO) build -o insitu ./cmd/insitu
@@ -30,6 +30,10 @@ conformance:
 # The bytes that each strategy sends, at a million events. WORKLOADS may name a folder with another generator.
 savings:
 	$(GO) run ./integration/savings -from '$(WORKLOADS)' -seed $(SEED)
+
+# Speed and memory beside the peers. Needs a JDK, and Maven or ESPER_JARS and FLINK_JARS. Not part of CI.
+bench:
+	$(GO) run ./integration/bench
 
 vet:
 	$(GO) vet -tags $(TAGS) ./...

@@ -1,0 +1,19 @@
+<!-- Names Esper's jars for the benchmark. They are no part of the product. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>insitu</groupId>
+  <artifactId>esper-peer</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>com.espertech</groupId>
+      <artifactId>esper-compiler</artifactId>
+      <version>9.0.0</version>
+    </dependency>
+    <dependency>
+      <groupId>com.espertech</groupId>
+      <artifactId>esper-runtime</artifactId>
+      <version>9.0.0</version>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,24 @@
+<!-- Names Flink's jars for the benchmark. They are no part of the product. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>insitu</groupId>
+  <artifactId>flink-peer</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-cep</artifactId>
+      <version>1.20.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-streaming-java</artifactId>
+      <version>1.20.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-clients</artifactId>
+      <version>1.20.1</version>
+    </dependency>
+  </dependencies>
+</project>
