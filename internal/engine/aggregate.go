@@ -38,20 +38,23 @@ func (c *compiler) aggregate(source *ir.Aggregate) *aggregatePlan {
 	}
 }
 
+// term returns the value of the frame's row, and whether the aggregate takes it.
+func (p *aggregatePlan) term(f *frame) (v event.Value, counts bool) {
+	if counts = p.filter.passes(f); counts && p.arg != nil {
+		v = p.arg(f)
+		counts = !v.IsNull() || p.keepsNull
+	}
+	return v, counts
+}
+
 // apply adds the frame's row to state, or removes it.
 func (p *aggregatePlan) apply(state aggregator, f *frame, entering bool) {
-	if !entering && p.Ever || !p.filter.passes(f) {
+	if !entering && p.Ever {
 		return
 	}
-	var v event.Value
-	if p.arg != nil {
-		if v = p.arg(f); v.IsNull() && !p.keepsNull {
-			return
-		}
-	}
-	if entering {
+	if v, counts := p.term(f); counts && entering {
 		state.add(v, f)
-	} else {
+	} else if counts {
 		state.remove(v, f)
 	}
 }
@@ -135,16 +138,24 @@ func (m *moments) change(x float64, sign int64) {
 	}
 }
 
-func (m *moments) result(*frame) event.Value {
-	n := float64(m.count)
+func sumOrAverage(a *ir.Aggregate, sum float64, count int64) event.Value {
 	switch {
-	case m.count <= 0 || m.count == 1 && m.plan.Kind == ir.AggStddev:
+	case count <= 0:
 		return event.Null
-	case m.plan.Kind == ir.AggSum:
-		return event.Convert(event.Double(m.sum.Value()), m.plan.Type.Kind)
-	case m.plan.Kind == ir.AggAvg:
-		return event.Double(m.sum.Value() / n)
+	case a.Kind == ir.AggSum:
+		return event.Convert(event.Double(sum), a.Type.Kind)
 	}
+	return event.Double(sum / float64(count))
+}
+
+func (m *moments) result(*frame) event.Value {
+	if m.plan.Kind != ir.AggStddev {
+		return sumOrAverage(m.plan.Aggregate, m.sum.Value(), m.count)
+	}
+	if m.count <= 1 {
+		return event.Null
+	}
+	n := float64(m.count)
 	// n·Σx² - (Σx)² cancels badly, so it is computed with twice a double's digits.
 	var space [12]float64
 	spread := exact.In(space[:])

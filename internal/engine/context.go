@@ -134,7 +134,9 @@ type openerPlan struct {
 func (c *compiler) level(source *ir.ContextLevel, depth int) *levelPlan {
 	plan := &levelPlan{ContextLevel: source, start: c.condition(source.Start, depth, startPriority), end: c.condition(source.End, depth, endPriority)}
 	for _, p := range source.Partitions {
-		plan.openers = append(plan.openers, openerPlan{c.filter(p.Filter, depth, startPriority), c.key(p.Keys), c.exprs(p.Keys), p.Slot})
+		filter := c.filter(p.Filter, depth, startPriority)
+		filter.lends = true
+		plan.openers = append(plan.openers, openerPlan{filter, c.key(p.Keys), c.exprs(p.Keys), p.Slot})
 	}
 	if source.Distinct != nil {
 		plan.distinct = c.key(source.Distinct)
@@ -271,9 +273,9 @@ func (o *opener) hear(ev *event.Event) {
 	if c.children[key] != nil || c.justEnded(key) {
 		return
 	}
-	key = strings.Clone(key)
+	key, ev = strings.Clone(key), c.engine().keep(ev)
 	properties := c.newProperties()
-	if copy(properties[ir.SlotFirstKey:], evalAll(o.plan.keys, f)); o.plan.slot != ir.NoTag {
+	if copy(properties[ir.SlotFirstKey:], evalAll(o.plan.keys, f.over(ev))); o.plan.slot != ir.NoTag {
 		properties[o.plan.slot] = event.Row(ev)
 	}
 	c.open(key, properties, true)

@@ -45,6 +45,9 @@ type Options struct {
 	Faulted func(Fault)
 	// Listen gets each delivery of every statement. It must not keep the slices, or call the engine.
 	Listen func(s *ir.Statement, entered, left []*event.Event)
+
+	// general leaves out chains and tallies, so that tests can compare them with what they stand for.
+	general bool
 }
 
 // Fault is a run-time error in one statement.
@@ -63,6 +66,7 @@ type Engine struct {
 	filters    filterIndex
 	variables  []event.Value
 	stores     []*store
+	packer     packer
 	// outputsWatch is set if an `output when` reads a variable.
 	outputsWatch bool
 
@@ -164,9 +168,16 @@ func (e *Engine) Now() int64 { return e.now }
 // and all that it causes. The caller may reuse ev and ev.Fields afterwards, but
 // not the bytes of its strings.
 func (e *Engine) Send(ev *event.Event) error {
-	if e.catchUp(&ev.Stamp); e.err == nil {
+	if e.behind(&ev.Stamp) {
+		e.catchUp(&ev.Stamp)
+	}
+	if e.err != nil {
+		return e.err
+	}
+	if ev.Schema.Stamped != nil {
 		e.complete(ev, sent)
-		e.handle(ev, sent)
+	}
+	if e.handle(ev, sent); !e.queue.empty() {
 		e.settle(nil)
 	}
 	return e.err
@@ -195,6 +206,11 @@ func (e *Engine) Advance(mark int64) error {
 	return e.err
 }
 
+// behind reports whether catchUp may have anything to do.
+func (e *Engine) behind(stamp *event.Stamp) bool {
+	return stamp.Time != e.now || !e.queue.empty() || e.retirement != nil
+}
+
 // catchUp does all that comes before the stamp.
 func (e *Engine) catchUp(stamp *event.Stamp) {
 	if stamp.Time < e.now && e.err == nil {
@@ -211,7 +227,7 @@ func (e *Engine) catchUp(stamp *event.Stamp) {
 
 // settle handles the inserted events that come before a stamp, or all if it is nil.
 func (e *Engine) settle(before *event.Stamp) {
-	for e.queue.len() > 0 && e.err == nil {
+	for !e.queue.empty() && e.err == nil {
 		if before != nil && e.queue.front().Stamp.Compare(before) >= 0 {
 			return
 		}
@@ -236,13 +252,11 @@ const maxCyclicDrain = 1_000_000
 // Drain runs the clock until only timers remain that would recur for ever.
 // Those that are already set fire once, too, so that held-back rows come out.
 func (e *Engine) Drain() error {
-	cyclic := false
+	cyclic, horizon := false, e.timers.latest(e.now)
 	for _, s := range e.statements {
-		cyclic = cyclic || s.Unit.Cyclic
-	}
-	horizon := e.now
-	for _, t := range e.timers.heap {
-		horizon = max(horizon, t.due)
+		if cyclic = cyclic || s.Unit.Cyclic; s.chain != nil {
+			horizon = s.chain.latest(horizon)
+		}
 	}
 	for instants := 0; e.err == nil && (!cyclic || instants < maxCyclicDrain); instants++ {
 		due, ok := e.NextDue()

@@ -126,6 +126,9 @@ func (c *compiler) reference(e *ir.Expr) eval {
 		variable := &engine.variables[e.Variable.ID]
 		return func(*frame) event.Value { return *variable }
 	case ir.OpAggregate:
+		if s := c.statement; s != nil && s.tally != nil {
+			return s.tally.result(index, s.Select.Aggregates[index])
+		}
 		return func(f *frame) event.Value { return f.group.states[index].result(f) }
 	case ir.OpNow:
 		return func(*frame) event.Value { return event.Long(engine.now) }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 
 	"insitu/internal/event"
@@ -28,48 +27,10 @@ func (c *compiler) test(e *ir.Expr) test {
 		}
 	}
 	if e.Op >= ir.OpEq && e.Op <= ir.OpGe && e.Args[1].Op == ir.OpConst && !e.Args[1].Value.IsNull() {
-		left, right := c.expr(e.Args[0]), e.Args[1].Value
-		holds := comparison(e.Op, e.Args[0].Type, e.Args[1].Type)
-		return func(f *frame) bool {
-			value := left(f)
-			return !value.IsNull() && holds(value, right)
-		}
+		return c.againstConstant(e.Op, e.Args[0], e.Args[1])
 	}
 	value := c.expr(e)
 	return func(f *frame) bool { return value(f).IsTrue() }
-}
-
-// comparison returns the operator for two values that are not null.
-func comparison(op ir.Op, a, b event.Type) func(a, b event.Value) bool {
-	switch {
-	case a.Kind.Integral() && b.Kind.Integral():
-		return ordered(op, event.Value.Long)
-	case a.Kind == event.KindString && b.Kind == event.KindString:
-		return ordered(op, event.Value.Str)
-	case op == ir.OpEq:
-		return event.Equal
-	case op == ir.OpNe:
-		return func(a, b event.Value) bool { return !event.Equal(a, b) }
-	case a.Kind == event.KindString || b.Kind == event.KindString:
-		return ordered(op, event.Value.Str)
-	}
-	return ordered(op, event.Value.Double)
-}
-
-func ordered[T cmp.Ordered](op ir.Op, get func(event.Value) T) func(a, b event.Value) bool {
-	switch op {
-	case ir.OpEq:
-		return func(a, b event.Value) bool { return get(a) == get(b) }
-	case ir.OpNe:
-		return func(a, b event.Value) bool { return get(a) != get(b) }
-	case ir.OpLt:
-		return func(a, b event.Value) bool { return get(a) < get(b) }
-	case ir.OpLe:
-		return func(a, b event.Value) bool { return get(a) <= get(b) }
-	case ir.OpGt:
-		return func(a, b event.Value) bool { return get(a) > get(b) }
-	}
-	return func(a, b event.Value) bool { return get(a) >= get(b) }
 }
 
 func (c *compiler) logic(e *ir.Expr) eval {

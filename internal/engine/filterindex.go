@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"insitu/internal/event"
 	"insitu/internal/ir"
 )
@@ -14,17 +16,56 @@ import (
 type filterIndex struct {
 	byType []typeFilters // by schema ID
 	frame  frame
-	key    []byte
+	found  []*screened
+	passed []*filterPlan
 }
 
 type typeFilters struct {
-	scanned []*filterPlan
+	scanned []screened
 	fields  []fieldFilters
 }
 
+// screened is a filter, with its screen for events of one type.
+type screened struct {
+	screen
+	filter *filterPlan
+	// decided is set if the screen is all of the filter's fixed conditions.
+	decided bool
+}
+
+// fieldFilters has the filters that want a field to be a constant, by the constant's hash.
 type fieldFilters struct {
-	slot    int
-	byValue map[string][]*filterPlan
+	slot   int
+	byHash hashIndex[*[]screened]
+}
+
+func (f *fieldFilters) add(hash uint32, c screened) {
+	if list := f.byHash.find(hash, nil); list != nil {
+		**list = append(**list, c)
+	} else {
+		f.byHash.add(hash, &[]screened{c})
+	}
+}
+
+// hashOfValue is the same for values with one key. It has no seed, since input adds nothing to the index.
+func hashOfValue(v event.Value) uint32 {
+	if v.Kind() == event.KindLong {
+		return uint32(uint64(v.Long())*goldenRatio>>32) | inUse
+	}
+	return hashOfOther(v)
+}
+
+const goldenRatio = 0x9E3779B97F4A7C15 // of 2^64
+
+func hashOfOther(v event.Value) uint32 {
+	if v.Kind() == event.KindString {
+		return uint32(xxhash.Sum64String(v.Str())) | inUse
+	}
+	if n, whole := event.Whole(v); whole {
+		return hashOfValue(event.Long(n))
+	}
+	var space [32]byte
+	return uint32(xxhash.Sum64(event.AppendKey(space[:0], v))) | inUse
 }
 
 // worthIndexing is the number of distinct constants from which a lookup beats testing each filter.
@@ -47,41 +88,55 @@ func newFilterIndex(program *ir.Program, filters []*filterPlan) filterIndex {
 }
 
 func indexType(schema *event.Schema, filters []*filterPlan) (indexed typeFilters) {
-	wants := make([]map[int][]string, len(filters))
-	variety := map[int]map[string]bool{}
-	for i, f := range filters {
-		wants[i] = wantedConstants(schema, f.fixed)
-		for slot, keys := range wants[i] {
+	wants := make([]map[int][]uint32, len(filters))
+	variety := map[int]map[uint32]bool{}
+	for i := 0; i < len(filters) && len(filters) >= worthIndexing; i++ {
+		wants[i] = wantedConstants(schema, filters[i].fixed)
+		for slot, hashes := range wants[i] {
 			if variety[slot] == nil {
-				variety[slot] = map[string]bool{}
+				variety[slot] = map[uint32]bool{}
 			}
-			for _, key := range keys {
-				variety[slot][key] = true
+			for _, hash := range hashes {
+				variety[slot][hash] = true
 			}
 		}
 	}
 	for i, f := range filters {
 		slots := slices.Sorted(maps.Keys(wants[i]))
-		slots = slices.DeleteFunc(slots, func(slot int) bool { return min(len(variety[slot]), len(filters)) < worthIndexing })
+		slots = slices.DeleteFunc(slots, func(slot int) bool { return len(variety[slot]) < worthIndexing })
 		if len(slots) == 0 {
-			indexed.scanned = append(indexed.scanned, f)
+			indexed.scanned = append(indexed.scanned, newScreened(schema, f, -1))
 			continue
 		}
 		slot := slices.MaxFunc(slots, func(a, b int) int { return cmp.Compare(len(variety[a]), len(variety[b])) })
 		at := slices.IndexFunc(indexed.fields, func(field fieldFilters) bool { return field.slot == slot })
 		if at < 0 {
-			at, indexed.fields = len(indexed.fields), append(indexed.fields, fieldFilters{slot, map[string][]*filterPlan{}})
+			at, indexed.fields = len(indexed.fields), append(indexed.fields, fieldFilters{slot: slot})
 		}
-		for _, key := range wants[i][slot] {
-			indexed.fields[at].byValue[key] = append(indexed.fields[at].byValue[key], f)
+		for _, hash := range wants[i][slot] {
+			indexed.fields[at].add(hash, newScreened(schema, f, slot))
 		}
+	}
+	for i := range indexed.fields {
+		// Most events have none of the constants, and in a sparse table they find that out at the first slot.
+		index := &indexed.fields[i].byHash
+		index.resize(4 * len(index.slots))
 	}
 	return indexed
 }
 
-// wantedConstants returns, by slot, the keys of the values of which a field must have one.
-func wantedConstants(schema *event.Schema, conditions []*ir.Expr) map[int][]string {
-	wants := map[int][]string{}
+// newScreened takes the slot by which the filter is looked up, since there is no use in screening that again.
+func newScreened(schema *event.Schema, f *filterPlan, lookedUp int) screened {
+	s := newScreen(schema, f.fixed)
+	if s.kind != event.KindNull && s.slot == lookedUp {
+		return screened{screen: newScreen(schema, f.fixed[1:]), filter: f}
+	}
+	return screened{s, f, len(f.fixed) == 0 || len(f.fixed) == 1 && s.kind != event.KindNull}
+}
+
+// wantedConstants returns, by slot, the hashes of the values of which a field must have one.
+func wantedConstants(schema *event.Schema, conditions []*ir.Expr) map[int][]uint32 {
+	wants := map[int][]uint32{}
 	for _, condition := range conditions {
 		var field *ir.Expr
 		var values []event.Value
@@ -91,39 +146,74 @@ func wantedConstants(schema *event.Schema, conditions []*ir.Expr) map[int][]stri
 			field = condition.Args[0]
 			values, _ = constants(condition.Args[1])
 		}
-		if len(values) == 0 || field.Op != ir.OpField || field.Args[0].Op != ir.OpStream {
+		if len(values) == 0 {
 			continue
 		}
-		slot, _ := schema.Slot(field.Args[0].Type.Schema.Fields[field.Index].Name)
-		keys := make([]string, len(values))
-		for i, value := range values {
-			keys[i] = string(event.AppendKey(nil, value))
+		if slot, isField := slotOf(schema, field); isField {
+			hashes := make([]uint32, len(values))
+			for i, value := range values {
+				hashes[i] = hashOfValue(value)
+			}
+			slices.Sort(hashes)
+			wants[slot] = slices.Compact(hashes)
 		}
-		slices.Sort(keys)
-		wants[slot] = slices.Compact(keys)
 	}
 	return wants
 }
 
-// match appends the filters whose fixed conditions ev meets.
-func (x *filterIndex) match(ev *event.Event, found []*filterPlan) []*filterPlan {
-	filters, f := &x.byType[ev.Schema.ID], x.frame.over(ev)
-	for _, filter := range filters.scanned {
-		if filter.passes.passes(f) {
-			found = append(found, filter)
-		}
+// match returns the filters whose fixed conditions ev meets. The caller may change the list, until the next call.
+func (x *filterIndex) match(ev *event.Event) []*filterPlan {
+	if !x.sift(ev) {
+		return nil
 	}
-	scanned := len(found)
-	for _, field := range filters.fields {
-		x.key = event.AppendKey(x.key[:0], ev.Fields[field.slot])
-		for _, filter := range field.byValue[string(x.key)] {
-			if filter.passes(f) {
-				found = append(found, filter)
+	return x.confirm(ev)
+}
+
+// sift is the first half of match, which runs no expression. It reports whether any filter is left.
+func (x *filterIndex) sift(ev *event.Event) bool {
+	filters := &x.byType[ev.Schema.ID]
+	x.found = x.found[:0]
+	for list, next := filters.scanned, 0; ; next++ {
+		for i := range list {
+			c := &list[i]
+			switch c.kind {
+			case event.KindLong:
+				if v := ev.Fields[c.slot]; v.Long() < c.lowest || v.Long() > c.highest || v.IsNull() {
+					continue
+				}
+			case event.KindDouble:
+				if v := ev.Fields[c.slot]; !(v.Double() >= c.low && v.Double() <= c.high) || v.IsNull() {
+					continue
+				}
+			case event.KindString:
+				if !ev.Fields[c.slot].EqualsString(c.text) {
+					continue
+				}
 			}
+			x.found = append(x.found, c)
+		}
+		if next == len(filters.fields) {
+			return len(x.found) > 0
+		}
+		field := &filters.fields[next]
+		if wanting := field.byHash.find(hashOfValue(ev.Fields[field.slot]), nil); wanting != nil {
+			list = **wanting
+		} else {
+			list = nil
 		}
 	}
-	if len(found) > max(scanned, 1) {
-		slices.SortFunc(found, func(a, b *filterPlan) int { return cmp.Compare(a.place, b.place) })
+}
+
+// confirm is the second half of match.
+func (x *filterIndex) confirm(ev *event.Event) []*filterPlan {
+	x.passed = x.passed[:0]
+	for _, c := range x.found {
+		if c.decided || c.filter.passes(x.frame.over(ev)) {
+			x.passed = append(x.passed, c.filter)
+		}
 	}
-	return found
+	if len(x.passed) > 1 && len(x.byType[ev.Schema.ID].fields) > 0 {
+		slices.SortFunc(x.passed, func(a, b *filterPlan) int { return cmp.Compare(a.place, b.place) })
+	}
+	return x.passed
 }

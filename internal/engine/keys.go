@@ -14,18 +14,27 @@ type keyFunc func(*frame) string
 // nullText is the key of a null string. No valid UTF-8 equals it.
 const nullText = "\xff"
 
+func isTextKey(exprs []*ir.Expr) bool {
+	return len(exprs) == 1 && exprs[0].Type.Kind == event.KindString
+}
+
 // key compiles a key of any number of values.
 func (c *compiler) key(exprs []*ir.Expr) keyFunc {
-	if len(exprs) != 1 || exprs[0].Type.Kind != event.KindString {
+	if !isTextKey(exprs) {
 		return c.tupleKey(exprs)
 	}
-	text := c.expr(exprs[0])
-	return func(f *frame) string {
-		if value := text(f); !value.IsNull() {
-			return value.Str()
-		}
+	o := c.operand(exprs[0])
+	if o.other != nil {
+		return func(f *frame) string { return textKey(o.other(f)) }
+	}
+	return func(f *frame) string { return textKey(o.field(f)) }
+}
+
+func textKey(value event.Value) string {
+	if value.IsNull() {
 		return nullText
 	}
+	return value.Str()
 }
 
 // tupleKey is key with an encoding that does not depend on the expressions' types.

@@ -16,7 +16,6 @@ type Picker struct {
 	filters filterIndex
 	owners  []int // the pick of each filter
 	keys    []*sharding
-	matched []*filterPlan
 }
 
 // NewPicker returns a picker whose cost per event, like an engine's, need not grow with the number of picks.
@@ -36,9 +35,8 @@ func NewPicker(program *ir.Program, picks []Pick) *Picker {
 
 // Each visits the event's picks in order. The key is valid during the call.
 func (p *Picker) Each(ev *event.Event, visit func(pick int, key string)) {
-	p.matched = p.filters.match(ev, p.matched[:0])
 	last := -1
-	for _, f := range p.matched {
+	for _, f := range p.filters.match(ev) {
 		if pick := p.owners[f.place]; pick != last {
 			last = pick
 			visit(pick, p.Key(pick, ev))

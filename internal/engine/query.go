@@ -15,6 +15,7 @@ func (e *Engine) Iterate(source *ir.Statement) ([]*event.Event, error) {
 		return nil, fmt.Errorf("%s keeps no rows here: only a select that this engine runs can be iterated", source.Name)
 	}
 	var rows []*event.Event
+	e.begin(&event.Stamp{Time: e.now})
 	s.root.leaves(func(in *instance) { rows = append(rows, eventsOf(in.selector.arrange(in.selector.current()))...) })
 	return rows, e.err
 }

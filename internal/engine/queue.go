@@ -18,6 +18,8 @@ const shortQueue = 16
 
 func (q *queue) len() int { return len(q.items) - q.head - len(q.gone) }
 
+func (q *queue) empty() bool { return q.head == len(q.items) }
+
 func (q *queue) front() *event.Event { return q.items[q.head] }
 
 func (q *queue) push(ev *event.Event) {

@@ -133,6 +133,8 @@ func (p *partition) markOpen() {
 			case !passesMatchesOn(p.statement.Statement, s.plan.Stream):
 			case s.pattern != nil && s.pattern.root != nil:
 				s.pattern.root.markOpen(false, true)
+			case s.plan.chain != nil:
+				s.plan.chain.markOpen()
 			case s.recognizer != nil:
 				s.recognizer.markOpen()
 			}

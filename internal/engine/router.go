@@ -36,7 +36,6 @@ type Router struct {
 	Sees func(*ir.Unit, *event.Event) bool
 
 	filters filterIndex
-	matched []*filterPlan
 	shards  int
 }
 
@@ -73,9 +72,8 @@ func routingFilters(source *ir.Statement) []*filterPlan {
 
 // Route returns a bit for each shard that needs ev: none if it fails every filter.
 func (r *Router) Route(ev *event.Event) (shards uint64) {
-	r.matched = r.filters.match(ev, r.matched[:0])
 	var last *ir.Unit
-	for _, f := range r.matched {
+	for _, f := range r.filters.match(ev) {
 		s := f.statement
 		if s.Unit == last {
 			continue // all filters of a unit send an event to one shard

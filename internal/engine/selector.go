@@ -19,14 +19,18 @@ func (c *compiler) projection(source ir.Projection) projectionPlan {
 
 // build returns a new event, stamped with no more than the time.
 func (p *projectionPlan) build(f *frame) *event.Event {
-	ev := &event.Event{Schema: p.schema, Stamp: event.Stamp{Time: f.part.statement.engine.now}}
+	var ev *event.Event
 	if p.whole == nil {
-		ev.Fields = evalAll(p.columns, f)
+		ev = event.New(p.schema)
+		for slot, column := range p.columns {
+			ev.Fields[slot] = column(f)
+		}
 	} else if whole := p.whole(f).Row(); whole != nil {
-		ev.Schema, ev.Fields = whole.Schema, whole.Visible()
+		ev = &event.Event{Schema: whole.Schema, Fields: whole.Visible()}
 	} else {
-		ev.Fields = make([]event.Value, len(p.schema.Fields))
+		ev = event.New(p.schema)
 	}
+	ev.Stamp.Time = f.part.statement.engine.now
 	return ev
 }
 
@@ -207,20 +211,26 @@ func (s *selector) appendRow(rows []row, from []*event.Event, g *group, leaving 
 	if f.group = g; !p.having.passes(f) {
 		return rows
 	}
+	r := s.buildRow(f)
+	if g != nil {
+		r.group = g.key
+	}
+	return append(rows, r)
+}
+
+func (s *selector) buildRow(f *frame) row {
+	p, from := s.plan, f.rows
 	r := row{Event: p.projection.build(f)}
-	if finishers := s.part.statement.finishers; finishers != nil && !leaving {
+	if finishers := s.part.statement.finishers; finishers != nil && !f.leaving {
 		r.finishing = slices.ContainsFunc(from, func(ev *event.Event) bool { return finishers[ev] })
 	}
 	if p.OrderBy != nil {
 		r.order = evalAll(p.order.keys, f)
 	}
-	if g != nil {
-		r.group = g.key
-	}
 	if i := slices.IndexFunc(from, func(ev *event.Event) bool { return ev != nil }); i >= 0 {
 		r.origin = &from[i].Stamp
 	}
-	return append(rows, r)
+	return r
 }
 
 // release orders, thins and delivers rows.
@@ -254,6 +264,9 @@ func (s *selector) arrange(rows []row) []row {
 // current returns the query's rows over what its streams hold now.
 func (s *selector) current() []row {
 	p, statement := s.plan, s.part.statement
+	if t := s.part.instance.tally; t != nil {
+		return t.current()
+	}
 	stream := statement.streams[0]
 	if stream.passive && p.width == 1 || statement.captured != nil {
 		return s.recompute()

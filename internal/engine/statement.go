@@ -21,6 +21,8 @@ type statement struct {
 	query      *queryPlan
 	branches   *branchesPlan
 	agent      *agent
+	chain      *chain
+	tally      *tallyPlan
 	sharding   *sharding
 
 	dormant bool
@@ -29,10 +31,12 @@ type statement struct {
 	// finishers are the matches of this turn that something marked has completed.
 	finishers map[*event.Event]bool
 
-	root    *partition
-	size    int
-	joining []*instance  // joins with changes from this turn
-	touched []*partition // partitions that may have become idle in this turn
+	root *partition
+	size int
+	// lineEnds has the last timer of each line, or nil.
+	lineEnds []*timer
+	joining  []*instance  // joins with changes from this turn
+	touched  []*partition // partitions that may have become idle in this turn
 	// freesIdle is set if an empty partition cannot be told from one that is opened anew.
 	freesIdle bool
 	// captured takes the rows of a fire-and-forget query.
@@ -64,6 +68,9 @@ func (s *statement) compile() {
 		// A store that is only looked into needs no subscription.
 		passive := stream.Store != nil && (stream.Store.IsTable() || s.captured != nil || i > 0 && (s.Triggered || s.Select == nil))
 		s.streams = append(s.streams, c.stream(stream, streamPriority, passive))
+	}
+	if s.tally = c.tallyPlan(); s.tally != nil {
+		s.streams[0].filter.lends = true
 	}
 	if s.Agent != nil {
 		s.agent = c.agent(s.Agent)
@@ -125,6 +132,7 @@ type instance struct {
 	subqueries []*subquery
 	selector   *selector
 	join       *join
+	tally      *tally // in place of the stream
 }
 
 func newInstance(part *partition) *instance {
@@ -135,6 +143,10 @@ func newInstance(part *partition) *instance {
 	}
 	if s.query != nil {
 		in.selector = newSelector(s.query, part)
+	}
+	if s.tally != nil {
+		in.tally = newTally(s.tally, in.selector)
+		return in
 	}
 	if s.join != nil {
 		in.join = newJoin(s.join, in)
@@ -167,6 +179,9 @@ func (in *instance) start() {
 	for _, s := range in.streams {
 		s.start()
 	}
+	if in.tally != nil {
+		in.tally.start()
+	}
 }
 
 // stop releases what `output when terminated` has held back, and cancels all that waits.
@@ -180,11 +195,14 @@ func (in *instance) stop() {
 	for _, s := range in.streams {
 		s.stop()
 	}
+	if in.tally != nil {
+		in.tally.stop()
+	}
 }
 
 // idle reports whether the instance is as if it had just started.
 func (in *instance) idle() bool {
-	return (in.selector == nil || in.selector.idle()) &&
+	return (in.selector == nil || in.selector.idle()) && (in.tally == nil || in.tally.idle()) &&
 		!slices.ContainsFunc(in.streams, func(s *stream) bool { return !s.idle() }) &&
 		!slices.ContainsFunc(in.subqueries, func(sub *subquery) bool { return !sub.stream.idle() || !sub.groups.idle() })
 }
@@ -201,6 +219,9 @@ func (in *instance) transfer(c *event.Codec) {
 	}
 	if in.join != nil {
 		in.join.transfer(c)
+	}
+	if in.tally != nil {
+		in.tally.transfer(c)
 	}
 	if in.selector != nil {
 		in.selector.transfer(c)

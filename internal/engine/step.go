@@ -26,9 +26,11 @@ type step struct {
 	// awaitedAt is the last instant at which a timer fired that does not recur.
 	awaitedAt int64
 
-	matched []*filterPlan
-	heard   []heard
-	rows    []emission
+	// lent is the cause if the caller owns it, and copied the engine's own copy, once something keeps it.
+	lent, copied *event.Event
+
+	heard []heard
+	rows  []emission
 	// Changes to named windows wait until each statement has seen the cause.
 	storeWork  []storeWork
 	responding int    // one more than the turn of the statement whose store work is running
@@ -62,18 +64,39 @@ func (e *Engine) handle(ev *event.Event, how arrival) {
 	if how != imported && e.options.Born != nil {
 		e.options.Born(ev)
 	}
+	if e.filters.sift(ev) || e.retirement != nil {
+		e.runStep(ev, how)
+	}
+}
+
+// runStep takes an event that has just been sifted.
+func (e *Engine) runStep(ev *event.Event, how arrival) {
 	e.begin(&ev.Stamp)
 	if r := e.retirement; r != nil && r.queued[ev] {
 		e.step.finishing = true
 		delete(r.queued, ev)
 	}
-	e.dispatch(ev, how)
-	e.runStoreWork()
+	if e.dispatch(ev, how, e.filters.confirm(ev)); len(e.step.storeWork) > 0 {
+		e.runStoreWork()
+	}
 }
 
-func (e *Engine) dispatch(ev *event.Event, how arrival) {
-	matched := e.filters.match(ev, e.step.matched[:0])
-	if e.step.matched = matched; len(matched) > 0 && (how == imported || e.options.Shards > 1) {
+// keep returns the event at hand in a form that outlasts the step. Only then does the step have an origin.
+func (e *Engine) keep(ev *event.Event) *event.Event {
+	step := &e.step
+	if ev != step.lent {
+		return ev
+	}
+	if step.copied == nil {
+		step.copied = ev.Clone()
+		step.origin = &step.copied.Stamp
+	}
+	return step.copied
+}
+
+// dispatch takes the filters whose fixed conditions the event meets.
+func (e *Engine) dispatch(ev *event.Event, how arrival, matched []*filterPlan) {
+	if how == imported || e.options.Shards > 1 {
 		matched = slices.DeleteFunc(matched, func(f *filterPlan) bool {
 			return how == imported && f.statement.Unit.Stateless || !f.statement.owns(ev)
 		})
@@ -81,16 +104,19 @@ func (e *Engine) dispatch(ev *event.Event, how arrival) {
 	if len(matched) == 0 {
 		return
 	}
-	if how != inserted {
-		ev = ev.Clone()
+	if how == inserted {
+		e.step.lent, e.step.origin = nil, &ev.Stamp
+	} else {
+		e.step.lent, e.step.copied = ev, nil
 	}
-	e.step.origin = &ev.Stamp
 
 	// Filters see variables and subqueries as they were before the event, so
 	// they all run first. A context must open and close its partitions in between.
 	e.step.heard = e.step.heard[:0]
 	for _, f := range matched {
-		if f.statement.levels == nil {
+		if f.chain != nil {
+			f.chain.collect(f, ev)
+		} else if f.statement.levels == nil {
 			e.step.heard = f.collect(ev, e.step.heard)
 		}
 	}
@@ -101,11 +127,16 @@ func (e *Engine) dispatch(ev *event.Event, how arrival) {
 		switch matched = matched[len(own):]; {
 		case s.dormant:
 		case s.agent != nil:
-			s.agent.handle(own, ev)
+			s.agent.handle(own, e.keep(ev))
 		case s.levels == nil:
 			waiting := prefix(early, func(h heard) bool { return h.waiter.filter.statement == s })
 			early = early[len(waiting):]
-			s.notify(waiting, ev)
+			if len(waiting) > 0 {
+				s.notify(waiting, ev)
+			}
+			if s.chain != nil && e.err == nil {
+				s.chain.handle(ev)
+			}
 		default:
 			e.handleInContext(s, own, ev)
 		}
@@ -146,9 +177,14 @@ func (s *statement) notify(waiting []heard, ev *event.Event) {
 		})
 	}
 	for _, h := range waiting {
-		if h.waiter.serial == h.serial && s.engine.err == nil {
-			s.touch(h.waiter.part)
-			h.waiter.owner.hear(ev)
+		w := h.waiter
+		if w.serial != h.serial || s.engine.err != nil {
+			continue
+		}
+		if s.touch(w.part); w.filter.lends {
+			w.owner.hear(ev)
+		} else {
+			w.owner.hear(s.engine.keep(ev))
 		}
 	}
 }

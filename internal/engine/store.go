@@ -167,7 +167,7 @@ func (st *store) tellFollowers(work storeWork) {
 		followers = followers[len(own):]
 	}
 	for _, ev := range work.offered {
-		st.engine.dispatch(ev, inserted)
+		st.engine.dispatch(ev, inserted, st.engine.filters.match(ev))
 	}
 }
 

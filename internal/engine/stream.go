@@ -17,6 +17,7 @@ type streamPlan struct {
 	*ir.Stream
 	filter    *filterPlan
 	pattern   *patternPlan
+	chain     *chain // in place of the pattern
 	windows   *windowsPlan
 	recognize *recognizePlan
 
@@ -36,6 +37,10 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 		plan.filter = c.filter(source.Filter, level, priority)
 	case source.Pattern != nil:
 		plan.pattern = c.pattern(source.Pattern, level, priority, patternTimer)
+		if chained := c.chainPlan(source, plan.pattern.root); chained != nil {
+			c.statement.chain = newChain(chained, c.statement, len(plan.pattern.noTags))
+			plan.pattern, plan.chain = nil, c.statement.chain
+		}
 	}
 	if source.Recognize != nil {
 		if plan.recognize = c.recognize(source.Recognize); priority == streamPriority && passesMatchesOn(c.statement.Statement, source) {
@@ -69,7 +74,9 @@ type stream struct {
 func newStream(plan *streamPlan, part *partition, sink consumer) *stream {
 	s := &stream{plan: plan, part: part, sink: sink}
 	s.waiter = waiter{filter: plan.filter, owner: s, part: part}
-	if plan.pattern != nil {
+	if plan.chain != nil {
+		plan.chain.matched = s.matched
+	} else if plan.pattern != nil {
 		s.pattern = newPatternRun(plan.pattern, part, s.matched)
 	}
 	if plan.recognize != nil {
@@ -91,6 +98,8 @@ func (s *stream) start() {
 		s.waiter.wait()
 	case plan.pattern != nil:
 		s.pattern.start()
+	case plan.chain != nil:
+		plan.chain.start()
 	case plan.store != nil && !plan.passive:
 		s.following = s.part.statement.engine.nextSerial()
 		plan.store.follow(s)
@@ -194,6 +203,8 @@ func (s *stream) transfer(c *event.Codec) {
 	}
 	if s.pattern != nil {
 		s.pattern.transfer(c)
+	} else if s.plan.chain != nil {
+		s.plan.chain.transfer(c)
 	}
 	if s.window != nil {
 		s.window.transfer(c)

@@ -70,9 +70,13 @@ func (p *windowsPlan) buildGroup(part *partition, sink consumer) window {
 	return p.list[0].build(part, sink)
 }
 
-func (p *windowPlan) build(part *partition, sink consumer) window {
+func (p *windowPlan) base(part *partition, sink consumer) windowBase {
 	p.frame.part = part
-	base := windowBase{plan: p, part: part, sink: sink, size: int(max(p.size.long(&p.frame, 1), 1)), period: max(p.period.long(&p.frame, 1), 1)}
+	return windowBase{plan: p, part: part, sink: sink, size: int(max(p.size.long(&p.frame, 1), 1)), period: max(p.period.long(&p.frame, 1), 1)}
+}
+
+func (p *windowPlan) build(part *partition, sink consumer) window {
+	base := p.base(part, sink)
 	switch {
 	case p.Kind.Batch():
 		return newBatchWindow(base)

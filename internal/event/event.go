@@ -18,7 +18,33 @@ type Event struct {
 
 // New returns an event of the schema with every field null.
 func New(schema *Schema) *Event {
-	return &Event{Schema: schema, Fields: make([]Value, len(schema.Fields))}
+	e := withFields(len(schema.Fields))
+	e.Schema = schema
+	return e
+}
+
+// withRoom is an event with an array for its fields, in one allocation.
+type withRoom[Array any] struct {
+	Event
+	room Array
+}
+
+func withFields(n int) *Event {
+	switch {
+	case n <= 2:
+		e := new(withRoom[[2]Value])
+		e.Fields = e.room[:n:n]
+		return &e.Event
+	case n <= 4:
+		e := new(withRoom[[4]Value])
+		e.Fields = e.room[:n:n]
+		return &e.Event
+	case n <= 8:
+		e := new(withRoom[[8]Value])
+		e.Fields = e.room[:n:n]
+		return &e.Event
+	}
+	return &Event{Fields: make([]Value, n)}
 }
 
 // Visible returns the fields that the schema declares.
@@ -27,7 +53,8 @@ func (e *Event) Visible() []Value { return e.Fields[:len(e.Schema.Fields)] }
 // Clone copies e and its strings, so that keeping the copy does not keep
 // alive the buffer that e was decoded from.
 func (e *Event) Clone() *Event {
-	clone := &Event{Schema: e.Schema, Fields: make([]Value, len(e.Fields)), Stamp: e.Stamp}
+	clone := withFields(len(e.Fields))
+	clone.Schema, clone.Stamp = e.Schema, e.Stamp
 	size := 0
 	for _, v := range e.Fields {
 		size += len(v.Str())

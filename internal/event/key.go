@@ -10,10 +10,10 @@ import (
 func AppendKey(b []byte, v Value) []byte {
 	switch kind := v.Kind(); kind {
 	case KindFloat, KindDouble:
-		f := v.Double()
-		if f == math.Trunc(f) && math.Abs(f) < 1<<63 {
-			return AppendKey(b, Long(int64(f)))
+		if n, whole := Whole(v); whole {
+			return AppendKey(b, Long(n))
 		}
+		f := v.Double()
 		if math.IsNaN(f) {
 			f = math.NaN()
 		}
@@ -28,6 +28,18 @@ func AppendKey(b []byte, v Value) []byte {
 	default:
 		return binary.AppendVarint(append(b, byte(kind)), int64(v.bits))
 	}
+}
+
+// Whole returns the integer that has the key of v, if there is one.
+func Whole(v Value) (n int64, ok bool) {
+	switch v.Kind() {
+	case KindLong:
+		return v.Long(), true
+	case KindFloat, KindDouble:
+		f := v.Double()
+		return int64(f), f == math.Trunc(f) && math.Abs(f) < 1<<63
+	}
+	return 0, false
 }
 
 func appendKeys(b []byte, values []Value) []byte {

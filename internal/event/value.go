@@ -130,7 +130,30 @@ func (v Value) Str() string {
 	if v.Kind() != KindString {
 		return ""
 	}
-	return unsafe.String((*byte)(v.ptr), v.bits&lengthMask)
+	return v.text()
+}
+
+// EqualsString is Equal for an s that holds a string.
+func (v Value) EqualsString(s Value) bool {
+	return v.bits == s.bits && v.isReference() && v.text() == s.text()
+}
+
+// isReference is for a value that is not null.
+func (v Value) isReference() bool {
+	return uintptr(v.ptr)-uintptr(unsafe.Pointer(&tags)) >= uintptr(len(tags))
+}
+
+func (v Value) text() string { return unsafe.String((*byte)(v.ptr), v.bits&lengthMask) }
+
+// Bits returns the payload of a null, a boolean or a number.
+func (v Value) Bits() uint64 { return v.bits }
+
+// FromBits returns the null, boolean or number that has this Kind and these Bits.
+func FromBits(kind Kind, bits uint64) Value {
+	if kind == KindNull {
+		return Null
+	}
+	return scalar(kind, bits)
 }
 
 // Row returns the event that v holds, or nil if it holds none.
@@ -192,7 +215,7 @@ func Compare(a, b Value) int {
 // Equal reports whether a and b are the same value. Null equals null.
 func Equal(a, b Value) bool {
 	if a.Kind() == KindString {
-		return a.bits == b.bits && b.Kind() == KindString && a.Str() == b.Str()
+		return b.EqualsString(a)
 	}
 	return Compare(a, b) == 0
 }

@@ -1,0 +1,249 @@
+package engine_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"insitu/internal/engine"
+	"insitu/internal/event"
+	"insitu/internal/ir"
+	"insitu/internal/lang"
+	"insitu/internal/lang/diag"
+	"insitu/internal/querygen"
+)
+
+// transcript plays the input, and returns all that a caller can see of an engine. With a random source,
+// the engine is now and then replaced by its snapshot. It is retired at the cutover, unless that is zero.
+func transcript(t *testing.T, program *ir.Program, in input, cutover int64, adjust func(engine.Options) engine.Options, random *rand.Rand) []string {
+	t.Helper()
+	var seen []string
+	out := &output{}
+	options := out.options(t)
+	options.StateLimit = 50_000
+	options.Listen = func(s *ir.Statement, entered, left []*event.Event) {
+		seen = append(seen, fmt.Sprint(s.Name, " delivers ", len(entered), " and ", len(left)))
+	}
+	e := engine.New(program, adjust(options))
+	err := e.Start(in.start)
+	if cutover != 0 {
+		e.Retire(cutover, event.MaxTime, slices.Repeat([]bool{true}, len(program.Statements)))
+	}
+	look := func() {
+		for _, d := range out.detections {
+			seen = append(seen, d.json)
+		}
+		due, _ := e.NextDue()
+		slices.Sort(out.faults) // waiters are tested in no set order
+		seen = append(seen, fmt.Sprintln("size", e.StateSize(), "timers", e.Pending(), "next", due, "open", e.Open() > 0, out.faults))
+		out.detections, out.faults = nil, nil
+	}
+	var lent event.Event
+	for i := 0; i < len(in.events) && err == nil; i++ {
+		lent.Schema, lent.Stamp, lent.Fields = in.events[i].Schema, in.events[i].Stamp, append(lent.Fields[:0], in.events[i].Fields...)
+		err = e.Send(&lent)
+		clear(lent.Fields)
+		lent.Stamp = event.Stamp{}
+		for _, s := range program.Statements {
+			if i%16 == 0 {
+				rows, _ := e.Iterate(s)
+				for _, row := range rows {
+					seen = append(seen, "holds "+event.Row(row).String())
+				}
+			}
+		}
+		if look(); random != nil && err == nil && random.IntN(len(in.events)) < 4 {
+			snapshot := e.Snapshot()
+			e = engine.New(program, adjust(options))
+			err = e.Restore(snapshot)
+		}
+	}
+	if err != nil {
+		return nil // some generated patterns double without end
+	}
+	if err := e.Drain(); err != nil {
+		return nil
+	}
+	look()
+	return append(seen, fmt.Sprint("drained at ", e.Now()))
+}
+
+// compareWithGeneral returns how many of the query's statements are specialised.
+func compareWithGeneral(t *testing.T, query string, seed uint64, events func(*ir.Program) input) int {
+	t.Helper()
+	program, err := lang.Compile([]diag.Source{{Name: "query.epl", Text: query}}, lang.Options{})
+	if err != nil {
+		return 0
+	}
+	specialised := engine.New(program, engine.Options{}).Specialised()
+	if specialised == 0 {
+		return 0
+	}
+	in, random := events(program), rand.New(rand.NewPCG(seed, 1))
+	for _, cutover := range []int64{0, in.start + random.Int64N(in.end-in.start+1)} {
+		want := transcript(t, program, in, cutover, engine.General, nil)
+		got := transcript(t, program, in, cutover, func(o engine.Options) engine.Options { return o }, random)
+		for i := range want {
+			if i >= len(got) || got[i] != want[i] {
+				t.Fatalf("seed %d, cutover %d:\n%s\nline %d: got %q\nwant %q", seed, cutover, query, i, got[min(i, len(got)):min(i+1, len(got))], want[i])
+			}
+		}
+	}
+	return specialised
+}
+
+func TestGeneratedQueriesGiveTheSameWhenSpecialised(t *testing.T) {
+	specialised := 0
+	for _, family := range querygen.Families() {
+		for seed := range uint64(*seeds) {
+			c := querygen.Generate(family, seed)
+			specialised += compareWithGeneral(t, c.Query, seed, func(program *ir.Program) input { return decode(t, program, c.Events) })
+		}
+	}
+	if specialised < *seeds/2 {
+		t.Errorf("only %d statements were specialised", specialised)
+	}
+}
+
+// Both has A's fields in other slots, and Copy's events are derived.
+const shapeSchemas = schemas + `
+create schema Extra (note string);
+create schema Both () inherits Extra, A;
+create variable int bound = 3;
+insert into Copy select id, k, v, d from A(v != 2);
+create context PerKey partition by k from A;
+create context Spell initiated by B(v = 1) terminated after 40 msec;
+`
+
+// shapes is a grammar of rules around those that are specialised. TAG is a new tag, and OLD an earlier one.
+var shapes = map[string][]string{
+	"CHAIN": {
+		"select * from pattern [PATTERN]",
+		"select t0.id as id, t0.k as k from pattern [PATTERN]",
+		"select * from pattern [PATTERN]#time(15 msec)",
+		"select irstream t0.k as k, count(*) as n, sum(t1.d) as s from pattern [PATTERN]#time(20 msec) group by t0.k",
+		"select t0.d as d, t1.id as id, t1.k as k, t1 as whole from pattern [PATTERN] output last every 3 events",
+		"select t1.id as id, prior(1, t0.v) as v from pattern [PATTERN]",
+		"select t0.id as id, (select count(*) from B#time(9 msec) as b where b.v = p.t0.v) as n from pattern [PATTERN] as p",
+		"on pattern [PATTERN] set bound = t0.v",
+	},
+	"PATTERN": {"every TAG=OPENER -> STEP", "every TAG=OPENER -> STEP -> STEP", "every TAG=OPENER -> TAG=FILTER -> STEP"},
+	"OPENER":  {"A", "A(v > 1)", "Copy", "A(v < bound)"},
+	"STEP": {
+		"TAG=FILTER", "TAG=FILTER", "FILTER", "TIMER", "(STEP -> STEP)", "(STEP) where timer:within(PERIOD)", "(STEP) where timer:within(PERIOD)",
+		"(STEP and not VETO)", "(not VETO and STEP)", "(not VETO and STEP and not VETO)",
+	},
+	"VETO":   {"FILTER", "FILTER", "TIMER"},
+	"TIMER":  {"timer:interval(PERIOD)"},
+	"PERIOD": {"1 msec", "5 msec", "10 msec", "10 msec", "30 msec"},
+	"FILTER": {"TYPE(k = t0.k)", "TYPE(k = t0.k)", "TYPE(k is t0.k, v > 2)", "TYPE(k = t0.k, 7 % v > OLD.v)", "TYPE(v = OLD.v, k = OLD.k)", "TYPE(v = 1)", "TYPE(d > OLD.d)"},
+	"TYPE":   {"A", "B", "B", "Copy"},
+
+	"TALLY": {
+		"select STREAMS k, SUMS from SOURCE WHERE group by k HAVING",
+		"select STREAMS k, SUMS from SOURCE WHERE group by k HAVING order by k desc limit 2",
+		"select STREAMS id, k, SUMS from SOURCE WHERE group by k HAVING",
+		"select STREAMS k, v, SUMS from SOURCE WHERE group by v, k HAVING",
+		"select STREAMS d, SUMS from SOURCE WHERE group by d * 0",
+		"select STREAMS distinct k, SUMS from SOURCE WHERE group by k having k != 'k1'",
+		"select STREAMS SUMS from SOURCE WHERE HAVING",
+		"select STREAMS k, SUMS from SOURCE WHERE HAVING",
+		"context PerKey select STREAMS k, SUMS from A#WINDOW WHERE HAVING",
+		"context Spell select STREAMS k, SUMS from SOURCE group by k HAVING",
+	},
+	"STREAMS": {"", "irstream", "rstream"},
+	"SOURCE":  {"A#WINDOW", "A(v > 0)#WINDOW", "Copy#WINDOW"},
+	"WINDOW":  {"time(PERIOD)", "time(PERIOD)", "length(1)", "length(5)"},
+	"WHERE":   {"", "", "where v < 4"},
+	"HAVING":  {"", "having count(*) > 1", "having sum(d) > bound"},
+	"SUMS":    {"SUM as x", "SUM as x, SUM as y"},
+	"SUM": {
+		"count(*)", "count(k)", "count(*, v > 2)", "sum(v)", "sum(d)", "sum(d)", "avg(d)", "avg(v)", "sum(7 % v)", "sum(v * bound)",
+		"max(d)", "stddev(d)", "median(v)", "count(distinct k)", "sum(distinct v)",
+	},
+}
+
+var shapeWord = regexp.MustCompile(`\b[A-Z]{3,}\b`)
+
+func expandShape(text string, tags *int, random *rand.Rand) string {
+	return shapeWord.ReplaceAllStringFunc(text, func(word string) string {
+		switch {
+		case word == "TAG":
+			*tags++
+			return fmt.Sprint("t", *tags-1)
+		case word == "OLD":
+			return fmt.Sprint("t", random.IntN(max(*tags-1, 1)))
+		case word == "STEP" && *tags > 3:
+			word = "VETO"
+		}
+		return expandShape(shapes[word][random.IntN(len(shapes[word]))], tags, random)
+	})
+}
+
+// shapeEvents has nulls, long keys, sums that two doubles cannot hold, two sites and, for some seeds, a burst of new keys.
+func shapeEvents(t *testing.T, program *ir.Program, seed uint64) input {
+	random := rand.New(rand.NewPCG(seed, 2))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	var short []string
+	for id, time := 0, 1; id < 100 || seed%8 == 0 && id < 500; id++ {
+		key := pick(`"k1"`, `"k2"`, `"k3"`, `""`, `"fifteen-letters"`, `"sixteen-letters!"`, "null")
+		if id >= 50 && id < 350 && seed%8 == 0 {
+			key = fmt.Sprintf(`"%s%d"`, pick("new", "new-and-rather-long"), id)
+		} else {
+			time += random.IntN(6) / 3 * random.IntN(6)
+		}
+		short = append(short, fmt.Sprintf("%d %s id:%d k:%s v:%s d:%s", time, pick("A", "A", "Both", "B", "B"), id, key,
+			pick("0", "1", "2", "3", "4", "null"), pick("0.1", "2.5", "12.34", "-7", "-0.0", "null", pick("1e-30", "1e30", "1e300", `"NaN"`, "3"))))
+	}
+	in := decode(t, program, lines(short...))
+	for i, ev := range in.events {
+		if i > 0 && in.events[i-1].Stamp.Time == ev.Stamp.Time {
+			ev.Stamp.Site = "remote"
+		}
+	}
+	return in
+}
+
+func TestChainsAndTalliesBehaveAsTheGeneralForms(t *testing.T) {
+	for _, kind := range []string{"CHAIN", "TALLY"} {
+		specialised := 0
+		for seed := range uint64(3 * *seeds) {
+			rule := expandShape(kind, new(int), rand.New(rand.NewPCG(seed, 0)))
+			query := shapeSchemas + "@name('Out') " + rule + ";"
+			if strings.Contains(rule, "bound") {
+				query += "on B(v = 4) set bound = id % 5;"
+			}
+			specialised += compareWithGeneral(t, query, seed, func(program *ir.Program) input { return shapeEvents(t, program, seed) })
+		}
+		if specialised < 2**seeds {
+			t.Errorf("only %d rules of the kind %s were specialised", specialised, kind)
+		}
+	}
+}
+
+func TestSpecialisedRulesAllocateNothingForAnEvent(t *testing.T) {
+	for _, query := range []string{
+		`select id from A(v < 0)`,
+		`select k, sum(d) from A#time(50 msec) group by k having count(*) > 100`,
+		`select v, avg(d) from A#length(50) group by v having count(*) > 100`,
+		`select a.k from pattern [every a=A -> B(v = a.v) where timer:within(50 msec)]`,
+		`select a.k from pattern [every a=A -> timer:interval(50 msec) and not A(k = a.k)]`,
+	} {
+		program := compile(t, schemas+query, nil)
+		e, ev := engine.New(program, engine.Options{}), event.New(program.Schema("A"))
+		err := e.Start(0)
+		allocations := testing.AllocsPerRun(1, func() {
+			for i := 0; i < 1000 && err == nil; i++ {
+				ev.Stamp = event.Stamp{Time: ev.Stamp.Time + 1, Site: "local"}
+				ev.Fields[1], ev.Fields[2], ev.Fields[3] = event.String("abcdefghij"[i%10:]), event.Long(int64(i%100)), event.Double(0.1)
+				err = e.Send(ev)
+			}
+		})
+		if err != nil || allocations > 0 {
+			t.Errorf("%s: %v allocations, %v", query, allocations, err)
+		}
+	}
+}

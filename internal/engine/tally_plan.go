@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"slices"
+
+	"insitu/internal/event"
+	"insitu/internal/ir"
+)
+
+// tallyPlan is a query that aggregates one filter's events over a time or a length window.
+// Its window needs only a few fields of each event, and its groups only numbers, so both are kept as records.
+type tallyPlan struct {
+	// A record of the window is an entry's group, and then its packed event.
+	entrySize int
+	entries   *packing
+	// keySlot is a field that is not packed, since the group's key gives it; or -1.
+	keySlot int
+
+	// A record of a group is a tallyHead, the key and the sums.
+	groupSize int
+	key       column
+	sums      []tallySum // by aggregate
+
+	// The fields of an entry are unpacked only for what reads them.
+	aggregatesRead, havingReads bool
+
+	// The group at hand, which expressions read, and scratch space. All partitions share them.
+	current *tally
+	group   uint32
+	record  []byte
+	scratch *event.Event
+	changed []tallyChange
+}
+
+// tallySum is where a group's record has an aggregate.
+type tallySum struct {
+	form   sumForm
+	offset int
+}
+
+type sumForm uint8
+
+const (
+	otherForm    sumForm = iota // it is not in the record, and has an aggregator
+	countForm                   // an int64
+	wholeForm                   // a wholeTotal
+	fractionForm                // a fractionTotal
+)
+
+// tallyPlan returns nil unless the statement is such a query.
+func (c *compiler) tallyPlan() *tallyPlan {
+	s, q := c.statement, c.statement.Select
+	if c.engine.options.general || q == nil || len(s.Streams) != 1 || len(s.Subqueries) > 0 || s.Triggered || s.Iterable || !slides(s.Streams[0]) ||
+		!q.Aggregated() || q.Output != nil || q.IntoTable != nil || s.LooksBack() ||
+		// An event stays in the group that it has entered, so these are not evaluated again when it leaves.
+		!steady(q.Where) || slices.ContainsFunc(q.GroupBy, func(e *ir.Expr) bool { return !steady(e) }) ||
+		slices.ContainsFunc(q.Aggregates, keepsEvents) {
+		return nil
+	}
+	var aggregates, having, rows fieldUse
+	for _, a := range q.Aggregates {
+		aggregates.note(a.Arg, isStream)
+		aggregates.note(a.Filter, isStream)
+	}
+	having.note(q.Having, isStream)
+	for _, e := range append([]*ir.Expr{q.Project.Whole}, q.Project.Columns...) {
+		rows.note(e, isStream)
+	}
+	for _, key := range q.OrderBy {
+		rows.note(key.Expr, isStream)
+	}
+	if aggregates.whole || having.whole || rows.whole {
+		return nil
+	}
+	schema := s.Streams[0].Filter.Schema
+	p := &tallyPlan{keySlot: -1, aggregatesRead: aggregates.read, havingReads: having.read, scratch: event.New(schema)}
+	names := slices.Concat(aggregates.names, having.names, rows.names)
+	if isTextKey(q.GroupBy) {
+		if slot, isField := slotOf(schema, q.GroupBy[0]); isField && !slices.Contains(aggregates.names, schema.Fields[slot].Name) {
+			p.keySlot, names = slot, slices.DeleteFunc(names, func(name string) bool { return name == schema.Fields[slot].Name })
+		}
+	}
+	entry := layout{size: entryGroupSize}
+	p.entries = c.packing(&entry, schema, names)
+	p.entrySize = entry.size
+	p.layOutGroups(q.Aggregates)
+	return p
+}
+
+func isStream(e *ir.Expr) bool { return e.Op == ir.OpStream }
+
+func slides(stream *ir.Stream) bool {
+	w := stream.Windows
+	return stream.Filter != nil && stream.Store == nil && stream.Recognize == nil && !stream.Unidirectional &&
+		w != nil && w.GroupBy == nil && len(w.List) == 1 && (w.List[0].Kind == ir.WindowTime || w.List[0].Kind == ir.WindowLength)
+}
+
+// steady reports whether e always gives one event the same value, and never a fault.
+func steady(e *ir.Expr) bool { return !e.Changeable() && !e.HasOp(ir.OpCall, ir.OpMod) }
+
+// keepsEvents reports whether an aggregate holds on to more than numbers and copies of keys.
+func keepsEvents(a *ir.Aggregate) bool {
+	return a.Ever || a.Kind >= ir.AggFirst || a.Kind != ir.AggCount && !a.Arg.Type.Kind.Numeric()
+}
+
+func (p *tallyPlan) layOutGroups(aggregates []*ir.Aggregate) {
+	var l layout
+	reserveFor[tallyHead](&l)
+	p.key = l.column(textColumn)
+	for _, a := range aggregates {
+		var sum tallySum
+		switch {
+		case a.Distinct || a.Kind > ir.AggAvg:
+		case a.Kind == ir.AggCount:
+			sum = tallySum{countForm, reserveFor[int64](&l)}
+		case a.Type.Kind.Integral():
+			sum = tallySum{wholeForm, reserveFor[wholeTotal](&l)}
+		default:
+			sum = tallySum{fractionForm, reserveFor[fractionTotal](&l)}
+		}
+		p.sums = append(p.sums, sum)
+	}
+	l.align()
+	p.groupSize = l.size
+}
