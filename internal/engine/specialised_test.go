@@ -61,11 +61,14 @@ func transcript(t *testing.T, program *ir.Program, in input, cutover int64, adju
 			err = e.Restore(snapshot)
 		}
 	}
+	// Draining has no end if a recurring timer keeps feeding a window.
+	if err == nil && slices.ContainsFunc(program.Units, func(u *ir.Unit) bool { return !u.Stateless && len(u.Outputs) > 0 }) {
+		err = e.Advance(in.end + 60_000)
+	} else if err == nil {
+		err = e.Drain()
+	}
 	if err != nil {
 		return nil // some generated patterns double without end
-	}
-	if err := e.Drain(); err != nil {
-		return nil
 	}
 	look()
 	return append(seen, fmt.Sprint("drained at ", e.Now()))
