@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"strings"
 
 	"insitu/internal/event"
 )
@@ -76,15 +77,14 @@ func settling(events int, s scale) []payment {
 
 const paymentFields = 4
 
-// asFields returns the payments' fields back to back. Those of one card share its name, as they do in the peers.
+// asFields returns the payments' fields back to back. As after decoding, each payment has its own copy of its card's name.
 func asFields(payments []payment) []event.Value {
-	names := map[int32]string{}
 	fields := make([]event.Value, 0, paymentFields*len(payments))
+	var text strings.Builder
 	for _, p := range payments {
-		if names[p.card] == "" {
-			names[p.card] = cardName(p.card)
-		}
-		fields = append(fields, event.String(names[p.card]), event.String(kindNames[p.kind]), event.Long(int64(p.merchant)), event.Double(float64(p.amount)))
+		start := text.Len()
+		text.WriteString(cardName(p.card))
+		fields = append(fields, event.String(text.String()[start:]), event.String(kindNames[p.kind]), event.Long(int64(p.merchant)), event.Double(float64(p.amount)))
 	}
 	return fields
 }

@@ -32,17 +32,18 @@ func (c *chain) deadline(partial uint32, atom *chainAtom) *chainDeadline {
 }
 
 func (c *chain) collectWaits(atom *chainAtom, ev *event.Event) {
-	p, key := atom.filter, ""
+	p, text := atom.filter, ""
 	if p.ownKey != nil {
-		key = p.ownKey(p.frame.over(ev))
+		text = p.ownKey(p.frame.over(ev))
 	}
-	oldest := atom.byKey.find(hashOf(key), nil)
+	key := keyOf(text)
+	oldest := atom.byKey.find(key.hash(), nil)
 	if oldest == nil {
 		return
 	}
 	for partial := *oldest; ; {
 		w := c.wait(partial, atom)
-		if c.partials.text(partial, atom.key) == key && (p.residual == nil || c.wants(p, ev, partial)) {
+		if c.partials.hasKey(partial, atom.key, key) && (p.residual == nil || c.wants(p, ev, partial)) {
 			c.heard = append(c.heard, awaiting{w.serial, atom, partial})
 		}
 		if partial = w.next; partial == *oldest {
@@ -54,13 +55,14 @@ func (c *chain) collectWaits(atom *chainAtom, ev *event.Event) {
 // startWait is waiter.wait, with the tags in c.knownTags.
 func (c *chain) startWait(partial uint32, atom *chainAtom) {
 	e := c.statement.engine
-	key, possible := atom.filter.keyWanted(c.statement.root, c.knownTags)
+	text, possible := atom.filter.keyWanted(c.statement.root, c.knownTags)
 	if !possible {
 		return
 	}
 	c.wait(partial, atom).serial = e.nextSerial()
-	c.partials.put(partial, atom.key, event.String(key), &e.packer.text)
-	c.linkWait(partial, atom, hashOf(key))
+	key := keyOf(text)
+	c.partials.putKey(partial, atom.key, key, &e.packer.text)
+	c.linkWait(partial, atom, key.hash())
 }
 
 func (c *chain) linkWait(partial uint32, atom *chainAtom, hash uint32) {
@@ -111,7 +113,7 @@ func (c *chain) cancelWait(partial uint32, atom *chainAtom) {
 	if w.serial == 0 {
 		return
 	}
-	hash := hashOf(c.partials.text(partial, atom.key))
+	hash := c.partials.hashOfKey(partial, atom.key)
 	if w.serial = 0; w.next == partial {
 		atom.byKey.remove(hash, partial)
 		return
@@ -169,8 +171,8 @@ func (c *chain) transferAtom(codec *event.Codec, partial uint32, atom *chainAtom
 	if event.Int(codec, &w.serial); w.serial == 0 {
 		return
 	}
-	if c.partials.transferText(codec, partial, atom.key, &c.statement.engine.packer.text); codec.Loading() {
-		c.linkWait(partial, atom, hashOf(c.partials.text(partial, atom.key)))
+	if c.partials.transferKey(codec, partial, atom.key, &c.statement.engine.packer.text); codec.Loading() {
+		c.linkWait(partial, atom, c.partials.hashOfKey(partial, atom.key))
 	}
 }
 

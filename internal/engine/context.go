@@ -41,8 +41,9 @@ func (p *partition) at(level int) *partition {
 // grow counts items of state against the statement's limit.
 func (p *partition) grow(n int) {
 	p.size += n
-	if p.statement.size += n; n > 0 {
-		p.statement.fits(0)
+	s := p.statement
+	if s.size += n; s.size > s.engine.options.StateLimit && n > 0 {
+		s.fits(0)
 	}
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"math"
 
 	"insitu/internal/event"
 	"insitu/internal/ir"
@@ -38,46 +39,71 @@ func holds[T cmp.Ordered](op ir.Op, a, b T) bool {
 	return a >= b
 }
 
-// operand is an expression that needs no call if it is a field of a stream's event.
-type operand struct {
-	stream, slot int
-	other        eval
-}
-
-func (c *compiler) operand(e *ir.Expr) operand {
-	if directField(e) {
-		return operand{stream: e.Args[0].Index, slot: e.Index}
-	}
-	return operand{other: c.expr(e)}
-}
-
-// field returns the value of an operand that has no other.
-func (o operand) field(f *frame) event.Value {
-	if ev := f.rows[o.stream]; ev != nil {
-		return ev.Fields[o.slot]
-	}
-	return event.Null
+func comparesWithConstant(e *ir.Expr) bool {
+	return e.Op >= ir.OpEq && e.Op <= ir.OpGe && e.Args[1].Op == ir.OpConst && !e.Args[1].Value.IsNull()
 }
 
 // againstConstant compiles the commonest condition: a comparison with a constant that is not null.
 func (c *compiler) againstConstant(op ir.Op, left, right *ir.Expr) test {
-	o, kind, constant := c.operand(left), left.Type.Kind, right.Value
-	switch {
-	case kind.Integral() && right.Type.Kind.Integral():
-		return testOf(o, func(v event.Value) bool { return !v.IsNull() && holds(op, v.Long(), constant.Long()) })
-	case kind.Numeric() && right.Type.Kind.Numeric() && op > ir.OpNe:
-		bound := constant.Double()
-		return testOf(o, func(v event.Value) bool { return !v.IsNull() && holds(op, v.Double(), bound) })
-	case kind == event.KindString && constant.Kind() == event.KindString && op == ir.OpEq:
-		return testOf(o, func(v event.Value) bool { return v.EqualsString(constant) })
+	value, constant := c.expr(left), right.Value
+	switch r := rangeFor(op, left.Type.Kind, constant); r.kind {
+	case event.KindLong:
+		return func(f *frame) bool { return r.hasLong(value(f)) }
+	case event.KindDouble:
+		return func(f *frame) bool { return r.hasDouble(value(f)) }
 	}
 	compare := comparison(op, left.Type, right.Type)
-	return testOf(o, func(v event.Value) bool { return !v.IsNull() && compare(v, constant) })
+	return func(f *frame) bool {
+		v := value(f)
+		return !v.IsNull() && compare(v, constant)
+	}
 }
 
-func testOf(o operand, accepts func(event.Value) bool) test {
-	if o.other != nil {
-		return func(f *frame) bool { return accepts(o.other(f)) }
+// valueRange is the values that meet a comparison with a constant: numbers between two ends, or one string.
+type valueRange struct {
+	kind            event.Kind // KindLong, KindDouble or KindString; KindNull if there is no such range
+	lowest, highest int64
+	low, high       float64
+	text            event.Value
+}
+
+func (r *valueRange) hasLong(v event.Value) bool {
+	return v.Long() >= r.lowest && v.Long() <= r.highest && !v.IsNull()
+}
+
+func (r *valueRange) hasDouble(v event.Value) bool {
+	x := v.Double()
+	return x >= r.low && x <= r.high && !v.IsNull()
+}
+
+// rangeFor takes the kind of what is compared.
+func rangeFor(op ir.Op, kind event.Kind, constant event.Value) *valueRange {
+	r := &valueRange{}
+	switch n, x := constant.Long(), constant.Double(); {
+	case op == ir.OpNe:
+	case kind == event.KindString && constant.Kind() == event.KindString && op == ir.OpEq:
+		r.kind, r.text = event.KindString, constant
+	case kind.Integral() && constant.Kind() == event.KindLong && n != math.MinInt64 && n != math.MaxInt64:
+		r.kind = event.KindLong
+		r.lowest, r.highest = ends(op, math.MinInt64, n-1, n, n+1, math.MaxInt64)
+	case kind.Numeric() && constant.Kind().Numeric() && math.Abs(x) < 1<<53:
+		far := math.Inf(1)
+		r.kind = event.KindDouble
+		r.low, r.high = ends(op, -far, math.Nextafter(x, -far), x, math.Nextafter(x, far), far)
 	}
-	return func(f *frame) bool { return accepts(o.field(f)) }
+	return r
+}
+
+func ends[T any](op ir.Op, least, below, at, above, most T) (low, high T) {
+	switch op {
+	case ir.OpLt:
+		return least, below
+	case ir.OpLe:
+		return least, at
+	case ir.OpGt:
+		return above, most
+	case ir.OpGe:
+		return at, most
+	}
+	return at, at
 }

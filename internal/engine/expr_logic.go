@@ -26,7 +26,7 @@ func (c *compiler) test(e *ir.Expr) test {
 			return true
 		}
 	}
-	if e.Op >= ir.OpEq && e.Op <= ir.OpGe && e.Args[1].Op == ir.OpConst && !e.Args[1].Value.IsNull() {
+	if comparesWithConstant(e) {
 		return c.againstConstant(e.Op, e.Args[0], e.Args[1])
 	}
 	value := c.expr(e)

@@ -23,6 +23,8 @@ type filterPlan struct {
 	priority  int
 	// lends is set if its waiters take the caller's event, and copy what they keep of it.
 	lends bool
+	// sole is set if it is its statement's only filter, and has one waiter, which wants all that passes.
+	sole bool
 
 	where    *ir.Expr
 	fixed    []*ir.Expr // conditions on the event alone, tested once

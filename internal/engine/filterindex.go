@@ -25,9 +25,11 @@ type typeFilters struct {
 	fields  []fieldFilters
 }
 
-// screened is a filter, with its screen for events of one type.
+// screened is a filter for events of one type. If its first condition compares a field with
+// a constant, that is tested in line, and most events get no further.
 type screened struct {
-	screen
+	slot int
+	valueRange
 	filter *filterPlan
 	// decided is set if the screen is all of the filter's fixed conditions.
 	decided bool
@@ -127,11 +129,30 @@ func indexType(schema *event.Schema, filters []*filterPlan) (indexed typeFilters
 
 // newScreened takes the slot by which the filter is looked up, since there is no use in screening that again.
 func newScreened(schema *event.Schema, f *filterPlan, lookedUp int) screened {
-	s := newScreen(schema, f.fixed)
-	if s.kind != event.KindNull && s.slot == lookedUp {
-		return screened{screen: newScreen(schema, f.fixed[1:]), filter: f}
+	s := screened{filter: f, decided: len(f.fixed) == 0}
+	for _, e := range f.fixed {
+		if !comparesWithConstant(e) {
+			break
+		}
+		slot, isField := slotOf(schema, e.Args[0])
+		if !isField {
+			break
+		}
+		if slot != lookedUp {
+			s.slot, s.valueRange = slot, *rangeFor(e.Op, e.Args[0].Type.Kind, e.Args[1].Value)
+			s.decided = len(f.fixed) == 1 && s.kind != event.KindNull
+			break
+		}
 	}
-	return screened{s, f, len(f.fixed) == 0 || len(f.fixed) == 1 && s.kind != event.KindNull}
+	return s
+}
+
+// slotOf returns where an event of exactly one type has the field that e is, if e is one.
+func slotOf(schema *event.Schema, e *ir.Expr) (slot int, ok bool) {
+	if e.Op != ir.OpField || e.Args[0].Op != ir.OpStream {
+		return 0, false
+	}
+	return schema.Slot(e.Args[0].Type.Schema.Fields[e.Index].Name)
 }
 
 // wantedConstants returns, by slot, the hashes of the values of which a field must have one.
@@ -178,11 +199,11 @@ func (x *filterIndex) sift(ev *event.Event) bool {
 			c := &list[i]
 			switch c.kind {
 			case event.KindLong:
-				if v := ev.Fields[c.slot]; v.Long() < c.lowest || v.Long() > c.highest || v.IsNull() {
+				if !c.hasLong(ev.Fields[c.slot]) {
 					continue
 				}
 			case event.KindDouble:
-				if v := ev.Fields[c.slot]; !(v.Double() >= c.low && v.Double() <= c.high) || v.IsNull() {
+				if !c.hasDouble(ev.Fields[c.slot]) {
 					continue
 				}
 			case event.KindString:

@@ -23,11 +23,17 @@ func (c *compiler) key(exprs []*ir.Expr) keyFunc {
 	if !isTextKey(exprs) {
 		return c.tupleKey(exprs)
 	}
-	o := c.operand(exprs[0])
-	if o.other != nil {
-		return func(f *frame) string { return textKey(o.other(f)) }
+	if e := exprs[0]; directField(e) {
+		stream, slot := e.Args[0].Index, e.Index
+		return func(f *frame) string {
+			if ev := f.rows[stream]; ev != nil {
+				return textKey(ev.Fields[slot])
+			}
+			return nullText
+		}
 	}
-	return func(f *frame) string { return textKey(o.field(f)) }
+	text := c.expr(exprs[0])
+	return func(f *frame) string { return textKey(text(f)) }
 }
 
 func textKey(value event.Value) string {
@@ -54,9 +60,13 @@ func (c *compiler) tupleKey(exprs []*ir.Expr) keyFunc {
 type seeker struct {
 	key      keyFunc
 	required []eval // a null here equals nothing
+	text     eval   // instead of both, for one string that is required
 }
 
 func (c *compiler) seeker(equalities []ir.Equality) (own []*ir.Expr, s seeker) {
+	if eq := equalities[0]; len(equalities) == 1 && !eq.NullSafe && eq.Other.Type.Kind == event.KindString && steady(eq.Other) {
+		return []*ir.Expr{eq.Own}, seeker{text: c.expr(eq.Other)}
+	}
 	var other []*ir.Expr
 	for _, eq := range equalities {
 		if own, other = append(own, eq.Own), append(other, eq.Other); !eq.NullSafe {
@@ -68,6 +78,10 @@ func (c *compiler) seeker(equalities []ir.Equality) (own []*ir.Expr, s seeker) {
 }
 
 func (s *seeker) seek(f *frame) (key string, possible bool) {
+	if s.text != nil {
+		value := s.text(f)
+		return value.Str(), !value.IsNull()
+	}
 	for _, value := range s.required {
 		if value(f).IsNull() {
 			return "", false

@@ -57,26 +57,43 @@ func partOf[T any](record []byte, offset int) *T { return (*T)(unsafe.Pointer(&r
 
 func (r *records) len() int { return len(r.bytes) / r.size }
 
-func (r *records) at(i uint32) []byte { return r.bytes[int(i)*r.size:][:r.size] }
+// at returns the bytes from a record on.
+func (r *records) at(i uint32) []byte { return r.bytes[int(i)*r.size:] }
 
+// put takes a scalar only in a column that has room for one.
 func (r *records) put(i uint32, c column, v event.Value, text *textArena) {
-	b := r.at(i)[c.offset:][:c.size]
 	switch kind := v.Kind(); {
 	case kind < event.KindString:
+		b := (*[scalarColumn]byte)(r.at(i)[c.offset:])
 		b[0] = byte(kind)
 		binary.LittleEndian.PutUint64(b[1:], v.Bits())
-	case kind == event.KindString && len(v.Str()) < c.size:
-		b[0] = textTag + byte(copy(b[1:], v.Str()))
+	case kind == event.KindString && c.size == textColumn && len(v.Str()) < textColumn:
+		low, high := textWords(v.Str())
+		putWords(r.at(i), c, low, high)
 	default:
-		b[0], *grownTo(grownTo(&r.aside, uint32(c.number)), i) = asideTag, text.keep(v)
+		r.putAside(i, c, text.keep(v))
 	}
 }
 
+func (r *records) putAside(i uint32, c column, v event.Value) {
+	r.at(i)[c.offset], *grownTo(grownTo(&r.aside, uint32(c.number)), i) = asideTag, v
+}
+
+// scalarAt returns what a column holds, unless that is more than a scalar.
+func scalarAt(record []byte, offset int) (v event.Value, ok bool) {
+	b := (*[scalarColumn]byte)(record[offset:])
+	if b[0] >= asideTag {
+		return v, false
+	}
+	return event.FromBits(event.Kind(b[0]), binary.LittleEndian.Uint64(b[1:])), true
+}
+
 func (r *records) get(i uint32, c column, text *textArena) event.Value {
-	switch b := r.at(i)[c.offset:]; {
-	case b[0] < asideTag:
-		return event.FromBits(event.Kind(b[0]), binary.LittleEndian.Uint64(b[1:]))
-	case b[0] == asideTag:
+	record := r.at(i)
+	if v, ok := scalarAt(record, c.offset); ok {
+		return v
+	}
+	if record[c.offset] == asideTag {
 		return r.aside[c.number][i]
 	}
 	return text.keep(event.String(r.text(i, c)))
@@ -89,16 +106,6 @@ func (r *records) text(i uint32, c column) string {
 		return r.aside[c.number][i].Str()
 	}
 	return event.View(b[1:][:b[0]-textTag])
-}
-
-func (r *records) transferText(codec *event.Codec, i uint32, c column, text *textArena) {
-	var s string
-	if !codec.Loading() {
-		s = r.text(i, c)
-	}
-	if codec.String(&s); codec.Loading() {
-		r.put(i, c, event.String(s), text)
-	}
 }
 
 // forget lets go of what a record has aside.
@@ -137,7 +144,7 @@ func (p *pool) take() (i uint32) {
 }
 
 func (p *pool) giveBack(i uint32) {
-	clear(p.at(i))
+	clear(p.at(i)[:p.size])
 	p.forget(i)
 	p.free, p.taken = append(p.free, i), p.taken-1
 }

@@ -80,6 +80,9 @@ func (s *statement) compile() {
 		s.join = c.join()
 	}
 	slices.SortStableFunc(s.filters, func(a, b *filterPlan) int { return cmp.Compare(a.phase(), b.phase()) })
+	if len(s.filters) == 1 && len(s.streams) > 0 && s.filters[0] == s.streams[0].filter && s.levels == nil {
+		s.filters[0].sole = s.filters[0].ownKey == nil && s.filters[0].residual == nil
+	}
 	if s.Keys != nil {
 		s.sharding = c.sharding()
 		s.freesIdle = len(s.Context) == 1 && s.Context[0].End == nil &&

@@ -30,6 +30,7 @@ type step struct {
 	lent, copied *event.Event
 
 	heard []heard
+	told  int // how many of them have had their turn
 	rows  []emission
 	// Changes to named windows wait until each statement has seen the cause.
 	storeWork  []storeWork
@@ -94,15 +95,17 @@ func (e *Engine) keep(ev *event.Event) *event.Event {
 	return step.copied
 }
 
+// ownFilters leaves out the filters for which another engine has the event.
+func ownFilters(filters []*filterPlan, ev *event.Event, how arrival) []*filterPlan {
+	return slices.DeleteFunc(filters, func(f *filterPlan) bool {
+		return how == imported && f.statement.Unit.Stateless || !f.statement.owns(ev)
+	})
+}
+
 // dispatch takes the filters whose fixed conditions the event meets.
 func (e *Engine) dispatch(ev *event.Event, how arrival, matched []*filterPlan) {
 	if how == imported || e.options.Shards > 1 {
-		matched = slices.DeleteFunc(matched, func(f *filterPlan) bool {
-			return how == imported && f.statement.Unit.Stateless || !f.statement.owns(ev)
-		})
-	}
-	if len(matched) == 0 {
-		return
+		matched = ownFilters(matched, ev, how)
 	}
 	if how == inserted {
 		e.step.lent, e.step.origin = nil, &ev.Stamp
@@ -114,33 +117,45 @@ func (e *Engine) dispatch(ev *event.Event, how arrival, matched []*filterPlan) {
 	// they all run first. A context must open and close its partitions in between.
 	e.step.heard = e.step.heard[:0]
 	for _, f := range matched {
-		if f.chain != nil {
+		switch {
+		case f.sole:
+		case f.chain != nil:
 			f.chain.collect(f, ev)
-		} else if f.statement.levels == nil {
+		case f.statement.levels == nil:
 			e.step.heard = f.collect(ev, e.step.heard)
 		}
 	}
-	early := e.step.heard
-	for len(matched) > 0 && e.err == nil {
-		s := matched[0].statement
-		own := prefix(matched, func(f *filterPlan) bool { return f.statement == s })
-		switch matched = matched[len(own):]; {
+	e.step.told = 0
+	for i := 0; i < len(matched) && e.err == nil; {
+		first, s := i, matched[i].statement
+		for i++; i < len(matched) && matched[i].statement == s; {
+			i++
+		}
+		switch f := matched[first]; {
 		case s.dormant:
-		case s.agent != nil:
-			s.agent.handle(own, e.keep(ev))
-		case s.levels == nil:
-			waiting := prefix(early, func(h heard) bool { return h.waiter.filter.statement == s })
-			early = early[len(waiting):]
-			if len(waiting) > 0 {
-				s.notify(waiting, ev)
-			}
-			if s.chain != nil && e.err == nil {
-				s.chain.handle(ev)
-			}
+		case f.sole && f.unkeyed != nil:
+			f.unkeyed.tell(ev)
+		case s.chain != nil && len(s.subqueries) == 0:
+			s.chain.handle(ev)
 		default:
-			e.handleInContext(s, own, ev)
+			e.takeTurn(s, matched[first:i], ev)
 		}
 		e.finish(s)
+	}
+}
+
+func (e *Engine) takeTurn(s *statement, filters []*filterPlan, ev *event.Event) {
+	switch {
+	case s.agent != nil:
+		s.agent.handle(filters, e.keep(ev))
+	case s.levels != nil:
+		e.handleInContext(s, filters, ev)
+	default:
+		waiting := prefix(e.step.heard[e.step.told:], func(h heard) bool { return h.waiter.filter.statement == s })
+		e.step.told += len(waiting)
+		if s.notify(waiting, ev); s.chain != nil && e.err == nil {
+			s.chain.handle(ev)
+		}
 	}
 }
 
@@ -177,14 +192,9 @@ func (s *statement) notify(waiting []heard, ev *event.Event) {
 		})
 	}
 	for _, h := range waiting {
-		w := h.waiter
-		if w.serial != h.serial || s.engine.err != nil {
-			continue
-		}
-		if s.touch(w.part); w.filter.lends {
-			w.owner.hear(ev)
-		} else {
-			w.owner.hear(s.engine.keep(ev))
+		if h.waiter.serial == h.serial && s.engine.err == nil {
+			s.touch(h.waiter.part)
+			h.waiter.tell(ev)
 		}
 	}
 }
@@ -227,6 +237,12 @@ func (e *Engine) fireInstant(now int64) {
 
 // finish ends a statement's turn in a step, and sends its rows on.
 func (e *Engine) finish(s *statement) {
+	if len(s.joining)+len(s.touched)+len(e.step.rows) > 0 || s.finishers != nil {
+		e.finishWork(s)
+	}
+}
+
+func (e *Engine) finishWork(s *statement) {
 	if len(s.joining) > 0 {
 		s.runJoins()
 	}

@@ -11,11 +11,15 @@ import (
 // tally runs a tallyPlan in one partition. It behaves as a stream, its window and its selector would together,
 // but an event costs no allocation, and one lookup of its group. The window workload of `make bench` shows why.
 type tally struct {
-	windowBase
 	plan     *tallyPlan
+	query    *queryPlan
+	part     *partition
 	selector *selector
 	waiter   waiter
 	timer    timer
+	timed    bool
+	size     int
+	period   int64
 
 	entries fifo
 	groups  pool
@@ -30,12 +34,18 @@ const (
 	noGroup        = math.MaxInt32 // for an event that fails the where clause
 )
 
-// tallyChange is a group that is changing, and the first entry that has changed it.
-type tallyChange struct{ group, entry uint32 }
+// tallyRow is an entry that has passed the where clause, and its group.
+type tallyRow struct {
+	entry, group uint32
+	sign         int32 // 1 if it enters, -1 if it leaves
+	first        bool  // of its group in this change
+	record       []byte
+}
 
 func newTally(plan *tallyPlan, s *selector) *tally {
 	stream := s.part.statement.streams[0]
-	t := &tally{windowBase: stream.windows.list[0].base(s.part, nil), plan: plan, selector: s}
+	window := stream.windows.list[0].base(s.part, nil)
+	t := &tally{plan: plan, query: s.plan, part: s.part, selector: s, timed: window.plan.Kind == ir.WindowTime, size: window.size, period: window.period}
 	t.waiter, t.timer = waiter{filter: stream.filter, owner: t, part: s.part}, newTimer(s.part, windowTimer, t)
 	t.empty()
 	return t
@@ -55,30 +65,35 @@ func (t *tally) stop() {
 
 func (t *tally) idle() bool { return t.entries.count == 0 }
 
-func (t *tally) groupOf(entry uint32) uint32 {
-	return binary.LittleEndian.Uint32(t.entries.at(entry)) &^ nullKey
-}
-
 // hear takes an event that the caller may own.
 func (t *tally) hear(ev *event.Event) {
-	p, query := t.plan, t.selector.plan
-	var leaving uint32
-	if t.windowBase.plan.Kind == ir.WindowLength && int(t.entries.count) == t.size {
-		leaving = 1
-	} else if t.part.grow(1); t.windowBase.plan.Kind == ir.WindowTime && !t.timer.isSet() {
-		t.setTimer(t.now())
+	p, group, rows := t.plan, uint32(noGroup), t.plan.rows[:0]
+	if f := t.frameOver(ev); t.query.where.passes(f) {
+		group = t.groupWith(keyOf(t.query.grouping.key(f)))
 	}
-	f, group := t.frameOver(ev, false), uint32(noGroup)
-	if query.where.passes(f) {
-		group = t.groupWith(query.grouping.key(f))
-	}
+	// The processor gets on with this while it waits for the group to come from memory.
+	entry := t.entries.push()
+	p.entries.pack(&t.entries.records, entry, ev)
 	if p.keySlot >= 0 && p.entries.valueIn(ev, p.keySlot).IsNull() {
 		group |= nullKey
 	}
-	entry := t.entries.push()
 	binary.LittleEndian.PutUint32(t.entries.at(entry), group)
-	p.entries.pack(&t.entries.records, entry, ev)
-	t.change(ev, leaving)
+	if rows = t.appendEntry(rows, entry, 1); !t.timed && int(t.entries.count) > t.size {
+		t.change(t.appendEntry(rows, t.entries.first, -1))
+		t.drop(1)
+		return
+	}
+	if t.part.grow(1); t.timed && !t.timer.isSet() {
+		t.setTimer(t.part.statement.engine.now)
+	}
+	t.change(rows)
+}
+
+func (t *tally) appendEntry(rows []tallyRow, entry uint32, sign int32) []tallyRow {
+	if group := binary.LittleEndian.Uint32(t.entries.at(entry)) &^ nullKey; group != noGroup {
+		return append(rows, tallyRow{entry, group, sign, false, t.groups.at(group)})
+	}
+	return rows
 }
 
 // setTimer waits for the events of a time to expire. Their stamps, not the timer's origin, order the rows.
@@ -88,133 +103,123 @@ func (t *tally) setTimer(arrival int64) {
 }
 
 func (t *tally) fire() {
-	var leaving uint32
-	for cutOff := t.now() - t.period; leaving < t.entries.count; leaving++ {
-		if arrival := t.plan.entries.time(&t.entries.records, t.entries.nth(leaving)); arrival > cutOff {
+	rows, leaving := t.plan.rows[:0], uint32(0)
+	for cutOff := t.part.statement.engine.now - t.period; leaving < t.entries.count; leaving++ {
+		entry := t.entries.nth(leaving)
+		if arrival := t.plan.entries.time(&t.entries.records, entry); arrival > cutOff {
 			t.setTimer(arrival)
 			break
 		}
+		rows = t.appendEntry(rows, entry, -1)
 	}
 	t.part.grow(-int(leaving))
-	t.change(nil, leaving)
+	t.change(rows)
+	t.drop(leaving)
 }
 
-// change is selector.update for the oldest entries, which leave, and for the newest if that has arrived.
-func (t *tally) change(arrived *event.Event, leaving uint32) {
-	p, query, newest := t.plan, t.selector.plan, t.entries.nth(t.entries.count-1)
-	if p.changed = p.changed[:0]; arrived != nil {
-		t.noteChange(newest)
+// change is selector.update.
+func (t *tally) change(rows []tallyRow) {
+	query := t.query
+	t.plan.rows, t.plan.current = rows, t
+	// This loop is short, so that the cache misses of the groups overlap.
+	for i := range rows {
+		head := partOf[tallyHead](rows[i].record, 0)
+		rows[i].first, head.changing = !head.changing, true
 	}
-	for n := range leaving {
-		t.noteChange(t.entries.nth(n))
-	}
-	entered, left := query.entered[:0], query.left[:0]
-	for i := 0; i < len(p.changed) && query.perGroup && query.wantsLeft; i++ {
-		left = t.appendRow(left, p.changed[i].entry, true)
-	}
-	t.applyChanges(arrived, leaving)
-	if query.perGroup {
-		for _, c := range p.changed {
-			entered = t.appendRow(entered, c.entry, false)
-		}
-	} else if arrived != nil {
-		entered = t.appendRow(entered, newest, false)
-	}
-	for n := uint32(0); n < leaving && !query.perGroup && query.wantsLeft; n++ {
-		left = t.appendRow(left, t.entries.nth(n), true)
-	}
-	for _, c := range p.changed {
-		t.settle(c.group)
-	}
-	if len(entered)+len(left) > 0 {
-		t.release(entered, left, arrived == nil)
-	}
-	if leaving > 0 {
-		t.drop(leaving)
-	}
-}
-
-func (t *tally) noteChange(entry uint32) {
-	if group := t.groupOf(entry); group != noGroup {
-		if head := t.head(group); !head.changing {
-			head.changing, t.plan.changed = true, append(t.plan.changed, tallyChange{group, entry})
+	for i := 0; query.wantsLeft && query.perGroup && i < len(rows); i++ {
+		if rows[i].first && t.passes(&rows[i], true) {
+			t.plan.left = append(t.plan.left, t.buildRow(&rows[i]))
 		}
 	}
+	for i := range rows {
+		t.apply(&rows[i])
+	}
+	for i := range rows {
+		switch r := &rows[i]; {
+		case query.perGroup && !r.first:
+		case query.perGroup || r.sign > 0:
+			if t.passes(r, false) {
+				t.plan.entered = append(t.plan.entered, t.buildRow(r))
+			}
+		case query.wantsLeft && t.passes(r, true):
+			t.plan.left = append(t.plan.left, t.buildRow(r))
+		}
+	}
+	for i := range rows {
+		head := partOf[tallyHead](rows[i].record, 0)
+		if head.changing = false; head.rows == 0 && rows[i].first && !query.keepsEmpty {
+			t.free(rows[i].group)
+		}
+	}
+	if len(t.plan.entered)+len(t.plan.left) > 0 {
+		t.release()
+	}
 }
 
-func (t *tally) applyChanges(arrived *event.Event, leaving uint32) {
+func (t *tally) release() {
 	p := t.plan
-	if arrived != nil {
-		t.apply(t.entries.nth(t.entries.count-1), t.frameOver(arrived, false), 1)
-	}
-	for n := range leaving {
-		entry := t.entries.nth(n)
-		if p.aggregatesRead {
-			p.entries.unpack(&t.entries.records, entry, p.scratch)
-		}
-		t.apply(entry, t.frameOver(p.scratch, true), -1)
-	}
-}
-
-func (t *tally) release(entered, left []row, expiring bool) {
-	if expiring {
-		step := &t.part.statement.engine.step
+	if step := &t.part.statement.engine.step; step.class == windowTimer {
 		step.origin = &event.Stamp{}
-		t.plan.entries.unpackStamp(&t.entries.records, t.entries.first, step.origin)
+		p.entries.unpackStamp(&t.entries.records, t.entries.first, step.origin)
 	}
-	t.selector.plan.entered, t.selector.plan.left = entered, left
-	t.selector.release(entered, left)
+	t.selector.release(p.entered, p.left)
+	p.entered, p.left = p.entered[:0], p.left[:0]
 }
 
 func (t *tally) drop(leaving uint32) {
 	// Repacking takes as long as the window is, so it waits until there are as many free groups.
 	if t.entries.drop(leaving); t.groups.sparse() && len(t.groups.free) > int(t.entries.count) {
 		t.part.statement.engine.repack(t.transferRecords)
+		t.plan.rows = nil
 	}
 }
 
-func (t *tally) frameOver(ev *event.Event, leaving bool) *frame {
-	f := t.selector.plan.frame.over(ev)
-	f.part, f.leaving = t.part, leaving
-	return f
+func (t *tally) frameOver(ev *event.Event) *frame {
+	t.query.frame.part = t.part
+	return t.query.frame.over(ev)
 }
 
-// appendRow adds the row of an entry and its group, if it has one and they pass the having clause.
-func (t *tally) appendRow(rows []row, entry uint32, leaving bool) []row {
-	p, group := t.plan, t.groupOf(entry)
-	if group == noGroup {
-		return rows
+// passes makes a row the one that expressions read, and tests the having clause.
+func (t *tally) passes(r *tallyRow, leaving bool) bool {
+	p, f := t.plan, &t.query.frame
+	if p.row, f.part, f.leaving = r, t.part, leaving; p.havingReads {
+		f.over(t.unpack(r, p.scratch))
 	}
-	if t.focus(group); p.havingReads {
-		t.unpack(entry, p.scratch)
-	}
-	if !t.selector.plan.having.passes(t.frameOver(p.scratch, leaving)) {
-		return rows
-	}
-	return append(rows, t.selector.buildRow(t.frameOver(t.unpack(entry, event.New(p.entries.schema)), leaving)))
+	return t.query.having.passes(f)
 }
 
-func (t *tally) unpack(entry uint32, into *event.Event) *event.Event {
+// buildRow takes the row that has just passed.
+func (t *tally) buildRow(r *tallyRow) row {
+	return t.selector.buildRow(t.frameOver(t.unpack(r, event.New(t.plan.entries.schema))))
+}
+
+func (t *tally) unpack(r *tallyRow, into *event.Event) *event.Event {
 	p := t.plan
-	if tagged := binary.LittleEndian.Uint32(t.entries.at(entry)); p.keySlot >= 0 && tagged&nullKey == 0 {
-		into.Fields[p.keySlot] = t.groups.get(tagged, p.key, &p.entries.text)
+	if p.keySlot >= 0 && binary.LittleEndian.Uint32(t.entries.at(r.entry))&nullKey == 0 {
+		into.Fields[p.keySlot] = t.groups.get(r.group, p.key, &p.entries.text)
 	} else if p.keySlot >= 0 {
 		into.Fields[p.keySlot] = event.Null
 	}
-	return p.entries.unpack(&t.entries.records, entry, into)
+	return p.entries.unpack(&t.entries.records, r.entry, into)
 }
 
 // current is selector.current.
 func (t *tally) current() (rows []row) {
-	query := t.selector.plan
-	if query.perGroup && query.GroupBy == nil {
+	if t.query.perGroup && t.query.GroupBy == nil {
 		return t.totalRow()
 	}
-	listed := map[uint32]bool{}
+	var held []tallyRow
 	for n := range t.entries.count {
-		if entry := t.entries.nth(n); !query.perGroup || !listed[t.groupOf(entry)] {
-			listed[t.groupOf(entry)], rows = true, t.appendRow(rows, entry, false)
+		held = t.appendEntry(held, t.entries.nth(n), 1)
+	}
+	listed := map[uint32]bool{}
+	t.plan.current = t
+	for i := range held {
+		r := &held[i]
+		if !listed[r.group] && t.passes(r, false) {
+			rows = append(rows, t.buildRow(r))
 		}
+		listed[r.group] = t.query.perGroup
 	}
 	return rows
 }
@@ -222,17 +227,18 @@ func (t *tally) current() (rows []row) {
 // totalRow returns the row of a query with no group by, which has one even before its first event.
 func (t *tally) totalRow() []row {
 	if t.groups.taken == 0 {
-		t = &tally{windowBase: t.windowBase, plan: t.plan, selector: t.selector}
+		t = &tally{plan: t.plan, query: t.query, selector: t.selector}
 		t.empty()
 		t.newGroup()
 	}
-	t.focus(0)
-	return t.selector.appendRow(nil, t.selector.plan.noRow, nil, false)
+	t.plan.current, t.plan.row = t, &tallyRow{record: t.groups.at(0)}
+	return t.selector.appendRow(nil, t.query.noRow, nil, false)
 }
 
 func (t *tally) transfer(c *event.Codec) {
 	t.waiter.transfer(c)
-	t.transferLimits(c)
+	event.Int(c, &t.size)
+	event.Int(c, &t.period)
 	t.timer.transfer(c)
 	t.transferRecords(c)
 }
@@ -249,10 +255,10 @@ func (t *tally) transferRecords(c *event.Codec) {
 	}
 	for n := range count {
 		entry := t.entries.nth(n)
-		tagged := binary.LittleEndian.Uint32(t.entries.at(entry))
+		tag := binary.LittleEndian.Uint32(t.entries.at(entry))
 		// The stored number is 0 for no group, and its last bit is for the null key.
-		number := tagged >> 31
-		if group := tagged &^ nullKey; group != noGroup && !c.Loading() {
+		number := tag >> 31
+		if group := tag &^ nullKey; group != noGroup && !c.Loading() {
 			number += 2 * (stored[group] + 1)
 		}
 		if event.Int(c, &number); c.Loading() {

@@ -9,9 +9,8 @@ import (
 )
 
 type tallyHead struct {
-	rows     int64
-	hash     uint32 // 0 if the record is free
-	changing bool
+	rows           int64
+	live, changing bool
 }
 
 // wholeTotal is a wholeSum in a record.
@@ -28,30 +27,25 @@ const outgrown = math.MinInt64
 
 func (t *tally) head(group uint32) *tallyHead { return partOf[tallyHead](t.groups.at(group), 0) }
 
-func (t *tally) aggregates() []*aggregatePlan { return t.selector.plan.grouping.aggregates }
+func (t *tally) aggregates() []*aggregatePlan { return t.query.grouping.aggregates }
 
 // groupWith returns the group of a key, and makes it if need be.
-func (t *tally) groupWith(key string) uint32 {
-	hash := hashOf(key)
-	if found := t.byKey.find(hash, func(group uint32) bool { return t.groups.text(group, t.plan.key) == key }); found != nil {
+func (t *tally) groupWith(key recordKey) uint32 {
+	if found := t.byKey.find(key.hash(), func(group uint32) bool { return t.groups.hasKey(group, t.plan.key, key) }); found != nil {
 		return *found
 	}
 	group := t.newGroup()
-	t.groups.put(group, t.plan.key, event.String(key), &t.plan.entries.text)
-	t.index(group, hash)
+	t.groups.putKey(group, t.plan.key, key, &t.plan.entries.text)
+	t.byKey.add(key.hash(), group)
 	t.part.grow(1)
 	return group
 }
 
-func (t *tally) index(group, hash uint32) {
-	t.head(group).hash = hash
-	t.byKey.add(hash, group)
-}
-
 func (t *tally) newGroup() uint32 {
 	group := t.groups.take()
-	for i, sum := range t.plan.sums {
-		if sum.form == otherForm {
+	t.head(group).live = true
+	for i := range t.plan.sums {
+		if t.plan.sums[i].form == otherForm {
 			*t.other(group, i) = t.aggregates()[i].newState()
 		}
 	}
@@ -62,53 +56,58 @@ func (t *tally) other(group uint32, aggregate int) *aggregator {
 	return grownTo(grownTo(&t.others, group), uint32(aggregate))
 }
 
-// apply adds the frame's row to the group of an entry if sign is 1, and takes it out if sign is -1.
-func (t *tally) apply(entry uint32, f *frame, sign int64) {
-	group := t.groupOf(entry)
-	if group == noGroup {
-		return
+// apply adds a row to its group, or takes it out.
+func (t *tally) apply(r *tallyRow) {
+	p, entry, sign := t.plan, t.entries.at(r.entry), int64(r.sign)
+	if partOf[tallyHead](r.record, 0).rows += sign; p.aggregatesRead {
+		t.frameOver(p.entries.unpack(&t.entries.records, r.entry, p.scratch)).leaving = sign < 0
 	}
-	record := t.groups.at(group)
-	partOf[tallyHead](record, 0).rows += sign
-	for i, aggregate := range t.aggregates() {
-		v, counts := aggregate.term(f)
-		switch sum := t.plan.sums[i]; {
+	for i := range p.sums {
+		var v event.Value
+		sum, counts := &p.sums[i], true
+		if !sum.direct {
+			v, counts = t.aggregates()[i].term(&t.query.frame)
+		} else if sum.term > 0 {
+			v, _ = scalarAt(entry, sum.term)
+			counts = !v.IsNull()
+		}
+		switch {
 		case !counts:
 		case sum.form == countForm:
-			*partOf[int64](record, sum.offset) += sign
+			*partOf[int64](r.record, sum.offset) += sign
 		case sum.form == wholeForm:
-			total := partOf[wholeTotal](record, sum.offset)
+			total := partOf[wholeTotal](r.record, sum.offset)
 			total.count, total.sum = total.count+sign, total.sum+sign*v.Long()
-		case sum.form == fractionForm:
-			if total := partOf[fractionTotal](record, sum.offset); total.count != outgrown && total.sum.Add(v.Double()*float64(sign)) {
-				total.count += sign
-				continue
-			} else if total.count != outgrown {
-				*t.other(group, i), total.count = &moments{plan: aggregate, count: total.count, sum: total.sum.Sum()}, outgrown
-			}
-			fallthrough
-		default:
-			t.applyOther(t.others[group][i], v, f, sign)
+		case sum.form != fractionForm || !partOf[fractionTotal](r.record, sum.offset).add(v.Double(), sign):
+			t.applyOther(r, i, v)
 		}
 	}
 }
 
-func (t *tally) applyOther(state aggregator, v event.Value, f *frame, sign int64) {
-	before := state.size()
-	if sign > 0 {
-		state.add(v, f)
-	} else {
-		state.remove(v, f)
+func (f *fractionTotal) add(x float64, sign int64) bool {
+	if f.count == outgrown || !f.sum.Add(x*float64(sign)) {
+		return false
 	}
-	t.part.grow(state.size() - before)
+	f.count += sign
+	return true
 }
 
-// settle ends a change of a group, and frees it if it is empty and may go.
-func (t *tally) settle(group uint32) {
-	head := t.head(group)
-	if head.changing = false; head.rows > 0 || t.selector.plan.keepsEmpty {
-		return
+func (t *tally) applyOther(r *tallyRow, aggregate int, v event.Value) {
+	state := t.other(r.group, aggregate)
+	if *state == nil {
+		total := partOf[fractionTotal](r.record, t.plan.sums[aggregate].offset)
+		*state, total.count = &moments{plan: t.aggregates()[aggregate], count: total.count, sum: total.sum.Sum()}, outgrown
 	}
+	before := (*state).size()
+	if r.sign > 0 {
+		(*state).add(v, nil)
+	} else {
+		(*state).remove(v, nil)
+	}
+	t.part.grow((*state).size() - before)
+}
+
+func (t *tally) free(group uint32) {
 	size := 1
 	if int(group) < len(t.others) {
 		for _, state := range t.others[group] {
@@ -119,30 +118,25 @@ func (t *tally) settle(group uint32) {
 		clear(t.others[group])
 	}
 	t.part.grow(-size)
-	t.byKey.remove(head.hash, group)
+	t.byKey.remove(t.groups.hashOfKey(group, t.plan.key), group)
 	t.groups.giveBack(group)
-}
-
-// focus makes a group the one whose aggregates expressions read.
-func (t *tally) focus(group uint32) {
-	t.plan.current, t.plan.group, t.plan.record = t, group, t.groups.at(group)
 }
 
 // result compiles the value of an aggregate in the group at hand.
 func (p *tallyPlan) result(index int, a *ir.Aggregate) eval {
 	offset := p.sums[index].offset
-	other := func(f *frame) event.Value { return p.current.others[p.group][index].result(f) }
+	other := func(f *frame) event.Value { return p.current.others[p.row.group][index].result(f) }
 	switch p.sums[index].form {
 	case countForm:
-		return func(*frame) event.Value { return event.Long(max(*partOf[int64](p.record, offset), 0)) }
+		return func(*frame) event.Value { return event.Long(max(*partOf[int64](p.row.record, offset), 0)) }
 	case wholeForm:
 		return func(f *frame) event.Value {
-			total := partOf[wholeTotal](p.record, offset)
+			total := partOf[wholeTotal](p.row.record, offset)
 			return (&wholeSum{total.count, total.sum, a.Type.Kind}).result(f)
 		}
 	case fractionForm:
 		return func(f *frame) event.Value {
-			if total := partOf[fractionTotal](p.record, offset); total.count != outgrown {
+			if total := partOf[fractionTotal](p.row.record, offset); total.count != outgrown {
 				return sumOrAverage(a, total.sum.Value(), total.count)
 			}
 			return other(f)
@@ -158,14 +152,14 @@ func (t *tally) transferGroups(c *event.Codec) (stored []uint32) {
 		for range count {
 			group := t.newGroup()
 			t.transferGroup(c, group)
-			t.index(group, hashOf(t.groups.text(group, t.plan.key)))
+			t.byKey.add(t.groups.hashOfKey(group, t.plan.key), group)
 		}
 		return nil
 	}
 	stored = make([]uint32, t.groups.len())
 	var next uint32
 	for group := range uint32(len(stored)) {
-		if t.head(group).hash != 0 {
+		if t.head(group).live {
 			t.transferGroup(c, group)
 			stored[group], next = next, next+1
 		}
@@ -175,7 +169,7 @@ func (t *tally) transferGroups(c *event.Codec) (stored []uint32) {
 
 func (t *tally) transferGroup(c *event.Codec, group uint32) {
 	record := t.groups.at(group)
-	t.groups.transferText(c, group, t.plan.key, &t.plan.entries.text)
+	t.groups.transferKey(c, group, t.plan.key, &t.plan.entries.text)
 	event.Int(c, &t.head(group).rows)
 	for i, sum := range t.plan.sums {
 		switch sum.form {

@@ -21,21 +21,24 @@ type tallyPlan struct {
 	key       column
 	sums      []tallySum // by aggregate
 
-	// The fields of an entry are unpacked only for what reads them.
+	// An entry is unpacked only for what reads it as an event.
 	aggregatesRead, havingReads bool
 
-	// The group at hand, which expressions read, and scratch space. All partitions share them.
-	current *tally
-	group   uint32
-	record  []byte
-	scratch *event.Event
-	changed []tallyChange
+	// The row at hand, which expressions read, and scratch space. All partitions share them.
+	current       *tally
+	row           *tallyRow
+	scratch       *event.Event
+	rows          []tallyRow
+	entered, left []row
 }
 
 // tallySum is where a group's record has an aggregate.
 type tallySum struct {
 	form   sumForm
 	offset int
+	// direct is set if it takes every row's scalar at the offset term of the entry or, with 0, counts every row.
+	direct bool
+	term   int
 }
 
 type sumForm uint8
@@ -73,7 +76,7 @@ func (c *compiler) tallyPlan() *tallyPlan {
 		return nil
 	}
 	schema := s.Streams[0].Filter.Schema
-	p := &tallyPlan{keySlot: -1, aggregatesRead: aggregates.read, havingReads: having.read, scratch: event.New(schema)}
+	p := &tallyPlan{keySlot: -1, havingReads: having.read, scratch: event.New(schema)}
 	names := slices.Concat(aggregates.names, having.names, rows.names)
 	if isTextKey(q.GroupBy) {
 		if slot, isField := slotOf(schema, q.GroupBy[0]); isField && !slices.Contains(aggregates.names, schema.Fields[slot].Name) {
@@ -84,7 +87,21 @@ func (c *compiler) tallyPlan() *tallyPlan {
 	p.entries = c.packing(&entry, schema, names)
 	p.entrySize = entry.size
 	p.layOutGroups(q.Aggregates)
+	for i, a := range q.Aggregates {
+		p.sums[i].term, p.sums[i].direct = p.termOf(a)
+		p.aggregatesRead = p.aggregatesRead || !p.sums[i].direct
+	}
 	return p
+}
+
+func (p *tallyPlan) termOf(a *ir.Aggregate) (offset int, direct bool) {
+	if a.Filter != nil || a.Arg == nil {
+		return 0, a.Filter == nil
+	}
+	if slot, isField := slotOf(p.entries.schema, a.Arg); isField && a.Arg.Type.Kind.Numeric() {
+		return p.entries.fields[slices.IndexFunc(p.entries.fields, func(f packedField) bool { return f.slot == slot })].offset, true
+	}
+	return 0, false
 }
 
 func isStream(e *ir.Expr) bool { return e.Op == ir.OpStream }
@@ -112,11 +129,11 @@ func (p *tallyPlan) layOutGroups(aggregates []*ir.Aggregate) {
 		switch {
 		case a.Distinct || a.Kind > ir.AggAvg:
 		case a.Kind == ir.AggCount:
-			sum = tallySum{countForm, reserveFor[int64](&l)}
+			sum = tallySum{form: countForm, offset: reserveFor[int64](&l)}
 		case a.Type.Kind.Integral():
-			sum = tallySum{wholeForm, reserveFor[wholeTotal](&l)}
+			sum = tallySum{form: wholeForm, offset: reserveFor[wholeTotal](&l)}
 		default:
-			sum = tallySum{fractionForm, reserveFor[fractionTotal](&l)}
+			sum = tallySum{form: fractionForm, offset: reserveFor[fractionTotal](&l)}
 		}
 		p.sums = append(p.sums, sum)
 	}

@@ -43,6 +43,13 @@ func (w *waiter) wants(ev *event.Event) bool {
 	return w.filter.residual(f)
 }
 
+func (w *waiter) tell(ev *event.Event) {
+	if !w.filter.lends {
+		ev = w.filter.statement.engine.keep(ev)
+	}
+	w.owner.hear(ev)
+}
+
 // wait subscribes the waiter, unless it asks for a key that no event can have.
 func (w *waiter) wait() {
 	if key, possible := w.filter.keyWanted(w.part, w.tags); possible {

@@ -13,6 +13,10 @@ type Pair struct{ high, low float64 }
 // Add adds x. If the sum would not be exact, it changes nothing and reports false.
 func (p *Pair) Add(x float64) bool {
 	high, lost := twoSum(p.high, x)
+	if lost == 0 && p.low == 0 && math.Abs(x) < hugeFrom {
+		p.high = high
+		return true
+	}
 	low, lost := twoSum(p.low, lost)
 	if lost != 0 || math.Abs(x) >= hugeFrom {
 		return false
