@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
-	"unsafe"
 
 	"insitu/internal/event"
 )
@@ -26,7 +25,7 @@ func keyOf(text string) recordKey {
 
 // textWords returns the text column of a string that fits. It reads the string in pieces that may overlap.
 func textWords(text string) (low, high uint64) {
-	b, n := unsafe.Slice(unsafe.StringData(text), len(text)), uint(len(text))
+	b, n := event.Bytes(text), uint(len(text))
 	switch {
 	case n >= 8:
 		low, high = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])>>(8*(15-n)&63)

@@ -72,3 +72,6 @@ func (e *Event) Clone() *Event {
 
 // View returns b as a string without copying. b must not change while the string is in use.
 func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Bytes is the reverse of View. The bytes must not be changed.
+func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 	"strings"
@@ -13,10 +14,9 @@ func (v Value) String() string {
 		return strconv.FormatBool(v.IsTrue())
 	case KindLong:
 		return strconv.FormatInt(v.Long(), 10)
-	case KindFloat:
-		return javaFloat(v.Double(), 32)
-	case KindDouble:
-		return javaFloat(v.Double(), 64)
+	case KindFloat, KindDouble:
+		var space [32]byte
+		return string(v.AppendFraction(space[:0]))
 	case KindString:
 		return v.Str()
 	case KindArray:
@@ -41,25 +41,31 @@ func (v Value) String() string {
 	return "null"
 }
 
-func javaFloat(f float64, precision int) string {
+// AppendFraction appends the String of a float or a double.
+func (v Value) AppendFraction(b []byte) []byte {
+	f, precision := v.Double(), 64
+	if v.Kind() == KindFloat {
+		precision = 32
+	}
 	switch size := math.Abs(f); {
 	case math.IsNaN(f):
-		return "NaN"
+		return append(b, "NaN"...)
 	case math.IsInf(f, 1):
-		return "Infinity"
+		return append(b, "Infinity"...)
 	case math.IsInf(f, -1):
-		return "-Infinity"
+		return append(b, "-Infinity"...)
 	case size == 0 || size >= 1e-3 && size < 1e7:
-		return withFraction(strconv.FormatFloat(f, 'f', -1, precision))
+		return withFraction(strconv.AppendFloat(b, f, 'f', -1, precision), len(b))
 	}
 	mantissa, exponent, _ := strings.Cut(strconv.FormatFloat(f, 'E', -1, precision), "E")
-	power, _ := strconv.Atoi(exponent)
-	return withFraction(mantissa) + "E" + strconv.Itoa(power)
+	power, _ := strconv.ParseInt(exponent, 10, 64)
+	return strconv.AppendInt(append(withFraction(append(b, mantissa...), len(b)), 'E'), power, 10)
 }
 
-func withFraction(digits string) string {
-	if strings.Contains(digits, ".") {
-		return digits
+// withFraction takes the place where a number's digits begin.
+func withFraction(b []byte, from int) []byte {
+	if bytes.IndexByte(b[from:], '.') >= 0 {
+		return b
 	}
-	return digits + ".0"
+	return append(b, ".0"...)
 }

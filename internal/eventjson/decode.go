@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-faster/jx"
 
@@ -19,6 +20,10 @@ type Decoder struct {
 	skipped tally
 	// protonField is the field being read, if its type is one of Proton's, whose files write any value as text.
 	protonField *event.Field
+
+	readers map[*event.Schema]*memberReader
+	last    *memberReader // of the latest record
+	plain   bool          // turns them off, for tests to compare with
 }
 
 // NewDecoder returns a decoder for the program's input types.
@@ -32,17 +37,20 @@ func (d *Decoder) Decode(record []byte, into *event.Event) (declared bool, err e
 	if err != nil || name == "" {
 		return false, err
 	}
-	schema := d.program.Schema(name)
-	if schema == nil || !schema.Input {
+	reader := d.readerFor(name)
+	if reader == nil {
 		d.skipped.add(name, "", false)
 		return false, nil
 	}
+	schema := reader.schema
 	into.Schema, into.Fields = schema, slices.Grow(into.Fields[:0], len(schema.Fields))[:len(schema.Fields)]
 	clear(into.Fields)
-	if schema.Stamped != nil {
+	if d.protonField = nil; schema.Stamped != nil {
 		for slot := range into.Fields {
 			into.Fields[slot] = schema.Fields[slot].Default
 		}
+	} else if !d.plain && reader.read(d, event.View(record), into.Fields) {
+		return true, nil
 	}
 	d.in.ResetBytes(record)
 	if err := d.fields(into, 1); err != nil {
@@ -55,7 +63,31 @@ func (d *Decoder) Decode(record []byte, into *event.Event) (declared bool, err e
 	return true, nil
 }
 
+// readerFor returns nil unless the type is an input.
+func (d *Decoder) readerFor(name string) *memberReader {
+	if d.last != nil && d.last.schema.Name == name {
+		return d.last
+	}
+	schema := d.program.Schema(name)
+	if schema == nil || !schema.Input {
+		return nil
+	}
+	if d.readers == nil {
+		d.readers = map[*event.Schema]*memberReader{}
+	}
+	if d.last = d.readers[schema]; d.last == nil {
+		d.last = &memberReader{schema: schema, byKey: map[string]*member{}}
+		d.readers[schema] = d.last
+	}
+	return d.last
+}
+
 func (d *Decoder) typeOf(record []byte) (string, error) {
+	if rest, first := strings.CutPrefix(event.View(record), typePrefix); first && !d.plain {
+		if length := stringLength(rest); length > 0 && !strings.Contains(rest[:length], `\`) {
+			return rest[1 : length-1], nil
+		}
+	}
 	d.in.ResetBytes(record)
 	fields, err := d.in.ObjIter()
 	var name []byte

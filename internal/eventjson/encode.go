@@ -118,7 +118,7 @@ func (w *writer) value(v event.Value, depth int) {
 		if f := v.Double(); math.IsNaN(f) || math.IsInf(f, 0) {
 			w.out = AppendString(w.out, v.String())
 		} else {
-			w.out = append(w.out, v.String()...)
+			w.out = v.AppendFraction(w.out)
 		}
 	case event.KindRow:
 		row := v.Row()
