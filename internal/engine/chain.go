@@ -238,6 +238,7 @@ func (c *chain) transfer(codec *event.Codec) {
 	codec.Bool(&c.started)
 	count := codec.Len(c.partials.taken)
 	if !codec.Loading() {
+		codec.Grow(count * c.recordSize)
 		for partial := range uint32(c.partials.len()) {
 			if c.head(partial).live {
 				c.transferPartial(codec, partial)

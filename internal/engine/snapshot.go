@@ -10,7 +10,8 @@ import (
 	"insitu/internal/event"
 )
 
-// snapshotFormat is the first number in a snapshot. Any change to a transfer method needs a new one.
+// snapshotFormat is the first number in a snapshot. Any change to a transfer method needs a new
+// one, and so does a change in which statements are chains or tallies, or in the fields that those keep.
 const snapshotFormat = 1
 
 // checksumSize is the length of the hash that ends a snapshot.

@@ -247,6 +247,7 @@ func (t *tally) transferRecords(c *event.Codec) {
 	if c.Loading() {
 		t.empty()
 	}
+	c.Grow(t.groups.taken*t.groups.size + int(t.entries.count)*t.entries.size)
 	stored := t.transferGroups(c)
 	count := uint32(c.Len(int(t.entries.count)))
 	if c.Loading() {

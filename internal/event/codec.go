@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 )
 
 // ErrDamaged reports bytes that no Codec wrote.
@@ -139,20 +140,33 @@ func (c *Codec) Stamp(s *Stamp) {
 		s = new(s.renumbered(c.into.Step))
 	}
 	Int(c, &s.Time)
-	c.String(&s.Site)
+	c.site(&s.Site)
 	Int(c, &s.Rank)
 	Int(c, &s.Depth)
 	c.String(&s.Path)
+}
+
+// site is String for a name of which all that are read share one copy.
+func (c *Codec) site(name *string) {
 	if !c.loading {
+		c.String(name)
 		return
 	}
-	if c.sites == nil {
-		c.sites = map[string]string{}
+	n := c.Len(0)
+	site, seen := c.sites[string(c.data[:n])]
+	if !seen {
+		if site = string(c.data[:n]); c.sites == nil {
+			c.sites = map[string]string{}
+		}
+		c.sites[site] = site
 	}
-	if site, seen := c.sites[s.Site]; seen {
-		s.Site = site
-	} else {
-		c.sites[s.Site] = s.Site
+	*name, c.data = site, c.data[n:]
+}
+
+// Grow makes room for n more bytes to be written.
+func (c *Codec) Grow(n int) {
+	if !c.loading {
+		c.data = slices.Grow(c.data, n)
 	}
 }
 
