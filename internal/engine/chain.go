@@ -247,6 +247,7 @@ func (c *chain) transfer(codec *event.Codec) {
 		return
 	}
 	c.empty()
+	c.partials.expect(count)
 	for range count {
 		c.transferPartial(codec, c.partials.take())
 	}

@@ -179,7 +179,7 @@ func (c *chain) transferAtom(codec *event.Codec, partial uint32, atom *chainAtom
 // lineUpDeadlines links the deadlines of partial matches that have just been loaded.
 func (c *chain) lineUpDeadlines() {
 	for _, atom := range c.timed {
-		var line []awaiting
+		line := make([]awaiting, 0, c.partials.taken)
 		for partial := range uint32(c.partials.len()) {
 			if step := int(c.head(partial).step); step >= atom.first && step <= atom.last {
 				line = append(line, awaiting{serial: c.deadline(partial, atom).serial, partial: partial})

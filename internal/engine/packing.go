@@ -39,20 +39,24 @@ type packer struct {
 	// A record has its site's number.
 	sites       []string
 	siteNumbers map[string]uint32
-	lastSite    uint32
+	lastSite    string
+	lastNumber  uint32
 }
 
 func (p *packer) siteNumber(site string) uint32 {
-	if len(p.sites) > 0 && p.sites[p.lastSite] == site {
-		return p.lastSite
+	if site != p.lastSite || site == "" {
+		p.lookUp(site)
 	}
+	return p.lastNumber
+}
+
+func (p *packer) lookUp(site string) {
 	number, known := p.siteNumbers[site]
 	if !known {
 		number, p.sites = uint32(len(p.sites)), append(p.sites, strings.Clone(site))
 		put(&p.siteNumbers, p.sites[number], number)
 	}
-	p.lastSite = number
-	return number
+	p.lastSite, p.lastNumber = site, number
 }
 
 // packing is where a record has an event's stamp and some of its fields.

@@ -143,6 +143,9 @@ func (p *pool) take() (i uint32) {
 	return uint32(p.taken - 1)
 }
 
+// expect makes room for n more records.
+func (p *pool) expect(n int) { p.bytes = slices.Grow(p.bytes, n*p.size) }
+
 func (p *pool) giveBack(i uint32) {
 	clear(p.at(i)[:p.size])
 	p.forget(i)

@@ -75,7 +75,7 @@ func (r *records) transferKey(codec *event.Codec, i uint32, c column, text *text
 	if !codec.Loading() {
 		s = r.text(i, c)
 	}
-	if codec.String(&s); codec.Loading() {
+	if codec.Borrowed(&s); codec.Loading() {
 		r.putKey(i, c, keyOf(s), text)
 	}
 }

@@ -161,7 +161,7 @@ var shapes = map[string][]string{
 	"SOURCE":  {"A#WINDOW", "A(v > 0)#WINDOW", "Copy#WINDOW"},
 	"WINDOW":  {"time(PERIOD)", "time(PERIOD)", "length(1)", "length(5)"},
 	"WHERE":   {"", "", "where v < 4"},
-	"HAVING":  {"", "having count(*) > 1", "having sum(d) > bound"},
+	"HAVING":  {"", "having count(*) > 1", "having sum(d) > bound", "having sum(d) >= 2.5 and count(*) < 4", "having sum(v * 1L) < 5"},
 	"SUMS":    {"SUM as x", "SUM as x, SUM as y"},
 	"SUM": {
 		"count(*)", "count(k)", "count(*, v > 2)", "sum(v)", "sum(d)", "sum(d)", "avg(d)", "avg(v)", "sum(7 % v)", "sum(v * bound)",

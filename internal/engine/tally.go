@@ -67,33 +67,53 @@ func (t *tally) idle() bool { return t.entries.count == 0 }
 
 // hear takes an event that the caller may own.
 func (t *tally) hear(ev *event.Event) {
-	p, group, rows := t.plan, uint32(noGroup), t.plan.rows[:0]
-	if f := t.frameOver(ev); t.query.where.passes(f) {
-		group = t.groupWith(keyOf(t.query.grouping.key(f)))
+	p, query, group := t.plan, t.query, uint32(noGroup)
+	if f := t.frameOver(ev); query.where.passes(f) {
+		group = t.groupWith(keyOf(query.grouping.key(f)))
 	}
 	// The processor gets on with this while it waits for the group to come from memory.
-	entry := t.entries.push()
+	entry, tag := t.entries.push(), group
 	p.entries.pack(&t.entries.records, entry, ev)
 	if p.keySlot >= 0 && p.entries.valueIn(ev, p.keySlot).IsNull() {
-		group |= nullKey
+		tag |= nullKey
 	}
-	binary.LittleEndian.PutUint32(t.entries.at(entry), group)
-	if rows = t.appendEntry(rows, entry, 1); !t.timed && int(t.entries.count) > t.size {
-		t.change(t.appendEntry(rows, t.entries.first, -1))
+	binary.LittleEndian.PutUint32(t.entries.at(entry), tag)
+	if p.rows = p.rows[:0]; !t.timed && int(t.entries.count) > t.size {
+		t.addRow(entry, 1)
+		t.addRow(t.entries.first, -1)
+		t.change()
 		t.drop(1)
 		return
 	}
 	if t.part.grow(1); t.timed && !t.timer.isSet() {
 		t.setTimer(t.part.statement.engine.now)
 	}
-	t.change(rows)
+	if group != noGroup {
+		t.enter(entry, group)
+	}
 }
 
-func (t *tally) appendEntry(rows []tallyRow, entry uint32, sign int32) []tallyRow {
-	if group := binary.LittleEndian.Uint32(t.entries.at(entry)) &^ nullKey; group != noGroup {
-		return append(rows, tallyRow{entry, group, sign, false, t.groups.at(group)})
+// enter is change for one row that enters.
+func (t *tally) enter(entry, group uint32) {
+	p, r := t.plan, &t.plan.entering
+	if r.entry, r.group, r.sign, r.record = entry, group, 1, t.groups.at(group); t.query.wantsLeft && t.query.perGroup {
+		t.offer(r, &p.left)
 	}
-	return rows
+	if t.apply(r); p.mayPass(r.record) {
+		t.offer(r, &p.entered)
+	}
+	if len(p.entered)+len(p.left) > 0 {
+		t.release()
+	}
+}
+
+// addRow adds an entry to the plan's rows, unless it has failed the where clause.
+func (t *tally) addRow(entry uint32, sign int32) {
+	if group := binary.LittleEndian.Uint32(t.entries.at(entry)) &^ nullKey; group != noGroup {
+		t.plan.rows = append(t.plan.rows, tallyRow{})
+		r := &t.plan.rows[len(t.plan.rows)-1]
+		r.entry, r.group, r.sign, r.record = entry, group, sign, t.groups.at(group)
+	}
 }
 
 // setTimer waits for the events of a time to expire. Their stamps, not the timer's origin, order the rows.
@@ -103,32 +123,32 @@ func (t *tally) setTimer(arrival int64) {
 }
 
 func (t *tally) fire() {
-	rows, leaving := t.plan.rows[:0], uint32(0)
+	var leaving uint32
+	t.plan.rows = t.plan.rows[:0]
 	for cutOff := t.part.statement.engine.now - t.period; leaving < t.entries.count; leaving++ {
 		entry := t.entries.nth(leaving)
 		if arrival := t.plan.entries.time(&t.entries.records, entry); arrival > cutOff {
 			t.setTimer(arrival)
 			break
 		}
-		rows = t.appendEntry(rows, entry, -1)
+		t.addRow(entry, -1)
 	}
 	t.part.grow(-int(leaving))
-	t.change(rows)
+	t.change()
 	t.drop(leaving)
 }
 
-// change is selector.update.
-func (t *tally) change(rows []tallyRow) {
-	query := t.query
-	t.plan.rows, t.plan.current = rows, t
+// change is selector.update for the plan's rows.
+func (t *tally) change() {
+	p, query, rows := t.plan, t.query, t.plan.rows
 	// This loop is short, so that the cache misses of the groups overlap.
 	for i := range rows {
 		head := partOf[tallyHead](rows[i].record, 0)
 		rows[i].first, head.changing = !head.changing, true
 	}
 	for i := 0; query.wantsLeft && query.perGroup && i < len(rows); i++ {
-		if rows[i].first && t.passes(&rows[i], true) {
-			t.plan.left = append(t.plan.left, t.buildRow(&rows[i]))
+		if rows[i].first {
+			t.offer(&rows[i], &p.left)
 		}
 	}
 	for i := range rows {
@@ -136,13 +156,11 @@ func (t *tally) change(rows []tallyRow) {
 	}
 	for i := range rows {
 		switch r := &rows[i]; {
-		case query.perGroup && !r.first:
+		case !p.mayPass(r.record) || query.perGroup && !r.first:
 		case query.perGroup || r.sign > 0:
-			if t.passes(r, false) {
-				t.plan.entered = append(t.plan.entered, t.buildRow(r))
-			}
-		case query.wantsLeft && t.passes(r, true):
-			t.plan.left = append(t.plan.left, t.buildRow(r))
+			t.offer(r, &p.entered)
+		case query.wantsLeft:
+			t.offer(r, &p.left)
 		}
 	}
 	for i := range rows {
@@ -151,7 +169,7 @@ func (t *tally) change(rows []tallyRow) {
 			t.free(rows[i].group)
 		}
 	}
-	if len(t.plan.entered)+len(t.plan.left) > 0 {
+	if len(p.entered)+len(p.left) > 0 {
 		t.release()
 	}
 }
@@ -179,18 +197,15 @@ func (t *tally) frameOver(ev *event.Event) *frame {
 	return t.query.frame.over(ev)
 }
 
-// passes makes a row the one that expressions read, and tests the having clause.
-func (t *tally) passes(r *tallyRow, leaving bool) bool {
+// offer adds a row's result to the plan's entered or left, if it passes the having clause.
+func (t *tally) offer(r *tallyRow, to *[]row) {
 	p, f := t.plan, &t.query.frame
-	if p.row, f.part, f.leaving = r, t.part, leaving; p.havingReads {
+	if p.current, p.row, f.part, f.leaving = t, r, t.part, to == &p.left; p.havingReads {
 		f.over(t.unpack(r, p.scratch))
 	}
-	return t.query.having.passes(f)
-}
-
-// buildRow takes the row that has just passed.
-func (t *tally) buildRow(r *tallyRow) row {
-	return t.selector.buildRow(t.frameOver(t.unpack(r, event.New(t.plan.entries.schema))))
+	if t.query.having.passes(f) {
+		*to = append(*to, t.selector.buildRow(f.over(t.unpack(r, event.New(p.entries.schema)))))
+	}
 }
 
 func (t *tally) unpack(r *tallyRow, into *event.Event) *event.Event {
@@ -208,19 +223,18 @@ func (t *tally) current() (rows []row) {
 	if t.query.perGroup && t.query.GroupBy == nil {
 		return t.totalRow()
 	}
-	var held []tallyRow
+	t.plan.rows = nil
 	for n := range t.entries.count {
-		held = t.appendEntry(held, t.entries.nth(n), 1)
+		t.addRow(t.entries.nth(n), 1)
 	}
 	listed := map[uint32]bool{}
-	t.plan.current = t
-	for i := range held {
-		r := &held[i]
-		if !listed[r.group] && t.passes(r, false) {
-			rows = append(rows, t.buildRow(r))
+	for _, r := range t.plan.rows {
+		if !listed[r.group] {
+			t.offer(&r, &rows)
 		}
 		listed[r.group] = t.query.perGroup
 	}
+	t.plan.rows = nil
 	return rows
 }
 

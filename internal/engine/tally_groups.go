@@ -149,6 +149,7 @@ func (p *tallyPlan) result(index int, a *ir.Aggregate) eval {
 func (t *tally) transferGroups(c *event.Codec) (stored []uint32) {
 	count := c.Len(t.groups.taken)
 	if c.Loading() {
+		t.groups.expect(count)
 		for range count {
 			group := t.newGroup()
 			t.transferGroup(c, group)

@@ -21,6 +21,10 @@ type tallyPlan struct {
 	key       column
 	sums      []tallySum // by aggregate
 
+	// screen is the aggregate that the having clause first compares with a constant, and wanted the values that pass.
+	screen tallySum
+	wanted *valueRange
+
 	// An entry is unpacked only for what reads it as an event.
 	aggregatesRead, havingReads bool
 
@@ -28,6 +32,7 @@ type tallyPlan struct {
 	current       *tally
 	row           *tallyRow
 	scratch       *event.Event
+	entering      tallyRow
 	rows          []tallyRow
 	entered, left []row
 }
@@ -91,7 +96,34 @@ func (c *compiler) tallyPlan() *tallyPlan {
 		p.sums[i].term, p.sums[i].direct = p.termOf(a)
 		p.aggregatesRead = p.aggregatesRead || !p.sums[i].direct
 	}
+	if conditions := q.Having.Conjuncts(); conditions != nil {
+		p.screenBy(conditions[0], q.Aggregates)
+	}
 	return p
+}
+
+func (p *tallyPlan) screenBy(e *ir.Expr, aggregates []*ir.Aggregate) {
+	if !comparesWithConstant(e) || e.Args[0].Op != ir.OpAggregate {
+		return
+	}
+	a := aggregates[e.Args[0].Index]
+	if p.wanted = rangeFor(e.Op, a.Type.Kind, e.Args[1].Value); a.Kind <= ir.AggSum && p.wanted.kind == a.Type.Kind {
+		p.screen = p.sums[e.Args[0].Index]
+	}
+}
+
+// mayPass reports false for most groups that fail the having clause, at the cost of no expression.
+func (p *tallyPlan) mayPass(record []byte) bool {
+	switch p.screen.form {
+	case countForm:
+		return p.wanted.hasLong(event.Long(max(*partOf[int64](record, p.screen.offset), 0)))
+	case wholeForm:
+		return p.wanted.hasLong(event.Long(partOf[wholeTotal](record, p.screen.offset).sum))
+	case fractionForm:
+		total := partOf[fractionTotal](record, p.screen.offset)
+		return total.count == outgrown || p.wanted.hasDouble(event.Double(total.sum.Value()))
+	}
+	return true
 }
 
 func (p *tallyPlan) termOf(a *ir.Aggregate) (offset int, direct bool) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 )
 
 // ErrDamaged reports bytes that no Codec wrote.
@@ -111,8 +112,15 @@ func (c *Codec) Float(f *float64) {
 
 // String transfers a string.
 func (c *Codec) String(s *string) {
+	if c.Borrowed(s); c.loading {
+		*s = strings.Clone(*s)
+	}
+}
+
+// Borrowed is String for a reader that does not keep the string, which is part of the data.
+func (c *Codec) Borrowed(s *string) {
 	if n := c.Len(len(*s)); c.loading {
-		*s, c.data = string(c.data[:n]), c.data[n:]
+		*s, c.data = View(c.data[:n]), c.data[n:]
 	} else {
 		c.data = append(c.data, *s...)
 	}
@@ -148,19 +156,17 @@ func (c *Codec) Stamp(s *Stamp) {
 
 // site is String for a name of which all that are read share one copy.
 func (c *Codec) site(name *string) {
-	if !c.loading {
-		c.String(name)
+	if c.Borrowed(name); !c.loading {
 		return
 	}
-	n := c.Len(0)
-	site, seen := c.sites[string(c.data[:n])]
+	site, seen := c.sites[*name]
 	if !seen {
-		if site = string(c.data[:n]); c.sites == nil {
+		if site = strings.Clone(*name); c.sites == nil {
 			c.sites = map[string]string{}
 		}
 		c.sites[site] = site
 	}
-	*name, c.data = site, c.data[n:]
+	*name = site
 }
 
 // Grow makes room for n more bytes to be written.
