@@ -131,6 +131,7 @@ var shapes = map[string][]string{
 		"select t0.d as d, t1.id as id, t1.k as k, t1 as whole from pattern [PATTERN] output last every 3 events",
 		"select t1.id as id, prior(1, t0.v) as v from pattern [PATTERN]",
 		"select t0.id as id, (select count(*) from B#time(9 msec) as b where b.v = p.t0.v) as n from pattern [PATTERN] as p",
+		"select t0.@time as at, t1.@site as site from pattern [PATTERN]",
 		"on pattern [PATTERN] set bound = t0.v",
 	},
 	"PATTERN": {"every TAG=OPENER -> STEP", "every TAG=OPENER -> STEP -> STEP", "every TAG=OPENER -> TAG=FILTER -> STEP"},
@@ -165,7 +166,7 @@ var shapes = map[string][]string{
 	"SUMS":    {"SUM as x", "SUM as x, SUM as y"},
 	"SUM": {
 		"count(*)", "count(k)", "count(*, v > 2)", "sum(v)", "sum(d)", "sum(d)", "avg(d)", "avg(v)", "sum(7 % v)", "sum(v * bound)",
-		"max(d)", "stddev(d)", "median(v)", "count(distinct k)", "sum(distinct v)",
+		"max(d)", "stddev(d)", "median(v)", "count(distinct k)", "sum(distinct v)", "sum(@time)", "count(distinct @site)",
 	},
 }
 

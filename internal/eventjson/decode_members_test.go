@@ -26,9 +26,9 @@ func (d twins) compare(t *testing.T, record []byte) {
 		if err != nil {
 			return err.Error()
 		}
-		var kinds []event.Kind
+		var kinds []string
 		for _, v := range ev.Fields {
-			kinds = append(kinds, v.Kind())
+			kinds = append(kinds, v.Kind().String())
 		}
 		return fmt.Sprint(declared, ev.Fields, kinds)
 	}
