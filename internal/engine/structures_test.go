@@ -103,6 +103,29 @@ func TestKeysOfEveryLengthComeBackFromARecord(t *testing.T) {
 	}
 }
 
+func TestKeyedPoolBehavesLikeAMap(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	var l layout
+	var text textArena
+	p := keyedPool{key: l.column(textColumn)}
+	p.size = l.size
+	model := map[string]uint32{}
+	for step := range 60_000 {
+		// The keys drift, so that vacated slots pile up.
+		key := fmt.Sprint(strings.Repeat("long", step/7000), random.IntN(1+step/100)+step/50)
+		record, found := p.find(keyOf(key))
+		switch want, there := model[key]; {
+		case found != there || record != want || p.taken != len(model):
+			t.Fatalf("step %d: %s gives %d, %t, want %d, %t", step, key, record, found, want, there)
+		case found:
+			p.remove(record)
+			delete(model, key)
+		default:
+			model[key] = p.add(keyOf(key), &text)
+		}
+	}
+}
+
 // There are more periods than lines, so some timers stand alone.
 func TestTimersComeInOrder(t *testing.T) {
 	random, e := rand.New(rand.NewPCG(7, 8)), &Engine{}

@@ -22,8 +22,7 @@ type tally struct {
 	period   int64
 
 	entries fifo
-	groups  pool
-	byKey   hashIndex[uint32]
+	groups  keyedPool
 	others  [][]aggregator // by group and aggregate: those that are not in the group's record
 }
 
@@ -52,8 +51,8 @@ func newTally(plan *tallyPlan, s *selector) *tally {
 }
 
 func (t *tally) empty() {
-	t.entries, t.groups = fifo{records: records{size: t.plan.entrySize}}, pool{records: records{size: t.plan.groupSize}}
-	t.byKey, t.others = hashIndex[uint32]{}, nil
+	t.entries, t.groups, t.others = fifo{}, keyedPool{key: t.plan.key}, nil
+	t.entries.size, t.groups.size = t.plan.entrySize, t.plan.groupSize
 }
 
 func (t *tally) start() { t.waiter.wait() }
@@ -69,7 +68,11 @@ func (t *tally) idle() bool { return t.entries.count == 0 }
 func (t *tally) hear(ev *event.Event) {
 	p, query, group := t.plan, t.query, uint32(noGroup)
 	if f := t.frameOver(ev); query.where.passes(f) {
-		group = t.groupWith(keyOf(query.grouping.key(f)))
+		key, found := keyOf(query.grouping.key(f)), false
+		if group, found = t.groups.find(key); !found {
+			group = t.newGroup(key)
+			t.part.grow(1)
+		}
 	}
 	// The processor gets on with this while it waits for the group to come from memory.
 	entry, tag := t.entries.push(), group
@@ -243,7 +246,7 @@ func (t *tally) totalRow() []row {
 	if t.groups.taken == 0 {
 		t = &tally{plan: t.plan, query: t.query, selector: t.selector}
 		t.empty()
-		t.newGroup()
+		t.newGroup(keyOf(""))
 	}
 	t.plan.current, t.plan.row = t, &tallyRow{record: t.groups.at(0)}
 	return t.selector.appendRow(nil, t.query.noRow, nil, false)

@@ -9,8 +9,8 @@ import (
 )
 
 type tallyHead struct {
-	rows           int64
-	live, changing bool
+	rows     int64
+	changing bool
 }
 
 // wholeTotal is a wholeSum in a record.
@@ -25,25 +25,10 @@ type fractionTotal struct {
 // outgrown is the count of a fractionTotal that two doubles could not hold. An aggregator has taken over.
 const outgrown = math.MinInt64
 
-func (t *tally) head(group uint32) *tallyHead { return partOf[tallyHead](t.groups.at(group), 0) }
-
 func (t *tally) aggregates() []*aggregatePlan { return t.query.grouping.aggregates }
 
-// groupWith returns the group of a key, and makes it if need be.
-func (t *tally) groupWith(key recordKey) uint32 {
-	if found := t.byKey.find(key.hash(), func(group uint32) bool { return t.groups.hasKey(group, t.plan.key, key) }); found != nil {
-		return *found
-	}
-	group := t.newGroup()
-	t.groups.putKey(group, t.plan.key, key, &t.plan.entries.text)
-	t.byKey.add(key.hash(), group)
-	t.part.grow(1)
-	return group
-}
-
-func (t *tally) newGroup() uint32 {
-	group := t.groups.take()
-	t.head(group).live = true
+func (t *tally) newGroup(key recordKey) uint32 {
+	group := t.groups.add(key, &t.plan.entries.text)
 	for i := range t.plan.sums {
 		if t.plan.sums[i].form == otherForm {
 			*t.other(group, i) = t.aggregates()[i].newState()
@@ -118,8 +103,7 @@ func (t *tally) free(group uint32) {
 		clear(t.others[group])
 	}
 	t.part.grow(-size)
-	t.byKey.remove(t.groups.hashOfKey(group, t.plan.key), group)
-	t.groups.giveBack(group)
+	t.groups.remove(group)
 }
 
 // result compiles the value of an aggregate in the group at hand.
@@ -151,16 +135,18 @@ func (t *tally) transferGroups(c *event.Codec) (stored []uint32) {
 	if c.Loading() {
 		t.groups.expect(count)
 		for range count {
-			group := t.newGroup()
-			t.transferGroup(c, group)
-			t.byKey.add(t.groups.hashOfKey(group, t.plan.key), group)
+			var key string
+			c.Borrowed(&key)
+			t.transferGroup(c, t.newGroup(keyOf(key)))
 		}
 		return nil
 	}
 	stored = make([]uint32, t.groups.len())
 	var next uint32
 	for group := range uint32(len(stored)) {
-		if t.head(group).live {
+		if t.groups.holds(group) {
+			key := t.groups.text(group, t.plan.key)
+			c.Borrowed(&key)
 			t.transferGroup(c, group)
 			stored[group], next = next, next+1
 		}
@@ -170,8 +156,7 @@ func (t *tally) transferGroups(c *event.Codec) (stored []uint32) {
 
 func (t *tally) transferGroup(c *event.Codec, group uint32) {
 	record := t.groups.at(group)
-	t.groups.transferKey(c, group, t.plan.key, &t.plan.entries.text)
-	event.Int(c, &t.head(group).rows)
+	event.Int(c, &partOf[tallyHead](record, 0).rows)
 	for i, sum := range t.plan.sums {
 		switch sum.form {
 		case countForm:
