@@ -35,7 +35,7 @@ func compareEngines(ctx context.Context, s *settings) error {
 	fmt.Println("| Workload | Rows | insitu | Peer | Its rate | Ratio | Target |\n|---|---|---|---|---|---|---|")
 	var ratios []float64
 	var memory string
-	for _, w := range workloads {
+	for _, w := range slices.Concat(workloads, generalWorkloads) {
 		if !slices.Contains(s.workloads, w.name) {
 			continue
 		}
@@ -46,17 +46,19 @@ func compareEngines(ctx context.Context, s *settings) error {
 			err = r.runAlone(ctx)
 		default:
 			var ratio float64
-			ratio, err = r.runPeers(ctx, &memory)
-			ratios = append(ratios, ratio)
+			if ratio, err = r.runPeers(ctx, &memory); slices.Contains(workloads, w) {
+				ratios = append(ratios, ratio)
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
 	}
-	if ratios != nil {
+	if len(ratios) == len(workloads) {
 		mean := geometricMean(ratios)
-		fmt.Printf("| geometric mean | | | %s | | %.2f | %s |\n%s", esper.name, mean, atLeast(mean, 3), memory)
+		fmt.Printf("| geometric mean | | | %s | | %.2f | %s |\n", esper.name, mean, atLeast(mean, 3))
 	}
+	fmt.Print(memory)
 	return nil
 }
 
@@ -123,7 +125,7 @@ func (r *race) against(ctx context.Context, h *harness, warmUps, rounds int) (ra
 	}
 	ours, theirs := outcomes[0], outcomes[1]
 	ratios, target := costRatios(theirs, ours), ""
-	if h.peer == esper {
+	if h.peer == esper && slices.Contains(workloads, r.workload) {
 		target = atLeast(ratios.median(), 2)
 	}
 	fmt.Printf("| %s | %d | %s | %s | %s | %s | %s |\n", r.name, r.want.rows, rates(r.events, ours), h.name, rates(r.events, theirs), ratios, target)

@@ -50,18 +50,19 @@ func parseFlags() *settings {
 	flag.StringVar(&s.cache, "cache", filepath.Join(".cache", "bench"), "`DIR` for the peers' jars and classes")
 	flag.BoolVar(&s.alone, "alone", false, "leave the peers out")
 	flag.StringVar(&s.profile, "cpuprofile", "", "write a CPU profile to `FILE`")
-	listFlag(&s.parts, "parts", parts, func(p part) string { return p.name })
-	listFlag(&s.workloads, "workloads", workloads, func(w *workload) string { return w.name })
+	listFlag(&s.parts, "parts", parts, nil, func(p part) string { return p.name })
+	listFlag(&s.workloads, "workloads", workloads, generalWorkloads, func(w *workload) string { return w.name })
 	flag.Parse()
 	return s
 }
 
-// listFlag declares a flag that chooses among named things, and by default takes all.
-func listFlag[T any](chosen *[]string, name string, things []T, nameOf func(T) string) {
-	for _, thing := range things {
-		*chosen = append(*chosen, nameOf(thing))
+// listFlag declares a flag that chooses among named things, and by default takes the usual ones.
+func listFlag[T any](chosen *[]string, name string, usual, others []T, nameOf func(T) string) {
+	var all []string
+	for _, thing := range slices.Concat(usual, others) {
+		all = append(all, nameOf(thing))
 	}
-	all := *chosen
+	*chosen = all[:len(usual)]
 	flag.Func(name, "some of `"+strings.Join(all, ",")+"`", func(text string) error {
 		*chosen = strings.Split(text, ",")
 		if i := slices.IndexFunc(*chosen, func(one string) bool { return !slices.Contains(all, one) }); i >= 0 {

@@ -40,6 +40,19 @@ var (
 	thousandRules = merchantRules(1000)
 )
 
+// generalWorkloads give the rows of two others, but read a variable, which the engine's fastest forms do not allow.
+var generalWorkloads = []*workload{
+	withVariable(window, "int least = 0", "group by", "where merchant >= least group by"),
+	withVariable(absence, "int patience = 30000", "30000 msec", "patience msec"),
+}
+
+func withVariable(w *workload, variable, old, changed string) *workload {
+	rules := func(s scale) string {
+		return "create variable " + variable + ";\n" + strings.Replace(w.rules(s), old, changed, 1)
+	}
+	return &workload{w.name + "-general", rules, w.payments, w.expected}
+}
+
 // liveInWindow is how many events the window workload holds at scale 1.
 const liveInWindow = 60_000 * eventsPerMilli
 
