@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"insitu/internal/event"
 )
 
 // warmUps is enough for the JVM to have compiled its hot code.
@@ -21,6 +23,7 @@ type race struct {
 	*workload
 	want                    output
 	player                  *player
+	fields                  []event.Value
 	rulesFile, paymentsFile string
 }
 
@@ -73,11 +76,14 @@ func geometricMean(figures []float64) float64 {
 func newRace(s *settings, w *workload, dir string) (r *race, err error) {
 	payments := w.payments(s.events, 1)
 	r = &race{settings: s, workload: w, want: w.expected(payments, 1), rulesFile: filepath.Join(dir, "rules.epl"), paymentsFile: filepath.Join(dir, "payments")}
-	r.player, err = newPlayer(w, 1, asFields(payments))
+	r.fields = appendFields(nil, payments)
+	r.player, err = newPlayer(w, 1)
 	return r, errors.Join(err, os.WriteFile(r.rulesFile, []byte(paymentSchema+w.rules(1)), 0o600), writePayments(r.paymentsFile, payments))
 }
 
-func (r *race) insitu() contestant { return checked("insitu", r.player.playing(0, r.events), r.want) }
+func (r *race) insitu() contestant {
+	return checked("insitu", func() (outcome, error) { return r.player.play(r.fields) }, r.want)
+}
 
 func (r *race) runAlone(ctx context.Context) error {
 	outcomes, err := interleave(ctx, 1, r.rounds, r.insitu())
@@ -135,7 +141,7 @@ func (r *race) against(ctx context.Context, h *harness, warmUps, rounds int) (ra
 // compareMemory fills a new engine's window twice over on each side.
 func (r *race) compareMemory(h *harness) (string, error) {
 	const events = 2 * liveInWindow
-	ours, err := heapGrowth(r.workload, r.player.fields, events)
+	ours, err := heapGrowth(r.workload, r.fields[:events*paymentFields])
 	var theirs int64
 	if err == nil {
 		err = h.ask(fmt.Sprint("heap ", events), &theirs)

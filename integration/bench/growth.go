@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"insitu/internal/connector"
@@ -65,11 +66,11 @@ func growEventsAndKeys(ctx context.Context, s *settings, w *workload) error {
 func steady(w *workload, s scale, events int) (contestant, error) {
 	filling := int(s.millis(66)) * eventsPerMilli
 	payments := w.payments(filling+events, s)
-	p, err := newPlayer(w, s, asFields(payments))
+	p, err := newPlayer(w, s)
 	if err != nil {
 		return nil, err
 	}
-	return checked("insitu", p.playing(filling, len(payments)), w.expected(payments, s)), nil
+	return checked("insitu", func() (outcome, error) { return p.stream(payments, filling) }, w.expected(payments, s)), nil
 }
 
 // growRules times what `insitu run` does: it compiles the rules, reads a JSON file and writes the detections.
@@ -101,6 +102,7 @@ func growRules(ctx context.Context, s *settings) error {
 
 func runFile(ctx context.Context, w *workload, path string) (o outcome, err error) {
 	var detections bytes.Buffer
+	runtime.GC()
 	o.cpu, err = timed(func() error {
 		program, err := compile(w, 1)
 		if err == nil {

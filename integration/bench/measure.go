@@ -42,7 +42,6 @@ func interleave(ctx context.Context, warmUps, rounds int, contestants ...contest
 
 // timed returns the CPU time that the whole process spends on some work, so garbage collection counts.
 func timed(work func() error) (time.Duration, error) {
-	runtime.GC()
 	before := cpuTime()
 	err := work()
 	return cpuTime() - before, err

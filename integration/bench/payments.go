@@ -8,6 +8,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -77,9 +78,9 @@ func settling(events int, s scale) []payment {
 
 const paymentFields = 4
 
-// asFields returns the payments' fields back to back. As after decoding, each payment has its own copy of its card's name.
-func asFields(payments []payment) []event.Value {
-	fields := make([]event.Value, 0, paymentFields*len(payments))
+// appendFields appends the payments' fields back to back. As after decoding, each payment has its own copy of its card's name.
+func appendFields(fields []event.Value, payments []payment) []event.Value {
+	fields = slices.Grow(fields, paymentFields*len(payments))
 	var text strings.Builder
 	for _, p := range payments {
 		start := text.Len()

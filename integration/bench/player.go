@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"runtime"
+	"time"
 
 	"insitu/internal/connector"
 	"insitu/internal/engine"
@@ -20,7 +22,6 @@ const restMillis = 3_600_000
 type player struct {
 	engine *engine.Engine
 	event  event.Event
-	fields []event.Value
 	start  int64 // the time of the first payment in this run
 	output output
 }
@@ -29,12 +30,12 @@ func compile(w *workload, s scale) (*ir.Program, error) {
 	return lang.Compile([]diag.Source{{Name: w.name + ".epl", Text: paymentSchema + w.rules(s)}}, lang.Options{})
 }
 
-func newPlayer(w *workload, s scale, fields []event.Value) (*player, error) {
+func newPlayer(w *workload, s scale) (*player, error) {
 	program, err := compile(w, s)
 	if err != nil {
 		return nil, err
 	}
-	p := &player{event: event.Event{Schema: program.Schema("Payment"), Stamp: event.Stamp{Site: connector.DefaultSite}}, fields: fields}
+	p := &player{event: event.Event{Schema: program.Schema("Payment"), Stamp: event.Stamp{Site: connector.DefaultSite}}}
 	p.engine = engine.New(program, engine.Options{Detected: p.detected})
 	return p, p.engine.Start(0)
 }
@@ -48,11 +49,11 @@ func (p *player) detected(d *engine.Detection) {
 	p.output.add(row[0].Str(), numbers...)
 }
 
-// send sends the payments with the numbers from up to to.
-func (p *player) send(from, to int) error {
+// send sends the payments that have these fields. The first has the number from.
+func (p *player) send(from int, fields []event.Value) error {
 	ev := &p.event
-	for i := from; i < to; i++ {
-		ev.Fields = p.fields[i*paymentFields : (i+1)*paymentFields]
+	for i := from; len(fields) > 0; i++ {
+		ev.Fields, fields = fields[:paymentFields], fields[paymentFields:]
 		ev.Stamp.Time, ev.Stamp.Rank = p.start+timeOf(i), uint32(i%eventsPerMilli)
 		if err := p.engine.Send(ev); err != nil {
 			return err
@@ -61,29 +62,51 @@ func (p *player) send(from, to int) error {
 	return nil
 }
 
-// playing returns a contestant that sends the payments up to to, and is timed from the one numbered from.
-func (p *player) playing(from, to int) contestant {
-	return func() (o outcome, err error) {
-		p.output = output{}
-		if err := p.send(0, from); err != nil {
-			return o, err
+// play is one run over payments that have all been built.
+func (p *player) play(fields []event.Value) (outcome, error) {
+	runtime.GC()
+	cpu, err := timed(func() error { return p.send(0, fields) })
+	return p.rest(cpu, err)
+}
+
+// blockEvents divides every number of events that fills a workload's state.
+const blockEvents = 66_000
+
+// stream is one run over payments that are too many to build at once. The first few are not timed, nor is the building.
+func (p *player) stream(payments []payment, untimed int) (outcome, error) {
+	var total time.Duration
+	var fields []event.Value
+	for from := 0; from < len(payments); from += blockEvents {
+		fields = appendFields(fields[:0], payments[from:min(from+blockEvents, len(payments))])
+		cpu, err := timed(func() error { return p.send(from, fields) })
+		if err != nil {
+			return outcome{}, err
 		}
-		if o.cpu, err = timed(func() error { return p.send(from, to) }); err != nil {
-			return o, err
+		if from >= untimed {
+			total += cpu
 		}
-		o.output, p.start = p.output, p.engine.Now()+restMillis
-		return o, p.engine.Advance(p.start)
 	}
+	return p.rest(total, nil)
+}
+
+// rest ends a run, and lets the engine's state run out.
+func (p *player) rest(cpu time.Duration, err error) (outcome, error) {
+	o := outcome{p.output, cpu}
+	p.start = p.engine.Now() + restMillis
+	err = cmp.Or(err, p.engine.Advance(p.start))
+	p.output = output{}
+	return o, err
 }
 
 // heapGrowth returns the bytes that a new engine holds after some payments.
-func heapGrowth(w *workload, fields []event.Value, events int) (int64, error) {
-	p, err := newPlayer(w, 1, fields)
+func heapGrowth(w *workload, fields []event.Value) (int64, error) {
+	p, err := newPlayer(w, 1)
 	if err != nil {
 		return 0, err
 	}
 	before := liveHeap()
-	err = p.send(0, events)
+	err = p.send(0, fields)
 	defer runtime.KeepAlive(p)
+	defer runtime.KeepAlive(fields)
 	return liveHeap() - before, err
 }
