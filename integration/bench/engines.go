@@ -112,7 +112,7 @@ func (r *race) runPeers(ctx context.Context, memory *string) (ratio float64, err
 	return ratio, err
 }
 
-// runFlink has fewer rounds, as each is long.
+// runFlink warms up once, and has at most three rounds, as each is long.
 func (r *race) runFlink(ctx context.Context) error {
 	h, err := flink.start(ctx, r.cache, r.paymentsFile)
 	if err != nil {

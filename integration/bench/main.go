@@ -46,7 +46,7 @@ func main() {
 func parseFlags() *settings {
 	s := &settings{}
 	flag.IntVar(&s.events, "events", 3_000_000, "events in one run of a workload")
-	flag.IntVar(&s.rounds, "rounds", 5, "measured runs of each contestant")
+	flag.IntVar(&s.rounds, "rounds", 3, "measured runs of each contestant")
 	flag.StringVar(&s.cache, "cache", filepath.Join(".cache", "bench"), "`DIR` for the peers' jars and classes")
 	flag.BoolVar(&s.alone, "alone", false, "leave the peers out")
 	flag.StringVar(&s.profile, "cpuprofile", "", "write a CPU profile to `FILE`")

@@ -211,7 +211,7 @@ func (c *compiler) layOut(p *chainPlan, pattern *ir.Pattern) {
 	if slices.ContainsFunc(p.timed, func(atom *chainAtom) bool { return !atom.vetoes }) {
 		p.origin = c.packing(&l, nil, nil)
 	}
-	// The event of the last step is never stored.
+	// The event of the last step is never stored, as it completes the match.
 	for known, n := 0, p.opener; known < len(p.steps); known, n = known+1, p.steps[known].patternNode {
 		tag := chainTag{slot: n.Tag, known: known}
 		switch use := tagUse(c.statement.Statement, pattern, n.Tag); {
