@@ -26,9 +26,12 @@ type step struct {
 	// awaitedAt is the last instant at which a timer fired that does not recur.
 	awaitedAt int64
 
-	matched []*filterPlan
-	heard   []heard
-	rows    []emission
+	// lent is the cause if the caller owns it, and copied the engine's own copy, once something keeps it.
+	lent, copied *event.Event
+
+	heard []heard
+	told  int // how many of them have had their turn
+	rows  []emission
 	// Changes to named windows wait until each statement has seen the cause.
 	storeWork  []storeWork
 	responding int    // one more than the turn of the statement whose store work is running
@@ -62,54 +65,97 @@ func (e *Engine) handle(ev *event.Event, how arrival) {
 	if how != imported && e.options.Born != nil {
 		e.options.Born(ev)
 	}
+	if e.filters.sift(ev) || e.retirement != nil {
+		e.runStep(ev, how)
+	}
+}
+
+// runStep takes an event that has just been sifted.
+func (e *Engine) runStep(ev *event.Event, how arrival) {
 	e.begin(&ev.Stamp)
 	if r := e.retirement; r != nil && r.queued[ev] {
 		e.step.finishing = true
 		delete(r.queued, ev)
 	}
-	e.dispatch(ev, how)
-	e.runStoreWork()
+	if e.dispatch(ev, how, e.filters.confirm(ev)); len(e.step.storeWork) > 0 {
+		e.runStoreWork()
+	}
 }
 
-func (e *Engine) dispatch(ev *event.Event, how arrival) {
-	matched := e.filters.match(ev, e.step.matched[:0])
-	if e.step.matched = matched; len(matched) > 0 && (how == imported || e.options.Shards > 1) {
-		matched = slices.DeleteFunc(matched, func(f *filterPlan) bool {
-			return how == imported && f.statement.Unit.Stateless || !f.statement.owns(ev)
-		})
+// keep returns the event at hand in a form that outlasts the step. Only then does the step have an origin.
+func (e *Engine) keep(ev *event.Event) *event.Event {
+	step := &e.step
+	if ev != step.lent {
+		return ev
 	}
-	if len(matched) == 0 {
-		return
+	if step.copied == nil {
+		step.copied = ev.Clone()
+		step.origin = &step.copied.Stamp
 	}
-	if how != inserted {
-		ev = ev.Clone()
+	return step.copied
+}
+
+// ownFilters leaves out the filters for which another engine has the event.
+func ownFilters(filters []*filterPlan, ev *event.Event, how arrival) []*filterPlan {
+	return slices.DeleteFunc(filters, func(f *filterPlan) bool {
+		return how == imported && f.statement.Unit.Stateless || !f.statement.owns(ev)
+	})
+}
+
+// dispatch takes the filters whose fixed conditions the event meets.
+func (e *Engine) dispatch(ev *event.Event, how arrival, matched []*filterPlan) {
+	if how == imported || e.options.Shards > 1 {
+		matched = ownFilters(matched, ev, how)
 	}
-	e.step.origin = &ev.Stamp
+	if how == inserted {
+		e.step.lent, e.step.origin = nil, &ev.Stamp
+	} else {
+		e.step.lent, e.step.copied = ev, nil
+	}
 
 	// Filters see variables and subqueries as they were before the event, so
 	// they all run first. A context must open and close its partitions in between.
 	e.step.heard = e.step.heard[:0]
 	for _, f := range matched {
-		if f.statement.levels == nil {
+		switch {
+		case f.sole:
+		case f.chain != nil:
+			f.chain.collect(f, ev)
+		case f.statement.levels == nil:
 			e.step.heard = f.collect(ev, e.step.heard)
 		}
 	}
-	early := e.step.heard
-	for len(matched) > 0 && e.err == nil {
-		s := matched[0].statement
-		own := prefix(matched, func(f *filterPlan) bool { return f.statement == s })
-		switch matched = matched[len(own):]; {
+	e.step.told = 0
+	for i := 0; i < len(matched) && e.err == nil; {
+		first, s := i, matched[i].statement
+		for i++; i < len(matched) && matched[i].statement == s; {
+			i++
+		}
+		switch f := matched[first]; {
 		case s.dormant:
-		case s.agent != nil:
-			s.agent.handle(own, ev)
-		case s.levels == nil:
-			waiting := prefix(early, func(h heard) bool { return h.waiter.filter.statement == s })
-			early = early[len(waiting):]
-			s.notify(waiting, ev)
+		case f.sole && f.unkeyed != nil:
+			f.unkeyed.tell(ev)
+		case s.chain != nil && len(s.subqueries) == 0:
+			s.chain.handle(ev)
 		default:
-			e.handleInContext(s, own, ev)
+			e.takeTurn(s, matched[first:i], ev)
 		}
 		e.finish(s)
+	}
+}
+
+func (e *Engine) takeTurn(s *statement, filters []*filterPlan, ev *event.Event) {
+	switch {
+	case s.agent != nil:
+		s.agent.handle(filters, e.keep(ev))
+	case s.levels != nil:
+		e.handleInContext(s, filters, ev)
+	default:
+		waiting := prefix(e.step.heard[e.step.told:], func(h heard) bool { return h.waiter.filter.statement == s })
+		e.step.told += len(waiting)
+		if s.notify(waiting, ev); s.chain != nil && e.err == nil {
+			s.chain.handle(ev)
+		}
 	}
 }
 
@@ -148,7 +194,7 @@ func (s *statement) notify(waiting []heard, ev *event.Event) {
 	for _, h := range waiting {
 		if h.waiter.serial == h.serial && s.engine.err == nil {
 			s.touch(h.waiter.part)
-			h.waiter.owner.hear(ev)
+			h.waiter.tell(ev)
 		}
 	}
 }
@@ -191,6 +237,12 @@ func (e *Engine) fireInstant(now int64) {
 
 // finish ends a statement's turn in a step, and sends its rows on.
 func (e *Engine) finish(s *statement) {
+	if len(s.joining)+len(s.touched)+len(e.step.rows) > 0 || s.finishers != nil {
+		e.finishWork(s)
+	}
+}
+
+func (e *Engine) finishWork(s *statement) {
 	if len(s.joining) > 0 {
 		s.runJoins()
 	}

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
+	"strings"
 )
 
 // ErrDamaged reports bytes that no Codec wrote.
@@ -110,8 +112,15 @@ func (c *Codec) Float(f *float64) {
 
 // String transfers a string.
 func (c *Codec) String(s *string) {
+	if c.Borrowed(s); c.loading {
+		*s = strings.Clone(*s)
+	}
+}
+
+// Borrowed is String for a reader that does not keep the string, which is part of the data.
+func (c *Codec) Borrowed(s *string) {
 	if n := c.Len(len(*s)); c.loading {
-		*s, c.data = string(c.data[:n]), c.data[n:]
+		*s, c.data = View(c.data[:n]), c.data[n:]
 	} else {
 		c.data = append(c.data, *s...)
 	}
@@ -139,20 +148,31 @@ func (c *Codec) Stamp(s *Stamp) {
 		s = new(s.renumbered(c.into.Step))
 	}
 	Int(c, &s.Time)
-	c.String(&s.Site)
+	c.site(&s.Site)
 	Int(c, &s.Rank)
 	Int(c, &s.Depth)
 	c.String(&s.Path)
-	if !c.loading {
+}
+
+// site is String for a name of which all that are read share one copy.
+func (c *Codec) site(name *string) {
+	if c.Borrowed(name); !c.loading {
 		return
 	}
-	if c.sites == nil {
-		c.sites = map[string]string{}
+	site, seen := c.sites[*name]
+	if !seen {
+		if site = strings.Clone(*name); c.sites == nil {
+			c.sites = map[string]string{}
+		}
+		c.sites[site] = site
 	}
-	if site, seen := c.sites[s.Site]; seen {
-		s.Site = site
-	} else {
-		c.sites[s.Site] = s.Site
+	*name = site
+}
+
+// Grow makes room for n more bytes to be written.
+func (c *Codec) Grow(n int) {
+	if !c.loading {
+		c.data = slices.Grow(c.data, n)
 	}
 }
 
