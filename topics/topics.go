@@ -10,7 +10,15 @@ import (
 type Deployment string
 
 func (d Deployment) name(parts ...string) string {
-	return "insitu." + string(d) + "." + strings.Join(parts, ".")
+	if !strings.Contains(string(d), ".") { // a name has none, so it has no prefix yet
+		d = d.Under("insitu")
+	}
+	return string(d) + "." + strings.Join(parts, ".")
+}
+
+// Under returns the deployment whose topic_prefix is that, rather than insitu.
+func (d Deployment) Under(prefix string) Deployment {
+	return Deployment(prefix+".") + d[strings.LastIndexByte(string(d), '.')+1:]
 }
 
 // Prefix begins every name that the deployment owns.

@@ -39,6 +39,12 @@ type Config struct {
 	Timezone string
 	Shards   int
 	Sites    map[string]Site
+	Outputs  []Output
+
+	TopicPrefix string
+	Replication int // 0 is the brokers' default
+	// These are 0 where they are the same as Retention.
+	DeadRetention, DetectionsRetention time.Duration
 
 	Clock       Clock
 	Lateness    time.Duration
@@ -65,15 +71,28 @@ type Config struct {
 type Site struct {
 	Brokers []string
 	Types   []string // empty admits all
-	Inputs  []string // existing topics, read instead of the site's own input topic
+	Inputs  []string // existing topics or patterns, read instead of the site's own input topic
+	// Settings has those of the Inputs that have any.
+	Settings map[string]*Input
+
+	TLS         *TLS
+	SASL        *SASL
+	Registry    *Service
+	Replication int // 0 is the deployment's
+
+	Producers, Consumers []Adapter
 	// Split is how many parts the site has, or 0 for one. Sites has each part, with the same settings.
 	Split int
 }
+
+// HasOwnInput reports whether the site reads the input topic that insitu makes for it.
+func (s Site) HasOwnInput() bool { return s.Inputs == nil || s.Producers != nil }
 
 // Default returns the settings that need not be given.
 func Default() *Config {
 	return &Config{
 		Shards:           1,
+		TopicPrefix:      "insitu",
 		Sites:            map[string]Site{},
 		Clock:            WallClock,
 		Lateness:         2 * time.Second,

@@ -85,7 +85,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		minimal + "  b: {brokers: [nowhere]}":     `c.yaml:4: brokers cannot have "nowhere": give HOST:PORT`,
 		minimal + "  b:":                          "c.yaml:4: site b needs brokers",
 		minimal + "  b: {types: []}":              "c.yaml:4: types is empty",
-		minimal + "  b: {inputs: [{topic: a}]}":   "c.yaml:4: inputs takes a list of names",
+		minimal + "  b: {inputs: [{type: a}]}":    "c.yaml:4: an input needs a topic",
 		minimal + "  b: {inputs: [calls, calls]}": `c.yaml:4: inputs has "calls" twice`,
 		minimal + "  a.b: {}":                     "c.yaml:4: ",
 	} {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -111,11 +110,13 @@ func (l *loader) each(node *yaml.Node, known []string, visit func(key, value *ya
 }
 
 func (l *loader) readKeys(root *yaml.Node) error {
-	return l.each(root, append(slices.Collect(maps.Keys(l.config.settings())), "sites"), func(key, value *yaml.Node) error {
+	return l.each(root, append(slices.Collect(maps.Keys(l.config.settings())), "sites", "outputs"), func(key, value *yaml.Node) error {
 		l.lines[key.Value] = key.Line
 		switch {
 		case key.Value == "sites":
 			return l.each(value, nil, l.readSite)
+		case key.Value == "outputs":
+			return l.items(l.readOutput)(key, value)
 		case value.Kind != yaml.ScalarNode:
 			return l.errorf(key, "%s takes a single value", key.Value)
 		case value.Tag != "!!null":
@@ -130,17 +131,19 @@ func (l *loader) readSite(name, settings *yaml.Node) error {
 		return l.errorf(name, "%w", err)
 	}
 	var site Site
-	lists := map[string]*[]string{"brokers": &site.Brokers, "types": &site.Types, "inputs": &site.Inputs}
-	checks := map[string]func(string) error{"brokers": checkAddress, "inputs": checkTopic}
-	err := l.each(settings, append(slices.Collect(maps.Keys(lists)), "split"), func(key, value *yaml.Node) (err error) {
-		if key.Value == "split" {
-			if err := whole(&site.Split, part.Max)(value.Value); err != nil {
-				return l.errorf(value, "split cannot be %q: %w", value.Value, err)
+	err := l.readChecked(settings, fields{
+		"brokers": l.list(&site.Brokers, checkAddress), "types": l.list(&site.Types, nil),
+		"split": l.single(whole(&site.Split, part.Max)), "replication": l.single(whole(&site.Replication, maxReplication)),
+		"tls": l.tls(&site.TLS), "sasl": l.sasl(&site.SASL), "registry": l.service(&site.Registry),
+		"inputs":    l.items(func(item *yaml.Node) error { return l.readInput(&site, item) }),
+		"producers": l.adapters(&site, &site.Producers, l.producerFields), "consumers": l.adapters(&site, &site.Consumers, l.consumerFields),
+	}, func() error {
+		for _, topic := range site.Inputs {
+			if input := site.Settings[topic]; input != nil && input.Framing == RegistryFraming && site.Registry == nil {
+				return fmt.Errorf("the input %s is Avro, so it needs schemas, or site %s a registry", topic, name.Value)
 			}
-			return nil
 		}
-		*lists[key.Value], err = l.readList(key, value, checks[key.Value])
-		return err
+		return nil
 	})
 	l.config.Sites[name.Value], l.lines["sites."+name.Value] = site, name.Line
 	return err
@@ -185,8 +188,8 @@ func (l *loader) readValues() error {
 		}
 		text := l.viper.GetString(key)
 		place, inFile := l.place(key)
-		if key == "network" && inFile && text != "" && !filepath.IsAbs(text) {
-			text = filepath.Join(filepath.Dir(l.path), text)
+		if key == "network" && inFile && text != "" {
+			text = l.besideFile(text)
 		}
 		if err := settings[key](text); err != nil {
 			return fmt.Errorf("%s: %s cannot be %q: %w", place, key, text, err)
@@ -233,6 +236,11 @@ func (l *loader) finish() error {
 		}
 		for i := range site.Split {
 			l.config.Sites[part.Name(name, i)] = site
+		}
+	}
+	for _, output := range l.config.Outputs {
+		if err := l.config.checkOutput(&output); err != nil {
+			return fmt.Errorf("%s:%d: %w", l.path, l.lines["outputs"], err)
 		}
 	}
 	return nil

@@ -12,35 +12,43 @@ import (
 	"insitu/internal/engine"
 )
 
+const (
+	year           = 365 * 24 * time.Hour
+	maxReplication = 15
+)
+
 // A setter parses the text of a setting and stores it.
 type setter func(text string) error
 
 // settings lists the keys that have a single value.
 func (c *Config) settings() map[string]setter {
-	const year = 365 * 24 * time.Hour
 	return map[string]setter{
-		"name":              checked(&c.Name, checkName),
-		"network":           checked(&c.Network, nil),
-		"control":           checked(&c.Control, c.checkSite),
-		"timezone":          checked(&c.Timezone, checkZone),
-		"listen":            checked(&c.Listen, checkAddress),
-		"clock":             checked(&c.Clock, checkClock),
-		"adapt":             checked(&c.Adapt, checkAdapt),
-		"epoch":             duration(&c.Epoch, 10*time.Millisecond, 24*time.Hour),
-		"cooldown":          duration(&c.Cooldown, 0, year),
-		"payback":           duration(&c.Payback, time.Second, 100*year),
-		"start_timeout":     duration(&c.StartTimeout, time.Second, 24*time.Hour),
-		"drain_limit":       duration(&c.DrainLimit, time.Millisecond, 100*year),
-		"shards":            whole(&c.Shards, engine.MaxShards),
-		"state_limit":       whole(&c.StateLimit, math.MaxInt),
-		"history_cache_mb":  whole(&c.HistoryCacheMB, 1<<20),
-		"lateness":          duration(&c.Lateness, 0, year),
-		"idle_timeout":      orNever(&c.IdleTimeout, duration(&c.IdleTimeout, 0, year)),
-		"retention":         orNever(&c.Retention, duration(&c.Retention, time.Minute, 100*year)),
-		"commit_interval":   duration(&c.CommitInterval, time.Millisecond, time.Minute),
-		"mark_interval":     duration(&c.MarkInterval, time.Millisecond, time.Hour),
-		"snapshot_interval": duration(&c.SnapshotInterval, time.Millisecond, 24*time.Hour),
-		"session_timeout":   duration(&c.SessionTimeout, time.Second, 5*time.Minute),
+		"name":                 checked(&c.Name, checkName),
+		"topic_prefix":         checked(&c.TopicPrefix, checkPrefix),
+		"replication":          whole(&c.Replication, maxReplication),
+		"dead_retention":       orNever(&c.DeadRetention, duration(&c.DeadRetention, time.Minute, 100*year)),
+		"detections_retention": orNever(&c.DetectionsRetention, duration(&c.DetectionsRetention, time.Minute, 100*year)),
+		"network":              checked(&c.Network, nil),
+		"control":              checked(&c.Control, c.checkSite),
+		"timezone":             checked(&c.Timezone, checkZone),
+		"listen":               checked(&c.Listen, checkAddress),
+		"clock":                checked(&c.Clock, checkClock),
+		"adapt":                checked(&c.Adapt, checkAdapt),
+		"epoch":                duration(&c.Epoch, 10*time.Millisecond, 24*time.Hour),
+		"cooldown":             duration(&c.Cooldown, 0, year),
+		"payback":              duration(&c.Payback, time.Second, 100*year),
+		"start_timeout":        duration(&c.StartTimeout, time.Second, 24*time.Hour),
+		"drain_limit":          duration(&c.DrainLimit, time.Millisecond, 100*year),
+		"shards":               whole(&c.Shards, engine.MaxShards),
+		"state_limit":          whole(&c.StateLimit, math.MaxInt),
+		"history_cache_mb":     whole(&c.HistoryCacheMB, 1<<20),
+		"lateness":             duration(&c.Lateness, 0, year),
+		"idle_timeout":         orNever(&c.IdleTimeout, duration(&c.IdleTimeout, 0, year)),
+		"retention":            orNever(&c.Retention, duration(&c.Retention, time.Minute, 100*year)),
+		"commit_interval":      duration(&c.CommitInterval, time.Millisecond, time.Minute),
+		"mark_interval":        duration(&c.MarkInterval, time.Millisecond, time.Hour),
+		"snapshot_interval":    duration(&c.SnapshotInterval, time.Millisecond, 24*time.Hour),
+		"session_timeout":      duration(&c.SessionTimeout, time.Second, 5*time.Minute),
 	}
 }
 
@@ -91,12 +99,20 @@ func orNever(into *time.Duration, otherwise setter) setter {
 
 var (
 	deploymentName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+	topicPrefix    = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,30}[A-Za-z0-9])?$`)
 	topicName      = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
 )
 
 func checkName(name string) error {
 	if !deploymentName.MatchString(name) {
 		return errors.New("give 1 to 64 letters, digits, - and _")
+	}
+	return nil
+}
+
+func checkPrefix(prefix string) error {
+	if !topicPrefix.MatchString(prefix) {
+		return errors.New("give 1 to 32 letters, digits, dots, - and _, with a letter or a digit at each end")
 	}
 	return nil
 }

@@ -3,10 +3,13 @@
 package deployment
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +21,7 @@ import (
 	"insitu/internal/kafka"
 	"insitu/internal/part"
 	"insitu/internal/plan"
+	"insitu/internal/secure"
 	"insitu/internal/wire"
 	"insitu/topics"
 )
@@ -35,9 +39,11 @@ type Deployment struct {
 
 // Open connects to nothing yet. The dialer may be nil.
 func Open(c *config.Config, log *slog.Logger, dialer kafka.Dialer) *Deployment {
-	d := &Deployment{Config: c, Names: Names{topics.Deployment(c.Name)}, Log: log, dialer: dialer, clusters: map[string]*kafka.Cluster{}}
+	d := &Deployment{Config: c, Names: Names{topics.Deployment(c.Name).Under(c.TopicPrefix)}, Log: log, dialer: dialer, clusters: map[string]*kafka.Cluster{}}
 	for name, site := range c.Sites {
-		d.clusters[name] = kafka.NewCluster(name, site.Brokers, dialer, log)
+		cluster := kafka.NewCluster(name, site.Brokers, dialer, log)
+		cluster.Security = kafka.Security{TLS: secure.ClientTLS(site.TLS), SASL: secure.Mechanism(site.SASL)}
+		cluster.Replication, d.clusters[name] = cmp.Or(site.Replication, c.Replication), cluster
 	}
 	return d
 }
@@ -69,10 +75,28 @@ func (d *Deployment) meet(p *plan.Plan) {
 	defer d.mu.Unlock()
 	for _, site := range p.Sites {
 		if d.clusters[site.Name] == nil {
-			d.clusters[site.Name] = kafka.NewCluster(site.Name, site.Brokers, d.dialer, d.Log)
+			d.clusters[site.Name] = d.learnt(site)
 		}
 	}
 }
+
+// learnt returns the cluster of a site that only a plan names. Whoever can write a plan could name any address,
+// so none gets credentials, and a secured deployment does not fall back to plain text for one.
+func (d *Deployment) learnt(site plan.Site) *kafka.Cluster {
+	whole := part.Site(site.Name)
+	if _, configured := d.Config.Sites[whole]; configured && d.Config.Secured() { // a new part of a known site
+		cluster := kafka.NewCluster(site.Name, d.Config.Sites[whole].Brokers, d.dialer, d.Log)
+		cluster.Security, cluster.Replication = d.clusters[whole].Security, d.clusters[whole].Replication
+		return cluster
+	}
+	dialer := d.dialer
+	if d.Config.Secured() {
+		dialer = func(context.Context, string, string) (net.Conn, error) { return nil, errNotConfigured }
+	}
+	return kafka.NewCluster(site.Name, site.Brokers, dialer, d.Log)
+}
+
+var errNotConfigured = errors.New("only a plan names the site, and a deployment with TLS or SASL connects to none such: add it to the configuration, and restart this process")
 
 // CheckSite says why a site cannot be used.
 func (d *Deployment) CheckSite(site string) error {
@@ -135,7 +159,7 @@ func (d *Deployment) stateTopic(site string, version, tasks int) kafka.Topic {
 func (d *Deployment) CreateSite(ctx context.Context, site string) error {
 	wanted := []kafka.Topic{
 		topic(d.Names.Log(site), 1, d.Config.Retention),
-		topic(d.Names.Dead(site), 1, d.Config.Retention),
+		topic(d.Names.Dead(site), 1, cmp.Or(d.Config.DeadRetention, d.Config.Retention)),
 		topic(d.Names.Status(site), 1, statusRetention),
 		topic(d.Names.SitePlans(site), 1, config.Never),
 		d.stateTopic(site, 0, 1),
@@ -143,7 +167,7 @@ func (d *Deployment) CreateSite(ctx context.Context, site string) error {
 	if d.Config.Sites[site].Split > 1 {
 		wanted = append(wanted, topic(d.Names.Handover(part.Site(site), 0), 1, config.Never))
 	}
-	if d.Config.Sites[site].Inputs == nil {
+	if d.Config.Sites[site].HasOwnInput() {
 		input := topic(d.Names.Input(part.Site(site)), max(1, d.Config.Sites[site].Split), d.Config.Retention)
 		input.Grows = true
 		input.Settings["max.message.bytes"] = strconv.Itoa(maxInputBytes)
@@ -156,7 +180,9 @@ func (d *Deployment) CreateSite(ctx context.Context, site string) error {
 func (d *Deployment) CreateForeignInputs(ctx context.Context, site string) error {
 	var wanted []kafka.Topic
 	for _, name := range d.Config.Sites[site].Inputs {
-		wanted = append(wanted, topic(name, max(1, d.Config.Sites[site].Split), d.Config.Retention))
+		if !config.IsPattern(name) {
+			wanted = append(wanted, topic(name, max(1, d.Config.Sites[site].Split), d.Config.Retention))
+		}
 	}
 	return d.Cluster(site).Create(ctx, wanted...)
 }
@@ -177,9 +203,24 @@ func (d *Deployment) CreateVersion(ctx context.Context, site string, p *plan.Pla
 	return d.Cluster(site).Create(ctx, wanted...)
 }
 
+func compacted(name string) kafka.Topic {
+	t := topic(name, 1, config.Never)
+	t.Settings["cleanup.policy"], t.Settings["segment.bytes"] = "compact", strconv.Itoa(smallSegment)
+	return t
+}
+
+// CreateAdapter makes the topic of an adapter's position.
+func (d *Deployment) CreateAdapter(ctx context.Context, site, name string) error {
+	return d.Cluster(site).Create(ctx, compacted(d.Names.Adapter(site, name)))
+}
+
+// CreateOutput makes an output's topic, at the control site.
+func (d *Deployment) CreateOutput(ctx context.Context, site, name string) error {
+	return d.Cluster(site).Create(ctx, topic(name, 1, cmp.Or(d.Config.DetectionsRetention, d.Config.Retention)))
+}
+
 // CreateControl makes the topics of the control site.
 func (d *Deployment) CreateControl(ctx context.Context, site string) error {
-	progress := topic(d.Names.Progress(), 1, config.Never)
-	progress.Settings["cleanup.policy"], progress.Settings["segment.bytes"] = "compact", strconv.Itoa(smallSegment)
-	return d.Cluster(site).Create(ctx, topic(d.Names.Detections(), 1, d.Config.Retention), progress, topic(d.Names.Plans(), 1, config.Never))
+	progress := compacted(d.Names.Progress())
+	return d.Cluster(site).Create(ctx, topic(d.Names.Detections(), 1, cmp.Or(d.Config.DetectionsRetention, d.Config.Retention)), progress, topic(d.Names.Plans(), 1, config.Never))
 }

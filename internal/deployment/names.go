@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,13 +15,33 @@ type Names struct{ topics.Deployment }
 
 func (n Names) name(parts ...string) string { return n.Prefix() + strings.Join(parts, ".") }
 
-// Inputs returns the topics that a site's events come from. All its parts share them.
+// Inputs returns the topics and patterns that a site's events come from. All its parts share them.
 func (n Names) Inputs(c *config.Config, site string) []string {
-	if inputs := c.Sites[site].Inputs; inputs != nil {
-		return inputs
+	inputs := slices.Clone(c.Sites[site].Inputs)
+	if own := n.Input(part.Site(site)); c.Sites[site].HasOwnInput() && !slices.Contains(inputs, own) {
+		return append(inputs, own)
 	}
-	return []string{n.Input(part.Site(site))}
+	return inputs
 }
+
+// Reads reports whether a site takes events from a topic. No pattern matches what Kafka or the deployment writes.
+func (n Names) Reads(c *config.Config, site, topic string) bool {
+	if slices.Contains(n.Inputs(c, site), topic) {
+		return true
+	}
+	return c.Sites[site].InputOf(topic) != "" && !strings.HasPrefix(topic, n.Prefix()) && !strings.HasPrefix(topic, "__") && !c.IsOutput(topic)
+}
+
+// Settings returns those of the input by which a site reads a topic, or nil if there are none.
+func (n Names) Settings(c *config.Config, site, topic string) *config.Input {
+	if topic == n.Input(part.Site(site)) {
+		return nil
+	}
+	return c.Sites[site].Settings[c.Sites[site].InputOf(topic)]
+}
+
+// Adapter is the topic of an adapter's position, the group that chooses who runs it, and its transactional id.
+func (n Names) Adapter(site, name string) string { return n.name(site, "adapter", name) }
 
 // Progress is the topic, at the control site, that says up to which time the detections are complete.
 func (n Names) Progress() string { return n.name("progress") }
@@ -42,7 +63,16 @@ func (n Names) State(site string, version int) string { return n.Group(site, ver
 
 // Handover is the topic of what a version's tasks hand to the next, with a partition for each task.
 // That of version 0 has the input partitions that the parts of a site hand to new ones.
-func (n Names) Handover(site string, version int) string { return n.Group(site, version) + ".handover" }
+func (n Names) Handover(site string, version int) string {
+	if version == 0 {
+		return n.Group(site, version) + ".handover"
+	}
+	return n.handovers(site) + "v" + strconv.Itoa(version)
+}
+
+// The version comes last in the topics that other sites read, so that one prefix in an ACL covers them and nothing else.
+func (n Names) handovers(site string) string    { return n.name(site, "handover") + "." }
+func (n Names) outboxes(from, to string) string { return n.name(from, "to", to) + "." }
 
 // Controllers is the consumer group in which the controllers choose their leader.
 func (n Names) Controllers() string { return n.name("controllers") }
@@ -54,5 +84,5 @@ func (n Names) TransactionalID(site string, version, task int) string {
 
 // Outbox is the topic, at site from, that site to reads.
 func (n Names) Outbox(from, to string, version int) string {
-	return n.Group(from, version) + ".to." + to
+	return n.outboxes(from, to) + "v" + strconv.Itoa(version)
 }

@@ -34,7 +34,7 @@ type Producer struct {
 
 // NewProducer returns a producer that must be closed. It creates the site's topics if need be.
 func (d *Deployment) NewProducer(ctx context.Context, site string) (*Producer, error) {
-	if inputs := d.Config.Sites[site].Inputs; inputs != nil {
+	if inputs := d.Config.Sites[site].Inputs; !d.Config.Sites[site].HasOwnInput() {
 		return nil, fmt.Errorf("site %s takes its events from %v, and insitu only reads such topics: write to them with any Kafka client", site, inputs)
 	}
 	if err := d.CreateSite(ctx, site); err != nil {

@@ -2,18 +2,22 @@ package deployment
 
 import (
 	"context"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
+var versioned = regexp.MustCompile(`^(?:v(\d+)(?:\.state)?|(?:handover|to\.[\w-]+(?:\.\d+)?)\.v(\d+))$`)
+
 // versionOf returns the version that a topic or a group of a site belongs to, or 0.
 func (n Names) versionOf(site, name string) int {
-	rest, ours := strings.CutPrefix(name, n.name(site, "v"))
-	digits, _, _ := strings.Cut(rest, ".")
-	if version, err := strconv.Atoi(digits); ours && err == nil {
-		return version
+	rest, ours := strings.CutPrefix(name, n.name(site)+".")
+	match := versioned.FindStringSubmatch(rest)
+	if !ours || match == nil {
+		return 0
 	}
-	return 0
+	version, _ := strconv.Atoi(match[1] + match[2]) // one of them has the digits
+	return version
 }
 
 // Sweep deletes the topics and groups, at a site, of the versions that are over. It fails while such a group has members.

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ const MaxBatchBytes = wire.MaxRecordBytes + 1<<20
 // ErrNoTopic reports a topic that has not been created.
 var ErrNoTopic = errors.New("the topic does not exist")
 
-// Topic describes a topic to create, with the brokers' default replication.
+// Topic describes a topic to create.
 type Topic struct {
 	Name       string
 	Partitions int32
@@ -42,7 +43,7 @@ func (c *Cluster) Create(ctx context.Context, topics ...Topic) error {
 	request := kmsg.NewPtrCreateTopicsRequest()
 	for _, topic := range topics {
 		t := kmsg.NewCreateTopicsRequestTopic()
-		t.Topic, t.NumPartitions, t.ReplicationFactor = topic.Name, topic.Partitions, -1
+		t.Topic, t.NumPartitions, t.ReplicationFactor = topic.Name, topic.Partitions, int16(cmp.Or(c.Replication, -1))
 		for name, value := range topic.Settings {
 			t.Configs = append(t.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
 		}
@@ -89,18 +90,26 @@ func (c *Cluster) checkCreated(ctx context.Context, topics []Topic) error {
 
 // CheckTransactions warns of brokers on which a delayed request can end the wrong transaction.
 func (c *Cluster) CheckTransactions(ctx context.Context) {
+	if c.LacksSafeTransactions(ctx) {
+		c.log.Warn(UnsafeTransactions, "of", c.Site)
+	}
+}
+
+// UnsafeTransactions is the warning about such brokers.
+const UnsafeTransactions = "the brokers lack transaction.version 2, which Kafka has from 4.0; without it, a network fault can break a transaction"
+
+// LacksSafeTransactions is false if the brokers do not answer.
+func (c *Cluster) LacksSafeTransactions(ctx context.Context) bool {
 	client, err := c.client()
 	if err != nil {
-		return
+		return false
 	}
 	request := kmsg.NewPtrApiVersionsRequest()
 	request.ClientSoftwareName, request.ClientSoftwareVersion = "insitu", "1"
 	response, err := request.RequestWith(ctx, client)
-	if err == nil && !slices.ContainsFunc(response.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
+	return err == nil && !slices.ContainsFunc(response.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool {
 		return f.Name == "transaction.version" && f.MaxVersionLevel >= 2
-	}) {
-		c.log.Warn("the brokers lack transaction.version 2, which Kafka has from 4.0; without it, a network fault can break a transaction", "of", c.Site)
-	}
+	})
 }
 
 // Position is a place in a partition.
@@ -183,6 +192,23 @@ func describe(ctx context.Context, client *kgo.Client, topics ...string) ([]kmsg
 	}
 	slices.SortFunc(response.Topics, func(a, b kmsg.MetadataResponseTopic) int { return strings.Compare(*a.Topic, *b.Topic) })
 	return response.Topics, nil
+}
+
+// OffsetAt returns the offset of a partition's first record whose timestamp is at least millis, or else its end.
+func (c *Cluster) OffsetAt(ctx context.Context, topic string, partition int32, millis int64) (int64, error) {
+	client, err := c.client()
+	if err != nil {
+		return 0, err
+	}
+	listed, err := kadm.NewClient(client).ListOffsetsAfterMilli(ctx, millis, topic)
+	if err := errors.Join(err, listed.Error()); err != nil {
+		return 0, err
+	}
+	found, ok := listed.Lookup(topic, partition)
+	if !ok || found.Offset < 0 {
+		return 0, fmt.Errorf("partition %d of %s has no offsets yet", partition, topic)
+	}
+	return found.Offset, nil
 }
 
 // Append writes a record to a topic's first partition, outside any transaction.

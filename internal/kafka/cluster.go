@@ -32,8 +32,12 @@ type Cluster struct {
 	Site    string
 	brokers []string
 	dialer  Dialer
-	log     *slog.Logger
-	bytes   atomic.Int64
+	// Security and Replication may be set before the first use. Replication 0 is the brokers' default.
+	Security    Security
+	Replication int
+
+	log   *slog.Logger
+	bytes atomic.Int64
 
 	mu       sync.Mutex
 	shared   *kgo.Client // for administration and writes outside transactions
@@ -55,6 +59,9 @@ func (c *Cluster) String() string {
 
 // NewClient returns a client that the caller must close.
 func (c *Cluster) NewClient(options ...kgo.Opt) (*kgo.Client, error) {
+	if c.Security.SASL != nil {
+		options = append([]kgo.Opt{kgo.SASL(c.Security.SASL)}, options...)
+	}
 	return kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(c.brokers...),
 		kgo.ClientID("insitu"),
@@ -105,13 +112,13 @@ func (c *Cluster) Outage() error {
 
 func (c *Cluster) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := c.dialer(ctx, network, address)
+	if err == nil {
+		conn, err = c.Security.encrypt(ctx, &countedConn{conn, &c.bytes}, address)
+	}
 	if ctx.Err() == nil {
 		c.noteDial(address, err)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return &countedConn{conn, &c.bytes}, nil
+	return conn, err
 }
 
 func (c *Cluster) noteDial(address string, err error) {

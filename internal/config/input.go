@@ -1,0 +1,190 @@
+package config
+
+import (
+	"errors"
+	"math"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"insitu/internal/eventjson"
+	"insitu/internal/spelling"
+)
+
+// The formats of records.
+const (
+	JSON = "json"
+	CSV  = "csv"
+	Avro = "avro"
+)
+
+// The framings of Avro.
+const (
+	RegistryFraming = "registry"
+	SingleObject    = "single-object"
+	NoFraming       = "none"
+)
+
+// Where a type or a time comes from, if not from a field.
+const (
+	FromTopic     = "topic"
+	FromTimestamp = "timestamp"
+)
+
+// Newest is the Start of an input whose present records are left out.
+const Newest = math.MaxInt64
+
+// Records says how someone else's records become events.
+type Records struct {
+	Format string // empty is JSON
+	Header eventjson.Format
+	// TypeFrom and TimeFrom are empty, or FromTopic and FromTimestamp.
+	TypeFrom, TimeFrom string
+
+	Columns, Nulls []string
+	Delimiter      rune // zero is a comma
+
+	Framing      string
+	Schemas      []string // the files of the writers' schemas
+	ReaderSchema string   // a file whose aliases and defaults apply
+}
+
+// Input is the settings of one of a site's inputs.
+type Input struct {
+	Records
+	Start                 int64          // a record timestamp, Newest, or 0 for the oldest
+	Lateness, IdleTimeout *time.Duration // nil is the deployment's
+}
+
+// Converts reports whether records are anything but insitu's own JSON.
+func (r *Records) Converts() bool {
+	return r.Format != "" && r.Format != JSON || r.Header != eventjson.Format{} || r.TypeFrom != "" || r.TimeFrom != ""
+}
+
+// IsPattern reports whether an input stands for all the topics that it matches.
+func IsPattern(input string) bool { return strings.Contains(input, "*") }
+
+// InputOf returns the input that names a topic, or else the first whose pattern matches it, or nothing.
+func (s Site) InputOf(topic string) string {
+	if slices.Contains(s.Inputs, topic) {
+		return topic
+	}
+	for _, input := range s.Inputs {
+		if matches, _ := path.Match(input, topic); matches { // * is all that a pattern can hold
+			return input
+		}
+	}
+	return ""
+}
+
+func (l *loader) recordFields(r *Records, formats ...string) fields {
+	return fields{
+		"format": l.oneOf(&r.Format, formats...), "columns": l.list(&r.Columns, nil), "nulls": l.list(&r.Nulls, nil),
+		"type": l.text(&r.Header.Type), "type_field": l.text(&r.Header.TypeField), "time_field": l.text(&r.Header.TimeField),
+		"time_format": l.single(func(text string) (err error) {
+			r.Header.Times, err = spelling.ParseTimeFormat(text)
+			return err
+		}),
+		"delimiter": l.single(func(text string) error {
+			if r.Delimiter, _ = utf8.DecodeRuneInString(text); string(r.Delimiter) != text || strings.ContainsAny(text, "\"\r\n\x00\ufffd") {
+				return errors.New("give one character, which is no quote and no line break")
+			}
+			return nil
+		}),
+	}
+}
+
+func (r *Records) check() error {
+	if r.Format == Avro && r.Framing == "" && r.Schemas == nil {
+		r.Framing = RegistryFraming
+	}
+	switch {
+	case (r.Format == CSV) != (r.Columns != nil), r.Format != CSV && (r.Delimiter != 0 || r.Nulls != nil):
+		return errors.New("format: csv needs columns, and no other format takes columns, delimiter or nulls")
+	case r.Format == CSV && slices.ContainsFunc([]string{r.Header.TypeField, r.Header.TimeField}, func(field string) bool { return field != "" && !slices.Contains(r.Columns, field) }):
+		return errors.New("type_field and time_field must be among the columns")
+	case r.Format != Avro && (r.Framing != "" || r.Schemas != nil || r.ReaderSchema != ""):
+		return errors.New("framing, schemas and reader_schema need format: avro")
+	case r.Format == Avro && r.Framing == "":
+		return errors.New("schemas needs a framing: single-object, or none")
+	case r.Framing == RegistryFraming && r.Schemas != nil, r.Framing == SingleObject && r.Schemas == nil, r.Framing == NoFraming && len(r.Schemas) != 1:
+		return errors.New("framing: single-object needs schemas, none needs exactly one, and registry takes none")
+	case r.TypeFrom != "" && r.Header.Type != "":
+		return errors.New("give type or type_from, not both")
+	case r.TimeFrom != "" && r.Header.TimeField != "":
+		return errors.New("give time_field or time_from, not both")
+	}
+	return nil
+}
+
+func checkInput(name string) error {
+	if checkTopic(strings.ReplaceAll(name, "*", "_")) != nil {
+		return errors.New("a topic's name has 1 to 249 letters, digits, dots, - and _, and a pattern also has * for any text")
+	}
+	return nil
+}
+
+func (l *loader) readInput(site *Site, item *yaml.Node) (err error) {
+	var topic string
+	if item.Kind == yaml.MappingNode {
+		input := &Input{}
+		err = l.readChecked(item, l.inputFields(input, &topic), func() error {
+			if topic == "" {
+				return errors.New("an input needs a topic")
+			}
+			return input.check()
+		})
+		if site.Settings == nil {
+			site.Settings = map[string]*Input{}
+		}
+		site.Settings[topic] = input
+	} else {
+		err = l.single(checked(&topic, checkInput))(&yaml.Node{Value: "an input", Line: item.Line}, item)
+	}
+	if err == nil && slices.Contains(site.Inputs, topic) {
+		return l.errorf(item, "inputs has %q twice", topic)
+	}
+	site.Inputs = append(site.Inputs, topic)
+	return err
+}
+
+func (l *loader) inputFields(input *Input, topic *string) fields {
+	return l.recordFields(&input.Records, JSON, CSV, Avro).with(fields{
+		"topic":     l.single(checked(topic, checkInput)),
+		"type_from": l.oneOf(&input.TypeFrom, FromTopic), "time_from": l.oneOf(&input.TimeFrom, FromTimestamp),
+		"framing": l.oneOf(&input.Framing, RegistryFraming, SingleObject, NoFraming), "reader_schema": l.file(&input.ReaderSchema),
+		"schemas": func(key, value *yaml.Node) error {
+			paths, err := l.readList(key, value, nil)
+			for _, path := range paths {
+				input.Schemas = append(input.Schemas, l.besideFile(path))
+			}
+			return err
+		},
+		"start": l.single(input.setStart),
+		"lateness": l.single(func(text string) error {
+			input.Lateness = new(time.Duration)
+			return duration(input.Lateness, 0, year)(text)
+		}),
+		"idle_timeout": l.single(func(text string) error {
+			input.IdleTimeout = new(time.Duration)
+			return orNever(input.IdleTimeout, duration(input.IdleTimeout, 0, year))(text)
+		}),
+	})
+}
+
+func (i *Input) setStart(text string) (err error) {
+	switch text {
+	case "oldest":
+	case "newest":
+		i.Start = Newest
+	default:
+		if i.Start, err = eventjson.ParseTime(text); err != nil || i.Start < 0 {
+			return errors.New("give oldest, newest, or a time such as 2026-01-01T00:00:00Z")
+		}
+	}
+	return nil
+}
