@@ -16,11 +16,7 @@ import (
 	"insitu/internal/wire"
 )
 
-const (
-	producerBufferBytes = 16 << 20
-	// batchOverhead is more than the framing of a batch with one record.
-	batchOverhead = 256
-)
+const producerBufferBytes = 16 << 20
 
 // Producer writes events to a site's input topic. It uses one partition of the given part, which keeps the order of equal times.
 type Producer struct {
@@ -42,7 +38,7 @@ func (d *Deployment) NewProducer(ctx context.Context, site string) (*Producer, e
 	}
 	p := &Producer{cluster: d.Cluster(site), topic: d.Names.Input(part.Site(site)), partition: int32(part.Index(site))}
 	limit := p.cluster.BatchLimit(ctx, p.topic)
-	p.maxBytes = limit - batchOverhead
+	p.maxBytes = limit - kafka.BatchOverhead
 	var err error
 	p.client, err = p.cluster.NewClient(kgo.ProducerBatchMaxBytes(int32(limit)), kgo.MaxBufferedBytes(max(limit, producerBufferBytes)),
 		kgo.ProducerLinger(5*time.Millisecond), kgo.StopProducerOnDataLossDetected())

@@ -22,6 +22,9 @@ import (
 // MaxBatchBytes is the max.message.bytes of insitu's own topics: the largest record, and its framing.
 const MaxBatchBytes = wire.MaxRecordBytes + 1<<20
 
+// BatchOverhead is more than the framing of a batch with one record.
+const BatchOverhead = 256
+
 // ErrNoTopic reports a topic that has not been created.
 var ErrNoTopic = errors.New("the topic does not exist")
 

@@ -96,6 +96,15 @@ type PartitionState struct {
 	Progress int64   `json:"progress"`
 	Previous int64   `json:"previous"`
 	Strays   []Stray `json:"strays"`
+	// Waiting is a digest of the offsets of the records that wait, and Refused has those from Resume on that are no events.
+	Waiting int64     `json:"waiting"`
+	Refused []Offsets `json:"refused"`
+}
+
+// Offsets are those from From on, and below To.
+type Offsets struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
 }
 
 // Stray is a waiting record that a checkpoint holds itself.

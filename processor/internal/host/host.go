@@ -12,6 +12,7 @@ import (
 	"insitu/internal/deployment"
 	"insitu/internal/kafka"
 	"insitu/internal/ledger"
+	"insitu/internal/registry"
 	"insitu/internal/replay"
 	"insitu/processor/internal/task"
 )
@@ -26,17 +27,22 @@ type Kafka struct {
 	// Plans follows the site's own copy.
 	Plans      *deployment.Follower
 	suggesting sync.WaitGroup
+
+	registry    *registry.Client
+	converters  sync.Map // by *config.Input
+	batchLimits sync.Map // of the outputs, by topic
 }
 
 // New returns the host of a site whose topics have been created.
 func New(d *deployment.Deployment, site string) *Kafka {
-	return &Kafka{Cluster: d.Cluster(site), deployment: d, Plans: d.FollowCopy(site)}
+	return &Kafka{Cluster: d.Cluster(site), deployment: d, Plans: d.FollowCopy(site), registry: registry.New(d.Config.Sites[site].Registry)}
 }
 
 // Close returns once the contexts of all calls have ended.
 func (k *Kafka) Close() {
 	k.suggesting.Wait()
 	k.Plans.Close()
+	k.registry.Close()
 }
 
 // Now is the wall clock.
@@ -103,7 +109,7 @@ func (k *Kafka) Fence(ctx context.Context, id string, remote bool) (task.Writer,
 	}
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	client, err := k.NewClient(kgo.WithContext(life), kgo.TransactionalID(id), kgo.TransactionTimeout(transactionTimeout),
-		kgo.ProducerBatchMaxBytes(kafka.MaxBatchBytes), kgo.ProducerBatchCompression(compression),
+		kgo.ProducerBatchMaxBytesFn(k.batchLimit), kgo.ProducerBatchCompression(compression),
 		kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32)) // so that each partition gets one batch
 	if err != nil {
 		cancel()

@@ -30,7 +30,7 @@ func Restore(options Options, state *wire.SequencerState, counts wire.Counts, no
 func (s *Sequencer) Adopt(state *wire.SequencerState, now int64) {
 	s.mark, s.earliest, s.clock, s.changed = state.Mark, state.Earliest, state.Clock, true
 	for _, saved := range state.Partitions {
-		p := &partition{PartitionState: saved, next: saved.Resume, heard: now}
+		p := &partition{PartitionState: saved, next: saved.Resume, heard: now, Timing: s.timing(saved.Input.Topic)}
 		s.partitions = append(s.partitions, p)
 		for _, stray := range saved.Strays {
 			s.hold(p, stray.Offset, stray.Time, stray.Data)
@@ -41,8 +41,16 @@ func (s *Sequencer) Adopt(state *wire.SequencerState, now int64) {
 // AddPartition adds an input, to be read from an offset. Its index is the number of those before it.
 func (s *Sequencer) AddPartition(input wire.Input, topicID []byte, offset, now int64) {
 	state := wire.PartitionState{Input: input, TopicID: topicID, Read: offset, Progress: event.NoMark, Previous: event.NoMark}
-	s.partitions = append(s.partitions, &partition{PartitionState: state, next: offset, heard: now})
+	s.partitions = append(s.partitions, &partition{PartitionState: state, next: offset, heard: now, Timing: s.timing(input.Topic)})
+	s.changed = true         // or a restart would choose the offset again
 	s.barrier = event.NoMark // a clock line must wait for this partition too
+}
+
+func (s *Sequencer) timing(topic string) Timing {
+	if s.options.Timing == nil {
+		return Timing{s.options.Lateness, s.options.IdleTimeout}
+	}
+	return s.options.Timing(topic)
 }
 
 // Output is what one transaction must hold.
@@ -94,5 +102,11 @@ func (p *partition) checkpoint(mark int64) wire.PartitionState {
 		r.data = bytes.Clone(r.data) // or it would keep its whole fetch in memory
 		p.Strays, room = append(p.Strays, wire.Stray{Offset: r.offset, Time: r.time, Data: r.data}), room-len(r.data)
 	}
-	return p.PartitionState
+	if p.next >= p.Read { // otherwise some that wait have yet to be read again
+		p.Waiting = p.digest
+	}
+	p.Refused = slices.DeleteFunc(p.Refused, func(run wire.Offsets) bool { return run.To <= p.Resume })
+	saved := p.PartitionState
+	saved.Refused = slices.Clone(p.Refused)
+	return saved
 }

@@ -28,6 +28,18 @@ type Options struct {
 	IdleTimeout int64 // negative is never
 	BufferBytes int
 	Format      eventjson.Format
+	// Timing, if set, gives each topic's own lateness and idle time-out.
+	Timing func(topic string) Timing
+}
+
+// Timing is as in Options.
+type Timing struct{ Lateness, IdleTimeout int64 }
+
+// Record is an input record, and the JSON that it has been converted to, or why it has none.
+type Record struct {
+	Offset         int64
+	Original, JSON []byte
+	Err            error
 }
 
 // Sequencer holds the records that wait for the mark.
@@ -49,6 +61,7 @@ type Sequencer struct {
 	pending int // bytes of letters
 	counts  wire.Counts
 	changed bool
+	err     error
 }
 
 type partition struct {
@@ -58,6 +71,16 @@ type partition struct {
 	barrier             int64     // the end after the clock line that waits
 	heard               int64     // wall time of the last record that was not rejected
 	held                []*record // from the resume offset on, by offset; some may have been released
+	digest              int64     // of the records that wait
+	Timing
+}
+
+// allowed returns the mark that the partition lets the site have.
+func (p *partition) allowed() int64 {
+	if p.Progress == event.NoMark {
+		return event.NoMark
+	}
+	return p.Progress - p.Lateness
 }
 
 // New returns a sequencer that has read nothing.
@@ -65,37 +88,46 @@ func New(options Options) *Sequencer {
 	return &Sequencer{options: options, mark: event.NoMark, earliest: never, clock: event.NoMark, barrier: event.NoMark, logged: event.NoMark}
 }
 
-// Add takes the next record of a partition.
+// Add takes the next record of a partition of JSON.
 func (s *Sequencer) Add(index int, offset int64, data []byte, now int64) {
-	p := s.partitions[index]
-	header, err := s.options.Format.ReadHeader(data)
+	s.AddConverted(index, Record{Offset: offset, Original: data, JSON: data}, now)
+}
+
+// AddConverted takes the next record of a partition. The log gets its JSON, and a dead letter the original.
+func (s *Sequencer) AddConverted(index int, r Record, now int64) {
+	p, offset, err := s.partitions[index], r.Offset, r.Err
+	var header eventjson.Header
+	if err == nil {
+		header, err = s.options.Format.ReadHeader(r.JSON)
+	}
 	if err == nil && header.Time >= s.mark {
 		p.heard = now // rejected records are as good as silence, or a trickle of them would stop time
 	}
-	switch p.next = offset + 1; {
+	switch s.pass(p, offset); {
 	case offset < p.Read: // it was judged before a restart
-		if err == nil && header.Type != "" && header.Time >= s.mark {
-			p.held = append(p.held, s.hold(p, offset, header.Time, data))
+		if err == nil && header.Type != "" && header.Time >= s.mark && !p.wasRefused(offset) {
+			p.held = append(p.held, s.hold(p, offset, header.Time, r.JSON))
 		}
 	case err != nil:
-		s.reject(p, offset, data, err)
+		s.reject(p, offset, r.Original, err)
+		p.refuse(offset)
 	case header.Type == "":
 		s.clock = max(s.clock, s.capped(header.Time, now))
 		s.accept(s.capped(header.Time, now))
 	default:
-		s.addEvent(p, offset, header.Time, data, now)
+		s.addEvent(p, &r, header.Time, now)
 	}
 	s.Reach(index, offset+1, p.end, now)
 }
 
-func (s *Sequencer) addEvent(p *partition, offset, time int64, data []byte, now int64) {
+func (s *Sequencer) addEvent(p *partition, r *Record, time, now int64) {
 	// It takes two records in a row to move a partition, so one stray timestamp never does.
 	p.Progress, p.Previous = max(p.Progress, s.capped(min(p.Previous, time), now)), time
 	if !s.accept(time) {
-		s.reject(p, offset, data, fmt.Errorf("late: its time is %s, but the site had reached %s", eventjson.FormatTime(time), eventjson.FormatTime(s.mark)))
+		s.reject(p, r.Offset, r.Original, fmt.Errorf("late: its time is %s, but the site had reached %s", eventjson.FormatTime(time), eventjson.FormatTime(s.mark)))
 		return
 	}
-	p.held = append(p.held, s.hold(p, offset, time, data))
+	p.held = append(p.held, s.hold(p, r.Offset, time, r.JSON))
 }
 
 func (s *Sequencer) accept(time int64) bool {
@@ -115,7 +147,7 @@ func (s *Sequencer) capped(time, now int64) int64 {
 func (s *Sequencer) hold(p *partition, offset, time int64, data []byte) *record {
 	r := &record{time: time, from: p, offset: offset, data: data}
 	heap.Push(&s.waiting, r)
-	s.bytes += r.size()
+	s.bytes, p.digest = s.bytes+r.size(), p.digest+digestOf(offset)
 	return r
 }
 
@@ -128,7 +160,8 @@ func (s *Sequencer) reject(p *partition, offset int64, data []byte, reason error
 // Reach says that a partition has no record to come below next, and where it ends.
 func (s *Sequencer) Reach(index int, next, end, now int64) {
 	p := s.partitions[index]
-	if p.next, p.end = next, end; next > p.Read {
+	s.pass(p, next)
+	if p.end = end; next > p.Read {
 		p.Read, s.changed = next, true
 	}
 	s.advance(now)
@@ -150,7 +183,7 @@ func (s *Sequencer) Probe(ends []int64, asked int64) {
 		if p.end = ends[i]; erect {
 			p.barrier = p.end
 		}
-		if s.options.Wall && s.options.IdleTimeout >= 0 && p.next >= p.end && asked-p.heard >= s.options.IdleTimeout {
+		if s.options.Wall && p.IdleTimeout >= 0 && p.next >= p.end && asked-p.heard >= p.IdleTimeout {
 			p.Progress, idle = max(p.Progress, asked), true
 		}
 	}
@@ -181,10 +214,10 @@ func (s *Sequencer) advance(now int64) {
 		if p.next < p.Read {
 			return // not all that waits has been read again
 		}
-		lowest, passed = min(lowest, p.Progress), passed && p.next >= p.barrier
+		lowest, passed = min(lowest, p.allowed()), passed && p.next >= p.barrier
 	}
 	if lowest != event.NoMark && lowest != never {
-		s.release(lowest - s.options.Lateness)
+		s.release(lowest)
 	}
 	if len(s.partitions) == 1 {
 		s.release(s.clock)
@@ -210,7 +243,7 @@ func (s *Sequencer) release(mark int64) {
 			stamp.Time, stamp.Rank = r.time, part.FirstRank(s.options.Site)
 		}
 		s.log.AddRaw(&stamp, r.from.Input, r.offset, r.data)
-		s.bytes -= r.size()
+		s.bytes, r.from.digest = s.bytes-r.size(), r.from.digest-digestOf(r.offset)
 		s.counts.Events++
 		r.data = nil
 	}
@@ -227,7 +260,7 @@ func (s *Sequencer) Wants(index int) bool {
 		return false
 	}
 	for _, other := range s.partitions {
-		if other.next < other.Read || other.Progress < p.Progress && other.next < other.end {
+		if other.next < other.Read || other.allowed() < p.allowed() && other.next < other.end {
 			return false
 		}
 	}
@@ -241,12 +274,12 @@ func (s *Sequencer) Holding() string {
 	}
 	var lowest *partition
 	for _, p := range s.partitions {
-		if lowest == nil || p.Progress < lowest.Progress {
+		if lowest == nil || p.allowed() < lowest.allowed() {
 			lowest = p
 		}
 	}
 	if lowest == nil {
-		return ""
+		return "a topic among its inputs"
 	}
 	return fmt.Sprintf("input on partition %d of %s", lowest.Input.Partition, lowest.Input.Topic)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"insitu/internal/config"
 	"insitu/internal/kafka"
 	"insitu/internal/ledger"
 	"insitu/internal/wire"
@@ -92,6 +93,25 @@ func (p *process) Seek(ctx context.Context, from int64) (kafka.Position, error) 
 	}
 	return at, err
 }
+
+// errNotSimulated fails a run that comes to need what only other people's topics need.
+var errNotSimulated = kafka.Finalf("the simulation has no foreign inputs and no outputs")
+
+func (*process) Topics(context.Context) (map[string]int, error) { return nil, errNotSimulated }
+
+func (*process) OffsetAt(context.Context, string, int32, int64) (int64, error) {
+	return 0, errNotSimulated
+}
+
+func (*process) Convert(context.Context, *config.Input, *kafka.Record) ([]byte, error) {
+	return nil, errNotSimulated
+}
+
+func (*process) OpenOutput(context.Context, string) (task.OutputTopic, error) {
+	return task.OutputTopic{}, errNotSimulated
+}
+
+func (*process) Register(context.Context, string, string) (int, error) { return 0, errNotSimulated }
 
 func (p *process) Ledger() *ledger.Ledger { return p.plans.Ledger }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"insitu/internal/config"
 	"insitu/internal/kafka"
 	"insitu/internal/ledger"
 )
@@ -19,6 +20,10 @@ type Host interface {
 	// Fence ends the work of every earlier owner of a transactional id. The writer compresses harder if it is remote.
 	Fence(ctx context.Context, id string, remote bool) (Writer, error)
 	Spans(ctx context.Context, topics ...string) ([]kafka.Span, error)
+	// Topics lists all, with their numbers of partitions.
+	Topics(ctx context.Context) (map[string]int, error)
+	// OffsetAt returns that of a partition's first record whose timestamp is at least millis, or else its end.
+	OffsetAt(ctx context.Context, topic string, partition int32, millis int64) (int64, error)
 	// Read passes on the committed records of a span, and waits for the transactions that are open in it.
 	Read(ctx context.Context, span kafka.Span, visit func(*kafka.Record) error) error
 	Trim(ctx context.Context, at kafka.Position) error
@@ -28,12 +33,22 @@ type Host interface {
 	// Outage returns why a site's brokers cannot be reached, or nil.
 	Outage(site string) error
 
+	// Convert returns an input's record as an event in JSON. An error that wraps registry.ErrUnavailable is no verdict on it.
+	Convert(ctx context.Context, input *config.Input, record *kafka.Record) ([]byte, error)
+	// OpenOutput creates an output's topic if it is missing, and must come before any write to it.
+	OpenOutput(ctx context.Context, topic string) (OutputTopic, error)
+	// Register returns the id of an Avro schema in the site's registry.
+	Register(ctx context.Context, subject, schema string) (int, error)
+
 	// Ledger returns the site's own copy of the plans as far as it has been read, and SyncLedger with all that it has.
 	Ledger() *ledger.Ledger
 	SyncLedger(ctx context.Context) (*ledger.Ledger, error)
 	// Suggest tries to append an entry at the control site, and does not wait.
 	Suggest(ctx context.Context, control string, e ledger.Entry)
 }
+
+// OutputTopic is what a topic can take. A record's bytes are those of its key and its value.
+type OutputTopic struct{ Partitions, MaxRecordBytes int }
 
 // Writer is the owner of a transactional id. After an error it must be closed.
 type Writer interface {

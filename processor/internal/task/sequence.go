@@ -28,6 +28,7 @@ type sequencing struct {
 	scribe     *scribe
 	parts      int // as in its checkpoint
 	committing bool
+	inputs
 
 	committedAt, probedAt time.Time
 }
@@ -52,7 +53,7 @@ func Sequence(ctx context.Context, t *Task) error {
 	for s.feeds.Follow(asideIndex, ControlSite, s.scribe.at); err == nil; {
 		err = s.turn(ctx)
 	}
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && !s.committing && s.core.Changed() {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && s.started && !s.committing && s.core.Changed() {
 		return s.flush(ctx) // so that the next owner has nothing to read again
 	}
 	return err
@@ -61,12 +62,9 @@ func Sequence(ctx context.Context, t *Task) error {
 func (s *sequencing) restore(ctx context.Context) (*wire.SequencerState, error) {
 	options := sequencer.Options{
 		Site: s.Site, Wall: s.Config.Clock == config.WallClock, BufferBytes: sequencer.DefaultBufferBytes,
-		Lateness: s.Config.Lateness.Milliseconds(), IdleTimeout: s.Config.IdleTimeout.Milliseconds(),
+		Timing: s.timing,
 	}
 	options.Format.Zone = s.Config.Zone()
-	if s.Config.IdleTimeout == config.Never {
-		options.IdleTimeout = -1
-	}
 	log := []kafka.Position{{Topic: s.Names.Log(s.Site)}}
 	if s.progress == nil {
 		if s.core = sequencer.New(options); part.Index(s.Site) == 0 {
@@ -89,7 +87,7 @@ func (s *sequencing) restore(ctx context.Context) (*wire.SequencerState, error) 
 func (s *sequencing) resume(state *wire.SequencerState) error {
 	s.parts = state.Parts
 	for _, p := range state.Partitions {
-		if !slices.Contains(s.Names.Inputs(s.Config, s.Site), p.Input.Topic) {
+		if !s.Names.Reads(s.Config, s.Site, p.Input.Topic) {
 			return kafka.Finalf("the site has read from %s, and events of it may still wait: list it among the site's inputs again", p.Input.Topic)
 		}
 		s.feeds.add(s.Site, kafka.Position{Topic: p.Input.Topic, Partition: p.Input.Partition, TopicID: p.TopicID, Offset: p.Resume})
@@ -105,6 +103,11 @@ func (s *sequencing) turn(ctx context.Context) error {
 			return err
 		}
 	}
+	if held == nil {
+		if err := s.retryStalled(ctx); err != nil {
+			return err
+		}
+	}
 	if s.core.Pending() >= fragment.CommitBytes || s.scribe.copies != nil || s.dueSplit() > 0 || s.core.Changed() && s.Now().Sub(s.committedAt) >= s.Config.CommitInterval {
 		if err := s.flush(ctx); err != nil {
 			return err
@@ -114,7 +117,7 @@ func (s *sequencing) turn(ctx context.Context) error {
 		return kafka.Finalf("site %s has been dropped for good, and nothing reads it; to use its brokers again, add them as a site of another name", s.Site)
 	}
 
-	wants, deadline := s.core.Wants, s.probedAt.Add(probeInterval)
+	wants, deadline := s.wants, s.probedAt.Add(probeInterval)
 	if s.scribe.loseHope(ctx); held != nil {
 		wants, deadline = nil, s.Now().Add(probeInterval)
 	} else if s.core.Changed() {
@@ -124,7 +127,7 @@ func (s *sequencing) turn(ctx context.Context) error {
 	if batch == nil {
 		return err
 	}
-	return s.take(batch)
+	return s.take(ctx, batch)
 }
 
 // tell reports the mark of the log, which a site that has not started lacks.
@@ -133,6 +136,8 @@ func (s *sequencing) tell(held *ledger.Version) {
 	cause := s.core.Holding()
 	if s.parts == 0 {
 		cause = "its share of the input, which it is handed once a version with this split takes over"
+	} else if len(s.stalled) > 0 {
+		cause = s.stallCause.Error()
 	}
 	s.report(lag, waiting, cause, func(status *wire.TaskStatus) {
 		if status.Mark, status.Holds, status.Round = s.core.Logged(), 0, 0; held != nil {
@@ -141,7 +146,7 @@ func (s *sequencing) tell(held *ledger.Version) {
 	})
 }
 
-func (s *sequencing) take(batch *Arrival) error {
+func (s *sequencing) take(ctx context.Context, batch *Arrival) error {
 	if batch.Index == asideIndex && batch.Err != nil {
 		s.log.Error("the site will hear of no new version until it is restarted", "cause", batch.Err)
 		return nil
@@ -153,18 +158,13 @@ func (s *sequencing) take(batch *Arrival) error {
 		}
 		return err
 	}
-	now := s.Now().UnixMilli()
-	for _, record := range batch.Records {
-		s.core.Add(batch.Index, record.Offset, record.Value, now)
-	}
-	s.core.Reach(batch.Index, batch.Next.Offset, batch.End, now)
-	return nil
+	return s.add(ctx, batch)
 }
 
 // probe fails if a broker does not answer, so an outage is never taken for silence.
 func (s *sequencing) probe(ctx context.Context) error {
 	s.probedAt = s.Now()
-	spans, err := s.Spans(ctx, s.Names.Inputs(s.Config, s.Site)...)
+	spans, err := s.inputSpans(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot list the input: %w", err)
 	}
@@ -174,10 +174,13 @@ func (s *sequencing) probe(ctx context.Context) error {
 	if spans = s.owned(spans, s.parts); len(spans) < len(s.feeds.all) {
 		return kafka.Finalf("the input has lost partitions, so a topic was deleted and created again; %s", startAfresh)
 	}
-	ends := make([]int64, len(spans))
+	ends, known := make([]int64, len(spans)), s.feeds.all
 	for _, span := range spans {
 		i := slices.IndexFunc(s.feeds.all, func(f *feed) bool { return f.at.Topic == span.Topic && f.at.Partition == span.Partition })
 		if i < 0 {
+			if span.Offset, err = s.startOf(ctx, span, known); err != nil {
+				return fmt.Errorf("cannot find the start of the input: %w", err)
+			}
 			i = len(s.feeds.all)
 			s.core.AddPartition(wire.Input{Topic: span.Topic, Partition: span.Partition}, span.TopicID, span.Offset, s.probedAt.UnixMilli())
 			s.feeds.add(s.Site, span.Position)
@@ -187,6 +190,7 @@ func (s *sequencing) probe(ctx context.Context) error {
 		}
 		ends[i] = span.End
 	}
+	s.started = true
 	s.core.Probe(ends, s.probedAt.UnixMilli())
 	if cutover, leaves := s.scribe.leaves(); leaves {
 		s.core.Leave(cutover)

@@ -45,6 +45,7 @@ type sharding struct {
 	machine fragment.Machine
 	feeds   *feeds
 	lost    int // how many sites were, when it last looked
+	outputs
 
 	committedAt, savedAt, movedAt, measuredAt time.Time
 	savedBytes                                int
@@ -66,6 +67,11 @@ func (v *Version) Work(ctx context.Context, t *Task) error {
 		// What lies before the cutover must not be delivered by a version that is then aborted.
 		s.setState(wire.Running, "the cutover to be agreed")
 		if _, err := s.awaitVersion(ctx, v.Plan.Version, (*ledger.Version).Committed); err != nil {
+			return err
+		}
+	}
+	if s.kind == plan.Delivery {
+		if err := s.openOutputs(); err != nil {
 			return err
 		}
 	}
@@ -290,6 +296,9 @@ func (s *sharding) flush(ctx context.Context, stopping bool) error {
 		s.savedBytes, s.savedAt = len(snapshot), s.Now()
 	}
 	progress := out.Progress()
+	if err := s.restoreOriginals(ctx, out.Letters); err != nil {
+		return err
+	}
 	records := appendRecords(nil, s.Names.Dead(s.Site), 0, out.Letters)
 	records = appendRecords(records, s.Names.Handover(s.Site, s.Plan.Version), int32(s.index), out.Handover)
 	for i, lane := range s.out {
@@ -298,12 +307,16 @@ func (s *sharding) flush(ctx context.Context, stopping bool) error {
 	for _, d := range out.Detections {
 		records = append(records, &kafka.Record{Topic: s.Names.Detections(), Value: d.JSON, Headers: []kafka.Header{{Key: wire.StampHeader, Value: d.Stamp}}})
 	}
+	records, err := s.appendOutputs(ctx, records, out.Detections)
+	if err != nil {
+		return err
+	}
 	if out.Complete != event.NoMark {
 		complete := wire.Progress{Mark: out.Complete, Drained: event.NoMark}
 		records = append(records, &kafka.Record{Topic: s.Names.Progress(), Key: []byte(progressKey), Value: wire.ProgressFormat.Append(nil, &complete)})
 	}
 	s.committedAt = now
-	err := s.commit(ctx, records, snapshot, progress)
+	err = s.commit(ctx, records, snapshot, progress)
 	if err == nil {
 		s.noteOffsets(s.feeds)
 	}

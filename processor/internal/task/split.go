@@ -53,7 +53,7 @@ func (s *sequencing) split(state *wire.SequencerState, parts int) (records []*ka
 
 // adopt has a new part take its partitions, if they have been handed over.
 func (s *sequencing) adopt(ctx context.Context, inputs []kafka.Span) error {
-	if parts := s.Config.Sites[s.Site].Split; len(s.owned(inputs, parts)) == 0 {
+	if parts := s.Config.Sites[s.Site].Split; len(inputs) > 0 && len(s.owned(inputs, parts)) == 0 {
 		return kafka.Finalf("site %s cannot be split in %d, since none of its inputs has as many partitions", part.Site(s.Site), parts)
 	}
 	spans, err := s.Spans(ctx, s.splitTopic())

@@ -1,0 +1,133 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"insitu/internal/config"
+	"insitu/internal/kafka"
+	"insitu/internal/registry"
+	"insitu/processor/internal/sequencer"
+)
+
+const (
+	// matchInterval is how often the topics are listed, to find new ones that a pattern matches.
+	matchInterval = 5 * time.Second
+	// schemaRetry is the pause before a schema that was unavailable is asked for again.
+	schemaRetry = time.Second
+)
+
+// inputs is what a sequencing keeps on topics that others write.
+type inputs struct {
+	matched   []string
+	matchedAt time.Time
+	started   bool // the partitions that there were at the start are followed
+
+	// stalled has the rest of each batch in which a record waits for its schema.
+	stalled             []*Arrival
+	stallCause          error
+	retryAt, remindedAt time.Time
+}
+
+func (s *sequencing) timing(topic string) sequencer.Timing {
+	lateness, idle := s.Config.Lateness, s.Config.IdleTimeout
+	if input := s.Names.Settings(s.Config, s.Site, topic); input != nil {
+		lateness, idle = *cmp.Or(input.Lateness, &lateness), *cmp.Or(input.IdleTimeout, &idle)
+	}
+	if idle == config.Never {
+		idle = -time.Millisecond
+	}
+	return sequencer.Timing{Lateness: lateness.Milliseconds(), IdleTimeout: idle.Milliseconds()}
+}
+
+// inputSpans lists the partitions of the topics that are named, that match, or that have been read before.
+func (s *sequencing) inputSpans(ctx context.Context) ([]kafka.Span, error) {
+	topics := s.Names.Inputs(s.Config, s.Site)
+	if slices.ContainsFunc(topics, config.IsPattern) && s.Now().Sub(s.matchedAt) >= matchInterval {
+		all, err := s.Topics(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.matchedAt = s.Now()
+		s.matched = slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(topic string) bool { return !s.Names.Reads(s.Config, s.Site, topic) })
+	}
+	topics = append(slices.DeleteFunc(topics, config.IsPattern), s.matched...)
+	for _, feed := range s.feeds.all {
+		topics = append(topics, feed.at.Topic)
+	}
+	if len(topics) == 0 {
+		return nil, nil
+	}
+	return s.Spans(ctx, slices.Compact(slices.Sorted(slices.Values(topics)))...)
+}
+
+// startOf returns where a new partition is first read. An input's start holds for those that it has when it
+// is first read; one that comes later has only records that are wanted. Known are the feeds from before this probe.
+func (s *sequencing) startOf(ctx context.Context, span kafka.Span, known []*feed) (int64, error) {
+	input := s.Names.Settings(s.Config, s.Site, span.Topic)
+	switch {
+	case input == nil || input.Start == 0:
+		return span.Offset, nil
+	case input.Start != config.Newest:
+		return s.OffsetAt(ctx, span.Topic, span.Partition, input.Start)
+	case s.started || slices.ContainsFunc(known, func(f *feed) bool { return s.Names.Settings(s.Config, s.Site, f.at.Topic) == input }):
+		return span.Offset, nil
+	}
+	return span.End, nil
+}
+
+// add gives a batch to the sequencer, up to any record whose schema is unavailable. Its
+// partition is then not at its end, so the mark waits, and the outage is not taken for silence.
+func (s *sequencing) add(ctx context.Context, batch *Arrival) error {
+	input := s.Names.Settings(s.Config, s.Site, s.feeds.all[batch.Index].at.Topic)
+	converts, now := input != nil && input.Converts(), s.Now().UnixMilli()
+	for i, record := range batch.Records {
+		r := sequencer.Record{Offset: record.Offset, Original: record.Value, JSON: record.Value}
+		if converts {
+			r.JSON, r.Err = s.Convert(ctx, input, record)
+		}
+		if errors.Is(r.Err, registry.ErrUnavailable) {
+			s.core.Reach(batch.Index, record.Offset, batch.End, now)
+			batch.Records = batch.Records[i:]
+			s.stall(batch, fmt.Errorf("offset %d in partition %d of %s: %w", record.Offset, record.Partition, record.Topic, r.Err))
+			return s.recoveryFault()
+		}
+		s.core.AddConverted(batch.Index, r, now)
+	}
+	s.core.Reach(batch.Index, batch.Next.Offset, batch.End, now)
+	return s.recoveryFault()
+}
+
+func (s *sequencing) recoveryFault() error {
+	if err := s.core.Err(); err != nil {
+		return kafka.Finalf("%w: restore the input's earlier settings and schemas; if compaction took the records, deploy under a new name", err)
+	}
+	return nil
+}
+
+func (s *sequencing) stall(rest *Arrival, cause error) {
+	s.stalled, s.stallCause, s.retryAt = append(s.stalled, rest), cause, s.Now().Add(schemaRetry)
+	if s.Now().Sub(s.remindedAt) >= reminderInterval {
+		s.remindedAt = s.Now()
+		s.log.Warn("the input waits for a schema; retrying", "cause", cause)
+	}
+}
+
+// retryStalled stops at the first batch that stalls again, since each try may take a time-out.
+func (s *sequencing) retryStalled(ctx context.Context) (err error) {
+	for err == nil && len(s.stalled) > 0 && !s.Now().Before(s.retryAt) {
+		batch := s.stalled[0]
+		s.stalled = s.stalled[1:]
+		err = s.add(ctx, batch)
+	}
+	return err
+}
+
+func (s *sequencing) wants(index int) bool {
+	return s.core.Wants(index) && !slices.ContainsFunc(s.stalled, func(a *Arrival) bool { return a.Index == index })
+}
