@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,7 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"insitu/internal/adapters"
+	"insitu/internal/adapters/live"
 	"insitu/internal/connector"
+	"insitu/internal/deployment"
 	"insitu/internal/ir"
 )
 
@@ -35,4 +38,19 @@ func (f *adaptersFlag) run(program *ir.Program, inputs []connector.Input, output
 		return errors.New("no events: name one or more files, or start the query's own producers and consumers with --adapters")
 	}
 	return errors.New("no events: name one or more files, or - for standard input")
+}
+
+// liveAdapters returns a site's configured adapters, and those of any files that the operator has named.
+// The deployment's own rules start none, since whoever can submit rules must not reach files or addresses.
+func (a *app) liveAdapters(d *deployment.Deployment, site string, files *queryFlags) (*live.Set, error) {
+	if files == nil || files.paths == nil {
+		return live.New(d, site, nil)
+	}
+	query := *files
+	query.timezone = cmp.Or(query.timezone, d.Config.Timezone)
+	program, _, err := a.compile(&query)
+	if err != nil {
+		return nil, err
+	}
+	return live.New(d, site, program)
 }

@@ -26,6 +26,7 @@ func (a *app) deploymentCommands() []*cobra.Command {
 		a.simulateCommand(), a.planCommand(), a.devCommand(), a.siteCommand(), a.controlCommand(),
 		a.applyCommand(), a.produceCommand(), a.tailCommand(), a.replayCommand(), a.statusCommand(),
 		a.versionsCommand(), a.rollbackCommand(), a.dropCommand(), a.destroyCommand(),
+		a.doctorCommand(),
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"insitu/adaptation"
+	"insitu/internal/adapters/live"
 	"insitu/internal/deployment"
 	"insitu/internal/kafka/embedded"
+	"insitu/internal/part"
 	"insitu/internal/wire"
 	"insitu/processor"
 )
@@ -34,7 +37,12 @@ nothing when it ends. Production uses real Kafka.`,
 	registerListen(cmd)
 	watch := registerWatch(cmd, &query)
 	brokersOnly := cmd.Flags().Bool("brokers-only", false, "run only the brokers")
+	protons := cmd.Flags().Bool("adapters", false, "also run the Proton file's own producers and consumers, at the control site or else the first")
 	return configured(cmd, a.serviceLog(), func(ctx context.Context, d *deployment.Deployment, _ []string) error {
+		adapters, err := a.devAdapters(d, &query, *protons, *brokersOnly)
+		if err != nil {
+			return err
+		}
 		controller := adaptation.NewController(d, adaptation.Options{Plugins: a.plugins})
 		defer controller.Close()
 		rules, err := a.devRules(d, controller, &query)
@@ -52,8 +60,32 @@ nothing when it ends. Production uses real Kafka.`,
 		if *brokersOnly {
 			return a.runDev(ctx, d, nil, nil, nil)
 		}
-		return a.runDev(ctx, d, d.Config.SiteNames(), controller, watch.chore(d, controller))
+		group, ctx := errgroup.WithContext(ctx)
+		for _, set := range adapters {
+			group.Go(func() error { return set.Run(ctx) })
+		}
+		group.Go(func() error { return a.runDev(ctx, d, d.Config.SiteNames(), controller, watch.chore(d, controller)) })
+		return group.Wait()
 	})
+}
+
+// devAdapters returns those of every site.
+func (a *app) devAdapters(d *deployment.Deployment, query *queryFlags, protons, brokersOnly bool) (sets []*live.Set, _ error) {
+	if protons && (query.paths == nil || brokersOnly) {
+		return nil, errors.New("--adapters needs a Proton file, given with -q, and cannot go with --brokers-only")
+	}
+	for _, site := range d.WholeSites() {
+		var files *queryFlags
+		if protons && site == part.Site(cmp.Or(d.Config.Control, d.WholeSites()[0])) {
+			files = query
+		}
+		set, err := a.liveAdapters(d, site, files)
+		if err != nil {
+			return nil, err
+		}
+		sets = append(sets, set)
+	}
+	return sets, nil
 }
 
 // devRules returns the rules, if any are given, having checked them before anything starts.
@@ -75,6 +107,9 @@ func startBrokers(d *deployment.Deployment) (stop func(), err error) {
 		for _, cluster := range clusters {
 			cluster.Close()
 		}
+	}
+	if d.Config.Secured() {
+		return stop, errors.New("the embedded brokers have neither TLS nor SASL: give dev a configuration without them")
 	}
 	for _, site := range d.Config.SiteNames() {
 		brokers := slices.Sorted(slices.Values(d.Config.Sites[site].Brokers))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"insitu/adaptation"
 	"insitu/internal/deployment"
@@ -55,6 +56,8 @@ given the same site share its tasks, and take over from one that dies.`,
 		Args:    cobra.NoArgs,
 	}
 	name := cmd.Flags().String("site", "", "`NAME` of the site")
+	var proton queryFlags
+	cmd.Flags().StringArrayVar(&proton.paths, "adapters", nil, "also run the producers and consumers of this Proton `FILE`; give it at one site only")
 	registerListen(cmd)
 	return configured(cmd, a.serviceLog(), func(ctx context.Context, d *deployment.Deployment, _ []string) error {
 		if err := checkSiteFlag(d, *name); err != nil {
@@ -64,12 +67,19 @@ given the same site share its tasks, and take over from one that dies.`,
 		if err != nil {
 			return err
 		}
+		adapters, err := a.liveAdapters(d, *name, &proton)
+		if err != nil {
+			return err
+		}
 		stop, err := listen(d, nil, func() []wire.Status { return []wire.Status{site.Status()} }, site.Ready)
 		if err != nil {
 			return err
 		}
 		defer stop()
 		d.Log.Info("starting", "site", *name, "input", d.Names.Inputs(d.Config, *name), "clock", d.Config.Clock)
-		return site.Run(ctx)
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return site.Run(ctx) })
+		group.Go(func() error { return adapters.Run(ctx) })
+		return group.Wait()
 	})
 }

@@ -3,7 +3,6 @@ package host
 
 import (
 	"context"
-	"math"
 	"sync"
 	"time"
 
@@ -16,9 +15,6 @@ import (
 	"insitu/internal/replay"
 	"insitu/processor/internal/task"
 )
-
-// transactionTimeout is how long a dead writer can hold up its readers, if no other takes its place.
-const transactionTimeout = time.Minute
 
 // Kafka is the task.Host of a site. It must be closed.
 type Kafka struct {
@@ -84,21 +80,12 @@ func (k *Kafka) Suggest(ctx context.Context, control string, e ledger.Entry) {
 
 // withGrace returns a context that outlives ctx for long enough to stop cleanly.
 func (k *Kafka) withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
-	grace, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		kafka.Sleep(grace, k.deployment.Config.SessionTimeout/2)
-		cancel()
-	})
-	return grace, func() {
-		stop()
-		cancel()
-	}
+	return kafka.WithGrace(ctx, k.deployment.Config.SessionTimeout/2)
 }
 
 type writer struct {
-	host   *Kafka
-	client *kgo.Client
-	cancel context.CancelFunc
+	*kafka.Writer
+	host *Kafka
 }
 
 // Fence implements task.Host.
@@ -107,48 +94,16 @@ func (k *Kafka) Fence(ctx context.Context, id string, remote bool) (task.Writer,
 	if remote {
 		compression = kgo.ZstdCompression()
 	}
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	client, err := k.NewClient(kgo.WithContext(life), kgo.TransactionalID(id), kgo.TransactionTimeout(transactionTimeout),
-		kgo.ProducerBatchMaxBytesFn(k.batchLimit), kgo.ProducerBatchCompression(compression),
-		kgo.ManualFlushing(), kgo.MaxBufferedRecords(math.MaxInt32)) // so that each partition gets one batch
+	w, err := k.NewWriter(ctx, id, kgo.ProducerBatchMaxBytesFn(k.batchLimit), kgo.ProducerBatchCompression(compression))
 	if err != nil {
-		cancel()
 		return nil, err
 	}
-	w := &writer{k, client, cancel}
-	if _, _, err = client.ProducerID(ctx); err != nil {
-		w.Close()
-		return nil, err
-	}
-	return w, nil
+	return writer{w, k}, nil
 }
 
-func (w *writer) Close() {
-	w.cancel()
-	w.client.Close()
-}
-
-func (w *writer) Commit(ctx context.Context, records []*kafka.Record) error {
-	// A process that is told to stop still finishes its commit, if the brokers let it.
+// Commit is finished even by a process that is told to stop, if the brokers let it.
+func (w writer) Commit(ctx context.Context, records []*kafka.Record) error {
 	ctx, cancel := w.host.withGrace(ctx)
 	defer cancel()
-	ctx, cancel = context.WithTimeout(ctx, transactionTimeout)
-	defer cancel()
-	defer context.AfterFunc(ctx, w.cancel)()
-
-	if err := w.client.BeginTransaction(); err != nil {
-		return err
-	}
-	// After a failure nothing aborts here: the next owner's fence does.
-	var written kgo.FirstErrPromise
-	for _, record := range records {
-		w.client.Produce(ctx, record, written.Promise())
-	}
-	if err := w.client.Flush(ctx); err != nil {
-		return err
-	}
-	if err := written.Err(); err != nil {
-		return err
-	}
-	return w.client.EndTransaction(ctx, kgo.TryCommit)
+	return w.Writer.Commit(ctx, records)
 }

@@ -1,0 +1,187 @@
+package live
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"mime"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
+
+	"insitu/internal/eventjson"
+	"insitu/internal/kafka"
+	"insitu/internal/secure"
+)
+
+// The limits of HTTP ingest, besides the rate and those of a record.
+const (
+	maxRequestBytes  = 8 << 20
+	maxOpenRequests  = 64
+	maxHeaderBytes   = 16 << 10
+	receiveTimeout   = 30 * time.Second
+	durableTimeout   = 10 * time.Second
+	ingestQueueBytes = 64 << 20
+)
+
+// A browser cannot send these to another origin without asking, so a web page cannot post events.
+var ingestTypes = []string{"application/json", "application/x-ndjson", "application/jsonl", "text/csv"}
+
+// An ingest takes events by POST, in every process of its site.
+type ingest struct {
+	*producer
+	limiter  *rate.Limiter
+	open     chan struct{}
+	maxBytes int // of an event
+	write    func(context.Context, []*kafka.Record) error
+}
+
+func (p *producer) serve(ctx context.Context) error {
+	if err := p.deployment.CreateSite(ctx, p.site); err != nil {
+		return err
+	}
+	cluster := p.deployment.Cluster(p.site)
+	limit := cluster.BatchLimit(ctx, p.deployment.Names.Input(p.site))
+	client, err := cluster.NewClient(kgo.ProducerBatchMaxBytes(int32(limit)), kgo.MaxBufferedBytes(ingestQueueBytes), kgo.AllowIdempotentProduceCancellation())
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	routes := http.NewServeMux()
+	routes.Handle("POST /events", &ingest{
+		producer: p, limiter: rate.NewLimiter(rate.Limit(p.Rate), p.Rate), open: make(chan struct{}, maxOpenRequests), maxBytes: limit - kafka.BatchOverhead,
+		write: func(ctx context.Context, records []*kafka.Record) error {
+			return client.ProduceSync(ctx, records...).FirstErr()
+		},
+	})
+	// Another process of the site may have the port, and this one then takes over when that ends.
+	return p.retry(ctx, time.Second, func() error { return p.listen(ctx, routes) })
+}
+
+func (p *producer) listen(ctx context.Context, routes http.Handler) error {
+	listener, err := net.Listen("tcp", p.Listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if p.TLS != nil {
+		settings, err := secure.ServerTLS(p.TLS)
+		if err != nil {
+			return err
+		}
+		listener = tls.NewListener(listener, settings)
+	}
+	server := &http.Server{
+		Handler: routes, ReadTimeout: receiveTimeout, WriteTimeout: receiveTimeout + 2*durableTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(p.log.Handler(), slog.LevelDebug),
+	}
+	defer server.Close()
+	p.log.Info("taking events by POST at /events", "address", listener.Addr().String())
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.deployment.Config.SessionTimeout/2)
+		defer cancel()
+		return errors.Join(ctx.Err(), server.Shutdown(grace))
+	}
+}
+
+func (i *ingest) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	accepted, status, err := i.take(w, request)
+	answer := map[string]any{"accepted": accepted}
+	if err != nil {
+		answer = map[string]any{"error": err.Error()}
+	}
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(answer) // the client has gone
+}
+
+func (i *ingest) take(w http.ResponseWriter, request *http.Request) (accepted, status int, _ error) {
+	if status, err := i.admit(request); err != nil {
+		return 0, status, err
+	}
+	select {
+	case i.open <- struct{}{}:
+		defer func() { <-i.open }()
+	default:
+		return 0, http.StatusTooManyRequests, fmt.Errorf("the limit of %d requests at a time has been reached", maxOpenRequests)
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxRequestBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return 0, http.StatusRequestEntityTooLarge, errLargeBody
+	} else if err != nil {
+		return 0, http.StatusBadRequest, errors.New("the body is cut off")
+	}
+	records, status, err := i.events(request.Context(), body)
+	if err != nil {
+		return 0, status, fmt.Errorf("nothing was written: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(request.Context(), durableTimeout)
+	defer cancel()
+	if err := i.write(ctx, records); err != nil {
+		return 0, http.StatusServiceUnavailable, errors.New("the brokers have not confirmed the events; some may have been written")
+	}
+	return len(records), http.StatusOK, nil
+}
+
+var errLargeBody = fmt.Errorf("the body is over the limit of %d MiB", maxRequestBytes>>20)
+
+// admit checks the token before the rate, so that strangers cannot use that up.
+func (i *ingest) admit(request *http.Request) (status int, _ error) {
+	token, err := i.Token.Read()
+	wanted, given := sha256.Sum256([]byte("Bearer "+token)), sha256.Sum256([]byte(request.Header.Get("Authorization")))
+	mediaType, _, _ := mime.ParseMediaType(request.Header.Get("Content-Type")) // one that is malformed is not listed
+	switch {
+	case err != nil && i.limiter.AllowN(time.Now(), i.Rate): // about once a second
+		i.log.Warn("the adapter refuses all requests", "cause", err)
+		fallthrough
+	case err != nil:
+		return http.StatusServiceUnavailable, errors.New("the server cannot read its token")
+	case token != "" && subtle.ConstantTimeCompare(wanted[:], given[:]) == 0:
+		return http.StatusUnauthorized, errors.New("give the token, as Authorization: Bearer TOKEN")
+	case !i.limiter.Allow():
+		return http.StatusTooManyRequests, fmt.Errorf("the limit of %d requests a second has been reached", i.Rate)
+	case !slices.Contains(ingestTypes, mediaType) || request.Header.Get("Content-Encoding") != "":
+		return http.StatusUnsupportedMediaType, fmt.Errorf("give a Content-Type among %v, and no Content-Encoding", ingestTypes)
+	case request.ContentLength > maxRequestBytes:
+		return http.StatusRequestEntityTooLarge, errLargeBody
+	}
+	return http.StatusOK, nil
+}
+
+// events refuses a whole body for one bad record, since the sender is there to be told.
+func (i *ingest) events(ctx context.Context, body []byte) (records []*kafka.Record, status int, _ error) {
+	texts, err := splitBody(body)
+	if err != nil {
+		return nil, http.StatusRequestEntityTooLarge, err
+	}
+	for n, text := range texts {
+		switch item := i.item(ctx, text, ""); {
+		case len(text) > eventjson.MaxRecordBytes || len(item.event) > i.maxBytes:
+			return nil, http.StatusRequestEntityTooLarge, fmt.Errorf("record %d is over the limit of %d bytes", n+1, min(i.maxBytes, eventjson.MaxRecordBytes))
+		case item.err != nil:
+			return nil, http.StatusBadRequest, fmt.Errorf("record %d: %w", n+1, item.err)
+		case item.event != nil:
+			records = append(records, &kafka.Record{Topic: i.deployment.Names.Input(i.site), Value: item.event})
+		}
+	}
+	return records, http.StatusOK, nil
+}
