@@ -28,11 +28,13 @@ func (p *parser) timeOf(found *eventjson.Found) (int64, error) {
 	given := p.options.Times
 	// The flag says how --time-field is written, and nothing of the records that have @time instead.
 	stated := (given.Unit != 0 || given.HasPattern()) && (p.options.TimeField == "" || key == p.options.TimeField)
-	switch text = strings.TrimSpace(text); {
+	switch text = withPoint(strings.TrimSpace(text)); {
 	case p.dialect.instants && spelling.IsNumeral(text):
 		millis, err = eventjson.ParseTime(text)
 	case !stated && spelling.IsNumeral(text):
 		millis, err = p.numericTime(key, text)
+	case p.conventions.orders.knows(key) && !stated: // which saves reading it twice
+		millis, err = p.orderedDate(key, text)
 	default:
 		if millis, err = p.format.ReadTime(key, text); errors.Is(err, spelling.ErrNoOrder) {
 			millis, err = p.orderedDate(key, text)
@@ -42,6 +44,16 @@ func (p *parser) timeOf(found *eventjson.Found) (int64, error) {
 		return 0, timeError{fmt.Errorf("field %q: %w", key, err)}
 	}
 	return millis, nil
+}
+
+// withPoint respells a number that can only have a decimal comma.
+func withPoint(text string) string {
+	if strings.Contains(text, ",") {
+		if n, _ := spelling.ReadNumber(text); n.FitsComma && !n.FitsPoint {
+			return n.With(spelling.Comma)
+		}
+	}
+	return text
 }
 
 // numericTime tells the unit from the size of the number. In @time and Proton's field, what can be milliseconds is.
@@ -88,9 +100,11 @@ func (p *parser) firstNumericTime(key, text string, foreign bool) epoch {
 // orderedDate reads a date such as 01/02/2024 in the order that the input's other dates show.
 func (p *parser) orderedDate(column, text string) (int64, error) {
 	orders := &p.conventions.orders
-	shown, _ := spelling.OrderOf(text)
-	orders.see(column, shown)
+	if !orders.knows(column) {
+		shown, _ := spelling.OrderOf(text)
+		orders.see(column, shown)
+	}
 	var format spelling.TimeFormat
 	format.Order, _ = orders.settle(column, &p.conventions, wholeFile)
-	return format.Date(text, p.options.Zone)
+	return format.Time(text, p.options.Zone)
 }
