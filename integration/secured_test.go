@@ -187,6 +187,11 @@ func (p payer) reach(second int) {
 	}
 }
 
+func (p *process) succeeds() bool {
+	<-p.exited
+	return p.cmd.ProcessState.Success()
+}
+
 func TestAvroOnASecuredBrokerWithOnlyTheACLsOfDoctor(t *testing.T) {
 	b, registry, dir := startSecuredBroker(t), srfake.New(), t.TempDir()
 	defer registry.Close()
@@ -224,13 +229,9 @@ func TestAvroOnASecuredBrokerWithOnlyTheACLsOfDoctor(t *testing.T) {
 	part := base64.RawURLEncoding.EncodeToString
 	writeFile(t, dir, "token", part([]byte(`{"alg":"none"}`))+"."+part(fmt.Appendf(nil, `{"sub":"operator","exp":%d}`, time.Now().Add(time.Hour).Unix()))+".")
 	configure("bearer", "{mechanism: OAUTHBEARER, token: {file: token}}")
-	eventually(t, "the broker to have the ACLs", func() bool {
-		p := as("bearer", "doctor")
-		<-p.exited
-		return p.cmd.ProcessState.Success()
-	})
+	eventually(t, "the broker to have the ACLs", func() bool { return as("bearer", "doctor").succeeds() })
 	as("south", "doctor", "--site", "south").finish(t, 0)
-	t.Log(as("north", "doctor", "--site", "north").finish(t, 0))
+	as("north", "doctor", "--site", "north").finish(t, 0)
 	if text := as("south", "doctor", "--site", "north").finish(t, 1); !strings.Contains(text, "lacks Create, Read, Write, Delete on topic acme.cep.bank.north.*") {
 		t.Errorf("south should have nothing of north's own topics:\n%s", text)
 	}
@@ -300,7 +301,7 @@ func TestAvroOnASecuredBrokerWithOnlyTheACLsOfDoctor(t *testing.T) {
 			t.Errorf("%v shows a password", p.cmd.Args)
 		}
 	}
-	as("destroy", "destroy", "--yes").finish(t, 0)
+	eventually(t, "destroy, which waits for the groups to be empty", func() bool { return as("destroy", "destroy", "--yes").succeeds() })
 	if topics, err := b.home.Topics(ctx); err != nil || strings.Contains(fmt.Sprint(topics), "acme") || topics["alarms"] == 0 {
 		t.Errorf("destroy leaves %v, %v", topics, err)
 	}

@@ -28,11 +28,12 @@ var consumerOutage = flag.Duration("consumer-outage", 0, "the least time for whi
 type liveRig struct {
 	t           *testing.T
 	dir, config string
+	eventClock  bool
 }
 
 func newLiveRig(t *testing.T, site string, args ...any) *liveRig {
-	r := &liveRig{t: t, dir: t.TempDir()}
-	r.config = r.add("insitu.yaml", fmt.Sprintf("name: live\nlateness: 1s\nidle_timeout: 100ms\ncommit_interval: 10ms\nsession_timeout: 2s\nsites:\n  home:\n    brokers: [%q]\n",
+	r := &liveRig{t: t, dir: t.TempDir(), eventClock: strings.Contains(site, "clock: event")}
+	r.config = r.add("insitu.yaml", fmt.Sprintf("name: live\nlateness: 3s\nidle_timeout: 100ms\ncommit_interval: 10ms\nsession_timeout: 2s\nsites:\n  home:\n    brokers: [%q]\n",
 		freeAddresses(t, 1)...)+fmt.Sprintf(site, args...))
 	return r
 }
@@ -80,7 +81,11 @@ func (r *liveRig) untilNow(flags string) string {
 	var out bytes.Buffer
 	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
 	defer cancel()
-	if code := r.run(ctx, &out, fmt.Sprint("tail --from-start --until ", time.Now().UnixMilli()+1, " ", flags)); code != exitDone {
+	until := time.Now().UnixMilli() + 1
+	if r.eventClock && r.run(ctx, &out, "produce --force --site home "+r.add(fmt.Sprint(until, ".jsonl"), fmt.Sprintf(`{"@time":%d}`, until))) != exitDone {
+		r.t.Fatal("cannot move the clock")
+	}
+	if code := r.run(ctx, &out, fmt.Sprint("tail --from-start --until ", until, " ", flags)); code != exitDone {
 		r.t.Fatalf("tail exited with %d", code)
 	}
 	return out.String()
@@ -143,7 +148,8 @@ func TestARESTConsumerThatIsDownMissesNothingAndHoldsUpNothing(t *testing.T) {
 	setDown := func(to bool) { mu.Lock(); defer mu.Unlock(); down = to }
 	ingest := freeAddresses(t, 1)[0]
 	r := newLiveRig(t, `    producers: [{name: door, kind: http, listen: "%s", type: E}]
-    consumers: [{name: hook, kind: rest, url: "%s", token: {file: key}, content_type: application/x-alarm, statements: [Seen]}]`, ingest, service.URL)
+    consumers: [{name: hook, kind: rest, url: "%s", token: {file: key}, content_type: application/x-alarm, statements: [Seen]}]
+clock: event`, ingest, service.URL)
 	r.add("key", "key")
 	r.start("dev --brokers-only -q " + r.add("r.epl", seenRules))
 	stop := r.start("site --site home")
@@ -179,7 +185,8 @@ func TestIngestRefusesQuicklyAndWritesNothingOfABadRequest(t *testing.T) {
 	addresses := freeAddresses(t, 2)
 	r := newLiveRig(t, `    producers:
       - {name: door, kind: http, listen: "%s", type: E, token: {file: key}}
-      - {name: narrow, kind: http, listen: "%s", rate: 1}`, addresses...)
+      - {name: narrow, kind: http, listen: "%s", rate: 1}
+clock: event`, addresses...)
 	r.add("key", "key")
 	r.start("dev -q " + r.add("r.epl", seenRules))
 	eventuallyHas(t, func() string { return post(addresses[0], "key", "application/json", "[\n{\"n\":1},\n{\"n\":2}\n]") }, `200 {"accepted":2}`)
@@ -246,9 +253,9 @@ func TestFileAndRESTProducersGoOnWhereTheyStopped(t *testing.T) {
 
 const boilerNetwork = `{"epn": {"name": "boiler",
  "events": [{"name": "Heat", "attributes": [{"name": "degrees", "type": "Integer"}]}, {"name": "TooHot", "attributes": [{"name": "degrees", "type": "Integer"}]}],
- "epas": [{"name": "Watch", "epaType": "Basic", "inputEvents": [{"name": "Heat", "alias": "h", "filterExpression": "h.degrees > 90"}],
+ "epas": [{"name": "Watch", "epaType": "Basic", "context": "Always", "inputEvents": [{"name": "Heat", "alias": "h", "filterExpression": "h.degrees > 90"}],
    "derivedEvents": [{"name": "TooHot", "expressions": {"degrees": "h.degrees"}}]}],
- "contexts": {"temporal": [], "segmentation": [], "composite": []},
+ "contexts": {"temporal": [{"name": "Always", "type": "TemporalInterval", "atStartup": true, "neverEnding": true}], "segmentation": [], "composite": []},
  "producers": [{"name": "Gauge", "type": "File", "filterOutEvents": [{"name": "Heat", "condition": "Heat.degrees > 500"}],
    "properties": [{"name": "filename", "value": "./sample/heat.txt"}, {"name": "sendingDelay", "value": "20"}]}],
  "consumers": [
