@@ -20,7 +20,12 @@ const (
 	GroupResource       = "group"
 	TransactionResource = "transactional-id"
 
-	Read, Write, Create, Delete, Alter, DescribeConfigs = "Read", "Write", "Create", "Delete", "Alter", "DescribeConfigs"
+	Read            = "Read"
+	Write           = "Write"
+	Create          = "Create"
+	Delete          = "Delete"
+	Alter           = "Alter"
+	DescribeConfigs = "DescribeConfigs"
 )
 
 // ACL is what a role needs of a resource. Kafka adds Describe to Read, Write, Delete and Alter.

@@ -141,6 +141,7 @@ func (d *delivery) isSettled() bool {
 }
 
 func (d *delivery) owesMark() bool { return d.mark >= d.life.end && (d.mark > d.taken || !d.handed) }
+
 func (d *delivery) Urgent() bool {
 	return d.settled != d.isSettled() || d.owesMark() && !d.handed || len(d.closures(d.in)) > d.closed
 }
