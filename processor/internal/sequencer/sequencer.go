@@ -53,6 +53,7 @@ type Sequencer struct {
 	earliest int64 // of the accepted lines; the log has no mark until the mark is there
 	// A clock line takes effect once every partition is read to where it then ended.
 	clock   int64 // the latest that has been read
+	alone   int64 // the latest that needs no barrier, since it was read from the only partition
 	barrier int64 // the one that waits for the partitions' barriers
 
 	log     wire.BlockWriter
@@ -85,7 +86,7 @@ func (p *partition) allowed() int64 {
 
 // New returns a sequencer that has read nothing.
 func New(options Options) *Sequencer {
-	return &Sequencer{options: options, mark: event.NoMark, earliest: never, clock: event.NoMark, barrier: event.NoMark, logged: event.NoMark}
+	return &Sequencer{options: options, mark: event.NoMark, earliest: never, clock: event.NoMark, alone: event.NoMark, barrier: event.NoMark, logged: event.NoMark}
 }
 
 // Add takes the next record of a partition of JSON.
@@ -112,7 +113,9 @@ func (s *Sequencer) AddConverted(index int, r Record, now int64) {
 		s.reject(p, offset, r.Original, err)
 		p.refuse(offset)
 	case header.Type == "":
-		s.clock = max(s.clock, s.capped(header.Time, now))
+		if s.clock = max(s.clock, s.capped(header.Time, now)); len(s.partitions) == 1 {
+			s.alone = max(s.alone, s.capped(header.Time, now))
+		}
 		s.accept(s.capped(header.Time, now))
 	default:
 		s.addEvent(p, &r, header.Time, now)
@@ -169,7 +172,7 @@ func (s *Sequencer) Reach(index int, next, end, now int64) {
 
 // WantsEnds reports whether a clock line waits for a call of Probe.
 func (s *Sequencer) WantsEnds() bool {
-	return s.clock > s.mark && s.barrier <= s.mark && len(s.partitions) > 1
+	return s.clock > max(s.mark, s.alone) && s.barrier <= s.mark && len(s.partitions) > 0
 }
 
 // Probe takes each partition's end, asked for at the wall time given, which
@@ -219,9 +222,7 @@ func (s *Sequencer) advance(now int64) {
 	if lowest != event.NoMark && lowest != never {
 		s.release(lowest)
 	}
-	if len(s.partitions) == 1 {
-		s.release(s.clock)
-	} else if passed {
+	if s.release(s.alone); passed {
 		s.release(s.barrier)
 	}
 	// A full buffer shortens the lateness: its oldest records go, though never ahead of the wall clock.
