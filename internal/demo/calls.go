@@ -157,7 +157,7 @@ func number(subscriber int) string { return fmt.Sprintf("%s91%07d", homePrefix, 
 
 const callLine = `{"@type":"CallPOPDWH","@time":%[1]d,"object_id":%[2]d,"billed_msisdn":"%[3]s","calling_number":"%[3]s",` +
 	`"called_number":"%[4]s%08[5]d","other_party_tel_number_prefix":"%[4]s","call_direction":"%[6]s","call_cell_id":%[7]d,` +
-	`"call_start_date":%[1]d,"conversation_duration":%[8]d,"total_call_charge_amount":%.2[9]f,"price_plan":"%[10]s","tap_related":%[11]t}` + "\n"
+	`"call_start_date":%[12]d,"conversation_duration":%[8]d,"total_call_charge_amount":%.2[9]f,"price_plan":"%[10]s","tap_related":%[11]t}` + "\n"
 
 func (g generator) write(path string, calls []call, site int) error {
 	file, err := os.Create(path)
@@ -166,18 +166,22 @@ func (g generator) write(path string, calls []call, site int) error {
 	}
 	out := bufio.NewWriter(file)
 	for _, c := range calls {
-		if c.site != site {
-			continue
+		if c.site == site {
+			_, _ = out.Write(g.appendLine(out.AvailableBuffer(), c, c.time)) // Flush reports a failure
 		}
-		direction, perMinute := "I", 1.5
-		if c.outgoing {
-			direction = "O"
-		}
-		if c.prefix == homePrefix {
-			perMinute = 0.2
-		}
-		fmt.Fprintf(out, callLine, c.time, g.Int64N(1<<40), number(c.subscriber), c.prefix, g.IntN(100_000_000), direction,
-			g.IntN(20_000), c.seconds, float64(c.seconds)/60*perMinute, pricePlans[c.subscriber%len(pricePlans)], g.IntN(20) == 0)
 	}
 	return errors.Join(out.Flush(), file.Close())
+}
+
+// appendLine appends the event of a call that is recorded at a time.
+func (g generator) appendLine(b []byte, c call, recorded int64) []byte {
+	direction, perMinute := "I", 1.5
+	if c.outgoing {
+		direction = "O"
+	}
+	if c.prefix == homePrefix {
+		perMinute = 0.2
+	}
+	return fmt.Appendf(b, callLine, recorded, g.Int64N(1<<40), number(c.subscriber), c.prefix, g.IntN(100_000_000), direction,
+		g.IntN(20_000), c.seconds, float64(c.seconds)/60*perMinute, pricePlans[c.subscriber%len(pricePlans)], g.IntN(20) == 0, c.time)
 }

@@ -37,11 +37,13 @@ type Closure struct {
 // Counts are a task's totals since it first ran. A replay adds nothing to them.
 type Counts struct {
 	Events     int64            `json:"events"`
-	Skipped    int64            `json:"skipped"`  // of a type that no query declares
-	Rejected   int64            `json:"rejected"` // dead letters
-	Pushed     int64            `json:"pushed"`   // events sent to another site
-	Reports    int64            `json:"reports"`  // triggers, and changes of a safe zone
-	Pulls      int64            `json:"pulls"`    // requests
+	Skipped    int64            `json:"skipped"`    // of a type that no query declares
+	Rejected   int64            `json:"rejected"`   // dead letters
+	Late       int64            `json:"late"`       // those of them that came after the mark
+	Pushed     int64            `json:"pushed"`     // events sent to another site
+	Reports    int64            `json:"reports"`    // triggers, and changes of a safe zone
+	Violations int64            `json:"violations"` // those of them that are changes
+	Pulls      int64            `json:"pulls"`      // requests
 	Detections int64            `json:"detections"`
 	Faults     int64            `json:"faults"`
 	Types      map[string]int64 `json:"types"` // input events, by declared type

@@ -58,6 +58,7 @@ type TaskStatus struct {
 	// A sequencer holds its mark for a round of a version, unless that is 0.
 	Holds     int    `json:"holds"`
 	Round     int    `json:"round"`
+	Commits   int64  `json:"commits"`    // transactions since it first ran
 	Lag       int64  `json:"lag"`        // offsets not yet fetched
 	StateSize int64  `json:"state_size"` // items that the rules keep, or records that wait for the mark
 	Waiting   string `json:"waiting"`    // the slowest input, or the fault

@@ -21,15 +21,16 @@ func (a *app) controlCommand() *cobra.Command {
 		Short: "Run the controller: cut over to new versions, retire old ones, and plan anew as the load drifts",
 		Long: `Run the controller until it is stopped. It takes each version through its cutover, retires
 it once it has drained, and plans anew when the sites' rates or latencies drift. It logs what
-holds time back, and serves all sites' metrics and the API.
+holds time back, and serves the console, its API and all sites' metrics.
 
 It keeps nothing outside Kafka. A second one stands by, and sites run without any.`,
-		Example: `  insitu control -c insitu.yaml --listen 127.0.0.1:9100
+		Example: `  insitu control -c insitu.yaml
+  insitu control -c insitu.yaml --listen :7470 --token-file token --log-format json
   insitu control -c insitu.yaml -q rules.epl --watch`,
 		Args: cobra.NoArgs,
 	}
 	registerRules(cmd, &query)
-	registerListen(cmd)
+	a.registerService(cmd)
 	watch := registerWatch(cmd, &query)
 	return configured(cmd, a.serviceLog(), func(ctx context.Context, d *deployment.Deployment, _ []string) error {
 		if query.paths != nil && !watch.on {
@@ -37,7 +38,7 @@ It keeps nothing outside Kafka. A second one stands by, and sites run without an
 		}
 		controller := adaptation.NewController(d, adaptation.Options{Plugins: a.plugins})
 		defer controller.Close()
-		stop, err := listen(d, controller, func() []wire.Status { return controller.Report().Statuses() }, controller.Ready)
+		stop, err := a.listen(d, controller, func() []wire.Status { return controller.Report().Statuses() }, controller.Ready)
 		if err != nil {
 			return err
 		}

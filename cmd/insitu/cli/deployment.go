@@ -25,13 +25,14 @@ func (a *app) deploymentCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.simulateCommand(), a.planCommand(), a.devCommand(), a.siteCommand(), a.controlCommand(),
 		a.applyCommand(), a.produceCommand(), a.tailCommand(), a.replayCommand(), a.statusCommand(),
-		a.versionsCommand(), a.rollbackCommand(), a.dropCommand(), a.destroyCommand(),
+		a.queryCommand(), a.versionsCommand(), a.rollbackCommand(), a.dropCommand(), a.destroyCommand(),
 	}
 }
 
 // configured adds -c to a command, and has it run with that deployment open.
 func configured(cmd *cobra.Command, log *slog.Logger, run func(context.Context, *deployment.Deployment, []string) error) *cobra.Command {
 	path := cmd.Flags().StringP("config", "c", "", "configuration `FILE` (YAML)")
+	completeDeployment(cmd, path)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *path == "" {
 			return errors.New("no configuration: name its file with -c")
@@ -58,9 +59,6 @@ func checkSiteFlag(d *deployment.Deployment, site string) error {
 func registerTimeout(cmd *cobra.Command, fallback time.Duration) *time.Duration {
 	return cmd.Flags().Duration("timeout", fallback, "how long to retry brokers that do not answer, as a `DURATION`")
 }
-
-// serviceLog is the log of a command that runs until it is stopped.
-func (a *app) serviceLog() *slog.Logger { return slog.New(slog.NewTextHandler(a.stderr, nil)) }
 
 // commandLog is the log of a command that a person waits for.
 func commandLog(out io.Writer, levels ...slog.Level) *slog.Logger {

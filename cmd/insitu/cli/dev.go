@@ -31,7 +31,7 @@ nothing when it ends. Production uses real Kafka.`,
 		Args: cobra.NoArgs,
 	}
 	registerRules(cmd, &query)
-	registerListen(cmd)
+	a.registerService(cmd)
 	watch := registerWatch(cmd, &query)
 	brokersOnly := cmd.Flags().Bool("brokers-only", false, "run only the brokers")
 	return configured(cmd, a.serviceLog(), func(ctx context.Context, d *deployment.Deployment, _ []string) error {
@@ -112,7 +112,7 @@ func (a *app) runDev(ctx context.Context, d *deployment.Deployment, names []stri
 			return err
 		}
 	}
-	stop, err := listen(d, controller, func() (statuses []wire.Status) {
+	stop, err := a.listen(d, controller, func() (statuses []wire.Status) {
 		for _, site := range sites {
 			statuses = append(statuses, site.Status())
 		}

@@ -33,6 +33,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	plugins        *ir.Plugins
+	service        service
 }
 
 // Main runs the command that the process's arguments name, and exits. Rules
@@ -91,5 +92,6 @@ Exit codes: 0 done; 1 done, but records were rejected or a test failed; 2 could 
 	})
 	root.AddCommand(a.demoCommand(), a.runCommand(), a.checkCommand(), a.testCommand())
 	root.AddCommand(a.deploymentCommands()...)
+	root.AddCommand(a.versionCommand(), a.completionCommand())
 	return root
 }

@@ -21,7 +21,7 @@ given the same site share its tasks, and take over from one that dies.`,
 		Args:    cobra.NoArgs,
 	}
 	name := cmd.Flags().String("site", "", "`NAME` of the site")
-	registerListen(cmd)
+	a.registerService(cmd)
 	return configured(cmd, a.serviceLog(), func(ctx context.Context, d *deployment.Deployment, _ []string) error {
 		if err := checkSiteFlag(d, *name); err != nil {
 			return err
@@ -30,7 +30,7 @@ given the same site share its tasks, and take over from one that dies.`,
 		if err != nil {
 			return err
 		}
-		stop, err := listen(d, nil, func() []wire.Status { return []wire.Status{site.Status()} }, site.Ready)
+		stop, err := a.listen(d, nil, func() []wire.Status { return []wire.Status{site.Status()} }, site.Ready)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,11 +15,51 @@ import (
 
 func (a *app) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "status -c CONFIG",
-		Short:   "Show a deployment's versions, marks, counts and links, and what holds time back",
-		Example: `  insitu status -c insitu.yaml --json`,
+		Use:   "status -c CONFIG",
+		Short: "Show a deployment's versions, marks, counts and links, and what holds time back",
+		Long: `Show a deployment's versions, marks, counts and links, and what holds time back.
+
+With --check, print only what needs a person, and exit 1 if anything does: no rules, a site
+out of reach, a task that does not run, or detections that are too far behind the clock.`,
+		Example: `  insitu status -c insitu.yaml
+  insitu status -c insitu.yaml --json
+  insitu status -c insitu.yaml --check --max-lag 30s`,
 	}
-	return a.reporting(cmd, func(r *status.Report) fmt.Stringer { return r })
+	check := cmd.Flags().Bool("check", false, "print only what is wrong, and exit 1 if anything is")
+	maxLag := cmd.Flags().Duration("max-lag", 0, "with --check, the `DURATION` by which detections may trail the wall clock; 0 for any "+
+		"(default a minute more than lateness and idle_timeout, where the wall clock moves time)")
+	return a.reporting(cmd, func(d *deployment.Deployment, r *status.Report, asJSON bool) error {
+		switch bounded := cmd.Flags().Changed("max-lag"); {
+		case bounded && !*check:
+			return errors.New("--max-lag needs --check")
+		case !*check:
+			return a.show(r, asJSON)
+		case !bounded:
+			*maxLag = status.AllowedLag(d.Config)
+		}
+		v := verdict{Problems: r.Problems(time.Now(), *maxLag), Version: r.Version, Mark: r.Mark}
+		if err := a.show(v, asJSON); err != nil || len(v.Problems) == 0 {
+			return err
+		}
+		return errIncomplete
+	})
+}
+
+// A verdict is what status --check prints.
+type verdict struct {
+	Problems []string    `json:"problems"`
+	Version  int         `json:"version"`
+	Mark     status.Mark `json:"mark"`
+}
+
+func (v verdict) String() (text string) {
+	if len(v.Problems) == 0 {
+		return fmt.Sprintf("ok: version %d, mark %s\n", v.Version, v.Mark)
+	}
+	for _, problem := range v.Problems {
+		text += problem + "\n"
+	}
+	return text
 }
 
 func (a *app) versionsCommand() *cobra.Command {
@@ -27,11 +68,13 @@ func (a *app) versionsCommand() *cobra.Command {
 		Short:   "List a deployment's versions: why each was made, its cutover, and what it waits for",
 		Example: `  insitu versions -c insitu.yaml`,
 	}
-	return a.reporting(cmd, func(r *status.Report) fmt.Stringer { return r.History() })
+	return a.reporting(cmd, func(_ *deployment.Deployment, r *status.Report, asJSON bool) error {
+		return a.show(r.History(), asJSON)
+	})
 }
 
 // reporting has a command print a part of the deployment's status.
-func (a *app) reporting(cmd *cobra.Command, part func(*status.Report) fmt.Stringer) *cobra.Command {
+func (a *app) reporting(cmd *cobra.Command, show func(d *deployment.Deployment, r *status.Report, asJSON bool) error) *cobra.Command {
 	cmd.Args = cobra.NoArgs
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	timeout := registerTimeout(cmd, 5*time.Second)
@@ -42,6 +85,6 @@ func (a *app) reporting(cmd *cobra.Command, part func(*status.Report) fmt.String
 		if err != nil {
 			return err
 		}
-		return a.show(part(report), *asJSON)
+		return show(d, report, *asJSON)
 	})
 }

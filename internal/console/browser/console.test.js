@@ -1,0 +1,151 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { browse, deploy, picture, sees, serve, visit } from "./rig.js";
+
+const token = "a-token-for-this-test";
+const markup = `<script>alert(1)</script><img src="x" onerror="alert(2)">`;
+
+/** @param {number} least */
+const rules = (least) => `create schema Sale (shop string, amount long);
+create table Totals (shop string primary key, total sum(long));
+into table Totals select sum(amount) as total from Sale group by shop;
+
+// ${markup}
+@name('Large')
+select shop, amount from Sale(amount >= ${least});
+`;
+
+/** @param {number} second */
+const at = (second) => ({ "@time": Date.UTC(2015, 0, 1, 12, 0, second) });
+
+/**
+ * @param {number} second
+ * @param {string} shop
+ * @param {unknown} amount
+ */
+const sale = (second, shop, amount) => ({ "@type": "Sale", ...at(second), shop, amount });
+
+test("from no rules to a second version", async (t) => {
+  const { url, produce, stop } = await deploy(t, token);
+  const { page, faults } = await browse(t, url);
+  const press = (/** @type {string} */ name) => page.getByRole("button", { name, exact: true }).click();
+  const editor = page.getByRole("textbox", { name: "Rules" });
+
+  await t.test("it asks for the token", async () => {
+    await page.getByLabel("Token").fill("not-the-right-token");
+    await press("Sign in");
+    await sees(page, "That is not the token.");
+    await picture(page, "sign-in");
+    await page.getByLabel("Token").fill(token);
+    await press("Sign in");
+  });
+
+  await t.test("each view says that there are no rules", async () => {
+    for (const view of ["Overview", "Detections", "Sites", "Dead letters", "Plan", "Versions", "Query"]) {
+      await visit(page, view, "No rules have been applied");
+      await picture(page, `empty-${view}`);
+    }
+    await visit(page, "Rules", "1 statement, no errors");
+    await picture(page, "empty-Rules");
+  });
+
+  await t.test("an error is shown in place", async () => {
+    await editor.fill(rules(100).replace("shop, amount from", "shop, amuont from"));
+    const line = page.locator(".line").nth(6);
+    assert.equal(await line.locator(".fault").innerText(), "amuont");
+    assert.match(await line.locator(".remark").innerText(), /did you mean "amount"/);
+    await sees(page, "rules.epl:7:14");
+    await press("Apply");
+    await sees(page, "Not applied");
+    await picture(page, "error");
+  });
+
+  await t.test("the first rules are applied", async () => {
+    await editor.fill(rules(100));
+    await press("Apply");
+    await sees(page, "Version 1 has taken over");
+    await visit(page, "Dead letters", "No record has been rejected");
+    await visit(page, "Detections", "No detections yet");
+    await picture(page, "no-detections");
+  });
+
+  await t.test("a detection arrives, and its markup is text", async () => {
+    produce("north", sale(1, "small", 99), at(10));
+    produce("south", sale(2, markup, 150), sale(3, "damaged", markup), at(10));
+    await sees(page, markup);
+    assert.deepEqual(await page.locator("#view td code").allInnerTexts(), [markup, "150"]);
+    assert.equal(await page.locator("#view script, #view img").count(), 0);
+    await picture(page, "markup");
+    await visit(page, "Dead letters", "1 record rejected");
+    await page.locator("#view summary").click();
+    assert.equal(JSON.parse(await page.locator("#view pre").innerText()).amount, markup);
+    await picture(page, "letter");
+  });
+
+  await t.test("a change is tried, applied, and takes over", async () => {
+    await visit(page, "Rules", "as in version 1");
+    await editor.fill(rules(50));
+    await press("Dry run");
+    await sees(page, "Dry run of version 2", "reset");
+    await picture(page, "dry-run");
+    await press("Apply");
+    await sees(page, "Version 2 has taken over, from 2015-01-01 12:00:10 UTC", "as in version 2");
+    produce("north", sale(11, "small", 99), at(20));
+    produce("south", at(20));
+    await visit(page, "Detections", "small");
+    assert.deepEqual(await page.locator("#view td code").allInnerTexts(), ["small", "99", markup, "150"]);
+    await visit(page, "Versions", "retired", "REST: rules changed");
+    await picture(page, "versions");
+  });
+
+  await t.test("a table has kept its rows", async () => {
+    await visit(page, "Overview", "12:00:20");
+    await visit(page, "Query");
+    await page.getByRole("textbox", { name: "Query" }).fill("select total from Totals order by total");
+    await press("Run");
+    await sees(page, "as of 2015-01-01 12:00:20");
+    assert.deepEqual(await page.locator("#view td").allInnerTexts(), ["150", "198"]);
+  });
+
+  await t.test("a partial detection is marked, and a long keeps its digits", async () => {
+    // Only the loss of a site for good makes one, so the answer is made up.
+    const value = `{"@type":"Large","@time":0,"@partial":true,"amount":9007199254740993}`;
+    const body = `{"records":[{"offset":0,"written":0,"value":${value}}],"next":1,"skipped":false}`;
+    await page.route("**/detections?*", (route) => route.fulfill({ contentType: "application/json", body }), { times: 1 });
+    await visit(page, "Detections", /^partial$/, "9007199254740993");
+  });
+
+  await t.test("it says when the controller has gone", async () => {
+    await stop();
+    await sees(page, "The controller does not answer");
+    await picture(page, "offline");
+    assert.deepEqual(faults, []);
+  });
+});
+
+test("the demo keeps calls flowing", async (t) => {
+  const { url } = await serve(t, ["demo", "--console"]);
+  const { page, faults } = await browse(t, url);
+  await sees(page, "healthy", /% fewer events/);
+  await page.locator(".network .rate", { hasText: /\d.*B\/s/ }).first().waitFor();
+  assert.equal(await page.locator(".network .site").count(), 5);
+  assert.ok((await page.locator(".network .coordinator").count()) > 0);
+  for (const [view, text] of Object.entries({
+    Detections: "LongCallAtNight",
+    Sites: "CallPOPDWH",
+    "Dead letters": "call_cell_id",
+    Plan: "FrequentLongCalls",
+    Versions: "the first rules",
+    Rules: "no errors",
+    Query: "PremiumSpend",
+    Overview: "fewer events",
+  })) {
+    await visit(page, view, text);
+    if (view === "Query") {
+      await page.getByRole("button", { name: "Run" }).click();
+      await sees(page, "as of");
+    }
+    await picture(page, `demo-${view}`);
+  }
+  assert.deepEqual(faults, []);
+});

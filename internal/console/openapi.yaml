@@ -1,0 +1,344 @@
+openapi: 3.0.3
+info:
+  title: insitu
+  version: "1"
+  description: >-
+    The API that `insitu control` and `insitu dev` serve. Times are epoch milliseconds. A mark is an event time:
+    nothing before it is still to come. Without a token the API answers only on loopback; with one, every request needs it.
+security: [{}, {token: []}]
+paths:
+  /api/v1/status:
+    get:
+      operationId: getStatus
+      summary: What `insitu status --json` prints, with what `--check` finds
+      responses:
+        "200": {description: The status, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/versions:
+    get:
+      operationId: listVersions
+      summary: Every version, oldest first, as `insitu versions --json` prints them
+      responses:
+        "200":
+          description: The versions
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Version"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/plan:
+    get:
+      operationId: getPlan
+      summary: The live version's plan, as `insitu plan --json` prints one
+      responses:
+        "200": {description: The plan, content: {application/json: {schema: {$ref: "#/components/schemas/Plan"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/rules:
+    get:
+      operationId: getRules
+      summary: What the live version was made from
+      responses:
+        "200":
+          description: The rules
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [version, queries, network, shards, stores]
+                properties:
+                  version: {type: integer}
+                  queries: {$ref: "#/components/schemas/Files"}
+                  network: {description: Null for a full mesh, nullable: true, allOf: [{$ref: "#/components/schemas/File"}]}
+                  shards: {type: integer}
+                  stores: {description: The tables and named windows, type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/detections:
+    get:
+      operationId: listDetections
+      summary: The newest detections. To get every one, read their topic
+      parameters: [{$ref: "#/components/parameters/from"}, {$ref: "#/components/parameters/limit"}]
+      responses:
+        "200": {$ref: "#/components/responses/Records"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/sites/{site}/dead-letters:
+    get:
+      operationId: listDeadLetters
+      summary: A site's newest rejected records
+      parameters:
+        - {name: site, in: path, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200": {$ref: "#/components/responses/Records"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/check:
+    post:
+      operationId: checkRules
+      summary: Compile rules, and change nothing
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [queries]
+              properties: {queries: {$ref: "#/components/schemas/Files"}}
+      responses:
+        "200":
+          description: They compile
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [statements, warnings]
+                properties:
+                  statements: {type: integer}
+                  warnings: {$ref: "#/components/schemas/Problems"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/apply:
+    post:
+      operationId: apply
+      summary: Propose the next version. What is left out stays as it is
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                queries: {$ref: "#/components/schemas/Files"}
+                network: {$ref: "#/components/schemas/File"}
+                shards: {type: integer, minimum: 1, maximum: 64}
+                warm: {description: Fill the windows of changed and added rules from history, type: boolean}
+                prune: {description: Allow rules and sites to be removed, type: boolean}
+                dry_run: {description: Only plan it, type: boolean}
+      responses:
+        "200":
+          description: The version's plan. The list of versions shows when it is live
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - {$ref: "#/components/schemas/Plan"}
+                  - type: object
+                    required: [changed, removes]
+                    properties:
+                      changed: {description: False if this version has these rules already, type: boolean}
+                      removes: {description: Whether applying it needs prune, type: boolean}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/query:
+    post:
+      operationId: query
+      summary: Run an EPL select on the last snapshot of tables and named windows
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [query]
+              properties:
+                query: {type: string, example: select * from Totals}
+                limit: {type: integer, minimum: 1, maximum: 100000, default: 1000}
+      responses:
+        "200":
+          description: The answer
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [version, task, mark, columns, rows, total]
+                properties:
+                  version: {type: integer}
+                  task: {description: "The task that keeps the state, as SITE/NAME", type: string}
+                  mark: {description: The rows are those after all events before this time, type: integer, format: int64}
+                  columns: {type: array, items: {type: string}}
+                  rows: {type: array, items: {type: object}}
+                  total: {description: More than there are rows if the answer was cut, type: integer}
+        default: {$ref: "#/components/responses/Refusal"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  parameters:
+    from:
+      name: from
+      in: query
+      description: Leave out what lies before this offset, which is an earlier answer's next
+      schema: {type: integer, format: int64, minimum: 0, default: 0}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+  responses:
+    Refusal:
+      description: >-
+        400, a malformed request. 401, no token or a wrong one. 403, another origin, or no loopback and no token set.
+        404, no rules yet or no such site. 409, a removal without prune. 413, over 32 MiB. 415, not JSON.
+        422, rules or a query that cannot be used. 503, brokers or state that cannot be read now.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties:
+              error: {type: string}
+              problems: {$ref: "#/components/schemas/Problems"}
+    Records:
+      description: The newest records of a topic, oldest first
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [records, next, skipped]
+            properties:
+              next: {type: integer, format: int64}
+              skipped: {description: Whether some may lie between from and the first of these, type: boolean}
+              records:
+                type: array
+                items:
+                  type: object
+                  required: [offset, written]
+                  properties:
+                    offset: {type: integer, format: int64}
+                    written: {description: Wall time, type: integer, format: int64}
+                    value: {description: "The record, unless it is over 64 KiB", type: object}
+                    excerpt: {description: Otherwise its first 2 KiB, type: string}
+  schemas:
+    Mark: {type: integer, format: int64, nullable: true}
+    Counts: {type: object, nullable: true, additionalProperties: {type: integer, format: int64}}
+    File:
+      type: object
+      additionalProperties: false
+      required: [name, text]
+      properties:
+        name: {description: Its extension chooses the language. It is never opened, type: string, example: rules.epl}
+        text: {type: string}
+    Files: {type: array, minItems: 1, items: {$ref: "#/components/schemas/File"}}
+    Problems:
+      type: array
+      items:
+        type: object
+        required: [file, line, column, message]
+        properties:
+          file: {type: string}
+          line: {type: integer, minimum: 1}
+          column: {description: In Unicode code points, type: integer, minimum: 1}
+          message: {type: string}
+    Status:
+      type: object
+      required: [name, version, control, mark, detections, held_by, sites, links, versions, now, clock, problems]
+      properties:
+        name: {type: string}
+        version: {description: "The live one, or 0", type: integer}
+        control: {type: string}
+        mark: {$ref: "#/components/schemas/Mark"}
+        detections: {type: integer, format: int64}
+        held_by: {description: What time is waiting for, type: string}
+        now: {description: The server's wall time, type: integer, format: int64}
+        clock: {type: string, enum: [wall, event]}
+        problems: {description: What needs a person, type: array, items: {type: string}}
+        versions: {description: Those that run, type: array, items: {$ref: "#/components/schemas/Version"}}
+        sites:
+          type: array
+          items:
+            type: object
+            required: [name, events, dead_letters, tasks]
+            properties:
+              name: {type: string}
+              problem: {description: Why its reports cannot be read, type: string}
+              events: {$ref: "#/components/schemas/Counts"}
+              dead_letters: {type: integer, format: int64}
+              tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
+        links:
+          type: array
+          items:
+            type: object
+            required: [from, to, bytes]
+            properties:
+              from: {type: string}
+              to: {type: string}
+              bytes: {description: Since the reading process started, type: integer, format: int64}
+    Task:
+      type: object
+      required: [name, version, state, mark, drained, counts, commits, lag, state_size, waiting]
+      properties:
+        name: {type: string}
+        version: {description: 0 for the sequencer, type: integer}
+        state: {type: string, enum: [absent, starting, running, stopped, released, silent]}
+        mark: {$ref: "#/components/schemas/Mark"}
+        drained: {$ref: "#/components/schemas/Mark"}
+        commits: {type: integer, format: int64}
+        lag: {description: Offsets not yet fetched, type: integer, format: int64}
+        state_size: {type: integer, format: int64}
+        waiting: {description: "Its slowest input, or its fault", type: string}
+        counts:
+          type: object
+          properties: {types: {$ref: "#/components/schemas/Counts"}}
+          additionalProperties: {type: integer, format: int64}
+    Version:
+      type: object
+      required: [version, state, proposed, cutover, retired, reason, note]
+      properties:
+        version: {type: integer}
+        state: {type: string, enum: [starting, holding, live, draining, retired, aborted]}
+        proposed: {description: Wall time, type: integer, format: int64}
+        cutover: {$ref: "#/components/schemas/Mark"}
+        retired: {$ref: "#/components/schemas/Mark"}
+        reason: {description: Why it was made, type: string}
+        note: {description: "Why it was aborted, or what its start or its drain waits for", type: string}
+        losses: {description: The sites that it dropped, type: array, items: {type: object}}
+        fates: {$ref: "#/components/schemas/Fates"}
+        statements: {$ref: "#/components/schemas/Statements"}
+    Fates:
+      description: What becomes of each statement's state
+      type: array
+      items:
+        type: object
+        required: [name, fate, reason]
+        properties:
+          name: {type: string}
+          fate: {type: string, enum: [kept, warmed, reset, added, removed]}
+          reason: {type: string}
+    Strategy: {type: string, enum: [local, push, pull, monitor, central]}
+    Statements:
+      type: array
+      items:
+        type: object
+        required: [name, strategy, coordinator, bytes, cost, latency, reason, alternatives]
+        properties:
+          name: {type: string}
+          strategy: {$ref: "#/components/schemas/Strategy"}
+          coordinator: {description: Null if it runs wherever its events arise, type: string, nullable: true}
+          bytes: {description: Estimated for a second, type: number}
+          cost: {type: number}
+          latency: {description: Milliseconds, type: integer}
+          reason: {type: string}
+          alternatives:
+            type: array
+            items: {type: object, properties: {strategy: {$ref: "#/components/schemas/Strategy"}, reason: {type: string}}}
+    Plan:
+      type: object
+      required: [version, reason, fates, control, shards, estimate, statements, links]
+      properties:
+        version: {type: integer}
+        reason: {type: string}
+        fates: {$ref: "#/components/schemas/Fates"}
+        control: {type: string}
+        shards: {type: integer}
+        statements: {$ref: "#/components/schemas/Statements"}
+        estimate:
+          type: object
+          required: [bytes, central, sampled]
+          properties:
+            bytes: {description: Between sites in a second, type: number}
+            central: {description: The same if every event went to one site, type: number}
+            sampled: {description: The events that it was measured on, type: integer}
+        links:
+          type: array
+          items:
+            type: object
+            required: [from, to, stage, cargo, statements, fields]
+            properties:
+              from: {type: string}
+              to: {type: string}
+              stage: {type: integer}
+              cargo: {type: string, enum: [events, reports, requests, replies, detections]}
+              statements: {type: array, items: {type: string}}
+              fields: {description: By event type, type: object, additionalProperties: {type: array, items: {type: string}}}

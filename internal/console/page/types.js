@@ -1,0 +1,38 @@
+// What the page uses of the schemas in openapi.yaml, and what its views have in common.
+
+/**
+ * @typedef {{name: string, text: string}} File
+ * @typedef {{file: string, line: number, column: number, message: string}} Problem
+ * @typedef {{name: string, fate: string, reason: string}} Fate
+ * @typedef {{events: number, pushed: number, pulls: number, faults: number}} Counts
+ * @typedef {{name: string, version: number, state: string, mark: ?number, drained: ?number, counts: Counts,
+ *   lag: number, state_size: number, waiting: string}} Task
+ * @typedef {{name: string, problem?: string, events: Record<string, number>, dead_letters: number, tasks: Task[]}} Site
+ * @typedef {{from: string, to: string, bytes: number}} Link
+ * @typedef {{name: string, strategy: string, coordinator: ?string, bytes: number, latency: number, reason: string,
+ *   alternatives: {strategy: string, reason: string}[]}} Statement
+ * @typedef {{version: number, state: string, proposed: number, cutover: ?number, retired: ?number, reason: string,
+ *   note: string, fates?: Fate[], statements?: Statement[]}} Version
+ * @typedef {{name: string, version: number, control: string, mark: ?number, detections: number, held_by: string,
+ *   sites: Site[], links: Link[], versions: Version[], now: number, clock: string, problems: string[]}} Status
+ * @typedef {{from: string, to: string, cargo: string, fields: Record<string, string[]>}} Channel
+ * @typedef {{version: number, reason: string, control: string, shards: number, fates: Fate[], statements: Statement[],
+ *   links: Channel[], estimate: {bytes: number, central: number, sampled: number}}} Plan
+ * @typedef {{version: number, queries: File[], stores: string[]}} Rules
+ * @typedef {{offset: number, written: number, value?: Record<string, any>, excerpt?: string}} Entry
+ * @typedef {{records: Entry[], next: number, skipped: boolean}} Records
+ * @typedef {{task: string, mark: number, columns: string[], rows: Record<string, unknown>[], total: number}} Answer
+ */
+
+/**
+ * @typedef {object} State What is known at one poll.
+ * @property {Status} status
+ * @property {?Plan} plan Null until rules have been applied.
+ * @property {import("./rates.js").Rates} rates
+ *
+ * @typedef {object} View
+ * @property {HTMLElement} root
+ * @property {(state: State) => void | Promise<void>} update Called at each poll while the view is shown, one call at a time.
+ */
+
+export {};
