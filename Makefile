@@ -57,3 +57,33 @@ fuzz:
 
 clean:
 	rm -f insitu
+
+.PHONY: release image image-files console-check browser
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+IMAGE ?= insitu
+CERTIFICATES ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem))
+
+# Archives for Linux, macOS and Windows, in dist/. PLATFORMS may list fewer, such as linux/amd64.
+release:
+	GO='$(GO)' VERSION='$(VERSION)' deploy/release.sh
+
+# The container image, from a binary that is built here, so that it pulls nothing.
+image: image-files
+	docker build -f deploy/Dockerfile --target prebuilt -t $(IMAGE) dist/image
+
+image-files:
+	mkdir -p dist/image/tmp
+	cp $(CERTIFICATES) dist/image/ca-certificates.crt
+	CGO_ENABLED=0 GOOS=linux $(GO) build -trimpath -ldflags '-s -w -X insitu/cmd/insitu/cli.release=$(VERSION)' -o dist/image/insitu ./cmd/insitu
+
+internal/console/node_modules: internal/console/package-lock.json
+	cd internal/console && npm ci --no-audit --no-fund --ignore-scripts && touch node_modules
+
+# Lints and type-checks the console's scripts. Needs Node 20 or later.
+console-check: internal/console/node_modules
+	cd internal/console && npm run --silent check
+
+# The console in headless Chromium, against live deployments. Needs Node, and chromium or CHROMIUM.
+browser: internal/console/node_modules
+	$(GO) test -tags browser -count=1 -run Browser ./internal/console

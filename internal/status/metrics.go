@@ -70,7 +70,10 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 				version = max(version, task.Version)
 			}
 			s.progress(status.Site, &task, c.now())
-			s.counts(status.Site, &task)
+			// Until a task has loaded its totals they read 0, and the jump from that would look like a burst.
+			if task.State == wire.Running || task.Mark != event.NoMark {
+				s.counts(status.Site, &task)
+			}
 		}
 		s.gauge(planVersion, float64(version), status.Site)
 		for _, link := range status.Links {
@@ -116,7 +119,6 @@ func (s samples) progress(site string, t *wire.TaskStatus, now time.Time) {
 	s.flag(taskStopped, t.State == wire.Stopped, labels...)
 	s.gauge(lagOffsets, float64(t.Lag), labels...)
 	s.gauge(stateItems, float64(t.StateSize), labels...)
-	s.counter(transactionsTotal, t.Commits, labels...)
 	if t.Mark <= event.MinTime || t.Mark == event.Forever {
 		return
 	}
@@ -128,6 +130,7 @@ func (s samples) progress(site string, t *wire.TaskStatus, now time.Time) {
 
 func (s samples) counts(site string, t *wire.TaskStatus) {
 	version := strconv.Itoa(t.Version)
+	s.counter(transactionsTotal, t.Commits, site, version, t.Name)
 	s.counter(deadTotal, t.Counts.Rejected, site, version, t.Name)
 	s.counter(pushedTotal, t.Counts.Pushed, site, version, t.Name)
 	s.counter(faultsTotal, t.Counts.Faults, site, version, t.Name)

@@ -127,7 +127,10 @@ test("the demo keeps calls flowing", async (t) => {
   const { url } = await serve(t, ["demo", "--console"]);
   const { page, faults } = await browse(t, url);
   await sees(page, "healthy", /% fewer events/);
-  await page.locator(".network .rate", { hasText: /\d.*B\/s/ }).first().waitFor();
+  await page
+    .locator(".network .rate", { hasText: /\d.*B\/s/ })
+    .first()
+    .waitFor();
   assert.equal(await page.locator(".network .site").count(), 5);
   assert.ok((await page.locator(".network .coordinator").count()) > 0);
   for (const [view, text] of Object.entries({

@@ -70,7 +70,10 @@ export async function deploy(t, token) {
    * @param {object[]} events
    */
   const produce = (site, ...events) =>
-    execFileSync(binary, ["produce", "-c", config, "--site", site, "-"], { input: events.map((e) => `${JSON.stringify(e)}\n`).join(""), stdio: "pipe" });
+    execFileSync(binary, ["produce", "-c", config, "--site", site, "-"], {
+      input: events.map((e) => `${JSON.stringify(e)}\n`).join(""),
+      stdio: "pipe",
+    });
   return { produce, ...(await serve(t, ["dev", "-c", config], token)) };
 }
 

@@ -151,7 +151,7 @@ export function rulesView() {
         const rules = status.version ? await call("rules") : starter;
         const untouched = !edited();
         live = rules;
-        if (same(files.files, rules.queries) || rules.version === awaited) base = rules.queries;
+        if (same(files.files, rules.queries) || (awaited > 0 && rules.version === awaited)) base = rules.queries;
         else if (untouched) reset();
         describe();
       }
