@@ -27,7 +27,7 @@ function figures({ status, rates }) {
     figure("Detections", count(status.detections), rates.detections() === null ? "in all" : `${rate(rates.detections())} now`),
     figure("Between sites", byteRate(flows.length ? sum(flows) : null), `${size(sum(status.links.map((link) => link.bytes)))} in all`),
     status.clock === "wall" && isTime(status.mark)
-      ? figure("Lag", duration(status.now - status.mark), `complete until ${hour} UTC`)
+      ? figure("Lag", duration(status.now - status.mark), `mark at ${hour} UTC`)
       : figure("Complete until", hour ?? "–", day ? `${day} UTC, in event time` : "time has not started"),
     figure("Dead letters", count(sum(status.sites.map((site) => site.dead_letters))), "rejected records"),
   );

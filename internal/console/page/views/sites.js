@@ -25,7 +25,9 @@ function counts({ status: { sites }, rates }) {
 
 /** @param {State} state */
 function links({ status, rates }) {
-  const rows = status.links.map((link) => [link.from, link.to, byteRate(rates.bytes(link)), size(link.bytes)]);
+  const rows = status.links
+    .toSorted((a, b) => b.bytes - a.bytes)
+    .map((link) => [link.from, link.to, byteRate(rates.bytes(link)), size(link.bytes)]);
   const body = rows.length ? table(["From", "To", "Now #", "In all #"], rows) : empty("Nothing has passed between sites");
   return card("Links", "since the reading process started", body);
 }
@@ -72,7 +74,7 @@ export function sitesView() {
   return {
     root,
     update(state) {
-      if (state.plan) show(root, h("div", { class: "split" }, counts(state), links(state)), tasks(state.status));
+      if (state.plan) show(root, counts(state), tasks(state.status), links(state));
       else show(root, card("Sites", state.status.sites.map((site) => site.name).join(", "), noRules()));
     },
   };

@@ -54,11 +54,7 @@ function timeline(versions, { mark, clock }) {
     "svg",
     { class: "timeline", height: height + 22, role: "img", "aria-label": "The versions in event time. The table below has the same." },
     ...rows,
-    svg(
-      "text",
-      { class: "quiet", x: "5%", y: height + 16 },
-      cutovers.length || clock === "wall" ? time(isTime(first) ? first : null) : "the start",
-    ),
+    svg("text", { class: "quiet", x: "5%", y: height + 16 }, versions[0]?.version === 1 ? "the start" : time(isTime(first) ? first : null)),
     svg("text", { class: "quiet", x: "99%", y: height + 16, "text-anchor": "end" }, isTime(last) ? time(last) : "time has not started"),
   );
 }
