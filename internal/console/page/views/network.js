@@ -11,8 +11,6 @@ import { byteRate, rate, size } from "../format.js";
  */
 
 const box = { width: 124, height: 58 };
-/** A link with fewer bytes in a second carries only the sites' measurements of latency. */
-const quietBytes = 100;
 /** With more links than this, only the busiest are labelled. */
 const maxLabels = 14;
 const maxNameLength = 13;
@@ -140,11 +138,11 @@ export function drawNetwork(state) {
   const { status, plan, rates } = state;
   const coordinators = new Set(plan?.statements.map((statement) => statement.coordinator));
   const { width, height, place } = layOut(status.sites.map((site) => site.name));
-  // A link that an earlier version used keeps its total for ever, and is left out once it is quiet.
+  // Every pair of sites exchanges a few bytes. Those that the plan does not join are drawn only while another version runs.
   const planned = (/** @type {Link} */ link) => plan?.links.some(({ from, to }) => from === link.from && to === link.to);
   const flows = status.links
     .map((link) => ({ ...link, rate: rates.bytes(link), curve: curveOf(place(link.from), place(link.to)) }))
-    .filter((flow) => planned(flow) || (flow.rate ?? 0) >= quietBytes);
+    .filter((flow) => planned(flow) || (status.versions.length > 1 && flow.rate));
   const ranked = flows.map((flow) => flow.rate ?? 0).sort((a, b) => b - a);
   const [most, least] = [ranked[0] || 1, ranked[maxLabels] ?? -1];
   return svg(
