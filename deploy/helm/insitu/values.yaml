@@ -13,7 +13,7 @@ config: {}
 files: {}
 
 site:
-  # This region's name among config.sites.
+  # This region's name among config.sites. A split site takes a release for each part, such as europe and europe.2.
   name: ""
   # Processes share the site's tasks, and take over from one that dies.
   replicas: 2

@@ -1,6 +1,6 @@
 {{- $site := toString .Values.site.name }}
 {{- $sites := .Values.config.sites | default dict }}
-{{- if and $sites (not (hasKey $sites $site)) }}
+{{- if and $sites (not (hasKey $sites (splitList "." $site | first))) }}
 {{- fail (printf "site.name is %q; give one of config.sites: %s" $site (keys $sites | sortAlpha | join ", ")) }}
 {{- end }}
 {{ include "insitu.deployment" (dict "root" . "command" "site" "own" .Values.site "args" (list "--site" $site)) }}
