@@ -34,7 +34,7 @@ nothing when it ends. Production uses real Kafka.`,
 		Args: cobra.NoArgs,
 	}
 	registerRules(cmd, &query)
-	registerListen(cmd)
+	a.registerService(cmd)
 	watch := registerWatch(cmd, &query)
 	brokersOnly := cmd.Flags().Bool("brokers-only", false, "run only the brokers")
 	protons := cmd.Flags().Bool("adapters", false, "also run the Proton file's own producers and consumers, at the control site or else the first")
@@ -147,7 +147,7 @@ func (a *app) runDev(ctx context.Context, d *deployment.Deployment, names []stri
 			return err
 		}
 	}
-	stop, err := listen(d, controller, func() (statuses []wire.Status) {
+	stop, err := a.listen(d, controller, func() (statuses []wire.Status) {
 		for _, site := range sites {
 			statuses = append(statuses, site.Status())
 		}
