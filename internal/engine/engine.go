@@ -246,19 +246,20 @@ func (e *Engine) NextDue() (time int64, ok bool) {
 // Pending counts the timers that events have started and that are not yet due.
 func (e *Engine) Pending() int { return e.timers.awaited }
 
-// maxCyclicDrain is the most instants that Drain runs through when rules feed each other in a cycle, which may never end.
-const maxCyclicDrain = 1_000_000
+// Rules that feed each other in a cycle, or a recurring timer that feeds a window, never come to rest.
+// So Drain stops after drainInstants, and drainInstantsPerItem more for each item of state.
+const drainInstants, drainInstantsPerItem = 1_000_000, 16
 
 // Drain runs the clock until only timers remain that would recur for ever.
 // Those that are already set fire once, too, so that held-back rows come out.
 func (e *Engine) Drain() error {
-	cyclic, horizon := false, e.timers.latest(e.now)
+	horizon := e.timers.latest(e.now)
 	for _, s := range e.statements {
-		if cyclic = cyclic || s.Unit.Cyclic; s.chain != nil {
+		if s.chain != nil {
 			horizon = s.chain.latest(horizon)
 		}
 	}
-	for instants := 0; e.err == nil && (!cyclic || instants < maxCyclicDrain); instants++ {
+	for left := drainInstants + drainInstantsPerItem*e.StateSize(); e.err == nil && left > 0; left-- {
 		due, ok := e.NextDue()
 		if !ok || due > event.MaxTime || due > horizon && e.timers.awaited == 0 || e.retirement != nil && e.Open() == 0 {
 			break

@@ -131,6 +131,15 @@ func TestDrainEndsThoughTimersRecur(t *testing.T) {
 	}
 }
 
+func TestDrainEndsThoughARecurringTimerFeedsAWindow(t *testing.T) {
+	out, e := run(t, `insert into Tick select count(*) as n from A output snapshot every 1 sec;
+		@name('Out') select count(*) as n from Tick#time(3500 msec) having count(*) = 2`, "1000 A id:1")
+	if err := e.Drain(); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, out.briefs(), "Out@3000{n=2}")
+}
+
 func TestIDsSurviveUnrelatedEdits(t *testing.T) {
 	const rules = `insert into Big select id, k from A(v > 1); @name('Out') select k, count(*) as n from Big#time(1 sec) group by k;`
 	ids := func(declarations, query string) string {

@@ -61,7 +61,7 @@ func transcript(t *testing.T, program *ir.Program, in input, cutover int64, adju
 			err = e.Restore(snapshot)
 		}
 	}
-	// Draining has no end if a recurring timer keeps feeding a window.
+	// Draining takes long if a recurring timer keeps feeding a window.
 	if err == nil && slices.ContainsFunc(program.Units, func(u *ir.Unit) bool { return !u.Stateless && len(u.Outputs) > 0 }) {
 		err = e.Advance(in.end + 60_000)
 	} else if err == nil {

@@ -58,16 +58,18 @@ func TestBlocksKeepTheirEntriesAndSplitUnderTrueMarks(t *testing.T) {
 // A fingerprint is a stored format's version, so changing a schema must be a decision.
 func TestFingerprintsAreFixed(t *testing.T) {
 	for name, c := range map[string]struct{ got, want uint64 }{
-		"block":           {blockFormat.codec().Rabin, 0x818a8f7bf3f66df3},
+		"block":           {blockFormat.codec().Rabin, 0x4d848a853a6c1e96},
 		"chunk":           {chunkFormat.codec().Rabin, 0xce0104aa3f613bd9},
-		"progress":        {ProgressFormat.codec().Rabin, 0x967698031d43bd83},
-		"shard_state":     {ShardStateFormat.codec().Rabin, 0xdd08dc1610740a11},
-		"sequencer_state": {SequencerStateFormat.codec().Rabin, 0x6461e8efe74f49f},
-		"status":          {StatusFormat.codec().Rabin, 0xf48731ea28b2456f},
-		"plan":            {NewFormat[any]("plan").codec().Rabin, 0x282be9e1891fb94b},
+		"progress":        {ProgressFormat.codec().Rabin, 0x4425635a3f60350d},
+		"shard_state":     {ShardStateFormat.codec().Rabin, 0xa2b221313623bfab},
+		"sequencer_state": {SequencerStateFormat.codec().Rabin, 0x8ba2c2031157d700},
+		"status":          {StatusFormat.codec().Rabin, 0x5ff457ab9a8ae4a8},
+		"plan":            {NewFormat[any]("plan").codec().Rabin, 0x9bf08db350de0859},
 		"report":          {ReportFormat.codec().Rabin, 0x9d9b479d9e69e3fc},
 		"request":         {RequestFormat.codec().Rabin, 0xa48105977345261d},
 		"reply":           {ReplyFormat.codec().Rabin, 0x78e0af029ac48e28},
+		"bequest":         {BequestFormat.codec().Rabin, 0xaaf0be1683a521c9},
+		"entry":           {NewFormat[any]("entry").codec().Rabin, 0xc8bb7d3bac8b328c},
 	} {
 		if c.got != c.want {
 			t.Errorf("%s.avsc has the fingerprint %#x, and stored records have %#x", name, c.got, c.want)
