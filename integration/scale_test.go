@@ -61,7 +61,7 @@ func (s *source) send(events, keys, each int64) int64 {
 var peak = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // peakMemory returns the most that a process has had resident, in MiB. It needs Linux.
-func peakMemory(t *testing.T, p *process) float64 {
+func peakMemory(t testing.TB, p *process) float64 {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
 	check(t, err)
 	kilobytes, err := strconv.ParseFloat(string(peak.FindSubmatch(text)[1]), 64)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"insitu/integration/internal/peers"
 	"insitu/internal/event"
 )
 
@@ -59,7 +60,7 @@ func compareEngines(ctx context.Context, s *settings) error {
 	}
 	if len(ratios) == len(workloads) {
 		mean := geometricMean(ratios)
-		fmt.Printf("| geometric mean | | | %s | | %.2f | %s |\n", esper.name, mean, atLeast(mean, 3))
+		fmt.Printf("| geometric mean | | | %s | | %.2f | %s |\n", peers.Esper.Name, mean, atLeast(mean, 3))
 	}
 	fmt.Print(memory)
 	return nil
@@ -95,7 +96,7 @@ func (r *race) runAlone(ctx context.Context) error {
 
 // runPeers returns how many times faster than Esper insitu is. Each workload gets a JVM of its own, which compiles for it alone.
 func (r *race) runPeers(ctx context.Context, memory *string) (ratio float64, err error) {
-	h, err := esper.start(ctx, r.cache, r.paymentsFile, r.rulesFile)
+	h, err := startHarness(ctx, peers.Esper, r.cache, r.paymentsFile, r.rulesFile)
 	if err != nil {
 		return 0, err
 	}
@@ -114,7 +115,7 @@ func (r *race) runPeers(ctx context.Context, memory *string) (ratio float64, err
 
 // runFlink warms up once, and has at most three rounds, as each is long.
 func (r *race) runFlink(ctx context.Context) error {
-	h, err := flink.start(ctx, r.cache, r.paymentsFile)
+	h, err := startHarness(ctx, peers.Flink, r.cache, r.paymentsFile)
 	if err != nil {
 		return err
 	}
@@ -125,16 +126,16 @@ func (r *race) runFlink(ctx context.Context) error {
 
 // against prints one line of the table.
 func (r *race) against(ctx context.Context, h *harness, warmUps, rounds int) (ratio float64, err error) {
-	outcomes, err := interleave(ctx, warmUps, rounds, r.insitu(), checked(h.name, h.play, r.want))
+	outcomes, err := interleave(ctx, warmUps, rounds, r.insitu(), checked(h.Name, h.play, r.want))
 	if err != nil {
 		return 0, err
 	}
 	ours, theirs := outcomes[0], outcomes[1]
 	ratios, target := costRatios(theirs, ours), ""
-	if h.peer == esper && slices.Contains(workloads, r.workload) {
+	if h.Peer == peers.Esper && slices.Contains(workloads, r.workload) {
 		target = atLeast(ratios.median(), 2)
 	}
-	fmt.Printf("| %s | %d | %s | %s | %s | %s | %s |\n", r.name, r.want.rows, rates(r.events, ours), h.name, rates(r.events, theirs), ratios, target)
+	fmt.Printf("| %s | %d | %s | %s | %s | %s | %s |\n", r.name, r.want.rows, rates(r.events, ours), h.Name, rates(r.events, theirs), ratios, target)
 	return ratios.median(), nil
 }
 
@@ -148,5 +149,5 @@ func (r *race) compareMemory(h *harness) (string, error) {
 	}
 	ratio := float64(ours) / float64(theirs)
 	return fmt.Sprintf("\nBytes of heap for each live window event: insitu %d, %s %d. Ratio %.2f; %s.\n",
-		ours/liveInWindow, h.name, theirs/liveInWindow, ratio, atMost(ratio, 0.5)), err
+		ours/liveInWindow, h.Name, theirs/liveInWindow, ratio, atMost(ratio, 0.5)), err
 }

@@ -1,0 +1,19 @@
+<!-- Names the jars of Kafka Streams for the benchmark. They are no part of the product. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>insitu</groupId>
+  <artifactId>streams-peer</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-streams</artifactId>
+      <version>4.1.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
