@@ -68,7 +68,16 @@ type Format struct {
 }
 
 // ReadHeader is the function of that name for records in the format.
-func (f *Format) ReadHeader(record []byte) (header Header, err error) {
+func (f *Format) ReadHeader(record []byte) (Header, error) {
+	if f.TypeField == "" && f.TimeField == "" && f.Times == (spelling.TimeFormat{}) {
+		if header, flat := flatHeader(record); flat {
+			return header, nil
+		}
+	}
+	return f.anyHeader(record)
+}
+
+func (f *Format) anyHeader(record []byte) (header Header, err error) {
 	err = f.withMembers(record, func(_ []Member, found *Found) (err error) {
 		header, err = f.header(found)
 		return err

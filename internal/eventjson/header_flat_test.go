@@ -1,0 +1,56 @@
+package eventjson
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+const usualRecord = `{"@type":"Authorization","@time":1700000000000,"card":"card-é", "amount": -0.25,"terminal":1200,"new":true,"note":null}`
+
+func compareHeaders(t *testing.T, record []byte) (flat bool) {
+	got, flat := flatHeader(record)
+	if want, err := new(Format).anyHeader(record); flat && (err != nil || got != want) {
+		t.Fatalf("%q has the header %v, want %v, %v", record, got, want, err)
+	}
+	return flat
+}
+
+func TestFlatHeadersAreThoseOfAnyRecord(t *testing.T) {
+	pieces := []string{
+		"", `"`, `\`, "{", "}", "[", "]", ",", ":", " ", "\n", "\x00", "\xff", "0", "9", "99", "-", ".", "e", "null", "false",
+		`"@type":"B",`, `"@type":"",`, `"@type":1,`, `"@time":2,`, `"@time":"2",`, `"@time":null,`, `"":0,`,
+	}
+	random, flat := rand.New(rand.NewPCG(1, 2)), 0
+	const records = 100_000
+	for range records {
+		record := []byte(usualRecord)
+		for range 1 + random.IntN(2) {
+			at := random.IntN(len(record) + 1)
+			record = slices.Replace(record, at, min(len(record), at+random.IntN(3)*random.IntN(4)), []byte(pieces[random.IntN(len(pieces))])...)
+		}
+		if compareHeaders(t, record) {
+			flat++
+		}
+	}
+	if flat < records/20 {
+		t.Errorf("only %d of the records were flat", flat)
+	}
+}
+
+func FuzzFlatHeader(f *testing.F) {
+	f.Add([]byte(usualRecord))
+	f.Fuzz(func(t *testing.T, record []byte) { compareHeaders(t, record) })
+}
+
+func BenchmarkHeader(b *testing.B) {
+	for name, read := range map[string]func([]byte) (Header, error){"flat": ReadHeader, "any": new(Format).anyHeader} {
+		b.Run(name, func(b *testing.B) {
+			for record := []byte(usualRecord); b.Loop(); {
+				if _, err := read(record); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
