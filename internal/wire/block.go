@@ -3,6 +3,7 @@ package wire
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"insitu/internal/event"
 )
@@ -40,28 +41,6 @@ type Block struct {
 	Entries []Entry // in stamp order; the last may be beyond the mark
 	Inputs  []Input
 }
-
-// columns is a block as it is stored, which spares goavro a map for each entry.
-type columns struct {
-	Start     int64     `json:"start"`
-	Mark      int64     `json:"mark"`
-	Cutovers  []Cutover `json:"cutovers"`
-	Partial   []int64   `json:"partial"`
-	Times     []int64   `json:"times"`
-	SiteNames []string  `json:"site_names"`
-	Sites     []int64   `json:"sites"`
-	Ranks     []int64   `json:"ranks"`
-	Depths    []int64   `json:"depths"`
-	PathSizes []int64   `json:"path_sizes"`
-	Paths     []byte    `json:"paths"`
-	Routes    []int64   `json:"routes"`
-	Inputs    []Input   `json:"inputs"`
-	Offsets   []int64   `json:"offsets"`
-	Sizes     []int64   `json:"sizes"`
-	Data      []byte    `json:"data"`
-}
-
-var blockFormat = NewFormat[columns]("block")
 
 // MarkBefore returns the highest mark that does not cover the stamp.
 func MarkBefore(s *event.Stamp) int64 {
@@ -150,9 +129,9 @@ func (w *BlockWriter) close(mark int64) {
 	if c.Start, c.Mark = w.Start, mark; len(c.Times) > 0 {
 		c.Times[0] -= mark
 	}
-	record := blockFormat.Append(make([]byte, 0, w.openBytes()+64), c)
+	record := c.append(make([]byte, 0, w.openBytes()+64))
 	w.closed, w.closedBytes = append(w.closed, record), w.closedBytes+len(record)
-	w.open, w.time, w.offset = columns{Times: c.Times[:0], Sizes: c.Sizes[:0], Data: c.Data[:0]}, 0, 0
+	w.open, w.time, w.offset = columns{Times: c.Times[:0], Ranks: c.Ranks[:0], Offsets: c.Offsets[:0], Sizes: c.Sizes[:0], Data: c.Data[:0]}, 0, 0
 }
 
 func (w *BlockWriter) openBytes() int {
@@ -171,10 +150,13 @@ func (w *BlockWriter) Flush(mark int64) [][]byte {
 	return records
 }
 
+var spareColumns = sync.Pool{New: func() any { return new(columns) }}
+
 // DecodeBlock reads a block, whose entries alias record.
 func DecodeBlock(record []byte) (*Block, error) {
-	c, err := blockFormat.Decode(record)
-	if err != nil {
+	c := spareColumns.Get().(*columns)
+	defer spareColumns.Put(c)
+	if err := c.decode(record); err != nil {
 		return nil, err
 	}
 	for _, column := range [][]int64{c.Times, c.Sites, c.Ranks, c.Depths, c.PathSizes, c.Routes, c.Offsets} {

@@ -49,7 +49,11 @@ func NewFormat[T any](name string) Format[T] {
 
 // Append appends value in Avro's single-object encoding.
 func (f Format[T]) Append(b []byte, value *T) []byte {
-	return f.AppendBare(binary.LittleEndian.AppendUint64(append(b, singleObjectMarker...), f.codec().Rabin), value)
+	return f.AppendBare(f.appendHeader(b), value)
+}
+
+func (f Format[T]) appendHeader(b []byte) []byte {
+	return binary.LittleEndian.AppendUint64(append(b, singleObjectMarker...), f.codec().Rabin)
 }
 
 // AppendBare appends value without the header that names its schema.
@@ -68,13 +72,20 @@ const (
 
 // Cut reads a value from the front of data. Its byte slices alias data.
 func (f Format[T]) Cut(data []byte) (value *T, rest []byte, err error) {
+	if data, err = f.cutHeader(data); err != nil {
+		return nil, nil, err
+	}
+	return f.cutBare(data)
+}
+
+func (f Format[T]) cutHeader(data []byte) ([]byte, error) {
 	if len(data) < singleObjectHeader || string(data[:len(singleObjectMarker)]) != singleObjectMarker {
-		return nil, nil, ErrDamaged
+		return nil, ErrDamaged
 	}
 	if binary.LittleEndian.Uint64(data[len(singleObjectMarker):]) != f.codec().Rabin {
-		return nil, nil, ErrFormat
+		return nil, ErrFormat
 	}
-	return f.cutBare(data[singleObjectHeader:])
+	return data[singleObjectHeader:], nil
 }
 
 func (f Format[T]) cutBare(data []byte) (value *T, rest []byte, err error) {
