@@ -4,7 +4,6 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
-import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Properties;
 import java.util.TreeSet;
@@ -24,6 +23,9 @@ import org.apache.kafka.streams.state.Stores;
 public final class StreamsPeer implements Processor<byte[], byte[], byte[], byte[]> {
     private static final long WINDOW = 600_000;
     private static final int THRESHOLD = 20, ATTEMPT_BYTES = Long.BYTES + Double.BYTES;
+    /** Above the cards in any window, so only idle ones are evicted. The other stores search a tree for each event. */
+    private static final int CAPACITY = 400_000;
+
     private static final JsonFactory JSON = new JsonFactory();
     private static final byte[] NONE = {};
 
@@ -36,7 +38,6 @@ public final class StreamsPeer implements Processor<byte[], byte[], byte[], byte
     private KeyValueStore<String, byte[]> cards;
 
     private ProcessorContext<byte[], byte[]> context;
-    private long sweptAt;
 
     public static void main(String[] args) {
         var settings = new Properties();
@@ -51,7 +52,7 @@ public final class StreamsPeer implements Processor<byte[], byte[], byte[], byte
         var topology = new Topology()
                 .addSource("in", bytes.deserializer(), bytes.deserializer(), args[1])
                 .addProcessor("rule", StreamsPeer::new, "in")
-                .addStateStore(Stores.keyValueStoreBuilder(Stores.inMemoryKeyValueStore("cards"), Serdes.String(), bytes), "rule")
+                .addStateStore(Stores.keyValueStoreBuilder(Stores.lruMap("cards", CAPACITY), Serdes.String(), bytes), "rule")
                 .addSink("out", args[2], bytes.serializer(), bytes.serializer(), "rule");
         new KafkaStreams(topology, settings).start();
     }
@@ -91,9 +92,6 @@ public final class StreamsPeer implements Processor<byte[], byte[], byte[], byte
         if (card != null) {
             update(input, card, time, live(card, time, ATTEMPT_BYTES).putLong(time).putDouble(amount));
         }
-        if (time - sweptAt >= WINDOW) {
-            sweep(time);
-        }
     }
 
     /** Returns a card's attempts that are in the window, with room for more. */
@@ -125,19 +123,5 @@ public final class StreamsPeer implements Processor<byte[], byte[], byte[], byte
         if (attempts.length > THRESHOLD * ATTEMPT_BYTES) {
             expiries.add(new Expiry(ByteBuffer.wrap(attempts).getLong() + WINDOW, card));
         }
-    }
-
-    /** Frees the cards whose last attempt has expired. */
-    private void sweep(long now) {
-        sweptAt = now;
-        var idle = new ArrayList<String>();
-        try (var all = cards.all()) {
-            all.forEachRemaining(card -> {
-                if (ByteBuffer.wrap(card.value).getLong(card.value.length - ATTEMPT_BYTES) + WINDOW <= now) {
-                    idle.add(card.key);
-                }
-            });
-        }
-        idle.forEach(cards::delete);
     }
 }
