@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -13,8 +14,8 @@ import (
 // Oldest stands for the first offset that a partition still has.
 const Oldest = -1
 
-// fetchBytes lets a backlog cross a slow link in few round trips.
-const fetchBytes = 4 << 20
+// A large fetch lets a backlog cross a slow link in few round trips. From a broker nearby it would only take memory.
+const farFetchBytes, nearFetchBytes = 4 << 20, 512 << 10
 
 // ErrGone reports that a position is no longer in its topic.
 var ErrGone = errors.New("records that are needed are gone")
@@ -45,8 +46,11 @@ type Reader struct {
 
 // NewReader returns a reader that must be closed.
 func (c *Cluster) NewReader(from Position) *Reader {
-	return &Reader{cluster: c, at: from, fetchBytes: fetchBytes}
+	return &Reader{cluster: c, at: from, fetchBytes: farFetchBytes}
 }
+
+// Nearby says that the brokers are at the reader's own site. It must come before Next.
+func (r *Reader) Nearby() { r.fetchBytes = nearFetchBytes }
 
 // Close ends the connections.
 func (r *Reader) Close() {
@@ -129,7 +133,7 @@ func (r *Reader) fetch(ctx context.Context) (Batch, error) {
 }
 
 func (r *Reader) take(batch *Batch, p *kgo.FetchPartition) {
-	batch.End = p.HighWatermark
+	batch.End, batch.Records = p.HighWatermark, slices.Grow(batch.Records, len(p.Records))
 	for _, record := range p.Records {
 		if r.at.Offset = record.Offset + 1; !record.Attrs.IsControl() {
 			batch.Records = append(batch.Records, record)

@@ -10,6 +10,9 @@ import (
 // transactionTimeout is how long a dead writer can hold up its readers, if no other takes its place.
 const transactionTimeout = time.Minute
 
+// flushBytes ends a batch, which its writer and each reader must hold whole.
+const flushBytes = 1 << 20
+
 // Writer is the owner of a transactional id. It must be closed, at once after an error.
 type Writer struct {
 	client *kgo.Client
@@ -51,11 +54,16 @@ func (w *Writer) Commit(ctx context.Context, records []*Record) error {
 	}
 	// After a failure nothing aborts here: the next owner's fence does.
 	var written kgo.FirstErrPromise
-	for _, record := range records {
+	queued := 0
+	for i, record := range records {
 		w.client.Produce(ctx, record, written.Promise())
-	}
-	if err := w.client.Flush(ctx); err != nil {
-		return err
+		if queued += len(record.Value); queued < flushBytes && i < len(records)-1 {
+			continue
+		}
+		if err := w.client.Flush(ctx); err != nil {
+			return err
+		}
+		queued = 0
 	}
 	if err := written.Err(); err != nil {
 		return err

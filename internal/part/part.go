@@ -29,8 +29,11 @@ func Site(name string) string {
 
 // Index is the reverse of Name.
 func Index(name string) int {
-	_, number, _ := strings.Cut(name, ".")
-	n, _ := strconv.Atoi(number) // the first has none
+	_, number, numbered := strings.Cut(name, ".")
+	if !numbered {
+		return 0
+	}
+	n, _ := strconv.Atoi(number) // Name wrote it
 	return max(n-1, 0)
 }
 

@@ -188,7 +188,7 @@ func (m *merge) consume() {
 	l.blocks[0].Entries = l.blocks[0].Entries[1:]
 	if l.settle(); len(l.blocks) == 0 {
 		heap.Pop(m)
-	} else {
+	} else if len(*m) > 1 {
 		heap.Fix(m, 0)
 	}
 }

@@ -52,6 +52,9 @@ func (f *fetcher) Follow(index int, site string, from kafka.Position) {
 		}
 		reader := cluster.NewReader(from)
 		defer reader.Close()
+		if cluster == f.host.Cluster {
+			reader.Nearby()
+		}
 		for {
 			batch, err := reader.Next(ctx)
 			f.send(ctx, &task.Arrival{Batch: batch, Index: index, Err: err})

@@ -75,7 +75,7 @@ func (s *Sequencer) Take() Output {
 	}
 	out.State.Cutovers = slices.Clone(s.log.Cutovers)
 	for _, p := range s.partitions {
-		if len(p.held) > 2*len(s.waiting) { // behind a record that pins the offset, released ones pile up
+		if len(p.held) > 2*s.waiting.len() { // behind a record that pins the offset, released ones pile up
 			p.held = slices.DeleteFunc(p.held, func(r *record) bool { return r.time < s.mark })
 		}
 		out.State.Partitions = append(out.State.Partitions, p.checkpoint(s.mark))

@@ -2,6 +2,7 @@ package sequencer
 
 import (
 	"cmp"
+	"container/heap"
 	"strings"
 )
 
@@ -18,25 +19,61 @@ func (r *record) size() int {
 	return len(r.data) + overhead
 }
 
-// queue is a heap by time, then topic, partition and offset.
-type queue []*record
-
-func (q queue) Len() int      { return len(q) }
-func (q queue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q *queue) Push(r any)   { *q = append(*q, r.(*record)) }
-
-func (q queue) Less(i, j int) bool {
-	a, b := q[i], q[j]
-	if a.time != b.time {
-		return a.time < b.time
+// before orders by time, then topic, partition and offset.
+func (r *record) before(other *record) bool {
+	switch {
+	case r.time != other.time:
+		return r.time < other.time
+	case r.from == other.from:
+		return r.offset < other.offset
 	}
-	return cmp.Or(strings.Compare(a.from.Input.Topic, b.from.Input.Topic),
-		cmp.Compare(a.from.Input.Partition, b.from.Input.Partition), cmp.Compare(a.offset, b.offset)) < 0
+	return cmp.Or(strings.Compare(r.from.Input.Topic, other.from.Input.Topic), cmp.Compare(r.from.Input.Partition, other.from.Input.Partition)) < 0
 }
 
-func (q *queue) Pop() any {
-	last := len(*q) - 1
-	r := (*q)[last]
-	(*q)[last], *q = nil, (*q)[:last]
+// A queue gives its records back in order. Those that also came in order are spared the heap.
+type queue struct {
+	line   []*record
+	others disorder
+}
+
+func (q *queue) len() int { return len(q.line) + len(q.others) }
+
+func (q *queue) push(r *record) {
+	if len(q.line) == 0 || q.line[len(q.line)-1].before(r) {
+		q.line = append(q.line, r)
+	} else {
+		heap.Push(&q.others, r)
+	}
+}
+
+// first needs a queue that is not empty.
+func (q *queue) first() *record {
+	if len(q.line) == 0 || len(q.others) > 0 && q.others[0].before(q.line[0]) {
+		return q.others[0]
+	}
+	return q.line[0]
+}
+
+func (q *queue) pop() *record {
+	r := q.first()
+	if len(q.line) > 0 && q.line[0] == r {
+		q.line[0], q.line = nil, q.line[1:]
+	} else {
+		heap.Pop(&q.others)
+	}
+	return r
+}
+
+type disorder []*record
+
+func (d disorder) Len() int           { return len(d) }
+func (d disorder) Swap(i, j int)      { d[i], d[j] = d[j], d[i] }
+func (d disorder) Less(i, j int) bool { return d[i].before(d[j]) }
+func (d *disorder) Push(r any)        { *d = append(*d, r.(*record)) }
+
+func (d *disorder) Pop() any {
+	last := len(*d) - 1
+	r := (*d)[last]
+	(*d)[last], *d = nil, (*d)[:last]
 	return r
 }

@@ -4,7 +4,6 @@
 package sequencer
 
 import (
-	"container/heap"
 	"fmt"
 	"math"
 
@@ -149,7 +148,7 @@ func (s *Sequencer) capped(time, now int64) int64 {
 
 func (s *Sequencer) hold(p *partition, offset, time int64, data []byte) *record {
 	r := &record{time: time, from: p, offset: offset, data: data}
-	heap.Push(&s.waiting, r)
+	s.waiting.push(r)
 	s.bytes, p.digest = s.bytes+r.size(), p.digest+digestOf(offset)
 	return r
 }
@@ -226,8 +225,8 @@ func (s *Sequencer) advance(now int64) {
 		s.release(s.barrier)
 	}
 	// A full buffer shortens the lateness: its oldest records go, though never ahead of the wall clock.
-	for s.bytes > s.options.BufferBytes && s.capped(s.waiting[0].time+1, now) > s.waiting[0].time {
-		s.release(s.waiting[0].time + 1)
+	for s.bytes > s.options.BufferBytes && s.capped(s.waiting.first().time+1, now) > s.waiting.first().time {
+		s.release(s.waiting.first().time + 1)
 	}
 }
 
@@ -238,8 +237,8 @@ func (s *Sequencer) release(mark int64) {
 	}
 	s.mark, s.changed, s.log.Start = mark, true, s.earliest
 	stamp := event.Stamp{Time: event.NoMark, Site: part.Site(s.options.Site)}
-	for len(s.waiting) > 0 && s.waiting[0].time < mark {
-		r := heap.Pop(&s.waiting).(*record)
+	for s.waiting.len() > 0 && s.waiting.first().time < mark {
+		r := s.waiting.pop()
 		if stamp.Rank++; r.time != stamp.Time {
 			stamp.Time, stamp.Rank = r.time, part.FirstRank(s.options.Site)
 		}
@@ -290,5 +289,5 @@ func (s *Sequencer) Backlog() (waiting, lag int64) {
 	for _, p := range s.partitions {
 		lag += max(0, p.end-p.next)
 	}
-	return int64(len(s.waiting)), lag
+	return int64(s.waiting.len()), lag
 }
