@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [integration, soak, esper]
+  build-tags: [integration, soak, esper, browser]
 
 linters:
   default: standard

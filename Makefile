@@ -3,7 +3,7 @@
 GO ?= go
 FUZZTIME ?= 30s
 SEED ?= 1
-TAGS = integration,soak,esper
+TAGS = integration,soak,esper,browser
 FAULTS ?= 200
 SEEDS ?= 10000
 
@@ -33,9 +33,10 @@ conformance:
 savings:
 	$(GO) run ./integration/savings -from '$(WORKLOADS)' -seed $(SEED)
 
-# Speed and memory beside the peers. Needs a JDK, and Maven or ESPER_JARS and FLINK_JARS. Not part of CI.
+# Speed and memory beside the peers. Needs a JDK, Maven, kcat and Linux. Not part of CI.
 bench:
 	$(GO) run ./integration/bench
+	$(GO) test -tags integration,soak -count=1 -timeout 0 ./integration -run '^$$' -bench 'Throughput|Latency' -benchtime 1x
 
 vet:
 	$(GO) vet -tags $(TAGS) ./...
