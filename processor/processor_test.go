@@ -116,7 +116,7 @@ func TestLostHistoryStopsATaskLoudly(t *testing.T) {
 		{"a recreated input", "sequencer", "insitu.test.s.input", "deleted and created again", remove},
 		{"a recreated log", "source", "insitu.test.s.log", "deleted and created again", remove},
 		{"a recreated log's writer", "sequencer", "insitu.test.s.log", "deleted and created again", remove},
-		{"a recreated outbox", "source", "insitu.test.s.v1.to.s", "deleted and created again", remove},
+		{"a recreated outbox", "source", "insitu.test.s.to.s.v1", "deleted and created again", remove},
 		{"a recreated state topic", "delivery", "insitu.test.s.v1.state", "although the task has written", remove},
 		{"a recreated sequencer state", "sequencer", "insitu.test.s.sequencer.state", "although the task has written", remove},
 		{"retention", "sequencer", "insitu.test.s.input", "is not in partition 0", func(r *rig, topic string) {
