@@ -122,7 +122,7 @@ func (r *Request) options(p *plan.Plan, program *ir.Program, net *network.Networ
 		Pace: cost.Pace{Commit: cmp.Or(r.CommitInterval, defaultCommit), Mark: cmp.Or(r.MarkInterval, defaultMark)},
 	}
 	if base != nil {
-		o.Assumed = r.assumptions(p, program, base.Change.From)
+		o.Assumed = r.assumptions(program, base.Change.From)
 		o.Model = o.Assumed
 	}
 	var sample *cost.Sample

@@ -23,7 +23,7 @@ type Measurements struct {
 }
 
 // assumptions returns the model that has what was measured, for the statements that are kept.
-func (r *Request) assumptions(p *plan.Plan, program *ir.Program, from []*ir.Statement) cost.Assumed {
+func (r *Request) assumptions(program *ir.Program, from []*ir.Statement) cost.Assumed {
 	a := cost.Assumed{Passing: map[cost.UnitType]float64{}, Observed: map[*ir.Unit]float64{}}
 	m := r.Measurements
 	for rank, old := range from {

@@ -32,12 +32,9 @@ func (r *rig) control() (c *adaptation.Controller, stop func()) {
 	done := make(chan error)
 	go func() { done <- c.Run(ctx, nil) }()
 	stop = sync.OnceFunc(func() {
-		if cancel(); r.ctx.Err() == nil {
-			if err := <-done; err != nil {
-				r.t.Errorf("the controller: %v", err)
-			}
-		} else {
-			<-done
+		cancel()
+		if err := <-done; err != nil && r.ctx.Err() == nil {
+			r.t.Errorf("the controller: %v", err)
 		}
 		c.Close()
 		d.Close()
@@ -151,7 +148,8 @@ func (r *rig) expectCounts(until int, want ...int) {
 	var got []int
 	for _, line := range r.detections(int64(until)) {
 		var n int
-		_, err := fmt.Sscanf(line[strings.Index(line, `"n":`):], `"n":%d`, &n)
+		_, value, _ := strings.Cut(line, `"n":`)
+		_, err := fmt.Sscanf(value, "%d", &n)
 		r.check(err)
 		got = append(got, n)
 	}

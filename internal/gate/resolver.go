@@ -12,7 +12,7 @@ import (
 	"insitu/internal/event"
 )
 
-// Request, made in Tick, asks every site for a key's events from the tick From to the tick Until.
+// Request is made in Tick, and asks every site for a key's events from the tick From to the tick Until.
 // What lies before Tick is history. The requests of a key leave out what earlier ones have covered.
 type Request struct {
 	Rule              int

@@ -74,8 +74,8 @@ func (w *Watcher) Version() int { return w.plan.Version }
 func (w *Watcher) Add(status *wire.Status) {
 	for peer, micros := range status.Latencies {
 		ends := [2]string{status.Site, peer}
-		samples := append(w.latencies[ends], float64(micros)/1000)
-		w.latencies[ends] = samples[max(0, len(samples)-latencySamples):]
+		samples := w.latencies[ends]
+		w.latencies[ends] = append(samples[max(0, len(samples)+1-latencySamples):], float64(micros)/1000)
 	}
 	for _, epoch := range status.Epochs {
 		if epoch.Version == w.plan.Version {

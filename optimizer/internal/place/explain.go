@@ -51,10 +51,10 @@ func (pl *placer) explain(decision *plan.Statement, unit *ir.Unit, sites []strin
 		why[plan.Pull], why[plan.Monitor] = pushAsked, pushAsked
 	}
 	if c := pl.choices[unit.ID]; c != nil {
-		switch why = c.why; {
-		case c.strategy == plan.Pull:
+		switch why = c.why; c.strategy {
+		case plan.Pull:
 			decision.Reason += ". " + describePull(c)
-		case c.strategy == plan.Monitor:
+		case plan.Monitor:
 			decision.Reason += ". " + describeMonitor(c)
 		}
 		if c.forced {
