@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/internal/status"
 	"insitu/optimizer"
 )
@@ -47,7 +48,7 @@ func (c *Controller) Adapt(ctx context.Context) (*plan.Plan, error) {
 }
 
 // again asks for the live version's own rules and sites, whatever the configuration has.
-func (c *Controller) again(report *status.Report) optimizer.Request {
+func (c *Controller) again(report *status.Report) planning.Request {
 	live := report.Ledger.Live()
 	request := c.request(rulesOf(live.Plan), live.Control, report)
 	request.Timezone, request.Sites, request.Types, request.Brokers = live.Timezone, nil, map[string][]string{}, map[string][]string{}

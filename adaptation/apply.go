@@ -18,6 +18,7 @@ import (
 	"insitu/internal/lang/diag"
 	"insitu/internal/ledger"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/internal/status"
 	"insitu/optimizer"
 )
@@ -49,9 +50,9 @@ type Outcome struct {
 // statusPatience bounds the wait for the sites' marks. An old one only makes the new version replay more.
 const statusPatience = 2 * time.Second
 
-func (c *Controller) request(rules Rules, control string, report *status.Report) optimizer.Request {
+func (c *Controller) request(rules Rules, control string, report *status.Report) planning.Request {
 	settings := c.deployment.Config
-	r := optimizer.Request{
+	r := planning.Request{
 		Queries: rules.Queries, Network: rules.Network, Sites: rules.Sites, Shards: cmp.Or(rules.Shards, settings.Shards), Strategy: rules.Strategy,
 		Sample: rules.Sample, Replayed: c.options.Replayed, Plugins: c.options.Plugins, Control: control,
 		Timezone: settings.Timezone, Types: settings.Types(), Brokers: settings.Brokers(),

@@ -1,5 +1,7 @@
 // Package adaptation is the controller: it proposes versions, takes them through their cutovers, and plans
 // anew when the load drifts. It keeps no state outside Kafka, and sites run without it.
+//
+// It takes internal types, so it serves insitu's own commands and no other program.
 package adaptation
 
 import (

@@ -14,9 +14,9 @@ import (
 
 	"insitu/internal/cases"
 	"insitu/internal/connector"
+	"insitu/internal/planning"
 	"insitu/internal/runner"
 	"insitu/internal/simulate"
-	"insitu/optimizer"
 )
 
 const (
@@ -45,7 +45,7 @@ func TestDealtOverSitesAndShards(t *testing.T) {
 			}
 			for _, strategy := range strategies {
 				var got bytes.Buffer
-				request := optimizer.Request{Queries: c.Sources, Shards: shards, Strategy: strategy}
+				request := planning.Request{Queries: c.Sources, Shards: shards, Strategy: strategy}
 				if _, err := simulate.Run(ctx, inputs, simulate.Options{Request: request, Output: &got}); err != nil {
 					return fmt.Errorf("%s: %w", strategy, err)
 				}

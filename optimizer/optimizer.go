@@ -1,17 +1,17 @@
 // Package optimizer turns rules and a network into a plan. It does no I/O, and
 // equal requests give equal plans.
+//
+// It takes internal types, so it serves insitu's own commands and no other program.
 package optimizer
 
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"insitu/internal/connector"
 	"insitu/internal/engine"
 	"insitu/internal/event"
 	"insitu/internal/ir"
@@ -19,6 +19,7 @@ import (
 	"insitu/internal/lang/diag"
 	"insitu/internal/part"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/optimizer/internal/cost"
 	"insitu/optimizer/internal/network"
 	"insitu/optimizer/internal/place"
@@ -27,40 +28,15 @@ import (
 // MaxNetworkBytes is the size limit of a network file.
 const MaxNetworkBytes = network.MaxFileBytes
 
-// Request is all that a plan depends on.
-type Request struct {
-	Queries  []diag.Source
-	Timezone string
-	Plugins  *ir.Plugins
-
-	// Network is a file in FERARI's format or YAML. With no name, Sites are a full mesh.
-	Network diag.Source
-	// Sites must all be in the network, which may have more. The parts of a site are listed with it.
-	Sites []string
-	Types map[string][]string // the types that some sites are confined to
-	// Control is the site of the plans and the detections; empty is the network's centre.
-	Control  string
-	Shards   int    // zero means one
-	Strategy string // auto, push, pull or central; empty is auto
-
-	// Sample, if set, is the first records of all sites in time order. As many are taken as the estimates need.
-	Sample iter.Seq[connector.Record]
-	// Replayed is how many records the plan will run through at full speed, those of Sample included. Zero is a live deployment.
-	Replayed int64
-	// These are the configuration's. A zero interval is the default, and no retention is for ever.
-	CommitInterval, MarkInterval, Retention time.Duration
-
-	Brokers    map[string][]string // by site
-	Succession *Succession
-	// Measurements, of the base, take the place of the network's rates, and of latencies that they are above.
-	Measurements *Measurements
-}
+type request planning.Request
 
 // Plan returns version 1 of a deployment or, with a Succession, a later one.
-func Plan(r Request) (*plan.Plan, error) { return r.plan(r.Succession != nil && r.Succession.Stay) }
+func Plan(r planning.Request) (*plan.Plan, error) {
+	return (*request)(&r).plan(r.Succession != nil && r.Succession.Stay)
+}
 
 // plan leaves each kept statement where and how the base has it, if it is to stay.
-func (r *Request) plan(stay bool) (*plan.Plan, error) {
+func (r *request) plan(stay bool) (*plan.Plan, error) {
 	forced, known := map[string]plan.Strategy{"": "", "auto": "", "push": plan.Push, "pull": plan.Pull, "monitor": plan.Pull, "central": plan.Central}[r.Strategy]
 	if !known {
 		return nil, fmt.Errorf("unknown strategy %q: give auto, push, pull or central", r.Strategy)
@@ -97,7 +73,7 @@ func (r *Request) plan(stay bool) (*plan.Plan, error) {
 }
 
 // outline returns a first version with its rules and sites.
-func (r *Request) outline(net *network.Network, forced plan.Strategy) *plan.Plan {
+func (r *request) outline(net *network.Network, forced plan.Strategy) *plan.Plan {
 	file := func(source diag.Source) plan.Query { return plan.Query{Name: source.Name, Text: []byte(source.Text)} }
 	p := &plan.Plan{
 		Version: 1, Timezone: r.Timezone, Network: file(r.Network), Strategy: forced, Shards: max(1, r.Shards), Control: cmp.Or(r.Control, net.Centre()),
@@ -115,7 +91,7 @@ func (r *Request) outline(net *network.Network, forced plan.Strategy) *plan.Plan
 // The intervals that a configuration has unless it says otherwise.
 const defaultCommit, defaultMark = 100 * time.Millisecond, time.Second
 
-func (r *Request) options(p *plan.Plan, program *ir.Program, net *network.Network, base *place.Base) place.Options {
+func (r *request) options(p *plan.Plan, program *ir.Program, net *network.Network, base *place.Base) place.Options {
 	forced, m := p.Strategy, r.Measurements
 	o := place.Options{
 		Network: net, Model: cost.Assumed{}, Forced: forced, Base: base, Retention: max(0, r.Retention),
@@ -147,7 +123,7 @@ func (r *Request) options(p *plan.Plan, program *ir.Program, net *network.Networ
 	}
 	if m != nil && r.Replayed > 0 {
 		inputs := slices.DeleteFunc(slices.Clone(program.Schemas), func(schema *event.Schema) bool { return !schema.Input })
-		o.Pace.Events, o.Pace.Seconds = float64(r.Replayed), float64(r.Replayed)/m.total(p, inputs)
+		o.Pace.Events, o.Pace.Seconds = float64(r.Replayed), float64(r.Replayed)/totalRate(m, p, inputs)
 	}
 	if sample == nil {
 		return o
@@ -169,7 +145,7 @@ func SitesOf(file diag.Source) ([]string, error) {
 }
 
 // network has the parts of each site, and no site that is lost.
-func (r *Request) network() (net *network.Network, err error) {
+func (r *request) network() (net *network.Network, err error) {
 	parts := map[string][]string{}
 	for _, name := range r.Sites {
 		if site := part.Site(name); !r.lost().Has(site) {
@@ -198,7 +174,7 @@ func (r *Request) network() (net *network.Network, err error) {
 	return net, nil
 }
 
-func (r *Request) lost() plan.Lost {
+func (r *request) lost() plan.Lost {
 	if r.Succession == nil {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"insitu/internal/lang/diag"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/optimizer"
 )
 
@@ -21,12 +22,12 @@ siteName;site2;events;CallPOPDWH;0.09;
 siteName;site3;events;CallPOPDWH;0.09;
 siteName;site4;events;CallPOPDWH;0.15;`
 
-func request(rules string) optimizer.Request {
+func request(rules string) planning.Request {
 	text := "create schema CallPOPDWH (caller string, cost double, cell int, note string); create schema Alarm (cell int);\n" + rules
-	return optimizer.Request{Queries: []diag.Source{{Name: "r.epl", Text: text}}, Network: diag.Source{Name: "n.csv", Text: ferari}}
+	return planning.Request{Queries: []diag.Source{{Name: "r.epl", Text: text}}, Network: diag.Source{Name: "n.csv", Text: ferari}}
 }
 
-func mustPlan(t *testing.T, r optimizer.Request) *plan.Plan {
+func mustPlan(t *testing.T, r planning.Request) *plan.Plan {
 	t.Helper()
 	p, err := optimizer.Plan(r)
 	if err != nil {
@@ -118,12 +119,12 @@ func TestATimerHearsFromEverySite(t *testing.T) {
 }
 
 func TestBadRequests(t *testing.T) {
-	for want, change := range map[string]func(*optimizer.Request){
-		`unknown strategy "poll"`:          func(r *optimizer.Request) { r.Strategy = "poll" },
-		"shards must be from 1 to 64":      func(r *optimizer.Request) { r.Shards = 65 },
-		"n.csv has no site mars":           func(r *optimizer.Request) { r.Sites = []string{"mars"} },
-		"control site mars is not":         func(r *optimizer.Request) { r.Control = "mars" },
-		"a network has 1 to 1000 sites, n": func(r *optimizer.Request) { r.Network = diag.Source{} },
+	for want, change := range map[string]func(*planning.Request){
+		`unknown strategy "poll"`:          func(r *planning.Request) { r.Strategy = "poll" },
+		"shards must be from 1 to 64":      func(r *planning.Request) { r.Shards = 65 },
+		"n.csv has no site mars":           func(r *planning.Request) { r.Sites = []string{"mars"} },
+		"control site mars is not":         func(r *planning.Request) { r.Control = "mars" },
+		"a network has 1 to 1000 sites, n": func(r *planning.Request) { r.Network = diag.Source{} },
 	} {
 		r := request(shared)
 		change(&r)

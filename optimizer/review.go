@@ -8,22 +8,12 @@ import (
 	"insitu/internal/event"
 	"insitu/internal/ir"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/optimizer/internal/cost"
 )
 
-// Measurements are what the sites have reported of the base version.
-type Measurements struct {
-	Rates     map[string]map[string]float64 // events a second by site, then type; derived ones too
-	Seen      map[string]float64            // events by type, over a longer time, so that rare ones show
-	Passing   map[int]map[string]float64    // the part that passes a unit's filters, by unit, then type
-	Observed  map[int]float64               // what a pulled unit sends, as a part of what a push would
-	Latencies map[[2]string]float64         // milliseconds
-	// StateItems is what all tasks keep, and would have to move or rebuild.
-	StateItems int64
-}
-
 // assumptions returns the model that has what was measured, for the statements that are kept.
-func (r *Request) assumptions(program *ir.Program, from []*ir.Statement) cost.Assumed {
+func (r *request) assumptions(program *ir.Program, from []*ir.Statement) cost.Assumed {
 	a := cost.Assumed{Passing: map[cost.UnitType]float64{}, Observed: map[*ir.Unit]float64{}}
 	m := r.Measurements
 	for rank, old := range from {
@@ -40,22 +30,22 @@ func (r *Request) assumptions(program *ir.Program, from []*ir.Statement) cost.As
 		for _, schema := range unit.Inputs {
 			if part, ok := m.Passing[old.Unit.ID][schema.Name]; ok {
 				a.Passing[cost.UnitType{Unit: unit, Schema: schema}] = part
-			} else if in := m.seen(unit.Inputs); unit.Stateless && in > 0 {
-				a.Passing[cost.UnitType{Unit: unit, Schema: schema}] = min(1, max(m.seen(unit.Outputs), 0.5)/in) // unseen is rare, not impossible
+			} else if in := seen(m, unit.Inputs); unit.Stateless && in > 0 {
+				a.Passing[cost.UnitType{Unit: unit, Schema: schema}] = min(1, max(seen(m, unit.Outputs), 0.5)/in) // unseen is rare, not impossible
 			}
 		}
 	}
 	return a
 }
 
-func (m *Measurements) seen(schemas []*event.Schema) (events float64) {
+func seen(m *planning.Measurements, schemas []*event.Schema) (events float64) {
 	for _, schema := range schemas {
 		events += m.Seen[schema.Name]
 	}
 	return events
 }
 
-func (m *Measurements) total(p *plan.Plan, schemas []*event.Schema) (rate float64) {
+func totalRate(m *planning.Measurements, p *plan.Plan, schemas []*event.Schema) (rate float64) {
 	for _, site := range p.Sites {
 		for _, schema := range schemas {
 			rate += m.Rates[site.Name][schema.Name]
@@ -67,16 +57,10 @@ func (m *Measurements) total(p *plan.Plan, schemas []*event.Schema) (rate float6
 // The least that a new plan must save, so that noise around a tie moves nothing.
 const costHysteresis, bytesHysteresis = 0.1, 0.2
 
-// Better is a plan that is worth moving to.
-type Better struct {
-	*plan.Plan
-	// Margin is the part of the cost, or of the bytes, that it saves beyond the least that counts.
-	Margin float64
-}
-
 // Review plans the base's own rules anew for the request's measurements. It returns nil unless
 // that saves enough, and within the payback saves more than it costs to move.
-func Review(r Request, payback time.Duration) (*Better, error) {
+func Review(asked planning.Request, payback time.Duration) (*planning.Better, error) {
+	r := request(asked)
 	best, err := r.plan(false)
 	if err != nil {
 		return nil, err
@@ -87,7 +71,7 @@ func Review(r Request, payback time.Duration) (*Better, error) {
 	}
 	if !SamePlacement(current, r.Succession.Base) {
 		best.Reason = "rules that had to be pushed can have the strategies that they ask for again"
-		return &Better{best, 1}, nil
+		return &planning.Better{Plan: best, Margin: 1}, nil
 	}
 	var moved *plan.Statement
 	var was plan.Statement
@@ -109,10 +93,10 @@ func Review(r Request, payback time.Duration) (*Better, error) {
 	switch seconds := payback.Seconds(); {
 	case bytesThen < (1-bytesHysteresis)*bytesNow && (bytesNow-bytesThen)*seconds > moving+laneBytes*float64(len(best.Summary().Links)):
 		best.Reason = fmt.Sprintf("measured drift: %s, and %s cross the WAN instead of %s", what, plan.Rate(bytesThen), plan.Rate(bytesNow))
-		return &Better{best, 1 - bytesHysteresis - bytesThen/bytesNow}, nil
+		return &planning.Better{Plan: best, Margin: 1 - bytesHysteresis - bytesThen/bytesNow}, nil
 	case !restrategised && costThen < (1-costHysteresis)*costNow && (costNow-costThen)*seconds > moving*meanLatency(current):
 		best.Reason = fmt.Sprintf("measured drift: %s, which costs %.0f %% less", what, 100*(1-costThen/costNow))
-		return &Better{best, 1 - costHysteresis - costThen/costNow}, nil
+		return &planning.Better{Plan: best, Margin: 1 - costHysteresis - costThen/costNow}, nil
 	}
 	return nil, nil
 }

@@ -10,6 +10,7 @@ import (
 	"insitu/internal/connector"
 	"insitu/internal/lang/diag"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/optimizer"
 )
 
@@ -19,7 +20,7 @@ const (
 )
 
 // busy has a thousand calls a second at each of three sites, and an alarm in a hundred seconds.
-func busy(rules string) optimizer.Request {
+func busy(rules string) planning.Request {
 	r := request(rules)
 	r.Network.Text = ""
 	for _, site := range []string{"a;links;b;10;c;20", "b", "c"} {
@@ -35,7 +36,7 @@ func alternative(s plan.Statement, strategy plan.Strategy) string {
 
 func TestTheCheapestSoundStrategyIsChosen(t *testing.T) {
 	for name, c := range map[string]struct {
-		request optimizer.Request
+		request planning.Request
 		want    []string
 	}{
 		"a rare event":                   {busy(`@name('R') ` + rareInTheMiddle), []string{"R pull a"}},
@@ -132,7 +133,7 @@ func TestProtonPlacement(t *testing.T) {
 }
 
 func TestASampleOverrulesTheAssumptions(t *testing.T) {
-	sample := func(alarmEvery int) optimizer.Request {
+	sample := func(alarmEvery int) planning.Request {
 		r := busy(`@name('R') ` + rareInTheMiddle)
 		r.Sample = func(yield func(connector.Record) bool) {
 			for i := range 30_000 {
@@ -198,7 +199,7 @@ func BenchmarkPlan1000StatementsOver100Sites(b *testing.B) {
 		}
 		network.WriteString("\n")
 	}
-	r := optimizer.Request{Queries: []diag.Source{{Name: "r.epl", Text: rules.String()}}, Network: diag.Source{Name: "n.csv", Text: network.String()}}
+	r := planning.Request{Queries: []diag.Source{{Name: "r.epl", Text: rules.String()}}, Network: diag.Source{Name: "n.csv", Text: network.String()}}
 	for b.Loop() {
 		p, err := optimizer.Plan(r)
 		if err != nil {

@@ -11,34 +11,13 @@ import (
 	"insitu/internal/ir"
 	"insitu/internal/part"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/optimizer/internal/network"
 	"insitu/optimizer/internal/place"
 )
 
-// Succession makes a request one for a later version.
-type Succession struct {
-	Version int
-	Base    *plan.Plan
-	Cutover int64 // of the base
-	// Draining is set while a version before the base has something to finish.
-	Draining bool
-	// Anchor is the highest mark that a site is known to have reached, or event.NoMark.
-	Anchor int64
-	Warm   bool
-	Rates  plan.Rates
-	// Stay leaves each kept statement where and how the base has it, unless its hints say otherwise.
-	Stay       bool
-	DrainLimit int64 // milliseconds; zero is the default
-	// Lost are all the sites that have been dropped. If the base has any, the request must have the base's rules.
-	Lost plan.Lost
-	// Position is then the mark up to which all detections are complete, and Delivered has, for each
-	// dead fragment that published, a mark that covers all of its detections that arrived.
-	Position  int64
-	Delivered map[int]int64
-}
-
 // follow fills in what a plan takes from its base, and adds the sites that leave to it and to the network.
-func (r *Request) follow(p *plan.Plan, program *ir.Program, net *network.Network) (*place.Base, error) {
+func (r *request) follow(p *plan.Plan, program *ir.Program, net *network.Network) (*place.Base, error) {
 	s := r.Succession
 	if s.Base.Timezone != p.Timezone {
 		return nil, fmt.Errorf("the time zone cannot change from %q: the state of rules that are kept depends on it", cmp.Or(s.Base.Timezone, "UTC"))
@@ -68,10 +47,10 @@ func (r *Request) follow(p *plan.Plan, program *ir.Program, net *network.Network
 	if !change.SameInputs(bound.Program, program) {
 		p.Eras = append(p.Eras, plan.Era{Until: plan.AtCutover, Queries: s.Base.Queries})
 	}
-	return base, s.followSites(p, net)
+	return base, followSites(s, p, net)
 }
 
-func (s *Succession) followSites(p *plan.Plan, net *network.Network) error {
+func followSites(s *planning.Succession, p *plan.Plan, net *network.Network) error {
 	parts := map[string]int{}
 	for i := range p.Sites {
 		site := &p.Sites[i]

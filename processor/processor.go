@@ -1,5 +1,7 @@
 // Package processor runs one site of a deployment: its sequencer, and its share
 // of the tasks of each running version. Any number of processes can run a site, and share its tasks.
+//
+// It takes internal types, so it serves insitu's own commands and no other program.
 package processor
 
 import (

@@ -13,10 +13,10 @@ import (
 
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
+	"insitu/internal/planning"
 	"insitu/internal/runner"
 	"insitu/internal/simulate"
 	"insitu/internal/workloads"
-	"insitu/optimizer"
 )
 
 // The least that central must send, as a multiple of auto, at a million events.
@@ -96,7 +96,7 @@ func simulateEach(ctx context.Context, w *workloads.Workload, strategies ...stri
 	}
 	for _, strategy := range strategies {
 		var got bytes.Buffer
-		request := optimizer.Request{Queries: sources, Network: diag.Source{Name: w.Network, Text: string(network)}, Strategy: strategy}
+		request := planning.Request{Queries: sources, Network: diag.Source{Name: w.Network, Text: string(network)}, Strategy: strategy}
 		report, err := simulate.Run(ctx, w.Inputs, simulate.Options{Request: request, Output: &got})
 		if err != nil {
 			return nil, err

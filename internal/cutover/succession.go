@@ -6,15 +6,15 @@ import (
 	"insitu/internal/event"
 	"insitu/internal/ledger"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/internal/status"
-	"insitu/optimizer"
 )
 
 // Succession returns where the next version would take over from the live one.
-func Succession(r *status.Report) *optimizer.Succession {
+func Succession(r *status.Report) *planning.Succession {
 	l := r.Ledger
 	live := l.Live()
-	s := &optimizer.Succession{
+	s := &planning.Succession{
 		Version: len(l.Versions) + 1, Base: live.Plan, Cutover: live.Cutover, Anchor: event.NoMark, Lost: l.Lost,
 		Draining: slices.ContainsFunc(l.Running(), func(v *ledger.Version) bool { return v.State == ledger.Draining && l.Successor(v).Drains }),
 	}
@@ -27,7 +27,7 @@ func Succession(r *status.Report) *optimizer.Succession {
 }
 
 // Recovery is Succession for the version that follows a drop. It may have to wait for a task to close its lanes, and then says why.
-func Recovery(r *status.Report) (s *optimizer.Succession, missing string) {
+func Recovery(r *status.Report) (s *planning.Succession, missing string) {
 	s = Succession(r)
 	s.Stay, s.Rates, s.Position, s.Delivered = true, s.Base.Rates, s.Anchor, map[int]int64{}
 	for _, v := range r.Ledger.Running() {

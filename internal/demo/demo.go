@@ -14,9 +14,9 @@ import (
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/internal/runner"
 	"insitu/internal/simulate"
-	"insitu/optimizer"
 )
 
 // ErrDiffers reports that a deployment did not detect what one engine does.
@@ -74,7 +74,7 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func simulation(strategy string, adapt bool) simulate.Options {
-	return simulate.Options{Adapt: adapt, Request: optimizer.Request{
+	return simulate.Options{Adapt: adapt, Request: planning.Request{
 		Queries: []diag.Source{{Name: "fraud.epl", Text: Rules}}, Network: diag.Source{Name: "network.csv", Text: Network}, Strategy: strategy,
 	}}
 }

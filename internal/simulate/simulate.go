@@ -25,6 +25,7 @@ import (
 	"insitu/internal/event"
 	"insitu/internal/kafka/embedded"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/internal/runner"
 	"insitu/internal/wire"
 	"insitu/optimizer"
@@ -34,7 +35,7 @@ import (
 // Options are the settings of a simulation. Only Queries and Output are required.
 type Options struct {
 	// Request.Sites may name sites that have no input. Those of the inputs are added.
-	optimizer.Request
+	planning.Request
 	// Input.Reject also gets, at the end, the records that the sites have rejected.
 	// Input.Progress covers the whole simulation.
 	Input  connector.Options

@@ -21,15 +21,15 @@ import (
 	"insitu/internal/kafka/embedded"
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
+	"insitu/internal/planning"
 	"insitu/internal/runner"
 	"insitu/internal/simulate"
-	"insitu/optimizer"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func rules(text string) optimizer.Request {
-	return optimizer.Request{Queries: []diag.Source{{Name: "rules.epl", Text: text}}}
+func rules(text string) planning.Request {
+	return planning.Request{Queries: []diag.Source{{Name: "rules.epl", Text: text}}}
 }
 
 func write(t *testing.T, events map[string]string) (inputs []connector.Input) {

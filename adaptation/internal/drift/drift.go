@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/internal/wire"
 	"insitu/optimizer"
 )
@@ -111,7 +112,7 @@ func (w *Watcher) addEpoch(site string, epoch *wire.Epoch) {
 }
 
 // Close ends a window that has enough in it, and returns its measurements and its seconds of event time. Otherwise it returns nil.
-func (w *Watcher) Close() (m *optimizer.Measurements, seconds float64) {
+func (w *Watcher) Close() (m *planning.Measurements, seconds float64) {
 	events, seconds := 0.0, math.Inf(1)
 	for _, site := range w.plan.Sites {
 		source := w.window[[2]string{site.Name, string(plan.Source)}]
@@ -177,8 +178,8 @@ func (w *Watcher) rates() map[string]map[string]float64 {
 	return rates
 }
 
-func (w *Watcher) measure() *optimizer.Measurements {
-	m := &optimizer.Measurements{
+func (w *Watcher) measure() *planning.Measurements {
+	m := &planning.Measurements{
 		Rates: w.rates(), Seen: maps.Clone(w.born), Passing: map[int]map[string]float64{}, Observed: map[int]float64{}, Latencies: map[[2]string]float64{},
 	}
 	for id, unit := range w.units {
@@ -213,7 +214,7 @@ func moved(before, after map[string]map[string]float64) float64 {
 }
 
 // Confirm takes the plan that a window favours, or nil for the live one, and reports whether that has now won for long enough.
-func (w *Watcher) Confirm(better *optimizer.Better, seconds float64) bool {
+func (w *Watcher) Confirm(better *planning.Better, seconds float64) bool {
 	if better == nil {
 		w.candidate = nil
 		return false

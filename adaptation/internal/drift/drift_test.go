@@ -10,12 +10,13 @@ import (
 	"insitu/internal/event"
 	"insitu/internal/lang/diag"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/internal/wire"
 	"insitu/optimizer"
 )
 
 // On the line a - b - c, the cheapest place is the site with the median event.
-var line = optimizer.Request{
+var line = planning.Request{
 	Network: diag.Source{Name: "n.csv", Text: "siteName;a;links;b;10;\nsiteName;b;links;c;10;\nsiteName;c;"},
 	Queries: []diag.Source{{Name: "q.epl", Text: "create schema A (); create schema Rare (); create schema Noise (); select count(*) from A; select count(*) from Rare;"}},
 }
@@ -27,13 +28,13 @@ type load struct {
 }
 
 // watch feeds a watcher some epochs, and returns the first plan that it confirms.
-func watch(t *testing.T, request optimizer.Request, epochs int, seconds int64, l load) *plan.Plan {
+func watch(t *testing.T, request planning.Request, epochs int, seconds int64, l load) *plan.Plan {
 	t.Helper()
 	base, err := optimizer.Plan(request)
 	if err != nil {
 		t.Fatal(err)
 	}
-	request.Succession = &optimizer.Succession{Version: 2, Base: base, Cutover: event.MinTime}
+	request.Succession = &planning.Succession{Version: 2, Base: base, Cutover: event.MinTime}
 	w, random, judged := NewWatcher(base), rand.New(rand.NewPCG(1, 0)), 0
 	for i := range int64(epochs) {
 		for _, site := range base.Sites {
@@ -130,10 +131,10 @@ func TestAMoveMustPayForItself(t *testing.T) {
 		t.Fatal(err)
 	}
 	request := line
-	request.Succession = &optimizer.Succession{Version: 2, Base: base, Cutover: event.MinTime}
+	request.Succession = &planning.Succession{Version: 2, Base: base, Cutover: event.MinTime}
 	// Moving saves some bytes of one event a second: megabytes in a month.
 	for items, moves := range map[int64]bool{1000: true, 1_000_000_000: false} {
-		request.Measurements = &optimizer.Measurements{StateItems: items, Rates: map[string]map[string]float64{"a": {}, "b": {}, "c": {"A": 1}}}
+		request.Measurements = &planning.Measurements{StateItems: items, Rates: map[string]map[string]float64{"a": {}, "b": {}, "c": {"A": 1}}}
 		if better, err := optimizer.Review(request, 30*24*time.Hour); err != nil || (better != nil) != moves {
 			t.Errorf("with %d items of state: %+v, %v", items, better, err)
 		}

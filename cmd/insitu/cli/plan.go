@@ -12,6 +12,7 @@ import (
 	"insitu/internal/engine"
 	"insitu/internal/ir"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/optimizer"
 )
 
@@ -38,11 +39,11 @@ func registerShards(cmd *cobra.Command, shards *int) {
 	cmd.Flags().IntVar(shards, "shards", 1, "split the rules that keep state into `N` shards")
 }
 
-func (a *app) request(p *planFlags) (r optimizer.Request, program *ir.Program, err error) {
+func (a *app) request(p *planFlags) (r planning.Request, program *ir.Program, err error) {
 	if p.shards < 1 || p.shards > engine.MaxShards {
 		return r, nil, fmt.Errorf("--shards is %d, but must be from 1 to %d", p.shards, engine.MaxShards)
 	}
-	r = optimizer.Request{Timezone: p.query.timezone, Plugins: a.plugins, Shards: p.shards, Strategy: p.strategy}
+	r = planning.Request{Timezone: p.query.timezone, Plugins: a.plugins, Shards: p.shards, Strategy: p.strategy}
 	if program, r.Queries, err = a.compile(&p.query); err != nil {
 		return r, nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"insitu/internal/event"
 	"insitu/internal/lang/diag"
 	"insitu/internal/plan"
-	"insitu/optimizer"
+	"insitu/internal/planning"
 	"insitu/processor/internal/workload"
 )
 
@@ -21,8 +21,8 @@ type script struct {
 	from, until int64 // of the last site's part
 }
 
-func (h *script) request(queries []diag.Source, sites []string) optimizer.Request {
-	return optimizer.Request{
+func (h *script) request(queries []diag.Source, sites []string) planning.Request {
+	return planning.Request{
 		Queries: queries, Network: workload.RandomNetwork(h.random, sites), Control: h.load.Sites[0],
 		Shards: oneOf(h.random, 1, 1, 2, 3), Strategy: oneOf(h.random, "pull", "pull", "auto", "push"),
 	}
@@ -30,7 +30,7 @@ func (h *script) request(queries []diag.Source, sites []string) optimizer.Reques
 
 func (h *script) change(c *workload.Change, start int64) {
 	base, cutover := h.versions[len(h.versions)-1], c.At
-	s := &optimizer.Succession{Version: base.Version + 1, Base: base.Plan, Cutover: base.cutover, Warm: c.Warm, DrainLimit: h.load.DrainLimit}
+	s := &planning.Succession{Version: base.Version + 1, Base: base.Plan, Cutover: base.cutover, Warm: c.Warm, DrainLimit: h.load.DrainLimit}
 	if s.Anchor = max(start, c.At-h.random.Int64N(2)*h.random.Int64N(2000)); c.At <= start {
 		s.Anchor, cutover = event.NoMark, event.MinTime
 	}

@@ -12,8 +12,8 @@ import (
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/internal/querygen"
-	"insitu/optimizer"
 	"insitu/processor/internal/workload"
 )
 
@@ -45,7 +45,7 @@ func TestAnyPlanAndAnyCrashesEqualOneEngine(t *testing.T) {
 	detections := 0
 	forEachSeed(t, 100, func(t *testing.T, random *rand.Rand) {
 		load := workload.New(random, 1+random.IntN(250), false)
-		request := optimizer.Request{
+		request := planning.Request{
 			Queries: load.Queries, Sites: load.Sites, Control: oneOf(random, load.Sites...),
 			Shards: oneOf(random, 1, 1, 2, 3, 9), Strategy: oneOf(random, "auto", "pull", "push", "central"),
 		}
@@ -64,7 +64,7 @@ func TestSendingLessChangesNoDetection(t *testing.T) {
 	var needed, sent int64
 	tried := forEachSeed(t, 400, func(t *testing.T, random *rand.Rand) {
 		load := workload.NewSparse(random, 20+random.IntN(250))
-		request := optimizer.Request{
+		request := planning.Request{
 			Queries: load.Queries, Network: load.Network, Control: oneOf(random, load.Sites...),
 			Shards: oneOf(random, 1, 1, 2, 3), Strategy: oneOf(random, "pull", "pull", "pull", "pull", "pull", "pull", "auto", "auto", "push", "central"),
 		}
@@ -103,7 +103,7 @@ func TestAnyQueryThatIsPulledEqualsOneEngine(t *testing.T) {
 		if _, err := lang.Compile(load.Queries, lang.Options{}); err != nil {
 			return
 		}
-		w := newWorld(t, optimizer.Request{Queries: load.Queries, Sites: load.Sites, Strategy: "pull"})
+		w := newWorld(t, planning.Request{Queries: load.Queries, Sites: load.Sites, Strategy: "pull"})
 		if w.faulty = true; w.plan.Pulls == nil {
 			return
 		}

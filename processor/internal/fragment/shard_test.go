@@ -8,13 +8,13 @@ import (
 
 	"insitu/internal/lang/diag"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/internal/wire"
-	"insitu/optimizer"
 )
 
-func twoSites(rules string) optimizer.Request {
+func twoSites(rules string) planning.Request {
 	text := "create schema A (k string, v int); create schema B (k string);" + rules
-	return optimizer.Request{Queries: []diag.Source{{Name: "rules.epl", Text: text}}, Sites: []string{"here", "there"}, Control: "here"}
+	return planning.Request{Queries: []diag.Source{{Name: "rules.epl", Text: text}}, Sites: []string{"here", "there"}, Control: "here"}
 }
 
 func always() bool { return true }

@@ -9,14 +9,14 @@ import (
 
 	"insitu/internal/lang/diag"
 	"insitu/internal/plan"
-	"insitu/optimizer"
+	"insitu/internal/planning"
 )
 
 // play runs events written as "site time Type key value" under forced pulls, and returns the detections as "time columns".
 func play(t *testing.T, rule string, events ...string) (w *world, rows []string) {
 	t.Helper()
 	text := "create schema A (k string, v int); create schema B (k string, v int); create schema C (k string, v int);" + rule
-	w = newWorldWithCache(t, optimizer.Request{
+	w = newWorldWithCache(t, planning.Request{
 		Queries: []diag.Source{{Name: "rules.epl", Text: text}}, Strategy: "pull",
 		Network: diag.Source{Name: "n.csv", Text: "siteName;x;links;y;1;events;A;100;B;10;C;1;\nsiteName;y;events;A;100;B;10;C;1;"},
 	}, 0)

@@ -11,6 +11,7 @@ import (
 	"insitu/internal/event"
 	"insitu/internal/eventjson"
 	"insitu/internal/plan"
+	"insitu/internal/planning"
 	"insitu/internal/wire"
 	"insitu/optimizer"
 	"insitu/processor/internal/sequencer"
@@ -57,12 +58,12 @@ func (k *worker) fragment() *plan.Fragment { return &k.Fragments[k.task.Fragment
 
 const markInterval = time.Second
 
-func newWorld(t *testing.T, request optimizer.Request) *world {
+func newWorld(t *testing.T, request planning.Request) *world {
 	t.Helper()
 	return newWorldWithCache(t, request, 1<<20)
 }
 
-func newWorldWithCache(t *testing.T, request optimizer.Request, cacheBytes int) *world {
+func newWorldWithCache(t *testing.T, request planning.Request, cacheBytes int) *world {
 	t.Helper()
 	w := &world{t: t, cacheBytes: cacheBytes, now: time.Unix(0, 0), logs: map[string]*[][]byte{}, complete: event.NoMark}
 	if err := w.add(request, event.MinTime); err != nil {
@@ -73,7 +74,7 @@ func newWorldWithCache(t *testing.T, request optimizer.Request, cacheBytes int) 
 }
 
 // add plans a version. Only the first starts at once, since the others need their logs to seek in.
-func (w *world) add(request optimizer.Request, cutover int64) error {
+func (w *world) add(request planning.Request, cutover int64) error {
 	p, err := optimizer.Plan(request)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"insitu/internal/lang/diag"
 	"insitu/internal/ledger"
 	"insitu/internal/part"
+	"insitu/internal/planning"
 	"insitu/internal/wire"
 	"insitu/optimizer"
 	"insitu/processor/internal/workload"
@@ -120,8 +121,8 @@ func (s *scenario) produce(site *site, lines []string) {
 	}
 }
 
-func (s *scenario) request(queries []diag.Source) optimizer.Request {
-	r := optimizer.Request{
+func (s *scenario) request(queries []diag.Source) planning.Request {
+	r := planning.Request{
 		Queries: queries, Network: workload.RandomNetwork(s.random, s.load.Sites), Control: s.control.name, Sites: slices.Clone(s.load.Sites),
 		Shards: 1 + s.random.IntN(2)*s.random.IntN(3), Strategy: []string{"pull", "pull", "auto", "push"}[s.random.IntN(4)],
 	}
@@ -131,7 +132,7 @@ func (s *scenario) request(queries []diag.Source) optimizer.Request {
 	return r
 }
 
-func (s *scenario) propose(r optimizer.Request) error {
+func (s *scenario) propose(r planning.Request) error {
 	p, err := optimizer.Plan(r)
 	if err == nil {
 		s.record(ledger.Entry{Step: ledger.Propose, Version: p.Version, Plan: p.Encode()})
@@ -189,7 +190,7 @@ func (s *scenario) lose() {
 	for len(s.plans.Unrecovered()) > 0 && s.sleep(200*time.Millisecond) {
 		report, live := s.report(), s.plans.Live()
 		if succession, _ := cutover.Recovery(report); succession != nil && s.plans.Pending() == nil {
-			r := optimizer.Request{
+			r := planning.Request{
 				Queries: live.Sources(), Network: live.Network.Source(), Control: live.Control, Shards: live.Shards, Strategy: string(live.Strategy),
 				Succession: succession,
 			}
