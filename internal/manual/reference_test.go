@@ -84,6 +84,13 @@ func TestEveryCommandAndFlagIsDescribed(t *testing.T) {
 				t.Errorf("docs/commands.md does not describe %s %s", command, flag)
 			}
 		}
+		for _, synopsis := range captures(`(?m)^insitu `+command+` (.*)$`, own) {
+			for _, flag := range captures(`(--[a-z-]+)`, synopsis) {
+				if !slices.Contains(flags, flag) {
+					t.Errorf("docs/commands.md gives %s the flag %s, which it lacks", command, flag)
+				}
+			}
+		}
 	}
 }
 

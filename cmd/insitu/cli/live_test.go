@@ -323,15 +323,5 @@ func TestDoctorAndTheSchemaOfATopic(t *testing.T) {
 	if err := r.cluster().Append(t.Context(), "calls", []byte("anna,61")); err != nil {
 		t.Fatal(err)
 	}
-	var out bytes.Buffer
-	a := &app{stdout: &out, stderr: t.Output()}
-	command := a.schemaCommand()
-	if command.Flags().Lookup("topic") == nil {
-		command = a.withTopic(command)
-	}
-	command.SetArgs([]string{"--topic", "calls", "-c", r.config})
-	if err := command.ExecuteContext(t.Context()); err != nil || !strings.Contains(strings.Join(strings.Fields(out.String()), " "), "caller string, seconds ") ||
-		!strings.HasPrefix(out.String(), "create schema Call") || strings.Contains(out.String(), "seconds string") {
-		t.Errorf("got %s, %v", &out, err)
-	}
+	expectParts(t, "schema --topic calls -c "+r.config, "create schema Call", "caller string,", "seconds long")
 }

@@ -33,7 +33,7 @@ in them. Records that give no type are named after their file.`,
 	for _, name := range []string{"sending-delay", "timezone"} { // they change no type, but let run's flags be used as they are
 		_ = cmd.Flags().MarkHidden(name)
 	}
-	return cmd
+	return a.withTopic(cmd)
 }
 
 func (a *app) printSchemas(ctx context.Context, args []string, input connector.Options) error {
