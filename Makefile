@@ -7,19 +7,19 @@ TAGS = integration,soak,esper,browser
 FAULTS ?= 200
 SEEDS ?= 10000
 
-.PHONY: build demo test conformance savings bench vet lint integration seeds soak scale esper fuzz clean
+.PHONY: build demo test conformance savings bench profile vet lint integration seeds soak scale esper fuzz clean
 
 build:
 	$(GO) build -o insitu ./cmd/insitu
 
 # With an empty build cache, compiling takes far longer than the demo, so it is
-# done without inlining or debug information. Those flags would miss a warm cache.
+# done without a profile, inlining or debug information. The last two would miss a warm cache.
 demo:
 	@if [ "$$($(GO) list -f '{{.Stale}}' github.com/twmb/franz-go/pkg/kgo)" = false ]; then \
-		$(GO) run ./cmd/insitu demo; \
+		$(GO) run -pgo=off ./cmd/insitu demo; \
 	else \
 		echo 'Compiling; the first time takes a while.' >&2; \
-		CGO_ENABLED=0 GOGC=400 $(GO) run -gcflags='all=-l -dwarf=false' ./cmd/insitu demo; \
+		CGO_ENABLED=0 GOGC=400 $(GO) run -pgo=off -gcflags='all=-l -dwarf=false' ./cmd/insitu demo; \
 	fi
 
 test:
@@ -37,6 +37,10 @@ savings:
 bench:
 	$(GO) run ./integration/bench
 	$(GO) test -tags integration,soak -count=1 -timeout 0 ./integration -run '^$$' -bench 'Throughput|Latency' -benchtime 1x
+
+# The profile that guides the compiler: one engine and whole deployments, over the workloads of savings.
+profile:
+	$(GO) run -trimpath ./integration/savings -cpuprofile cmd/insitu/default.pgo fraud takeover velocity variance
 
 vet:
 	$(GO) vet -tags $(TAGS) ./...

@@ -55,7 +55,7 @@ func (p *pacer) tick(payments int, due time.Time, write func(topic string, value
 	const cards = 100_000
 	for i := range payments {
 		p.card = (p.card + 7919) % cards
-		line := strconv.AppendInt(append(make([]byte, 0, 128), `{"@type":"Payment","@time":`...), p.now+int64(i*tickMillis/payments), 10)
+		line := strconv.AppendInt(append(make([]byte, 0, 128), `{"@type":"Payment","@time":`...), p.now+int64(i*(tickMillis-2)/payments), 10)
 		line = strconv.AppendInt(append(line, `,"card":"card-`...), p.card, 10)
 		write(p.inputs[i%2], append(line, `","merchant":"m-01234","amount":12.34}`...))
 	}

@@ -11,9 +11,10 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
-	"runtime/pprof"
 	"slices"
 	"strings"
+
+	"insitu/integration/internal/profiling"
 )
 
 type settings struct {
@@ -35,7 +36,8 @@ var parts = []part{{"engine", compareEngines}, {"growth", measureGrowth}}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, parseFlags())
+	s := parseFlags()
+	err := profiling.During(s.profile, func() error { return run(ctx, s) })
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -75,17 +77,6 @@ func listFlag[T any](chosen *[]string, name string, usual, others []T, nameOf fu
 func run(ctx context.Context, s *settings) error {
 	if s.rounds < 1 || s.events < 2*liveInWindow {
 		return fmt.Errorf("give at least 1 round and %d events", 2*liveInWindow)
-	}
-	if s.profile != "" {
-		file, err := os.Create(s.profile)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return err
-		}
-		defer pprof.StopCPUProfile()
 	}
 	fmt.Printf("%s, %s/%s, %d cores. Medians of %d rounds, with the lowest and the highest.\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), s.rounds)
 	for _, p := range parts {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"insitu/integration/internal/profiling"
 	"insitu/internal/lang"
 	"insitu/internal/lang/diag"
 	"insitu/internal/planning"
@@ -30,22 +31,25 @@ func main() {
 	flag.IntVar(&recipe.Events, "events", 1_000_000, "events in each workload")
 	flag.Uint64Var(&recipe.Seed, "seed", 1, "of the workloads")
 	flag.StringVar(&recipe.From, "from", "", "a `folder` with another generator of the first four workloads")
+	profile := flag.String("cpuprofile", "", "write a CPU profile to `FILE`")
 	flag.Parse()
-	names := flag.Args()
+	if err := profiling.During(*profile, func() error { return printTable(recipe, flag.Args()) }); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func printTable(recipe workloads.Recipe, names []string) (failures error) {
 	if len(names) == 0 {
 		names = slices.Concat(workloads.Saving, workloads.Hopeless)
 	}
 	fmt.Print("| workload | `auto` chose | detections | `central` | `push` | `auto` | `central` / `auto` | `auto` / `push` |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
-	var failures error
 	for _, name := range names {
 		if err := compare(context.Background(), recipe, name); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
 		}
 	}
-	if failures != nil {
-		fmt.Fprintln(os.Stderr, failures)
-		os.Exit(1)
-	}
+	return failures
 }
 
 func compare(ctx context.Context, recipe workloads.Recipe, name string) error {

@@ -25,7 +25,7 @@ import (
 const patience = 5 * time.Minute
 
 // prelude makes an empty folder stand for a clone, without writing to the checkout.
-// make test would run this test again, so it is a dry run.
+// make test would run this test again, so it is a dry run. Building with the profile would compile everything anew.
 const prelude = `
 set -e -o pipefail
 make() {
@@ -34,7 +34,7 @@ make() {
 	build)
 		recipe=$("${make[@]}" -n build)
 		[[ $recipe == *' -o insitu '* ]] || { echo "make build no longer writes ./insitu: $recipe" >&2; return 1; }
-		(cd "$CHECKOUT" && eval "${recipe%% -o insitu *}"' -o "$clone/insitu" '"${recipe#* -o insitu }") ;;
+		(cd "$CHECKOUT" && eval "${recipe%% -o insitu *}"' -pgo=off -o "$clone/insitu" '"${recipe#* -o insitu }") ;;
 	test) "${make[@]}" -n test ;;
 	*) "${make[@]}" "$@" ;;
 	esac
