@@ -18,8 +18,11 @@ const snapshotFormat = 1
 const checksumSize = 8
 
 // Snapshot returns the state. Call it after Start, Send, Advance or Wake, not after Import.
-func (e *Engine) Snapshot() []byte {
-	return seal(event.NewEncoder(nil), snapshotFormat, e.fingerprint(), e.transfer)
+func (e *Engine) Snapshot() []byte { return e.AppendSnapshot(nil) }
+
+// AppendSnapshot spares a caller that wraps the snapshot a copy of it.
+func (e *Engine) AppendSnapshot(b []byte) []byte {
+	return seal(event.NewEncoder(b), snapshotFormat, e.fingerprint(), e.transfer)
 }
 
 // Restore loads a snapshot of an engine with the same program, units and shard.
@@ -34,10 +37,11 @@ func (e *Engine) Restore(snapshot []byte) error {
 
 // seal writes state between a format number and a fingerprint, and a checksum.
 func seal(c *event.Codec, format int, fingerprint uint64, write func(*event.Codec)) []byte {
+	start := len(c.Bytes())
 	event.Int(c, &format)
 	event.Int(c, &fingerprint)
 	write(c)
-	return binary.BigEndian.AppendUint64(c.Bytes(), xxhash.Sum64(c.Bytes()))
+	return binary.BigEndian.AppendUint64(c.Bytes(), xxhash.Sum64(c.Bytes()[start:]))
 }
 
 // unseal checks what seal has written, and reads it.

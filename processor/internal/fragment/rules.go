@@ -138,5 +138,5 @@ func (r *rules) start(time int64) error              { return r.engine.Start(tim
 func (r *rules) nextDue() (int64, bool)              { return r.engine.NextDue() }
 func (r *rules) advance(mark int64) error            { return r.engine.Advance(mark) }
 func (r *rules) size() int                           { return r.engine.StateSize() }
-func (r *rules) appendState(b []byte) []byte         { return append(b, r.engine.Snapshot()...) }
+func (r *rules) appendState(b []byte) []byte         { return r.engine.AppendSnapshot(b) }
 func (r *rules) restore(state []byte, _ int64) error { return r.engine.Restore(state) }

@@ -25,13 +25,14 @@ type shard struct {
 	floor     int64 // the lowest mark that covers all that has been fed
 	milestone int64 // the next mark at which its life has work
 	saved     stage
+	savedSize int
 	work      int
 }
 
 func newShard(p *plan.Bound, task plan.Task, options Options, state *wire.ShardState, coreState []byte, committed wire.Progress) (*shard, error) {
 	f := &p.Fragments[task.Fragment]
 	in, out := p.LanesOf(task)
-	s := &shard{inputs: newInputs(state.Cursors), hosted: p.Units(f.Units), start: state.Start, mark: state.Mark, floor: state.Mark}
+	s := &shard{inputs: newInputs(state.Cursors), hosted: p.Units(f.Units), start: state.Start, mark: state.Mark, floor: state.Mark, savedSize: len(coreState)}
 	s.setting = &setting{Options: options, plan: p, task: task, fragment: f, shard: task.Shard, in: in, held: s.lanes, life: newLife(p, f, state)}
 	s.out = newOutputs(s.setting, out, committed)
 	s.out.begin(s.start)
@@ -202,7 +203,10 @@ func (s *shard) Epoch() wire.Epoch { return s.out.tally.take(s.plan, s.mark) }
 
 func (s *shard) Snapshot() []byte {
 	s.moved, s.saved = false, s.stage()
-	return s.core.appendState(wire.ShardStateFormat.Append(nil, &wire.ShardState{
+	room := make([]byte, 0, s.savedSize+s.savedSize/8) // growing it would leave several times its size as garbage
+	snapshot := s.core.appendState(wire.ShardStateFormat.Append(room, &wire.ShardState{
 		Start: s.start, Mark: s.mark, Cursors: s.Cursors(), Cutovers: s.life.cutovers, Phase: int(s.life.phase), Drained: s.life.drained,
 	}))
+	s.savedSize = len(snapshot)
+	return snapshot
 }

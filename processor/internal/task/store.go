@@ -149,7 +149,7 @@ func (s *store) commit(ctx context.Context, records []*kafka.Record, snapshot []
 	if s.progress != nil {
 		progress.Commit = s.progress.Commit + 1
 	}
-	firstState := len(records)
+	firstState, saved := len(records), len(snapshot) // the snapshot is freed while its chunks are written
 	for i, chunk := range wire.SplitSnapshot(snapshot) {
 		records = append(records, s.stateRecord(fmt.Sprintf("snapshot-%d-%d", progress.Commit, i), chunk))
 	}
@@ -158,7 +158,7 @@ func (s *store) commit(ctx context.Context, records []*kafka.Record, snapshot []
 		return fmt.Errorf("cannot commit at site %s: %w", s.Site, err)
 	}
 	s.progress, s.snapshot = &progress, nil
-	if s.untrimmed += len(snapshot); snapshot != nil && (s.untrimmed >= trimBytes || s.Now().Sub(s.trimmedAt) >= trimInterval) {
+	if s.untrimmed += saved; saved > 0 && (s.untrimmed >= trimBytes || s.Now().Sub(s.trimmedAt) >= trimInterval) {
 		s.untrimmed, s.trimmedAt = 0, s.Now()
 		if err := s.Trim(ctx, kafka.Position{Topic: s.stateTopic(), Partition: int32(s.index), Offset: records[firstState].Offset}); err != nil {
 			s.log.Warn("cannot delete old snapshots", "topic", s.stateTopic(), "cause", err)
