@@ -33,6 +33,20 @@ type Batch struct {
 	End     int64     // the high watermark
 }
 
+// Cut takes records from the front until their values reach a size, as if the fetch had ended there.
+func (b *Batch) Cut(size int) Batch {
+	front := *b
+	for i, record := range b.Records {
+		if size <= 0 {
+			front.Records, front.Next.Offset, b.Records = b.Records[:i:i], record.Offset, b.Records[i:]
+			return front
+		}
+		size -= len(record.Value)
+	}
+	b.Records = nil
+	return front
+}
+
 // Reader follows one partition. Each has a client of its own, so that not
 // calling Next is all that it takes to stop fetching a partition that is ahead.
 type Reader struct {

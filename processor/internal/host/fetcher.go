@@ -10,6 +10,9 @@ import (
 	"insitu/processor/internal/task"
 )
 
+// arrivalBytes bounds what a task decodes at once. A fetch is bounded only before it is decompressed.
+const arrivalBytes = 512 << 10
+
 // A fetcher has a goroutine and a reader for each partition.
 type fetcher struct {
 	host     *Kafka
@@ -55,9 +58,14 @@ func (f *fetcher) Follow(index int, site string, from kafka.Position) {
 		if cluster == f.host.Cluster {
 			reader.Nearby()
 		}
+		var rest kafka.Batch
 		for {
-			batch, err := reader.Next(ctx)
-			f.send(ctx, &task.Arrival{Batch: batch, Index: index, Err: err})
+			arrival := &task.Arrival{Index: index}
+			if len(rest.Records) == 0 {
+				rest, arrival.Err = reader.Next(ctx)
+			}
+			arrival.Batch = rest.Cut(arrivalBytes)
+			f.send(ctx, arrival)
 			select {
 			case <-more:
 			case <-ctx.Done():
