@@ -30,7 +30,7 @@ func (r *request) follow(p *plan.Plan, program *ir.Program, net *network.Network
 	p.Version, p.Base = s.Version, s.Base.Version
 	p.Succession = plan.Succession{
 		Anchor: s.Anchor, Floor: plan.Resolve(s.Base.Floor, s.Cutover), Warm: s.Warm, Rates: s.Rates,
-		DrainLimit: cmp.Or(s.DrainLimit, change.DefaultDrainLimit), Drains: base.Change.Draining() != nil,
+		DrainLimit: cmp.Or(s.DrainLimit, change.DefaultDrainLimit), Drains: base.Change.Draining() != nil, Endings: base.Change.Endings(),
 	}
 	if s.Cutover != event.MinTime {
 		p.Anchor = max(p.Anchor, s.Cutover)

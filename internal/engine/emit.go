@@ -29,7 +29,7 @@ func RowID(program *ir.Program, s *ir.Statement, stamp *event.Stamp) [16]byte {
 	var space [128]byte
 	name := stamp.AppendIdentity(binary.BigEndian.AppendUint64(space[:0], s.Identity), func(step int, timed bool) uint64 {
 		if s := statementAt(program, step, timed); s != nil {
-			return s.Identity + uint64(step/storeSteps)
+			return program.Incarnation(s) + uint64(step/storeSteps)
 		}
 		return uint64(step)
 	})

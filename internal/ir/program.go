@@ -30,6 +30,9 @@ type Program struct {
 	Warnings diag.List
 	// CompileQuery compiles a fire-and-forget query on the program's stores, leaving the program as it is.
 	CompileQuery func(*diag.Source) (*Statement, error)
+	// Endings are those of the rules that it follows, oldest first. After sets them.
+	Endings      []Ending
+	earlierLives []int // by rank
 	byName       map[string]*event.Schema
 }
 

@@ -35,8 +35,9 @@ type Pulled struct {
 // Bind compiles the plan's rules, and checks that they mean here what they meant to the planner.
 func (p *Plan) Bind(plugins *ir.Plugins) (*Bound, error) {
 	program, err := lang.Compile(p.Sources(), lang.Options{Timezone: p.Timezone, Plugins: plugins})
-	b := &Bound{Plan: p, Program: program}
+	b := &Bound{Plan: p}
 	if err == nil {
+		b.Program = program.After(p.Endings)
 		err = b.checkUnits()
 	}
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 
 	"insitu/internal/change"
 	"insitu/internal/event"
+	"insitu/internal/ir"
 )
 
 // AtCutover stands for the time of a plan's own cutover, which is not known when it is made.
@@ -28,6 +29,8 @@ type Succession struct {
 	Rates      Rates  `json:"rates"`
 	// Losses are the sites of the base that were dropped.
 	Losses []Loss `json:"losses"`
+	// Endings let a statement that comes back give other ids than one that still drains.
+	Endings []ir.Ending `json:"endings"`
 }
 
 // Fate says what becomes of a statement's state: kept, warmed, reset, added or removed.

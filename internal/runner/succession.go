@@ -58,20 +58,26 @@ type heldLine struct {
 func newSuccession(r *run, program *ir.Program, start int64) *succession {
 	s, changes := &succession{run: r}, r.options.Changes
 	for ; len(changes) > 0 && changes[0].At <= start; changes = changes[1:] {
-		program = changes[0].Program
+		program = follow(program, changes[0]).New
 	}
 	r.summary.replaceProgram(program, nil)
 	s.current = s.newVersion(0, program, nil)
 	r.engine = s.current.engine
 	var births []int64
 	for _, next := range changes {
-		c := cutover{Change: change.Compare(program, next.Program, next.Warm), at: next.At}
+		c := cutover{Change: follow(program, next), at: next.At}
 		c.warmStarts = c.WarmStarts(births, c.at)
-		s.upcoming, births, program = append(s.upcoming, c), c.Births(births, c.at), next.Program
+		s.upcoming, births, program = append(s.upcoming, c), c.Births(births, c.at), c.New
 	}
 	s.history.start = start
 	s.history.retainFor(s.upcoming)
 	return s
+}
+
+func follow(program *ir.Program, next Change) *change.Change {
+	c := change.Compare(program, next.Program, next.Warm)
+	c.New = c.New.After(c.Endings())
+	return c
 }
 
 func (s *succession) newVersion(number int, program *ir.Program, dormant func(*ir.Unit) bool) *version {

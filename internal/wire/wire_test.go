@@ -64,7 +64,7 @@ func TestFingerprintsAreFixed(t *testing.T) {
 		"shard_state":     {ShardStateFormat.codec().Rabin, 0xa2b221313623bfab},
 		"sequencer_state": {SequencerStateFormat.codec().Rabin, 0x8ba2c2031157d700},
 		"status":          {StatusFormat.codec().Rabin, 0x5ff457ab9a8ae4a8},
-		"plan":            {NewFormat[any]("plan").codec().Rabin, 0x9bf08db350de0859},
+		"plan":            {NewFormat[any]("plan").codec().Rabin, 0x15f289fddbfe1f89},
 		"report":          {ReportFormat.codec().Rabin, 0x9d9b479d9e69e3fc},
 		"request":         {RequestFormat.codec().Rabin, 0xa48105977345261d},
 		"reply":           {ReplyFormat.codec().Rabin, 0x78e0af029ac48e28},

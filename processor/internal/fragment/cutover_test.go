@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"insitu/internal/event"
+	"insitu/internal/ir"
 	"insitu/internal/lang/diag"
 	"insitu/internal/plan"
 	"insitu/internal/planning"
@@ -84,7 +85,7 @@ func TestCutoversEqualOneEngineWithTheSameChanges(t *testing.T) {
 		}
 	})
 	t.Logf("of %d seeds, so many had each kind of change: %v", tried, seen)
-	for _, kind := range []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "shards", "joins", "leaves", "era"} {
+	for _, kind := range []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "shards", "joins", "leaves", "era", "comes back"} {
 		if tried >= 300 && seen[kind] < tried/100 {
 			t.Errorf("too few seeds have %q among %v", kind, slices.Sorted(maps.Keys(seen)))
 		}
@@ -104,6 +105,7 @@ func (h *script) kinds() map[string]bool {
 			"handed over": slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return f.Donors != nil }),
 			"rebuilt":     v.From < v.Anchor, "drain": v.Drains, "shards": v.Shards != h.versions[i].Shards, "era": v.Past != nil,
 			"joins": slices.ContainsFunc(v.Sites, func(s plan.Site) bool { return s.Since == plan.AtCutover }), "leaves": v.Floor == plan.AtCutover,
+			"comes back": slices.ContainsFunc(v.Program.Statements, func(s *ir.Statement) bool { return v.Program.Incarnation(s) != s.Identity }),
 		} {
 			if has {
 				kinds[kind] = true

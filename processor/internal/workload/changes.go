@@ -18,7 +18,8 @@ type Change struct {
 	Warm    bool
 }
 
-// NewChanging is NewSparse with some rules of lasting state too, and with changes that add, edit, move and remove rules and fields.
+// NewChanging is NewSparse with some rules of lasting state too, and with changes that add, edit, move and remove rules
+// and fields, or undo the last change.
 func NewChanging(random *rand.Rand, events, changes int) *Workload {
 	w := NewSparse(random, events)
 	draw := func(number int) diag.Source {
@@ -37,8 +38,15 @@ func NewChanging(random *rand.Rand, events, changes int) *Workload {
 	}
 	slices.Sort(times)
 	queries, next := w.Queries, 4
+	earlier, earlierNumbers := queries, numbers
 	for _, at := range times {
-		queries = slices.Clone(queries)
+		if len(w.Changes) > 0 && random.IntN(4) == 0 { // a rollback
+			queries, numbers, earlier, earlierNumbers = earlier, earlierNumbers, queries, numbers
+			w.Changes = append(w.Changes, Change{at, queries, random.IntN(2) == 0})
+			continue
+		}
+		earlier, earlierNumbers = queries, numbers
+		queries, numbers = slices.Clone(queries), slices.Clone(numbers)
 		for range random.IntN(3) {
 			switch i := random.IntN(len(numbers)); random.IntN(6) {
 			case 0:

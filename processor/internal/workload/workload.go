@@ -172,8 +172,15 @@ func (w *Workload) Expected(ctx context.Context, dir string) (*Outcome, error) {
 	summary, err := runner.Run(ctx, program, inputs, runner.Options{Output: &output, Changes: changes, DrainLimit: w.DrainLimit, Input: connector.Options{
 		Reject: func(string, int, error) { outcome.Rejected++ },
 	}})
+	seen := map[string]bool{}
 	for line := range strings.Lines(output.String()) {
 		outcome.Detections = append(outcome.Detections, strings.TrimSuffix(line, "\n"))
+		_, rest, _ := strings.Cut(line, `"@id":`)
+		id, _, _ := strings.Cut(rest, ",")
+		if seen[id] {
+			return nil, fmt.Errorf("two detections have the @id %s", id)
+		}
+		seen[id] = true
 	}
 	outcome.Events = summary.Events
 	return &outcome, err
