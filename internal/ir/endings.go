@@ -8,14 +8,10 @@ type Ending struct {
 
 // After returns the program as it runs after some endings. It shares all else with p.
 func (p *Program) After(endings []Ending) *Program {
-	times := map[uint64]int{}
-	for _, ending := range endings {
-		times[uint64(ending.Identity)] = ending.Times
-	}
 	after := *p
-	after.Endings, after.earlierLives = endings, make([]int, len(p.Statements))
-	for _, s := range p.Statements {
-		after.earlierLives[s.Rank] = times[s.Identity]
+	after.Endings, after.earlierLives = endings, map[uint64]int{}
+	for _, ending := range endings {
+		after.earlierLives[uint64(ending.Identity)] = ending.Times
 	}
 	return &after
 }
@@ -23,9 +19,6 @@ func (p *Program) After(endings []Ending) *Program {
 // Incarnation is a statement's identity in its first life, and another number each time that it comes back.
 // So its rows share no id with those of an earlier life that still drains.
 func (p *Program) Incarnation(s *Statement) uint64 {
-	if p.earlierLives == nil {
-		return s.Identity
-	}
 	const stride = 0x9e3779b97f4a7c15 // far from 1, by which the identities of twins differ
-	return s.Identity + uint64(p.earlierLives[s.Rank])*stride
+	return s.Identity + uint64(p.earlierLives[s.Identity])*stride
 }

@@ -32,7 +32,7 @@ type Program struct {
 	CompileQuery func(*diag.Source) (*Statement, error)
 	// Endings are those of the rules that it follows, oldest first. After sets them.
 	Endings      []Ending
-	earlierLives []int // by rank
+	earlierLives map[uint64]int // by identity
 	byName       map[string]*event.Schema
 }
 
