@@ -6,26 +6,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"insitu/integration/internal/peers"
-	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
 )
 
-// warmUps is enough for the JVM to have compiled its hot code.
-const warmUps = 2
+// The targets: how many times Esper's rate insitu should have, and what share of its heap.
+const (
+	eachTarget     = 2
+	meanTarget     = 4
+	paymentsTarget = 3
+	heapTarget     = 0.5
+)
 
-// race is one workload's input, in the forms that insitu and the peers take.
-type race struct {
+// comparison is the table of insitu beside its peers.
+type comparison struct {
 	*settings
+	rulesFile, eventsFile string
+	ratios                sample // over Esper, for each usual workload
+	heaps                 string // the lines of the table of memory
+}
+
+// race is a workload that is ready to run.
+type race struct {
 	*workload
-	want                    output
-	player                  *player
-	fields                  []event.Value
-	rulesFile, paymentsFile string
+	program *ir.Program
+	tape    *tape
 }
 
 // compareEngines runs each workload on one thread, in insitu and in the peers.
@@ -35,119 +44,147 @@ func compareEngines(ctx context.Context, s *settings) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	fmt.Printf("\nMillions of events for each second of CPU time, over %d events.\n\n", s.events)
-	fmt.Println("| Workload | Rows | insitu | Peer | Its rate | Ratio | Target |\n|---|---|---|---|---|---|---|")
-	var ratios []float64
-	var memory string
-	for _, w := range slices.Concat(workloads, generalWorkloads) {
-		if !slices.Contains(s.workloads, w.name) {
+	c := &comparison{settings: s, rulesFile: filepath.Join(dir, "rules.epl"), eventsFile: filepath.Join(dir, "events")}
+	fmt.Print("\nNanoseconds of CPU time for each event.\n\n")
+	fmt.Println("| Workload | Events | Rows | insitu | Peer | Its cost | Its warm-ups | Ratio | Target |\n|---|---|---|---|---|---|---|---|---|")
+	var failures error
+	for _, w := range slices.Concat(usualWorkloads, windowEdits, sequenceEdits) {
+		if !s.chose(w) || ctx.Err() != nil {
 			continue
 		}
-		r, err := newRace(s, w, dir)
-		switch {
-		case err != nil:
-		case s.alone:
-			err = r.runAlone(ctx)
-		default:
-			var ratio float64
-			if ratio, err = r.runPeers(ctx, &memory); slices.Contains(workloads, w) {
-				ratios = append(ratios, ratio)
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", w.name, err)
+		if err := c.run(ctx, w); err != nil {
+			fmt.Printf("| %s | | FAILED | | | | | | |\n", w.name)
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", w.name, err))
 		}
 	}
-	if len(ratios) == len(workloads) {
-		mean := geometricMean(ratios)
-		fmt.Printf("| geometric mean | | | %s | | %.2f | %s |\n", peers.Esper.Name, mean, atLeast(mean, 3))
+	if len(c.ratios) == len(usualWorkloads) {
+		mean := c.ratios.geometricMean()
+		fmt.Printf("| geometric mean | | | | %s | | | %.2f | %s |\n", peers.Esper.Name, mean, atLeast(mean, meanTarget))
 	}
-	fmt.Print(memory)
+	if c.heaps != "" {
+		fmt.Print("\nMiB by which all events grow the live heap.\n\n")
+		fmt.Print("| Workload | insitu | Esper | Ratio | Target |\n|---|---|---|---|---|\n", c.heaps)
+	}
+	return errors.Join(failures, ctx.Err())
+}
+
+func (c *comparison) run(ctx context.Context, w *workload) error {
+	program, err := w.compile()
+	if err != nil {
+		return err
+	}
+	t, err := record(w.generate(c.sizeOf(w), 1))
+	if err != nil {
+		return err
+	}
+	defer t.free()
+	r := race{w, program, t}
+	if c.alone {
+		return c.runAlone(ctx, r)
+	}
+	if err := errors.Join(os.WriteFile(c.rulesFile, []byte(w.epl), 0o600), t.write(c.eventsFile, program)); err != nil {
+		return err
+	}
+	if err := c.runEsper(ctx, r); err != nil {
+		return err
+	}
+	if w == sequence {
+		return c.runFlink(ctx, r)
+	}
 	return nil
 }
 
-func geometricMean(figures []float64) float64 {
-	product := 1.0
-	for _, figure := range figures {
-		product *= figure
+func (r race) insitu() contestant { return playing(r.program, r.tape, 0) }
+
+func (r race) measuresHeap() bool { return r.workload == window || r.workload == allPayments }
+
+// ourColumns begins a line of the table.
+func (r race) ourColumns(ours []outcome) string {
+	events := len(r.tape.entries)
+	return fmt.Sprintf("| %s | %d | %d | %s |", r.name, events, r.tape.want.rows, nanosPerEvent(events, ours))
+}
+
+func (c *comparison) runAlone(ctx context.Context, r race) error {
+	outcomes, err := c.measure(ctx, r.name, r.insitu())
+	if err != nil {
+		return err
 	}
-	return math.Pow(product, 1/float64(len(figures)))
-}
-
-func newRace(s *settings, w *workload, dir string) (r *race, err error) {
-	payments := w.payments(s.events, 1)
-	r = &race{settings: s, workload: w, want: w.expected(payments, 1), rulesFile: filepath.Join(dir, "rules.epl"), paymentsFile: filepath.Join(dir, "payments")}
-	r.fields = appendFields(nil, payments)
-	r.player, err = newPlayer(w, 1)
-	return r, errors.Join(err, os.WriteFile(r.rulesFile, []byte(paymentSchema+w.rules(1)), 0o600), writePayments(r.paymentsFile, payments))
-}
-
-func (r *race) insitu() contestant {
-	return checked("insitu", func() (outcome, error) { return r.player.play(r.fields) }, r.want)
-}
-
-func (r *race) runAlone(ctx context.Context) error {
-	outcomes, err := interleave(ctx, 1, r.rounds, r.insitu())
-	if err == nil {
-		fmt.Printf("| %s | %d | %s | | | | |\n", r.name, r.want.rows, rates(r.events, outcomes[0]))
+	fmt.Println(r.ourColumns(outcomes[0]), "| | | | |")
+	if !r.measuresHeap() {
+		return nil
 	}
+	ours, err := heapGrowth(r.program, r.tape)
+	c.heaps += fmt.Sprintf("| %s | %.1f | | | |\n", r.name, mebibytes(ours))
 	return err
 }
 
-// runPeers returns how many times faster than Esper insitu is. Each workload gets a JVM of its own, which compiles for it alone.
-func (r *race) runPeers(ctx context.Context, memory *string) (ratio float64, err error) {
-	h, err := startHarness(ctx, peers.Esper, r.cache, r.paymentsFile, r.rulesFile)
-	if err != nil {
-		return 0, err
-	}
-	defer h.close()
-	if ratio, err = r.against(ctx, h, warmUps, r.rounds); err != nil {
-		return 0, err
-	}
-	switch r.workload {
-	case window:
-		*memory, err = r.compareMemory(h)
-	case sequence:
-		err = r.runFlink(ctx)
-	}
-	return ratio, err
-}
-
-// runFlink warms up once, and has at most three rounds, as each is long.
-func (r *race) runFlink(ctx context.Context) error {
-	h, err := startHarness(ctx, peers.Flink, r.cache, r.paymentsFile)
+// runEsper gives each workload a JVM of its own, which compiles for it alone.
+func (c *comparison) runEsper(ctx context.Context, r race) error {
+	h, err := startHarness(ctx, peers.Esper, c.cache, c.eventsFile, c.rulesFile)
 	if err != nil {
 		return err
 	}
 	defer h.close()
-	_, err = r.against(ctx, h, 1, min(r.rounds, 3))
-	return err
-}
-
-// against prints one line of the table.
-func (r *race) against(ctx context.Context, h *harness, warmUps, rounds int) (ratio float64, err error) {
-	outcomes, err := interleave(ctx, warmUps, rounds, r.insitu(), checked(h.Name, h.play, r.want))
+	warmUps, err := h.warmUp(r.tape.checked(h.Name, h.play))
 	if err != nil {
-		return 0, err
+		return err
 	}
-	ours, theirs := outcomes[0], outcomes[1]
-	ratios, target := costRatios(theirs, ours), ""
-	if h.Peer == peers.Esper && slices.Contains(workloads, r.workload) {
-		target = atLeast(ratios.median(), 2)
+	outcomes, err := c.measure(ctx, r.name, r.insitu(), r.tape.checked(h.Name, h.playCalmly))
+	if err != nil {
+		return err
 	}
-	fmt.Printf("| %s | %d | %s | %s | %s | %s | %s |\n", r.name, r.want.rows, rates(r.events, ours), h.Name, rates(r.events, theirs), ratios, target)
-	return ratios.median(), nil
+	ratio := costRatios(outcomes[1], outcomes[0]).median()
+	target := atLeast(ratio, eachTarget)
+	if r.workload == allPayments {
+		target = atLeast(ratio, paymentsTarget)
+	}
+	r.print(h, outcomes, warmUps, target)
+	if slices.Contains(usualWorkloads, r.workload) {
+		c.ratios = append(c.ratios, ratio)
+	}
+	if r.measuresHeap() {
+		return c.compareHeaps(r, h)
+	}
+	return nil
 }
 
-// compareMemory fills a new engine's window twice over on each side.
-func (r *race) compareMemory(h *harness) (string, error) {
-	const events = 2 * liveInWindow
-	ours, err := heapGrowth(r.workload, r.fields[:events*paymentFields])
+// runFlink warms up once, and has at most three rounds, as each is long.
+func (c *comparison) runFlink(ctx context.Context, r race) error {
+	h, err := startHarness(ctx, peers.Flink, c.cache, c.eventsFile)
+	if err != nil {
+		return err
+	}
+	defer h.close()
+	flink := r.tape.checked(h.Name, h.play)
+	if _, err := flink(); err != nil {
+		return err
+	}
+	outcomes, err := interleave(ctx, min(c.rounds, 3), r.insitu(), flink)
+	if err != nil {
+		return err
+	}
+	r.print(h, outcomes, "1", "")
+	return nil
+}
+
+func (r race) print(h *harness, outcomes [][]outcome, warmUps, target string) {
+	ours, theirs := outcomes[0], outcomes[1]
+	cost := nanosPerEvent(len(r.tape.entries), theirs)
+	fmt.Printf("%s %s | %s | %s | %s | %s |\n", r.ourColumns(ours), h.Name, cost, warmUps, costRatios(theirs, ours), target)
+}
+
+func (c *comparison) compareHeaps(r race, h *harness) error {
+	ours, err := heapGrowth(r.program, r.tape)
+	if err != nil {
+		return err
+	}
 	var theirs int64
-	if err == nil {
-		err = h.ask(fmt.Sprint("heap ", events), &theirs)
+	if err := h.ask("heap", &theirs); err != nil {
+		return err
 	}
 	ratio := float64(ours) / float64(theirs)
-	return fmt.Sprintf("\nBytes of heap for each live window event: insitu %d, %s %d. Ratio %.2f; %s.\n",
-		ours/liveInWindow, h.Name, theirs/liveInWindow, ratio, atMost(ratio, 0.5)), err
+	c.heaps += fmt.Sprintf("| %s | %.1f | %.1f | %.2f | %s |\n", r.name, mebibytes(ours), mebibytes(theirs), ratio, atMost(ratio, heapTarget))
+	return nil
 }
+
+func mebibytes(bytes int64) float64 { return float64(bytes) / (1 << 20) }

@@ -11,7 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
+	"strings"
 
 	"insitu/internal/base/site"
 	"insitu/internal/format/eventfile"
@@ -22,14 +22,14 @@ import (
 func measureGrowth(ctx context.Context, s *settings) error {
 	fmt.Println("\nCPU time for the larger task, divided by that for the smaller.\n\n| Growth | Workload | Ratio | Target |\n|---|---|---|---|")
 	for _, w := range []*workload{window, sequence, absence} {
-		if !slices.Contains(s.workloads, w.name) {
+		if !s.chose(w) {
 			continue
 		}
 		if err := growEventsAndKeys(ctx, s, w); err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
 	}
-	if slices.Contains(s.workloads, thousandRules.name) {
+	if s.chose(thousandRules) {
 		return growRules(ctx, s)
 	}
 	return nil
@@ -41,19 +41,26 @@ func printGrowth(what, name string, larger, smaller []outcome, most float64) {
 }
 
 func growEventsAndKeys(ctx context.Context, s *settings, w *workload) error {
-	few := s.events / 6
+	few := s.sizeOf(w) / 6
 	var contestants []contestant
 	for _, task := range []struct {
 		scale  scale
 		events int
 	}{{0.1, few}, {1, few}, {10, few}, {1, 10 * few}} {
-		c, err := steady(w, task.scale, task.events)
+		program, err := stretched(w, task.scale).compile()
 		if err != nil {
 			return err
 		}
-		contestants = append(contestants, c)
+		// The timing starts once the engine's state has reached its full size.
+		filling := int(task.scale.millis(66)) * eventsPerMilli
+		t, err := record(w.generate(filling+task.events, task.scale))
+		if err != nil {
+			return err
+		}
+		defer t.free()
+		contestants = append(contestants, playing(program, t, filling))
 	}
-	outcomes, err := interleave(ctx, 0, s.rounds, contestants...)
+	outcomes, err := s.measure(ctx, w.name+"-growth", contestants...)
 	if err != nil {
 		return err
 	}
@@ -63,15 +70,12 @@ func growEventsAndKeys(ctx context.Context, s *settings, w *workload) error {
 	return nil
 }
 
-// steady returns a contestant that is timed only once the engine's state has reached its full size.
-func steady(w *workload, s scale, events int) (contestant, error) {
-	filling := int(s.millis(66)) * eventsPerMilli
-	payments := w.payments(filling+events, s)
-	p, err := newPlayer(w, s)
-	if err != nil {
-		return nil, err
-	}
-	return checked("insitu", func() (outcome, error) { return p.stream(payments, filling) }, w.expected(payments, s)), nil
+// stretched returns the workload with its periods at a scale.
+func stretched(w *workload, s scale) *workload {
+	periods := strings.NewReplacer("30 sec", fmt.Sprint(s.millis(30), " msec"), "60 sec", fmt.Sprint(s.millis(60), " msec"))
+	longer := *w
+	longer.epl = periods.Replace(w.epl)
+	return &longer
 }
 
 // growRules times what `insitu run` does: it compiles the rules, reads a JSON file and writes the detections.
@@ -81,10 +85,11 @@ func growRules(ctx context.Context, s *settings) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	payments, path := shopping(s.events/3, 1), filepath.Join(dir, "payments.jsonl")
+	size := s.sizeOf(thousandRules) / 3
+	path := filepath.Join(dir, "payments.jsonl")
 	err = writeBuffered(path, func(out *bufio.Writer) {
-		for i, p := range payments {
-			fmt.Fprintf(out, `{"@type":"Payment","@time":%d,"card":%q,"kind":%q,"merchant":%d,"amount":%d}`+"\n", timeOf(i), cardName(p.card), kindNames[p.kind], p.merchant, p.amount)
+		for _, p := range shopping(size, 1).payments {
+			fmt.Fprintf(out, `{"@type":"Payment","@time":%d,"card":%q,"kind":%q,"merchant":%d,"amount":%d}`+"\n", p.time, cardName(p.card), kindNames[p.kind], p.merchant, p.amount)
 		}
 	})
 	if err != nil {
@@ -92,9 +97,10 @@ func growRules(ctx context.Context, s *settings) error {
 	}
 	var contestants []contestant
 	for _, w := range []*workload{merchantRules(1), thousandRules} {
-		contestants = append(contestants, checked(w.name, func() (outcome, error) { return runFile(ctx, w, path) }, w.expected(payments, 1)))
+		judge := w.generate(size, 1).judge
+		contestants = append(contestants, judge.checked(w.name, func() (outcome, error) { return runFile(ctx, w, path) }))
 	}
-	outcomes, err := interleave(ctx, 0, s.rounds, contestants...)
+	outcomes, err := s.measure(ctx, thousandRules.name+"-growth", contestants...)
 	if err == nil {
 		printGrowth("1 to 1,000 rules, in `run`", thousandRules.name, outcomes[1], outcomes[0], 2)
 	}
@@ -105,7 +111,7 @@ func runFile(ctx context.Context, w *workload, path string) (o outcome, err erro
 	var detections bytes.Buffer
 	runtime.GC()
 	o.cpu, err = timed(func() error {
-		program, err := compile(w, 1)
+		program, err := w.compile()
 		if err == nil {
 			_, err = run.Run(ctx, program, []eventfile.Input{{Site: site.Default, Path: path}}, run.Options{Output: &detections})
 		}
@@ -117,7 +123,7 @@ func runFile(ctx context.Context, w *workload, path string) (o outcome, err erro
 			Amount float64
 		}
 		err = lines.Decode(&row)
-		o.add(row.Card, int64(row.Amount))
+		o.add(row.Card, int32(row.Amount))
 	}
 	return o, err
 }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"time"
 
 	"insitu/integration/internal/peers"
 )
@@ -24,9 +25,11 @@ type harness struct {
 	requests io.WriteCloser
 	answers  *bufio.Reader
 	log      strings.Builder
+	// compiling is the JVM's time for compiling in the last round, as a share of that round's.
+	compiling float64
 }
 
-// start returns when the harness has loaded its input, and is idle.
+// startHarness returns when the harness has loaded its input, and is idle.
 func startHarness(ctx context.Context, p *peers.Peer, cache string, args ...string) (*harness, error) {
 	class, err := p.Arguments(ctx, cache)
 	if err != nil {
@@ -59,8 +62,44 @@ func (h *harness) ask(request string, answers ...any) error {
 	return nil
 }
 
+// play has the peer run from empty state for at least leastRound, and gives the mean cost of a run.
 func (h *harness) play() (o outcome, err error) {
-	err = h.ask("play", &o.rows, &o.digest, (*int64)(&o.cpu))
+	request := fmt.Sprint("play ", leastRound.Nanoseconds())
+	err = h.ask(request, &o.rows, &o.digest, (*int64)(&o.cpu), &h.compiling)
+	return o, err
+}
+
+// A JVM is warm once it has all but stopped compiling, and a round is hardly faster than the best before it.
+const (
+	mostCompiling = 0.05
+	mostSpeedUp   = 1.05
+	mostWarmUps   = 20
+	mostRetakes   = 3
+)
+
+// warmUp calls play until the JVM is warm, and says how many rounds that took.
+func (h *harness) warmUp(play contestant) (string, error) {
+	var costs []time.Duration
+	for len(costs) < mostWarmUps {
+		o, err := play()
+		if err != nil {
+			return "", err
+		}
+		level := len(costs) > 0 && float64(slices.Min(costs)) <= mostSpeedUp*float64(o.cpu)
+		costs = append(costs, o.cpu)
+		if level && h.compiling <= mostCompiling {
+			return fmt.Sprint(len(costs)), nil
+		}
+	}
+	return fmt.Sprint(len(costs), ", NOT WARM"), nil
+}
+
+// playCalmly is play, but takes a round again if the JVM has compiled in it after all, up to mostRetakes times.
+func (h *harness) playCalmly() (outcome, error) {
+	o, err := h.play()
+	for retakes := 0; err == nil && h.compiling > mostCompiling && retakes < mostRetakes; retakes++ {
+		o, err = h.play()
+	}
 	return o, err
 }
 

@@ -5,11 +5,15 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"syscall"
 	"time"
 )
+
+// leastRound is the CPU time for which a short run is repeated, to make one round of it.
+const leastRound = 400 * time.Millisecond
 
 // outcome is what one run has given, and what it has cost.
 type outcome struct {
@@ -20,10 +24,27 @@ type outcome struct {
 // A contestant does the same work at each call.
 type contestant func() (outcome, error)
 
+// repeated returns a contestant that runs for at least leastRound, and gives the mean cost of a run.
+func repeated(run contestant) contestant {
+	return func() (o outcome, err error) {
+		var total, runs time.Duration
+		for total < leastRound {
+			o, err = run()
+			if err != nil {
+				return o, err
+			}
+			total += o.cpu
+			runs++
+		}
+		o.cpu = total / runs
+		return o, nil
+	}
+}
+
 // interleave has the contestants take turns, so that a slow spell of the machine hits all. It returns each one's outcomes.
-func interleave(ctx context.Context, warmUps, rounds int, contestants ...contestant) ([][]outcome, error) {
+func interleave(ctx context.Context, rounds int, contestants ...contestant) ([][]outcome, error) {
 	outcomes := make([][]outcome, len(contestants))
-	for round := -warmUps; round < rounds; round++ {
+	for range rounds {
 		for i, run := range contestants {
 			if err := ctx.Err(); err != nil {
 				return nil, err
@@ -32,9 +53,7 @@ func interleave(ctx context.Context, warmUps, rounds int, contestants ...contest
 			if err != nil {
 				return nil, err
 			}
-			if round >= 0 {
-				outcomes[i] = append(outcomes[i], o)
-			}
+			outcomes[i] = append(outcomes[i], o)
 		}
 	}
 	return outcomes, nil
@@ -72,12 +91,21 @@ func (s sample) String() string {
 	return fmt.Sprintf("%.2f (%.2f to %.2f)", s.median(), slices.Min(s), slices.Max(s))
 }
 
-// rates returns millions of events for each second of CPU time.
-func rates(events int, outcomes []outcome) (s sample) {
-	for _, o := range outcomes {
-		s = append(s, float64(events)/1e6/o.cpu.Seconds())
+func (s sample) geometricMean() float64 {
+	product := 1.0
+	for _, figure := range s {
+		product *= figure
 	}
-	return s
+	return math.Pow(product, 1/float64(len(s)))
+}
+
+// nanosPerEvent prints the cost of an event in some runs.
+func nanosPerEvent(events int, outcomes []outcome) string {
+	var s sample
+	for _, o := range outcomes {
+		s = append(s, float64(o.cpu)/float64(events))
+	}
+	return fmt.Sprintf("%.0f (%.0f to %.0f)", s.median(), slices.Min(s), slices.Max(s))
 }
 
 // costRatios divides the costs of two contestants, round by round.

@@ -3,110 +3,133 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"runtime"
-	"time"
+	"slices"
+	"strings"
 
-	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/base/site"
 	"insitu/internal/engine"
-	"insitu/internal/lang"
 )
 
-// restMillis lies between two runs on one engine, and outlasts every window and timer. EsperPeer.java has it too.
-const restMillis = 3_600_000
-
-// player sends payments that were built beforehand to an engine, and sums up the detections.
+// player sends a tape to a new engine, and sums up the detections.
 type player struct {
-	engine *engine.Engine
-	event  event.Event
-	start  int64 // the time of the first payment in this run
-	output output
+	engine  *engine.Engine
+	types   []inputType
+	entries []entry       // those not yet sent
+	fields  []event.Value // theirs
+	output  output
+	fault   error
 }
 
-func compile(w *workload, s scale) (*ir.Program, error) {
-	return lang.Compile([]diag.Source{{Name: w.name + ".epl", Text: paymentSchema + w.rules(s)}}, lang.Options{})
+// inputType is what all events of a type are sent in.
+type inputType struct {
+	event event.Event
+	// builtIn has the defaults of the attributes that Proton adds to the declared ones.
+	builtIn []event.Value
 }
 
-func newPlayer(w *workload, s scale) (*player, error) {
-	program, err := compile(w, s)
-	if err != nil {
-		return nil, err
+func newPlayer(program *ir.Program, t *tape) (*player, error) {
+	p := &player{entries: t.entries, fields: t.fields}
+	for _, name := range t.types {
+		in := inputType{event: event.Event{Schema: program.Schema(name), Stamp: event.Stamp{Site: site.Default}}}
+		for _, field := range in.event.Schema.Fields {
+			if field.BuiltIn {
+				in.builtIn = append(in.builtIn, field.Default)
+			}
+		}
+		p.types = append(p.types, in)
 	}
-	p := &player{event: event.Event{Schema: program.Schema("Payment"), Stamp: event.Stamp{Site: site.Default}}}
-	p.engine = engine.New(program, engine.Options{Detected: p.detected})
-	return p, p.engine.Start(0)
+	p.engine = engine.New(program, engine.Options{Detected: p.detected, Faulted: p.faulted})
+	return p, p.engine.Start(t.entries[0].time)
 }
 
+// detected leaves out Proton's built-in attributes, which Esper's rows lack.
 func (p *player) detected(d *ir.Detection) {
-	row := d.Row.Visible()
-	numbers := make([]int64, 0, 2)
-	for _, value := range row[1:] {
-		numbers = append(numbers, int64(value.Double()))
+	var row rowDigest
+	for slot, v := range d.Row.Visible() {
+		if !d.Row.Schema.Fields[slot].BuiltIn {
+			row = row.column(v)
+		}
 	}
-	p.output.add(row[0].Str(), numbers...)
+	p.output.addRow(row)
 }
 
-// send sends the payments that have these fields. The first has the number from.
-func (p *player) send(from int, fields []event.Value) error {
-	ev := &p.event
-	for i := from; len(fields) > 0; i++ {
-		ev.Fields, fields = fields[:paymentFields], fields[paymentFields:]
-		ev.Stamp.Time, ev.Stamp.Rank = p.start+timeOf(i), uint32(i%eventsPerMilli)
+func (p *player) faulted(f engine.Fault) { p.fault = f.Err }
+
+// send sends the next few events.
+func (p *player) send(count int) error {
+	fields := p.fields
+	for _, e := range p.entries[:count] {
+		in := &p.types[e.kind]
+		ev := &in.event
+		if in.builtIn == nil {
+			ev.Fields = fields[:e.width:e.width]
+		} else {
+			ev.Fields = append(ev.Fields[:0], fields[:e.width]...)
+			ev.Fields = append(ev.Fields, in.builtIn...)
+		}
+		fields = fields[e.width:]
+		ev.Stamp.Time = e.time
+		ev.Stamp.Rank = e.rank
 		if err := p.engine.Send(ev); err != nil {
 			return err
 		}
 	}
-	return nil
+	p.entries = p.entries[count:]
+	p.fields = fields
+	return p.fault
 }
 
-// play is one run over payments that have all been built.
-func (p *player) play(fields []event.Value) (outcome, error) {
-	runtime.GC()
-	cpu, err := timed(func() error { return p.send(0, fields) })
-	return p.rest(cpu, err)
-}
-
-// blockEvents divides every number of events that fills a workload's state.
-const blockEvents = 66_000
-
-// stream is one run over payments that are too many to build at once. The first few are not timed, nor is the building.
-func (p *player) stream(payments []payment, untimed int) (outcome, error) {
-	var total time.Duration
-	var fields []event.Value
-	for from := 0; from < len(payments); from += blockEvents {
-		fields = appendFields(fields[:0], payments[from:min(from+blockEvents, len(payments))])
-		cpu, err := timed(func() error { return p.send(from, fields) })
+// playing returns insitu as a contestant. Every run starts from empty state, and is timed after its first few events.
+func playing(program *ir.Program, t *tape, untimed int) contestant {
+	return repeated(t.checked("insitu", func() (outcome, error) {
+		runtime.GC()
+		p, err := newPlayer(program, t)
 		if err != nil {
 			return outcome{}, err
 		}
-		if from >= untimed {
-			total += cpu
+		if err := p.send(untimed); err != nil {
+			return outcome{}, err
 		}
-	}
-	return p.rest(total, nil)
+		cpu, err := timed(func() error {
+			if err := p.send(len(p.entries)); err != nil {
+				return err
+			}
+			return p.engine.Advance(t.end)
+		})
+		return outcome{p.output, cpu}, errors.Join(err, p.fault)
+	}))
 }
 
-// rest ends a run, and lets the engine's state run out.
-func (p *player) rest(cpu time.Duration, err error) (outcome, error) {
-	o := outcome{p.output, cpu}
-	p.start = p.engine.Now() + restMillis
-	err = cmp.Or(err, p.engine.Advance(p.start))
-	p.output = output{}
-	return o, err
-}
-
-// heapGrowth returns the bytes that a new engine holds after some payments.
-func heapGrowth(w *workload, fields []event.Value) (int64, error) {
-	p, err := newPlayer(w, 1)
+// heapGrowth returns the bytes that an engine gains by all events. Their strings are put on the heap one by one,
+// so that those which the engine keeps count.
+func heapGrowth(program *ir.Program, t *tape) (int64, error) {
+	p, err := newPlayer(program, t)
 	if err != nil {
 		return 0, err
 	}
-	before := liveHeap()
-	err = p.send(0, fields)
 	defer runtime.KeepAlive(p)
-	defer runtime.KeepAlive(fields)
-	return liveHeap() - before, err
+	before := liveHeap()
+	fields := t.fields
+	for _, e := range t.entries {
+		p.fields = onHeap(fields[:e.width])
+		fields = fields[e.width:]
+		if err := p.send(1); err != nil {
+			return 0, err
+		}
+	}
+	return liveHeap() - before, nil
+}
+
+func onHeap(fields []event.Value) []event.Value {
+	fields = slices.Clone(fields)
+	for slot, v := range fields {
+		if v.Kind() == event.KindString {
+			fields[slot] = event.String(strings.Clone(v.Str()))
+		}
+	}
+	return fields
 }

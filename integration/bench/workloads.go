@@ -3,70 +3,129 @@
 package main
 
 import (
+	"embed"
 	"fmt"
+	"iter"
+	"regexp"
+	"slices"
 	"strings"
+
+	"insitu/internal/base/diag"
+	"insitu/internal/base/ir"
+	"insitu/internal/lang"
+	"insitu/internal/testkit/workloads"
 )
 
-// workload is some rules and their input. Every row has a card and then numbers.
+// workload is some rules and their input.
 type workload struct {
 	name     string
-	rules    func(scale) string
-	payments func(events int, s scale) []payment
-	expected func([]payment, scale) output
+	epl      string
+	proton   string // if there is one, insitu runs this network, and only Esper the EPL
+	size     int    // the usual number of events
+	generate func(size int, s scale) input
 }
 
-var workloads = []*workload{filter, window, sequence, absence, thousandRules}
+// input is events in time order, and what is known of their rows.
+type input struct {
+	events iter.Seq[workloads.Event]
+	end    int64 // where the clock stops
+	judge  judge
+}
 
-var (
-	filter = &workload{"filter", func(scale) string {
-		return `@name('Dear') select card, amount from Payment(amount >= 9900);`
-	}, shopping, expectFilter}
+func (w *workload) compile() (*ir.Program, error) {
+	source := diag.Source{Name: w.name + ".epl", Text: w.epl}
+	if w.proton != "" {
+		source = diag.Source{Name: w.name + ".json", Text: w.proton}
+	}
+	return lang.Compile([]diag.Source{source}, lang.Options{})
+}
 
-	window = &workload{"window", func(s scale) string {
-		return fmt.Sprintf(`@name('Spree') select card, count(*) as payments, sum(amount) as spent from Payment#time(%d msec)
-			group by card having count(*) >= 12 and sum(amount) > 70000;`, s.millis(60))
-	}, shopping, expectWindow}
-
-	sequence = &workload{"sequence", func(s scale) string {
-		return fmt.Sprintf(`@name('Hijack') select p.card as card, o.amount as amount from pattern [every p=Payment(kind = 'probe')
-			-> (c=Payment(kind = 'change', card = p.card) -> o=Payment(kind = 'cashout', card = p.card)) where timer:within(%d msec)];`, s.millis(60))
-	}, shopping, expectSequence}
-
-	absence = &workload{"absence", func(s scale) string {
-		return fmt.Sprintf(`@name('Unsettled') select h.card as card, h.amount as amount from pattern [every h=Payment(kind = 'auth')
-			-> (timer:interval(%d msec) and not Payment(kind = 'capture', card = h.card))];`, s.millis(30))
-	}, settling, expectAbsence}
-
-	thousandRules = merchantRules(1000)
+var usualWorkloads = slices.Concat(
+	[]*workload{
+		fromFile("filter", long, shopping, expectWhere(func(p payment) bool { return p.amount >= 9900 })),
+		window,
+		sequence,
+		absence,
+		thousandRules,
+		fromFile("join", short, settling, expectJoin),
+		fromFile("subquery", short, shopping, expectSubquery),
+		fromFile("merge", short, shopping, expectMerge),
+		fromFile("context", short, shopping, expectContext),
+		fromFile("recognize", short, shopping, expectRecognize),
+		fromFile("until", short, shopping, expectUntil),
+		fromFile("proton-trend", short, shopping, expectProtonTrend),
+		fromFile("proton-sequence", short, shopping, expectProtonSequence),
+	},
+	eachPaymentRule(),
+	[]*workload{allPayments},
 )
 
-// generalWorkloads give the rows of two others, but read a variable, which the engine's fastest forms do not allow.
-var generalWorkloads = []*workload{
-	withVariable(window, "int least = 0", "group by", "where merchant >= least group by"),
-	withVariable(absence, "int patience = 30000", "30000 msec", "patience msec"),
+// The sizes of the workloads over traffic. Each outlasts its windows, so that events leave them too.
+const (
+	long  = 2_000_000
+	short = 1_000_000
+)
+
+var (
+	window        = fromFile("window", long, shopping, expectWindow)
+	sequence      = fromFile("sequence", long, shopping, expectSequence)
+	absence       = fromFile("absence", long, settling, expectAbsence)
+	thousandRules = merchantRules(1000)
+	allPayments   = overPayments("payments", workloads.PaymentRules)
+)
+
+//go:embed rules
+var ruleFiles embed.FS
+
+// fromFile has the rules in rules/NAME.epl, and in rules/NAME.json if that exists.
+func fromFile(name string, size int, draw func(int, scale) *traffic, expected cardLoop) *workload {
+	epl, _ := ruleFiles.ReadFile("rules/" + name + ".epl")
+	proton, _ := ruleFiles.ReadFile("rules/" + name + ".json")
+	return &workload{name, paymentSchema + string(epl), string(proton), size, overTraffic(draw, expected)}
 }
 
-func withVariable(w *workload, variable, old, changed string) *workload {
-	rules := func(s scale) string {
-		return "create variable " + variable + ";\n" + strings.Replace(w.rules(s), old, changed, 1)
+func overTraffic(draw func(int, scale) *traffic, expected cardLoop) func(int, scale) input {
+	return func(size int, s scale) input {
+		t := draw(size, s)
+		return input{t.events, t.end, byPlainLoop(expected.over(t))}
 	}
-	return &workload{w.name + "-general", rules, w.payments, w.expected}
 }
-
-// liveInWindow is how many events the window workload holds at scale 1.
-const liveInWindow = 60_000 * eventsPerMilli
 
 // merchantRules has a filter for each of the first n merchants.
-func merchantRules(n int) *workload {
-	rules := func(scale) string {
-		var text strings.Builder
-		for merchant := range n {
-			fmt.Fprintf(&text, "@name('Watch%d') select card, amount from Payment(merchant = %[1]d and amount >= 9000);\n", merchant)
+func merchantRules(n int32) *workload {
+	var epl strings.Builder
+	epl.WriteString(paymentSchema)
+	for merchant := range n {
+		fmt.Fprintf(&epl, "@name('Watch%d') select card, amount from Payment(merchant = %[1]d and amount >= 9000);\n", merchant)
+	}
+	expected := expectWhere(func(p payment) bool { return p.merchant < n && p.amount >= 9000 })
+	return &workload{name: fmt.Sprint("rules-", n), epl: epl.String(), size: long, generate: overTraffic(shopping, expected)}
+}
+
+func overPayments(name, epl string) *workload {
+	generate := func(size int, _ scale) input {
+		events := workloads.Payments(size, 1)
+		return input{events: slices.Values(events), end: events[len(events)-1].Time}
+	}
+	return &workload{name: name, epl: epl, size: 300_000, generate: generate}
+}
+
+var ruleName = regexp.MustCompile(`@name\('(\w+)'\)`)
+
+// eachPaymentRule has a workload for each rule, with the declarations and the rules that feed it.
+func eachPaymentRule() (alone []*workload) {
+	blocks := strings.SplitAfter(workloads.PaymentRules, "\n\n")
+	declarations, rules := blocks[0], blocks[1:]
+	feeders := ""
+	for _, rule := range rules {
+		name := ruleName.FindStringSubmatch(rule)[1]
+		if strings.Contains(rule, "insert into CardAlert") {
+			feeders += rule
 		}
-		return text.String()
+		if strings.Contains(rule, "from CardAlert") {
+			rule = feeders + rule
+		}
+		alone = append(alone, overPayments(name, declarations+rule))
 	}
-	expected := func(payments []payment, _ scale) output {
-		return expectWhere(payments, func(p payment) bool { return int(p.merchant) < n && p.amount >= 9000 })
-	}
-	return &workload{fmt.Sprint("rules-", n), rules, shopping, expected}
+	return alone
 }

@@ -33,6 +33,15 @@ final class Requests {
         return SYSTEM.getProcessCpuTime();
     }
 
+    static long threadCpuNanos() {
+        return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
+    }
+
+    /** The time for which the JVM has been compiling. */
+    static long compilingNanos() {
+        return ManagementFactory.getCompilationMXBean().getTotalCompilationTime() * 1_000_000;
+    }
+
     static long liveHeap() {
         System.gc();
         return ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed();

@@ -1,11 +1,13 @@
 import com.espertech.esper.common.client.EPCompiled;
 import com.espertech.esper.common.client.EventBean;
 import com.espertech.esper.common.client.EventSender;
+import com.espertech.esper.common.client.annotation.Name;
 import com.espertech.esper.common.client.configuration.Configuration;
 import com.espertech.esper.common.client.util.EventTypeBusModifier;
 import com.espertech.esper.common.client.util.EventUnderlyingType;
 import com.espertech.esper.compiler.client.CompilerArguments;
 import com.espertech.esper.compiler.client.EPCompilerProvider;
+import com.espertech.esper.runtime.client.DeploymentOptions;
 import com.espertech.esper.runtime.client.EPDeployException;
 import com.espertech.esper.runtime.client.EPEventService;
 import com.espertech.esper.runtime.client.EPRuntime;
@@ -13,33 +15,26 @@ import com.espertech.esper.runtime.client.EPRuntimeProvider;
 import com.espertech.esper.runtime.client.EPStatement;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.function.IntFunction;
 
-/** Runs rules in Esper, set up for one thread. The arguments are the files of the payments and of the rules. */
+/** Runs rules in Esper, set up for one thread. The arguments are the files of the events and of the rules. */
 public final class EsperPeer {
-    private static final long REST_MILLIS = 3_600_000;
-
     private final Configuration configuration = tuned();
+    private final Events events;
     private final EPCompiled rules;
-    private final Payments payments;
-    private final Object[][] built;
-    // All runs share a deployment, since a new one would load new classes for the JVM to compile.
-    private final EPRuntime runtime;
-    private Output output = new Output();
+    private final RuleClasses classes = new RuleClasses();
+    private EPRuntime runtime;
+    private Output output;
 
     public static void main(String[] args) throws Exception {
-        var peer = new EsperPeer(new Payments(args[0]), Files.readString(Path.of(args[1])));
-        Requests.serve(words -> words[0].equals("play") ? peer.play() : peer.heapGrowth(Integer.parseInt(words[1])));
+        var peer = new EsperPeer(new Events(args[0]), Files.readString(Path.of(args[1])));
+        Requests.serve(words -> words[0].equals("play") ? peer.play(Long.parseLong(words[1])) : peer.heapGrowth());
     }
 
-    private EsperPeer(Payments payments, String epl) throws Exception {
-        this.payments = payments;
+    private EsperPeer(Events events, String epl) throws Exception {
+        this.events = events;
         rules = EPCompilerProvider.getCompiler().compile(epl, new CompilerArguments(configuration));
-        built = new Object[payments.count()][];
-        for (int i = 0; i < built.length; i++) {
-            built[i] = event(i);
-        }
-        runtime = deploy("speed");
     }
 
     private static Configuration tuned() {
@@ -57,60 +52,106 @@ public final class EsperPeer {
         return c;
     }
 
-    private Object[] event(int i) {
-        return new Object[] {payments.card(i), payments.kind(i), payments.merchant(i), payments.amount(i)};
+    /** Lends the rules' classes to every deployment. Each would otherwise load its own, for the JVM to compile again. */
+    private final class RuleClasses extends ClassLoader {
+        @Override
+        protected Class<?> findClass(String name) throws ClassNotFoundException {
+            byte[] code = rules.getClasses().get(name);
+            if (code == null) {
+                throw new ClassNotFoundException(name);
+            }
+            return defineClass(name, code, 0, code.length);
+        }
     }
 
-    private EPRuntime deploy(String name) throws EPDeployException {
-        EPRuntime fresh = EPRuntimeProvider.getRuntime(name, configuration);
-        fresh.getEventService().advanceTime(0);
-        for (EPStatement statement : fresh.getDeploymentService().deploy(rules).getStatements()) {
-            statement.addListener((entered, left, source, owner) -> listen(entered));
+    /** Deploys the rules in a new runtime, so that their state is empty. */
+    private void startAfresh() throws EPDeployException {
+        if (runtime != null) {
+            runtime.destroy();
         }
-        return fresh;
+        output = new Output();
+        runtime = EPRuntimeProvider.getRuntime("bench", configuration);
+        runtime.getEventService().advanceTime(events.times[0]);
+        var options = new DeploymentOptions();
+        options.setDeploymentClassLoaderOption(context -> classes);
+        for (EPStatement statement : runtime.getDeploymentService().deploy(rules, options).getStatements()) {
+            if (Arrays.stream(statement.getAnnotations()).anyMatch(Name.class::isInstance)) {
+                statement.addListener((entered, left, source, owner) -> listen(entered));
+            }
+        }
     }
 
     private void listen(EventBean[] rows) {
+        if (rows == null) {
+            return; // an output clause has had nothing to release
+        }
         for (EventBean row : rows) {
-            Object[] columns = (Object[]) row.getUnderlying();
-            output.begin((String) columns[0]);
-            for (int i = 1; i < columns.length; i++) {
-                output.column(((Number) columns[i]).longValue());
+            if (row.getUnderlying() instanceof Object[] columns) {
+                for (Object column : columns) {
+                    output.column(column);
+                }
+            } else {
+                for (String name : row.getEventType().getPropertyNames()) {
+                    output.column(row.get(name));
+                }
             }
-            output.end();
+            output.endRow();
         }
     }
 
-    private static void send(EPEventService service, int count, IntFunction<Object[]> events) {
-        EventSender sender = service.getEventSender("Payment");
-        long now = service.getCurrentTime();
-        for (int i = 0; i < count; now++) {
-            service.advanceTime(now);
-            for (int end = Math.min(i + Payments.PER_MILLI, count); i < end; i++) {
-                sender.sendEvent(events.apply(i));
-            }
-        }
-    }
-
-    private String play() {
+    private void send(IntFunction<Object[]> fields) {
         EPEventService service = runtime.getEventService();
-        output = new Output();
-        System.gc();
-        long before = Requests.cpuNanos();
-        send(service, built.length, i -> built[i]);
-        long spent = Requests.cpuNanos() - before;
-        String answer = output + " " + spent;
-        service.advanceTime(service.getCurrentTime() + REST_MILLIS);
-        return answer;
+        EventSender[] senders = Arrays.stream(events.typeNames).map(service::getEventSender).toArray(EventSender[]::new);
+        long now = events.times[0];
+        for (int i = 0; i < events.times.length; i++) {
+            advance(service, now, events.times[i]);
+            now = events.times[i];
+            senders[events.types[i]].sendEvent(fields.apply(i));
+        }
+        advance(service, now, events.end);
     }
 
-    /** Sends new events, since Esper keeps the very objects that it is given. Their strings exist already, and do not count. */
-    private String heapGrowth(int count) throws EPDeployException {
-        EPRuntime fresh = deploy("memory");
+    /** A jump would fire the timers between late and together, which changes the rows. A span stops at each. */
+    private static void advance(EPEventService service, long from, long to) {
+        if (to == from + 1) {
+            service.advanceTime(to);
+        } else if (to > from) {
+            service.advanceTimeSpan(to);
+        }
+    }
+
+    /**
+     * Repeats a run for some nanoseconds. It answers with the output, the mean cost, and the share of compiling.
+     * The process's clock is coarse, so it is read once, and this thread's time for deploying is taken off.
+     */
+    private String play(long least) throws EPDeployException {
+        startAfresh();
+        System.gc();
+        long compilingBefore = Requests.compilingNanos();
+        long before = Requests.cpuNanos();
+        send(i -> events.fields[i]);
+        String first = output.toString();
+        long deploying = 0;
+        int runs = 1;
+        for (; Requests.cpuNanos() - before - deploying < least; runs++) {
+            long began = Requests.threadCpuNanos();
+            startAfresh();
+            deploying += Requests.threadCpuNanos() - began;
+            send(i -> events.fields[i]);
+            if (!first.equals(output.toString())) {
+                throw new IllegalStateException("one run gave " + first + ", and another " + output);
+            }
+        }
+        long spent = Requests.cpuNanos() - before - deploying;
+        double compiling = Requests.compilingNanos() - compilingBefore;
+        return first + " " + spent / runs + " " + compiling / spent;
+    }
+
+    /** Sends new objects, since Esper keeps the very ones that it is given. */
+    private String heapGrowth() throws EPDeployException {
+        startAfresh();
         long before = Requests.liveHeap();
-        send(fresh.getEventService(), count, this::event);
-        long growth = Requests.liveHeap() - before;
-        fresh.destroy();
-        return Long.toString(growth);
+        send(events::decoded);
+        return Long.toString(Requests.liveHeap() - before);
     }
 }

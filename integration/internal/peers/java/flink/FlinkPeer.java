@@ -15,7 +15,7 @@ import org.apache.flink.util.Collector;
 
 /**
  * Runs the sequence workload in Flink CEP, as one chained task with its state on the heap and no checkpoints.
- * The argument is the file of the payments.
+ * The argument is the file of the events.
  */
 public final class FlinkPeer {
     /** Flink has a fast serialiser for a class with public fields. */
@@ -36,17 +36,22 @@ public final class FlinkPeer {
     private FlinkPeer() {}
 
     public static void main(String[] args) throws Exception {
-        var payments = new Payments(args[0]);
-        built = new Payment[payments.count()];
-        for (int i = 0; i < built.length; i++) {
-            var p = built[i] = new Payment();
-            p.card = payments.card(i);
-            p.kind = payments.kind(i);
-            p.merchant = payments.merchant(i);
-            p.amount = payments.amount(i);
-            p.time = i / Payments.PER_MILLI;
-        }
+        built = load(new Events(args[0]));
         Requests.serve(words -> play());
+    }
+
+    private static Payment[] load(Events events) {
+        var payments = new Payment[events.times.length];
+        for (int i = 0; i < payments.length; i++) {
+            Object[] fields = events.fields[i];
+            var p = payments[i] = new Payment();
+            p.card = (String) fields[0];
+            p.kind = (String) fields[1];
+            p.merchant = (Integer) fields[2];
+            p.amount = (Double) fields[3];
+            p.time = events.times[i];
+        }
+        return payments;
     }
 
     /** Starting and stopping the job are not timed. */
@@ -67,8 +72,11 @@ public final class FlinkPeer {
             .sinkTo(new DiscardingSink<>());
         output = new Output();
         System.gc();
+        long compilingBefore = Requests.compilingNanos();
         environment.execute();
-        return output + " " + (cpuAtLastRow - cpuAtStart);
+        long spent = cpuAtLastRow - cpuAtStart;
+        double compiling = Requests.compilingNanos() - compilingBefore;
+        return output + " " + spent + " " + compiling / spent;
     }
 
     /** Drops what no step can take, which saves Flink from buffering it. */
@@ -88,9 +96,9 @@ public final class FlinkPeer {
 
     private static boolean listen(Map<String, List<Payment>> match) {
         Payment last = match.get("cashout").get(0);
-        output.begin(last.card);
-        output.column((long) last.amount);
-        output.end();
+        output.column(last.card);
+        output.column(last.amount);
+        output.endRow();
         if (last.time > built[built.length - 1].time - 1000) {
             cpuAtLastRow = Requests.cpuNanos();
         }
