@@ -20,6 +20,7 @@ type Bound struct {
 	*Plan
 	Program *ir.Program
 	Rows    [][]*wire.RowCodec // by channel, then route
+	Cargoes []Cargo            // by channel
 	Pulled  []*Pulled          // by unit; nil for one that is not pulled
 	Past    []rulediff.Era     // of the eras that it replays
 }
@@ -96,6 +97,7 @@ func (b *Bound) bindChannels() error {
 			return err
 		}
 		b.Rows = append(b.Rows, codecs)
+		b.Cargoes = append(b.Cargoes, b.Cargo(&c))
 	}
 	return nil
 }

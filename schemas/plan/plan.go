@@ -108,8 +108,9 @@ type Kind string
 // The kinds.
 const (
 	Source    Kind = "source"    // decodes the site's log and runs stateless units
-	Gather    Kind = "gather"    // runs stateless units on whole events from all sources
-	Rekey     Kind = "rekey"     // merges channels and deals their events to shards
+	Gather    Kind = "gather"    // runs stateless units on whole events from some sources, or all
+	Rekey     Kind = "rekey"     // merges some channels from other sites, and deals their cargo to shards
+	Collector Kind = "collector" // merges what the shards of a pull send to other sites
 	Rules     Kind = "rules"     // runs stateful units, and stateless ones on what those insert
 	Resolver  Kind = "resolver"  // turns triggers and violations into pull requests
 	History   Kind = "history"   // the time machine: answers requests from the site's past and live events
@@ -147,35 +148,6 @@ type Channel struct {
 	// Readers are the units that it is for. Their filters and keys choose the events; with none, all are sent.
 	Readers []int   `json:"readers"`
 	Routes  []Route `json:"routes"`
-}
-
-// Cargo is what a channel carries.
-type Cargo string
-
-// The cargoes.
-const (
-	Events     Cargo = "events"
-	Reports    Cargo = "reports"
-	Requests   Cargo = "requests"
-	Replies    Cargo = "replies"
-	Detections Cargo = "detections"
-)
-
-// Cargo returns what a channel carries, which its ends decide.
-func (p *Plan) Cargo(c *Channel) Cargo {
-	from := p.Fragments[c.From].Kind
-	to := p.Fragments[c.To].Kind
-	switch {
-	case to == Delivery:
-		return Detections
-	case to == Resolver:
-		return Reports
-	case from == Resolver:
-		return Requests
-	case from == History:
-		return Replies
-	}
-	return Events
 }
 
 // Pulling is how a unit is pulled or monitored.
@@ -220,7 +192,7 @@ func (p *Plan) check() error {
 		return errors.New("the plan has no version or no control site")
 	}
 	for i, f := range p.Fragments {
-		known := slices.Contains([]Kind{Source, Gather, Rekey, Rules, Resolver, History, Evaluator, Delivery}, f.Kind)
+		known := slices.Contains([]Kind{Source, Gather, Rekey, Collector, Rules, Resolver, History, Evaluator, Delivery}, f.Kind)
 		if !known || p.Site(f.Site) == nil || f.Shards < 1 || f.Shards > ir.MaxShards {
 			return fmt.Errorf("fragment %d is not valid", i)
 		}
@@ -230,6 +202,9 @@ func (p *Plan) check() error {
 		inOrder := i == 0 || p.Channels[i-1].To <= c.To
 		if !leadsForward || !inOrder {
 			return fmt.Errorf("channel %d is out of order, or does not lead to a later fragment", i)
+		}
+		if p.pairs(&c) && p.Fragments[c.From].Shards != p.Fragments[c.To].Shards {
+			return fmt.Errorf("the ends of channel %d have different numbers of shards", i)
 		}
 	}
 	for _, pull := range p.Pulls {

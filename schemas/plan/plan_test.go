@@ -35,15 +35,16 @@ func TestAPlanWhosePartsDoNotFitIsDamaged(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, damage := range map[string]func(*Plan){
-		"it is its own base":           func(p *Plan) { p.Base = 1 },
-		"its control site is unknown":  func(p *Plan) { p.Control = "mars" },
-		"a fragment's site is unknown": func(p *Plan) { p.Fragments[0].Site = "mars" },
-		"a fragment's kind is unknown": func(p *Plan) { p.Fragments[0].Kind = "novel" },
-		"a fragment has no shard":      func(p *Plan) { p.Fragments[0].Shards = 0 },
-		"a fragment feeds itself":      func(p *Plan) { p.Channels[0].From = 2 },
-		"a channel leads nowhere":      func(p *Plan) { p.Channels[4].To = 5 },
-		"channels are out of order":    func(p *Plan) { slices.Reverse(p.Channels) },
-		"a site has no share":          func(p *Plan) { p.Pulls = []Pulling{{Shares: []safezone.Zone{{1}}}} },
+		"it is its own base":                  func(p *Plan) { p.Base = 1 },
+		"its control site is unknown":         func(p *Plan) { p.Control = "mars" },
+		"a fragment's site is unknown":        func(p *Plan) { p.Fragments[0].Site = "mars" },
+		"a fragment's kind is unknown":        func(p *Plan) { p.Fragments[0].Kind = "novel" },
+		"a fragment has no shard":             func(p *Plan) { p.Fragments[0].Shards = 0 },
+		"a fragment feeds itself":             func(p *Plan) { p.Channels[0].From = 2 },
+		"a channel leads nowhere":             func(p *Plan) { p.Channels[4].To = 5 },
+		"channels are out of order":           func(p *Plan) { slices.Reverse(p.Channels) },
+		"a rekey is not split as its senders": func(p *Plan) { p.Fragments[3].Kind = Rekey },
+		"a site has no share":                 func(p *Plan) { p.Pulls = []Pulling{{Shares: []safezone.Zone{{1}}}} },
 	} {
 		p := example()
 		damage(p)

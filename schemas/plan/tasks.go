@@ -67,14 +67,25 @@ func (p *Plan) Lanes() []Lane {
 			addressee = to.Serves
 		}
 		outbox := [2]string{from.Site, addressee}
+		paired := p.pairs(&c)
 		for writer := range from.Shards {
 			for reader := range to.Shards {
+				if paired && reader != writer {
+					continue
+				}
 				lanes = append(lanes, Lane{i, Task{c.From, writer}, Task{c.To, reader}, from.Site, to.Site, addressee, used[outbox]})
 				used[outbox]++
 			}
 		}
 	}
 	return lanes
+}
+
+// pairs reports whether a channel leads from each shard only to the shard of the same number.
+// A rekey has several shards only to match its senders', and an evaluator's keys are split as its resolver's are.
+func (p *Plan) pairs(c *Channel) bool {
+	from, to := &p.Fragments[c.From], &p.Fragments[c.To]
+	return to.Kind == Rekey && to.Shards > 1 || from.Kind == Resolver && to.Kind == Evaluator
 }
 
 // LanesOf returns the lanes that a task reads and those that it writes, in the order of Lanes.

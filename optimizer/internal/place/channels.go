@@ -12,15 +12,15 @@ import (
 	"insitu/schemas/wire"
 )
 
-// maxDirectLanes is the most lanes that a channel inside a site has before a re-keying fragment is cheaper.
-const maxDirectLanes = 64
-
 func (n *node) stateful() []*ir.Unit {
 	return filter(n.units, func(u *ir.Unit) bool { return !u.Stateless })
 }
 
 func (pl *placer) shards(n *node) int {
-	if n.kind != plan.Rules {
+	if n.like != nil {
+		return pl.shards(n.like)
+	}
+	if n.kind != plan.Rules && n.kind != plan.Evaluator {
 		return 1
 	}
 	if n.shards > 0 {
@@ -36,14 +36,14 @@ func (pl *placer) shards(n *node) int {
 // connect completes the edges, and writes the graph into the plan.
 func (pl *placer) connect() error {
 	pl.sortNodes()
-	for _, n := range slices.Clone(pl.nodes) {
+	for _, n := range pl.nodes {
 		if n.kind == plan.Rules {
-			n.route()
+			pl.route(n)
 			pl.addMarks(n)
-			pl.addRekey(n)
 		}
 	}
 	pl.addDelivery()
+	pl.addRelays()
 	pl.sortNodes()
 	pl.boundLatencies()
 	numbers := map[*node]int{}
@@ -77,7 +77,7 @@ func (pl *placer) fragment(n *node) plan.Fragment {
 
 // sortNodes puts each node before those that it feeds.
 func (pl *placer) sortNodes() {
-	order := []plan.Kind{plan.Source, plan.Gather, plan.Resolver, plan.History, plan.Evaluator, plan.Rekey, plan.Rules, plan.Delivery}
+	order := []plan.Kind{plan.Source, plan.Gather, plan.Rekey, plan.Resolver, plan.History, plan.Evaluator, plan.Rules, plan.Collector, plan.Delivery}
 	slices.SortFunc(pl.nodes, func(a, b *node) int {
 		return cmp.Or(
 			cmp.Compare(a.stage, b.stage),
@@ -87,6 +87,8 @@ func (pl *placer) sortNodes() {
 			cmp.Compare(a.shards, b.shards),
 			cmp.Compare(a.wing, b.wing),
 			cmp.Compare(a.resumed, b.resumed),
+			cmp.Compare(a.beside, b.beside),
+			cmp.Compare(a.group, b.group),
 		)
 	})
 }
@@ -94,7 +96,10 @@ func (pl *placer) sortNodes() {
 // name tells a fragment from the others at its site.
 func (p address) name() string {
 	name := string(p.kind)
-	if p.kind == plan.Rekey || p.kind == plan.Rules {
+	if p.beside != "" {
+		name += "-" + string(p.beside)
+	}
+	if p.kind == plan.Rules || p.beside == plan.Rules {
 		name += fmt.Sprint(p.stage)
 	}
 	if p.shards > 0 {
@@ -105,6 +110,9 @@ func (p address) name() string {
 	}
 	if p.resumed > 0 {
 		name += fmt.Sprint("r", p.resumed)
+	}
+	if p.group > 0 {
+		name += fmt.Sprint("g", p.group)
 	}
 	if p.serves != "" {
 		name += "-for-" + p.serves
@@ -122,7 +130,7 @@ func ids(units []*ir.Unit) []int {
 
 // route has each edge into n carry the types that arise at its start and that
 // n reads. So an event enters n once, however many units there read it.
-func (n *node) route() {
+func (pl *placer) route(n *node) {
 	stateful := n.stateful()
 	for _, e := range n.feeds {
 		for _, unit := range stateful {
@@ -130,6 +138,7 @@ func (n *node) route() {
 			if len(types) > 0 {
 				e.types = append(e.types, types...)
 				e.readers = append(e.readers, unit)
+				e.rate += pl.rate(e.from, unit)
 			}
 		}
 		e.types = ir.SortedSet(e.types)
@@ -137,12 +146,13 @@ func (n *node) route() {
 }
 
 // addMarks gives n a path from every site if it must learn the start time, or would have no clock.
+// A gather may have only sites that leave, so it is no clock by itself.
 func (pl *placer) addMarks(n *node) {
 	upstream := map[*node]bool{}
 	n.visit(upstream)
 	hasClock := slices.ContainsFunc(pl.roots, func(root *node) bool { return upstream[root] && pl.stays(root.site) })
 	needsStart := slices.ContainsFunc(n.units, func(u *ir.Unit) bool { return u.NeedsStart })
-	if hasClock && !needsStart {
+	if hasClock && !needsStart && pl.Forced != plan.Central {
 		return
 	}
 	for _, root := range pl.roots {
@@ -160,36 +170,6 @@ func (n *node) visit(seen map[*node]bool) {
 	for _, e := range n.feeds {
 		e.from.visit(seen)
 	}
-}
-
-// addRekey puts one shard between the WAN and the shards of n, so that an event or a mark crosses once.
-func (pl *placer) addRekey(n *node) {
-	shards := pl.shards(n)
-	var direct, merged []*edge
-	for _, e := range n.feeds {
-		costly := e.from.site != n.site || shards*pl.shards(e.from) > maxDirectLanes
-		if shards > 1 && costly {
-			merged = append(merged, e)
-		} else {
-			direct = append(direct, e)
-		}
-	}
-	if merged == nil {
-		return
-	}
-	at := n.address
-	at.kind = plan.Rekey
-	rekey := pl.node(at)
-	rekey.feeds = merged
-	n.feeds = direct
-	dealt := n.feed(rekey)
-	for _, e := range merged {
-		dealt.types = append(dealt.types, e.types...)
-		dealt.readers = append(dealt.readers, e.readers...)
-	}
-	dealt.types = ir.SortedSet(dealt.types)
-	slices.SortFunc(dealt.readers, func(a, b *ir.Unit) int { return cmp.Compare(a.ID, b.ID) })
-	dealt.readers = slices.Compact(dealt.readers)
 }
 
 func (pl *placer) addDelivery() {

@@ -43,7 +43,9 @@ type address struct {
 	serves  string
 	shards  int // if they are not the plan's
 	wing    int
-	resumed int // a place in graph.resumptions
+	resumed int       // a place in graph.resumptions
+	beside  plan.Kind // of the fragment that a relay works for
+	group   int       // tells apart the fragments that share one job
 }
 
 // A node is a fragment.
@@ -54,6 +56,7 @@ type node struct {
 	feeds []*edge                   // the channels into it
 	edges map[*node]*edge           // the same, by where they start
 	own   []int                     // the sites that it depends on, if its wing does not tell
+	like  *node                     // if it has as many shards as that
 	delay delay
 	mark  time.Duration // of the channels into it; zero leaves it to the configuration
 }
@@ -63,6 +66,7 @@ type edge struct {
 	from    *node
 	types   []*event.Schema
 	readers []*ir.Unit
+	rate    float64 // of the events behind it, by which it is weighed against others
 }
 
 // node returns the node at an address, and adds it if it is new.

@@ -1,6 +1,7 @@
 package place
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -31,11 +32,21 @@ func (pl *placer) delivered(d delay, site string) delay {
 	return delay{d.fixed + pl.path(site, pl.plan.Control) + pl.Pace.Commit, d.marks}
 }
 
-// pullDelay is what timeNodes will find for a unit that is pulled.
+// published is delivered for a node's detections, which may pass a collector first.
+func (pl *placer) published(n *node) delay {
+	d := n.delay
+	if pl.collects(n, plan.Delivery, pl.plan.Control) {
+		d.fixed += pl.Pace.Commit
+	}
+	return pl.delivered(d, n.site)
+}
+
+// pullDelay is the most that timeNodes will find for a unit that is pulled.
 func (pl *placer) pullDelay(c *choice) delay {
 	const (
 		commits = 5 // of the sequencer, the source, the resolver, the time machine and the evaluator
 		hops    = 3 // of the report, the request and the reply
+		relays  = 3 // of the same, if there are shards
 	)
 	coordinator := pl.plan.Sites[c.coordinator].Name
 	var farthest time.Duration
@@ -44,7 +55,14 @@ func (pl *placer) pullDelay(c *choice) delay {
 			farthest = max(farthest, pl.path(pl.plan.Sites[site].Name, coordinator))
 		}
 	}
-	return pl.delivered(delay{commits*pl.Pace.Commit + hops*farthest, hops}, coordinator)
+	fixed := commits*pl.Pace.Commit + hops*farthest
+	if cmp.Or(pl.pinnedShards(c.Unit), pl.plan.Shards) > 1 {
+		fixed += relays * pl.Pace.Commit
+		if coordinator != pl.plan.Control {
+			fixed += pl.Pace.Commit // of the detections' collector
+		}
+	}
+	return pl.delivered(delay{fixed, hops}, coordinator)
 }
 
 // latencyBound returns the bound that a unit asks for, or zero.
@@ -77,7 +95,7 @@ func (pl *placer) boundLatencies() {
 		if mark < pl.Pace.Mark {
 			n.hurry(mark.Truncate(time.Millisecond))
 		}
-		latency := pl.delivered(n.delay, n.site).with(mark).Milliseconds()
+		latency := pl.published(n).with(mark).Milliseconds()
 		for _, unit := range n.units {
 			for _, s := range unit.Statements {
 				planned := &pl.plan.Statements[s.Rank]
@@ -100,7 +118,7 @@ func (pl *placer) markFor(n *node) time.Duration {
 	for _, unit := range n.units {
 		bound := pl.latencyBound(unit)
 		if bound > 0 {
-			needed := pl.delivered(n.delay, n.site).markWithin(bound)
+			needed := pl.published(n).markWithin(bound)
 			mark = min(mark, max(needed, pl.Pace.Commit))
 		}
 	}

@@ -88,7 +88,7 @@ func (pl *placer) build() error {
 	pl.addSources()
 	centre := pl.priceCentral()
 	if pl.Forced == plan.Central {
-		pl.addGather(centre)
+		pl.addGathers(centre)
 	} else if slices.ContainsFunc(pl.program.Units, pl.maySplitBySite) {
 		// An event from afar would reach a site's own copy of such a unit, so no other unit shares its stage.
 		pl.firstStage = 2

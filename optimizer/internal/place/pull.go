@@ -17,8 +17,10 @@ const (
 // time machine, and their replies to the evaluator. All units of one coordinator and wing share these channels.
 func (pl *placer) pull(unit *ir.Unit, coordinator string, sources []*node) (err error) {
 	wing := pl.wing(unit, sources)
-	resolver := pl.node(address{kind: plan.Resolver, site: coordinator, stage: resolverStage, wing: wing})
-	evaluator := pl.node(address{kind: plan.Evaluator, site: coordinator, stage: evaluatorStage, wing: wing})
+	shards := pl.pinnedShards(unit)
+	resolver := pl.node(address{kind: plan.Resolver, site: coordinator, stage: resolverStage, shards: shards, wing: wing})
+	evaluator := pl.node(address{kind: plan.Evaluator, site: coordinator, stage: evaluatorStage, shards: shards, wing: wing})
+	resolver.like = evaluator
 	carry := func(from, to *node) *edge {
 		e := to.feed(from)
 		e.readers = append(e.readers, unit)
@@ -27,14 +29,15 @@ func (pl *placer) pull(unit *ir.Unit, coordinator string, sources []*node) (err 
 	carry(resolver, evaluator)
 	var replied []*event.Schema
 	for _, source := range sources {
-		history := pl.node(address{kind: plan.History, site: source.site, stage: historyStage, serves: coordinator, wing: wing})
+		history := pl.node(address{kind: plan.History, site: source.site, stage: historyStage, serves: coordinator, shards: shards, wing: wing})
 		types := source.arising(unit.Inputs)
 		replied = append(replied, types...)
 		events := carry(source, history)
 		events.types = ir.SortedSet(append(events.types, types...))
-		carry(source, resolver)
+		rate := pl.rate(source, unit)
+		carry(source, resolver).rate += rate
 		carry(resolver, history)
-		carry(history, evaluator)
+		carry(history, evaluator).rate += rate
 	}
 	pl.settle(evaluator, unit, sources)
 	pulling := pl.choices[unit.ID].pulling

@@ -27,7 +27,7 @@ func (pl *placer) lostState(unit *ir.Unit) bool {
 func (pl *placer) lastPublished(unit *ir.Unit) int64 {
 	host := pl.hosts[unit.ID][0]
 	began := min(pl.Base.Fragments[host].Resumes, pl.Base.Cutover)
-	delivered, publishes := pl.Recovery.Delivered[host]
+	delivered, publishes := pl.Recovery.Delivered[pl.Base.Publisher(host)]
 	if publishes {
 		return max(began, delivered)
 	}

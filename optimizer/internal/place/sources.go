@@ -46,17 +46,27 @@ func (pl *placer) trueRate(site int, schema *event.Schema) float64 {
 	return pl.Rate(site, schema)
 }
 
-// addGather makes all input events arise anew at one site.
-func (pl *placer) addGather(site string) {
-	gather := pl.node(address{kind: plan.Gather, site: site, stage: 1})
-	clear(pl.origins)
+// addGathers makes all input events arise anew at one site. The sources are shared among as many gathers as there are shards.
+func (pl *placer) addGathers(site string) {
+	var edges []*edge
 	for _, source := range pl.roots {
-		whole := gather.feed(source)
-		whole.types = source.arising(pl.program.Schemas)
+		whole := &edge{from: source, types: source.arising(pl.program.Schemas)}
 		for _, schema := range whole.types {
-			pl.arises(gather, schema, source.born[schema])
+			whole.rate += source.born[schema]
 		}
+		edges = append(edges, whole)
 	}
-	pl.roots = []*node{gather}
+	clear(pl.origins)
+	pl.roots = nil
+	for i, group := range pl.spread(edges, pl.plan.Shards) {
+		gather := pl.node(address{kind: plan.Gather, site: site, stage: 1, group: i})
+		gather.feeds = group
+		for _, whole := range group {
+			for _, schema := range whole.types {
+				pl.arises(gather, schema, whole.from.born[schema])
+			}
+		}
+		pl.roots = append(pl.roots, gather)
+	}
 	pl.firstStage = 2
 }

@@ -156,9 +156,11 @@ func (pl *placer) mustPush(unit *ir.Unit) string {
 }
 
 // pinnedShards returns the shard count that a unit must keep, if that is not the plan's.
+// One that has stopped keeps it even if it is pulled, since each shard goes on from its own stop.
 func (pl *placer) pinnedShards(unit *ir.Unit) int {
 	p := &pl.pasts[unit.ID]
-	if p.pinned && unit.Keyed && pl.oldShards(p) != pl.plan.Shards {
+	keeps := p.pinned || p.pulled() && p.stopped
+	if keeps && unit.Keyed && pl.oldShards(p) != pl.plan.Shards {
 		return pl.oldShards(p)
 	}
 	return 0

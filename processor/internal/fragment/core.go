@@ -35,8 +35,8 @@ func newCore(s *setting) core {
 		return newTimeMachine(s)
 	case kind == plan.Evaluator:
 		return newEvaluator(s)
-	case kind == plan.Rekey || kind == plan.Source && gathered:
-		return &relay{newReader(s)}
+	case kind.Relays() || kind == plan.Source && gathered:
+		return newRelay(s)
 	case kind == plan.Source:
 		return newSource(s)
 	}

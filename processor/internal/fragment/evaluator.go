@@ -8,7 +8,6 @@ import (
 	"insitu/internal/base/agenda"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
-	"insitu/internal/base/site/part"
 	"insitu/internal/engine"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
@@ -17,14 +16,14 @@ import (
 // What an instance counts against the limits, besides what it keeps.
 const instanceItems, instanceBytes = 32, 8 << 10
 
-// An evaluator runs each pulled statement, unchanged, on the events of each pulled key.
+// An evaluator runs each pulled statement, unchanged, on the events of each pulled key of its shard.
 //
 // A key has an engine of its own, whose clock moves only while a request covers it. Between spans it is
 // frozen, and the next reply brings the events that it has missed. The rows that it gives while it catches up
 // are dropped, since they have been given before or lack events.
 type evaluator struct {
 	*setting
-	picker *engine.Picker
+	reader *replyReader
 	units  map[int]*pulledUnit
 
 	instances map[unitKey]*instance
@@ -40,7 +39,6 @@ type evaluator struct {
 
 type pulledUnit struct {
 	*ir.Unit
-	pick    int
 	running []*ir.Unit // it, and the stateless units that read it
 	size    int
 	bytes   int64
@@ -61,17 +59,13 @@ type pulledEvent struct {
 }
 
 func newEvaluator(s *setting) *evaluator {
-	e := &evaluator{setting: s, units: map[int]*pulledUnit{}, instances: map[unitKey]*instance{}}
+	e := &evaluator{setting: s, reader: newReplyReader(s), units: map[int]*pulledUnit{}, instances: map[unitKey]*instance{}}
 	hosted := s.plan.Units(s.fragment.Units)
-	var picks []engine.Pick
 	for i, unit := range hosted {
-		pulled := s.plan.Pulled[unit.ID]
-		if pulled != nil {
-			e.units[unit.ID] = &pulledUnit{Unit: unit, pick: len(picks), running: withReaders(unit, hosted[i+1:])}
-			picks = append(picks, pulled.Needed)
+		if s.plan.Pulled[unit.ID] != nil {
+			e.units[unit.ID] = &pulledUnit{Unit: unit, running: withReaders(unit, hosted[i+1:])}
 		}
 	}
-	e.picker = engine.NewPicker(s.plan.Program, picks)
 	return e
 }
 
@@ -132,17 +126,9 @@ func (e *evaluator) takeReply(l *lane, entry *wire.Entry) error {
 	if err != nil || e.isStopped(unit) {
 		return err
 	}
-	rows := e.plan.Pulled[unit.ID].Rows
-	reply, err := wire.ReplyFormat.DecodeBare(entry.Data)
-	if err != nil || reply.Route < 0 || reply.Route >= len(rows) {
-		return l.unreadable(cmp.Or(err, wire.ErrDamaged))
-	}
-	ev := &event.Event{Stamp: event.Stamp{
-		Time: entry.Stamp.Time - reply.Age, Site: part.Site(l.From),
-		Rank: uint32(reply.Rank), Depth: uint32(reply.Depth), Path: string(reply.Path),
-	}}
-	if err := rows[reply.Route].Decode(reply.Row, ev); err != nil {
-		return l.unreadable(err)
+	ev := &event.Event{}
+	if err := e.reader.read(l, entry, ev); err != nil {
+		return err
 	}
 	e.out.count(&entry.Stamp).Events++
 	e.replies = append(e.replies, pulledEvent{ev, e.units[unit.ID]})
@@ -185,7 +171,7 @@ func (e *evaluator) advance(mark int64) error {
 func (e *evaluator) play(mark int64) error {
 	slices.SortFunc(e.replies, func(a, b pulledEvent) int { return a.Stamp.Compare(&b.Stamp) })
 	for _, ev := range e.replies {
-		in := e.instances[unitKey{ev.unit.ID, e.picker.Key(ev.unit.pick, ev.Event)}]
+		in := e.instances[unitKey{ev.unit.ID, e.reader.key(ev.unit.ID, ev.Event)}]
 		unasked := in == nil || in.until < e.tick
 		if e.hasGap(ev.unit.Unit) && (unasked || ev.Stamp.Time < in.engine.Now()) {
 			continue // some requests are gone

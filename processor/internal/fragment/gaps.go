@@ -117,7 +117,7 @@ func (o *outputs) post() {
 
 func (o *outputs) concerns(lane *outLane, n wire.Notice) bool {
 	if lane == o.results {
-		return slices.Contains(o.setting.fragment.Units, n.Unit)
+		return o.setting.fragment.Kind == plan.Collector || slices.Contains(o.setting.fragment.Units, n.Unit)
 	}
 	if lane.ahead == nil {
 		lane.ahead = o.setting.plan.UnitsFrom(lane.reader)

@@ -9,7 +9,8 @@ import (
 // An Inlet says where an input lane of a task comes from.
 type Inlet struct {
 	Origin    Origin
-	plan.Lane // only if it is FromTask
+	plan.Lane     // only if it is FromTask
+	site      int // the place of From among the plan's sites
 }
 
 // Origin is a kind of input lane.
@@ -31,7 +32,7 @@ func Inlets(p *plan.Bound, task plan.Task) []Inlet {
 	var inlets []Inlet
 	lanes, _ := p.LanesOf(task)
 	for _, lane := range lanes {
-		inlets = append(inlets, Inlet{Origin: FromTask, Lane: lane})
+		inlets = append(inlets, Inlet{Origin: FromTask, Lane: lane, site: p.SiteIndex(lane.From)})
 	}
 	if kind == plan.Delivery && p.Base > 0 {
 		inlets = append(inlets, Inlet{Origin: FromBase})

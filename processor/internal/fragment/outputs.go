@@ -28,9 +28,9 @@ type outputs struct {
 	notices   wire.Notices
 	committed int64
 	lanes     []*outLane
-	routes    [][]route    // by schema
-	pulls     [][]*outLane // by unit: where its reports, requests or replies go
-	results   *outLane     // nil if the shard publishes nothing
+	routes    [][]route      // by schema
+	pulls     [][][]*outLane // by unit, channel and shard: where its reports, requests or replies go
+	results   *outLane       // nil if the shard publishes nothing
 	letters   [][]byte
 	faults    []engine.Fault // of the step at hand
 	size      int            // estimates the bytes to take
@@ -54,19 +54,24 @@ func newOutputs(s *setting, progress *wire.Progress) *outputs {
 	p := s.plan
 	o := &outputs{
 		setting: s, life: s.life, tally: newTally(p), committed: progress.Mark, notices: slices.Clone(progress.Notices),
-		origin: s.fragment.Kind != plan.Rekey && s.fragment.Kind != plan.Gather,
+		origin: !s.fragment.Kind.Relays() && s.fragment.Kind != plan.Gather,
 		counts: progress.Counts.Clone(), replayed: wire.Counts{Types: map[string]int64{}},
-		routes: make([][]route, len(p.Program.Schemas)), pulls: make([][]*outLane, len(p.Program.Units)),
+		routes: make([][]route, len(p.Program.Schemas)), pulls: make([][][]*outLane, len(p.Program.Units)),
 	}
 	if o.counts.Types == nil {
 		o.counts.Types = map[string]int64{}
 	}
 	_, lanes := p.LanesOf(s.task)
+	byChannel := make([][]*outLane, len(p.Channels))
 	for _, lane := range lanes {
-		o.lanes = append(o.lanes, newOutLane(p, lane, s.MarkInterval))
+		out := newOutLane(p, lane, s.MarkInterval)
+		o.lanes = append(o.lanes, out)
+		byChannel[lane.Channel] = append(byChannel[lane.Channel], out)
 	}
-	for i, lane := range lanes {
-		o.connect(i, lane)
+	for channel, lanes := range byChannel {
+		if lanes != nil {
+			o.connect(channel, lanes)
+		}
 	}
 	for _, cutover := range s.life.cutovers {
 		if cutover.Version == p.Version || cutover.Version == s.life.successor {
@@ -86,21 +91,19 @@ func newOutLane(p *plan.Bound, lane plan.Lane, interval time.Duration) *outLane 
 	return &outLane{reader: lane.Reader.Fragment, remote: lane.Remote(), interval: interval, mark: event.NoMark}
 }
 
-// connect notes what the output lane at an index is to be given.
-func (o *outputs) connect(index int, lane plan.Lane) {
+// connect notes what the task's lanes of one channel are to be given.
+func (o *outputs) connect(channel int, lanes []*outLane) {
 	p := o.setting.plan
-	channel := &p.Channels[lane.Channel]
-	cargo := p.Cargo(channel)
-	switch {
-	case cargo == plan.Detections:
-		o.results = o.lanes[index]
-	case cargo != plan.Events:
-		o.cargo = cargo
-		for _, unit := range channel.Readers {
-			o.pulls[unit] = append(o.pulls[unit], o.lanes[index])
+	switch p.Cargoes[channel] {
+	case plan.Detections:
+		o.results = lanes[0]
+	case plan.Events:
+		o.addRoutes(p, channel, lanes)
+	default:
+		o.cargo = p.Cargoes[channel]
+		for _, unit := range p.Channels[channel].Readers {
+			o.pulls[unit] = append(o.pulls[unit], lanes)
 		}
-	case lane.Reader.Shard == 0: // the lanes to the other shards follow it
-		o.addRoutes(p, lane.Channel, o.lanes[index:index+p.Fragments[channel.To].Shards])
 	}
 }
 
@@ -222,8 +225,10 @@ func (l *outLane) isDue(mark int64, now time.Time, hurry bool) bool {
 }
 
 // markOf returns the mark that a lane is to get. The delivery need not wait for a task that has drained.
+// A collector has more to pass on until its halt, which it reaches as soon as all of its shards have drained.
 func (o *outputs) markOf(lane *outLane, mark int64) int64 {
-	if lane == o.results && o.life.phase == drained {
+	collecting := o.setting.fragment.Kind == plan.Collector && mark < o.life.halt
+	if lane == o.results && o.life.phase == drained && !collecting {
 		return event.Forever
 	}
 	return mark

@@ -6,11 +6,10 @@ import (
 	"insitu/schemas/wire"
 )
 
-// A resolver turns the reports of all sites into pull requests.
+// A resolver turns the reports of all sites into pull requests, for the keys of its shard.
 type resolver struct {
 	*setting
-	gate  *safezone.Resolver
-	sites []int // of each lane
+	gate *safezone.Resolver
 }
 
 func newResolver(s *setting) *resolver {
@@ -21,9 +20,6 @@ func newResolver(s *setting) *resolver {
 			rules[id] = s.plan.Pulled[id].Rule
 		}
 	}
-	for _, lane := range s.lanes {
-		r.sites = append(r.sites, s.plan.SiteIndex(lane.From))
-	}
 	r.gate = safezone.NewResolver(rules, r.request)
 	return r
 }
@@ -33,9 +29,14 @@ func (r *resolver) feed(l *lane, entry *wire.Entry) error {
 	if err != nil || r.isStopped(unit) {
 		return err
 	}
+	site, err := r.sender(l, entry)
+	if err != nil {
+		return err
+	}
+	r.out.count(&entry.Stamp).Events++
 	report, err := wire.ReportFormat.DecodeBare(entry.Data)
 	if err == nil {
-		err = r.gate.Report(unit.ID, r.sites[l.index], wire.MarkBefore(&entry.Stamp), event.View(report.Key), report.Zone)
+		err = r.gate.Report(unit.ID, site, wire.MarkBefore(&entry.Stamp), event.View(report.Key), report.Zone)
 	}
 	if err != nil {
 		return l.unreadable(err)
@@ -50,7 +51,7 @@ func (r *resolver) request(request safezone.Request) {
 	}
 	stamp := beforeEvents.at(request.Tick)
 	r.out.count(stamp).Pulls++
-	signal(r.out, r.plan.Program.Units[request.Rule], stamp, wire.RequestFormat,
+	signal(r.out, r.plan.Program.Units[request.Rule], request.Key, stamp, wire.RequestFormat,
 		&wire.Request{Key: []byte(request.Key), Back: request.Tick - request.From, Ahead: request.Until - request.Tick})
 }
 

@@ -8,24 +8,6 @@ import (
 	"insitu/schemas/wire"
 )
 
-// A relay only passes events on.
-type relay struct{ *reader }
-
-func (r *relay) feed(l *lane, entry *wire.Entry) error {
-	ev, err := r.read(l, entry)
-	if ev != nil {
-		r.out.route(ev)
-	}
-	return err
-}
-
-func (*relay) start(int64) error           { return nil }
-func (*relay) nextDue() (int64, bool)      { return 0, false }
-func (*relay) advance(int64) error         { return nil }
-func (*relay) size() int                   { return 0 }
-func (*relay) appendState(b []byte) []byte { return b }
-func (*relay) restore([]byte, int64) error { return nil }
-
 // rules runs a fragment's units in one engine.
 type rules struct {
 	*reader

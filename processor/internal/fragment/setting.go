@@ -76,4 +76,4 @@ func (s *setting) pulled(l *lane, entry *wire.Entry) (*ir.Unit, error) {
 }
 
 // cargo returns what a lane from another task carries.
-func (s *setting) cargo(l *lane) plan.Cargo { return s.plan.Cargo(&s.plan.Channels[l.Channel]) }
+func (s *setting) cargo(l *lane) plan.Cargo { return s.plan.Cargoes[l.Channel] }

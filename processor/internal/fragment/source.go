@@ -91,7 +91,7 @@ func (s *source) report(w *watch, r safezone.Report) {
 	}
 	stamp := place.at(r.Time)
 	s.out.count(stamp).Reports++
-	signal(s.out, w.unit, stamp, wire.ReportFormat, &wire.Report{Key: []byte(r.Key), Zone: r.Zone})
+	signal(s.out, w.unit, r.Key, stamp, wire.ReportFormat, &wire.Report{Key: []byte(r.Key), Zone: r.Zone})
 }
 
 func (s *source) schedule(w *watch) {

@@ -90,7 +90,7 @@ func (m *timeMachine) feed(l *lane, entry *wire.Entry) error {
 	}
 	m.each(ev, func(id unitKey) {
 		if m.spans[id] != nil {
-			m.reply(id.unit, ev.Stamp.Time, ev)
+			m.reply(id, ev.Stamp.Time, ev)
 		}
 		if m.plan.Pulled[id.unit].Before > 0 {
 			m.past.remember(id, entry)
@@ -131,7 +131,7 @@ func (m *timeMachine) answer(entry *wire.Entry) error {
 		// The cache knows events by a hash only.
 		m.each(&m.event, func(own unitKey) {
 			if own == id {
-				m.reply(id.unit, request.Tick, &m.event)
+				m.reply(id, request.Tick, &m.event)
 			}
 		})
 	}
@@ -148,12 +148,12 @@ func (m *timeMachine) open(id unitKey, end int64) {
 	m.ends.Set(&s.end, end)
 }
 
-func (m *timeMachine) reply(unit int, tick int64, ev *event.Event) {
-	rows := m.plan.Pulled[unit].Rows
+func (m *timeMachine) reply(id unitKey, tick int64, ev *event.Event) {
+	rows := m.plan.Pulled[id.unit].Rows
 	stamp := beforeEvents.at(tick)
 	route := slices.IndexFunc(rows, func(codec *wire.RowCodec) bool { return codec.Schema() == ev.Schema })
 	m.row = rows[route].Append(m.row[:0], ev)
-	signal(m.out, m.plan.Program.Units[unit], stamp, wire.ReplyFormat, &wire.Reply{
+	signal(m.out, m.plan.Program.Units[id.unit], id.key, stamp, wire.ReplyFormat, &wire.Reply{
 		Age: tick - ev.Stamp.Time, Rank: int64(ev.Stamp.Rank), Depth: int64(ev.Stamp.Depth), Path: []byte(ev.Stamp.Path),
 		Route: route, Row: m.row,
 	})

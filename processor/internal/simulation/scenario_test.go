@@ -18,6 +18,7 @@ import (
 	"insitu/optimizer"
 	"insitu/optimizer/planning"
 	"insitu/schemas/ledger"
+	"insitu/schemas/plan"
 	"insitu/topics/kafka"
 )
 
@@ -163,10 +164,19 @@ func (s *scenario) produce(site *site, lines []string) {
 	}
 }
 
+// strategy chooses one for a version. As with the commands, a deployment is central for all of its life or not at all.
+func (s *scenario) strategy() string {
+	live := s.plans.Live()
+	if live == nil && s.chance(10) || live != nil && live.Strategy == plan.Central {
+		return string(plan.Central)
+	}
+	return []string{"pull", "pull", "auto", "push"}[s.random.IntN(4)]
+}
+
 func (s *scenario) request(queries []diag.Source) planning.Request {
 	r := planning.Request{
 		Queries: queries, Network: seeded.RandomNetwork(s.random, s.load.Sites), Control: s.control.name, Sites: slices.Clone(s.load.Sites),
-		Shards: 1 + s.random.IntN(2)*s.random.IntN(3), Strategy: []string{"pull", "pull", "auto", "push"}[s.random.IntN(4)],
+		Shards: []int{1, 1, 2, 3}[s.random.IntN(4)], Strategy: s.strategy(),
 	}
 	if other := s.load.Sites[s.random.IntN(len(s.load.Sites))]; s.moves && s.plans.Live() != nil && !s.plans.Lost.Has(other) {
 		r.Control = other

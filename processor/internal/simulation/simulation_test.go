@@ -16,6 +16,7 @@ import (
 	"insitu/internal/base/site/part"
 	"insitu/internal/format/eventjson"
 	"insitu/internal/testkit/seeded"
+	"insitu/schemas/ledger"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 	"insitu/topics/kafka"
@@ -41,6 +42,8 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"a carried rule", "a filled rule", "a moved control site", "a lost control site",
 			"a stopped rule", "a rule that is restored", "a rule that is replayed", "a rule that starts anew",
 			"a lost state topic", "a damaged snapshot", "retention", "a lost topic", "an accepted loss",
+			"pull in shards", "monitor in shards", "push in shards", "central in shards", "a pull that is split anew",
+			"a stopped shard of a pull",
 		} {
 			if *seeds >= 300 && seen[kind] < int(*seeds)/100 {
 				t.Errorf("too few have %s", kind)
@@ -90,6 +93,7 @@ func (s *scenario) describe() {
 				s.seen[kind]++
 			}
 		}
+		s.describeShards(&v)
 		for rank, statement := range v.Statements {
 			s.seen[string(statement.Strategy)]++
 			switch {
@@ -104,6 +108,43 @@ func (s *scenario) describe() {
 			s.t.Logf("version %d, %s from %d with anchor %d:\n%.600s\n%s%+v", v.Version, v.State, v.Cutover, v.Anchor, v.Sources(), v.Summary(), v.Losses)
 		}
 	}
+}
+
+func (s *scenario) describeShards(v *ledger.Version) {
+	if !v.Committed() {
+		return
+	}
+	for _, statement := range v.Statements {
+		if shardsOf(v.Plan, statement.Unit) > 1 {
+			s.seen[string(statement.Strategy)+" in shards"]++
+		}
+	}
+	if v.Base == 0 {
+		return
+	}
+	base := s.plans.Version(v.Base)
+	for _, f := range base.Fragments {
+		if f.Kind == plan.Collector && v.Losses != nil && f.Site == v.Losses[0].Site {
+			s.seen["a lost collector"]++
+		}
+	}
+	for _, pull := range base.Pulls {
+		if v.Pulls != nil && v.Shards != base.Shards {
+			s.seen["a pull that is split anew"]++
+		}
+		if shardsOf(base.Plan, pull.Unit) > 1 && slices.Contains(v.Resumed(), base.Names(pull.Unit)[0]) {
+			s.seen["a stopped shard of a pull"]++
+		}
+	}
+}
+
+func shardsOf(p *plan.Plan, unit int) (shards int) {
+	for _, f := range p.Fragments {
+		if slices.Contains(f.Units, unit) {
+			shards = max(shards, f.Shards)
+		}
+	}
+	return shards
 }
 
 func (s *scenario) detections() (lines []string) {
