@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
+	"insitu/optimizer"
 	"insitu/optimizer/planning"
 	"insitu/schemas/plan"
 )
@@ -91,9 +93,12 @@ func TestTheLatencyOfAPullCountsItsRelays(t *testing.T) {
 		}
 	}
 	// With one shard it takes 960 ms at the least.
-	hurried := busy(`@latency('1100 msec') ` + rareInTheMiddle)
-	if sharded(t, hurried, 1).Statements[0].Strategy != plan.Pull || sharded(t, hurried, 4).Statements[0].Strategy != plan.Push {
-		t.Error("the bound should allow a pull in one shard, and none in four")
+	hurried := busy(`@strategy('pull') @latency('1100 msec') ` + rareInTheMiddle)
+	mustPlan(t, hurried)
+	hurried.Shards = 4
+	_, err := optimizer.Plan(hurried)
+	if err == nil || !strings.Contains(err.Error(), "raise its latency bound") {
+		t.Errorf("with four shards, got %v", err)
 	}
 }
 

@@ -184,7 +184,22 @@ func (s *scenario) request(queries []diag.Source) planning.Request {
 	for i := 1; i < s.parts; i++ {
 		r.Sites = append(r.Sites, part.Name(s.last, i))
 	}
+	if s.lost && s.plans.Lost == nil && r.Strategy == "pull" {
+		s.aimAtLast(&r)
+	}
 	return r
+}
+
+// aimAtLast looks for a network in which the site that will be lost coordinates a pull, which chance alone seldom gives.
+func (s *scenario) aimAtLast(r *planning.Request) {
+	evaluatesThere := func(f plan.Fragment) bool { return f.Kind == plan.Evaluator && f.Site == s.last }
+	for range 10 {
+		p, err := optimizer.Plan(*r)
+		if err != nil || p.Pulls == nil || slices.ContainsFunc(p.Fragments, evaluatesThere) {
+			return
+		}
+		r.Network = seeded.RandomNetwork(s.random, s.load.Sites)
+	}
 }
 
 func (s *scenario) propose(r planning.Request) error {
