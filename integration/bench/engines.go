@@ -125,11 +125,12 @@ func (c *comparison) runEsper(ctx context.Context, r race) error {
 		return err
 	}
 	defer h.close()
-	warmUps, err := h.warmUp(r.tape.checked(h.Name, h.play))
+	esper := r.tape.checked(h.Name, h.play)
+	warmUps, err := h.warmUp(esper)
 	if err != nil {
 		return err
 	}
-	outcomes, err := c.measure(ctx, r.name, r.insitu(), r.tape.checked(h.Name, h.playCalmly))
+	outcomes, err := c.measure(ctx, r.name, r.insitu(), esper)
 	if err != nil {
 		return err
 	}

@@ -85,7 +85,7 @@ func growRules(ctx context.Context, s *settings) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	size := s.sizeOf(thousandRules) / 3
+	size := s.sizeOf(thousandRules) / 2
 	path := filepath.Join(dir, "payments.jsonl")
 	err = writeBuffered(path, func(out *bufio.Writer) {
 		for _, p := range shopping(size, 1).payments {

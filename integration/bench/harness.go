@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"os/exec"
 	"slices"
 	"strings"
@@ -16,7 +17,8 @@ import (
 )
 
 // The parallel collector has the best throughput, and a large heap keeps it at rest.
-var jvmFlags = []string{"-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages"}
+// Compiler threads must not end, since CPU time is read thread by thread.
+var jvmFlags = []string{"-Xms4g", "-Xmx4g", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages", "-XX:-UseDynamicNumberOfCompilerThreads"}
 
 // harness is a peer's process. It answers each line of its input with a line of numbers.
 type harness struct {
@@ -25,8 +27,6 @@ type harness struct {
 	requests io.WriteCloser
 	answers  *bufio.Reader
 	log      strings.Builder
-	// compiling is the JVM's time for compiling in the last round, as a share of that round's.
-	compiling float64
 }
 
 // startHarness returns when the harness has loaded its input, and is idle.
@@ -65,42 +65,44 @@ func (h *harness) ask(request string, answers ...any) error {
 // play has the peer run from empty state for at least leastRound, and gives the mean cost of a run.
 func (h *harness) play() (o outcome, err error) {
 	request := fmt.Sprint("play ", leastRound.Nanoseconds())
-	err = h.ask(request, &o.rows, &o.digest, (*int64)(&o.cpu), &h.compiling)
+	err = h.ask(request, &o.rows, &o.digest, (*int64)(&o.cpu))
 	return o, err
 }
 
-// A JVM is warm once it has all but stopped compiling, and a round is hardly faster than the best before it.
+// A round is level if it is hardly faster than the best before it. A JVM is warm after a level round in which it
+// has all but stopped compiling. With many rules it never quite stops, so a few level rounds in a row will do too.
 const (
-	mostCompiling = 0.05
 	mostSpeedUp   = 1.05
+	mostCompiling = 0.1 // of the round
+	enoughLevel   = 4
 	mostWarmUps   = 20
-	mostRetakes   = 3
 )
 
 // warmUp calls play until the JVM is warm, and says how many rounds that took.
 func (h *harness) warmUp(play contestant) (string, error) {
-	var costs []time.Duration
-	for len(costs) < mostWarmUps {
+	best := math.Inf(1)
+	level := 0
+	var compiledBefore, compiled time.Duration
+	for round := 1; round <= mostWarmUps; round++ {
 		o, err := play()
 		if err != nil {
 			return "", err
 		}
-		level := len(costs) > 0 && float64(slices.Min(costs)) <= mostSpeedUp*float64(o.cpu)
-		costs = append(costs, o.cpu)
-		if level && h.compiling <= mostCompiling {
-			return fmt.Sprint(len(costs)), nil
+		if err := h.ask("compiling", (*int64)(&compiled)); err != nil {
+			return "", err
 		}
+		level++
+		if mostSpeedUp*o.cpu.Seconds() < best {
+			level = 0
+		}
+		quiet := (compiled - compiledBefore).Seconds() <= mostCompiling*max(o.cpu, leastRound).Seconds()
+		if level > 0 && quiet || level == enoughLevel {
+			return fmt.Sprint(round), nil
+		}
+		best = min(best, o.cpu.Seconds())
+		compiledBefore = compiled
 	}
-	return fmt.Sprint(len(costs), ", NOT WARM"), nil
-}
-
-// playCalmly is play, but takes a round again if the JVM has compiled in it after all, up to mostRetakes times.
-func (h *harness) playCalmly() (outcome, error) {
-	o, err := h.play()
-	for retakes := 0; err == nil && h.compiling > mostCompiling && retakes < mostRetakes; retakes++ {
-		o, err = h.play()
-	}
-	return o, err
+	return fmt.Sprint(mostWarmUps, ", NOT WARM"), nil
 }
 
 func (h *harness) close() {

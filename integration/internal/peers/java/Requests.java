@@ -1,8 +1,11 @@
 import com.sun.management.OperatingSystemMXBean;
 import java.io.BufferedReader;
+import java.io.IOException;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 
 /** The harness's side of harness.go. */
 final class Requests {
@@ -33,13 +36,26 @@ final class Requests {
         return SYSTEM.getProcessCpuTime();
     }
 
-    static long threadCpuNanos() {
-        return ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
+    /** The CPU time of the threads that compile, which should not count against a peer. */
+    static long compilingNanos() throws IOException {
+        return threadNanos(true);
     }
 
-    /** The time for which the JVM has been compiling. */
-    static long compilingNanos() {
-        return ManagementFactory.getCompilationMXBean().getTotalCompilationTime() * 1_000_000;
+    /** The CPU time of all other live threads, those that collect garbage too. It is finer than cpuNanos. */
+    static long workingNanos() throws IOException {
+        return threadNanos(false);
+    }
+
+    private static long threadNanos(boolean compilers) throws IOException {
+        long nanos = 0;
+        try (var threads = Files.newDirectoryStream(Path.of("/proc/self/task"))) {
+            for (Path thread : threads) {
+                if (Files.readString(thread.resolve("comm")).contains("CompilerThre") == compilers) {
+                    nanos += Long.parseLong(Files.readString(thread.resolve("schedstat")).split(" ")[0]);
+                }
+            }
+        }
+        return nanos;
     }
 
     static long liveHeap() {

@@ -13,9 +13,11 @@ import com.espertech.esper.runtime.client.EPEventService;
 import com.espertech.esper.runtime.client.EPRuntime;
 import com.espertech.esper.runtime.client.EPRuntimeProvider;
 import com.espertech.esper.runtime.client.EPStatement;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.function.IntFunction;
 
 /** Runs rules in Esper, set up for one thread. The arguments are the files of the events and of the rules. */
@@ -29,7 +31,11 @@ public final class EsperPeer {
 
     public static void main(String[] args) throws Exception {
         var peer = new EsperPeer(new Events(args[0]), Files.readString(Path.of(args[1])));
-        Requests.serve(words -> words[0].equals("play") ? peer.play(Long.parseLong(words[1])) : peer.heapGrowth());
+        Requests.serve(words -> switch (words[0]) {
+            case "play" -> peer.play(Long.parseLong(words[1]));
+            case "compiling" -> Long.toString(Requests.compilingNanos());
+            default -> peer.heapGrowth();
+        });
     }
 
     private EsperPeer(Events events, String epl) throws Exception {
@@ -120,31 +126,25 @@ public final class EsperPeer {
         }
     }
 
-    /**
-     * Repeats a run for some nanoseconds. It answers with the output, the mean cost, and the share of compiling.
-     * The process's clock is coarse, so it is read once, and this thread's time for deploying is taken off.
-     */
-    private String play(long least) throws EPDeployException {
-        startAfresh();
-        System.gc();
-        long compilingBefore = Requests.compilingNanos();
-        long before = Requests.cpuNanos();
-        send(i -> events.fields[i]);
-        String first = output.toString();
-        long deploying = 0;
-        int runs = 1;
-        for (; Requests.cpuNanos() - before - deploying < least; runs++) {
-            long began = Requests.threadCpuNanos();
+    /** Repeats a run for some nanoseconds, and answers with the output and the mean cost. */
+    private String play(long least) throws EPDeployException, IOException {
+        var outputs = new HashSet<String>();
+        long spent = 0;
+        int runs = 0;
+        for (; spent < least; runs++) {
             startAfresh();
-            deploying += Requests.threadCpuNanos() - began;
-            send(i -> events.fields[i]);
-            if (!first.equals(output.toString())) {
-                throw new IllegalStateException("one run gave " + first + ", and another " + output);
+            if (runs == 0) {
+                System.gc();
             }
+            long before = Requests.workingNanos();
+            send(i -> events.fields[i]);
+            spent += Requests.workingNanos() - before;
+            outputs.add(output.toString());
         }
-        long spent = Requests.cpuNanos() - before - deploying;
-        double compiling = Requests.compilingNanos() - compilingBefore;
-        return first + " " + spent / runs + " " + compiling / spent;
+        if (outputs.size() > 1) {
+            throw new IllegalStateException("the runs gave different rows: " + outputs);
+        }
+        return output + " " + spent / runs;
     }
 
     /** Sends new objects, since Esper keeps the very ones that it is given. */

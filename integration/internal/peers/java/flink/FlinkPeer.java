@@ -72,11 +72,8 @@ public final class FlinkPeer {
             .sinkTo(new DiscardingSink<>());
         output = new Output();
         System.gc();
-        long compilingBefore = Requests.compilingNanos();
         environment.execute();
-        long spent = cpuAtLastRow - cpuAtStart;
-        double compiling = Requests.compilingNanos() - compilingBefore;
-        return output + " " + spent + " " + compiling / spent;
+        return output + " " + (cpuAtLastRow - cpuAtStart);
     }
 
     /** Drops what no step can take, which saves Flink from buffering it. */
