@@ -30,7 +30,7 @@ var (
 
 const streamsSettings = "producer.batch.size=524288 producer.linger.ms=50 producer.compression.type=lz4 consumer.max.poll.records=10000 consumer.max.partition.fetch.bytes=4194304"
 
-// A runner is a contestant that applies the velocity rule, and what it has cost in each round.
+// A runner is a contestant that applies a rule, and what it has cost in each round.
 type runner struct {
 	input           string
 	process         *process
@@ -45,24 +45,26 @@ func (a *arena) newRunner(p *process, input, output string) *runner {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for _, record := range records {
-			r.rows = append(r.rows, velocityRow(record.Value))
+			r.rows = append(r.rows, comparableRow(record.Value))
 		}
 	})
 	return r
 }
 
-// velocityRow rounds the total to cents, since Kafka Streams does not keep an exact sum.
-func velocityRow(line []byte) string {
-	var row struct {
-		Time     int64 `json:"@time"`
-		Card     string
-		Attempts int
-		Total    float64
-	}
+// comparableRow keeps a row's time and columns. It rounds numbers to cents, since Kafka Streams does not keep an exact sum.
+func comparableRow(line []byte) string {
+	var row map[string]any
 	if err := json.Unmarshal(line, &row); err != nil {
 		return fmt.Sprintf(`{"@type":"unreadable"} %s`, line)
 	}
-	return fmt.Sprintf(`{"@type":"Velocity"} %d %s %d %.2f`, row.Time, row.Card, row.Attempts, row.Total)
+	delete(row, eventjson.TypeKey)
+	delete(row, eventjson.IDKey)
+	for column, value := range row {
+		if number, isNumber := value.(float64); isNumber {
+			row[column] = fmt.Sprintf("%.2f", number)
+		}
+	}
+	return fmt.Sprintf(`{"@type":"row"} %v`, row)
 }
 
 func (r *runner) play(a *arena, round int, lines [][]byte) {
@@ -71,7 +73,7 @@ func (r *runner) play(a *arena, round int, lines [][]byte) {
 	promptly(a, "the round's last row", func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return slices.ContainsFunc(r.rows[max(0, len(r.rows)-100):], func(row string) bool { return strings.Contains(row, lastCard(round)) })
+		return slices.ContainsFunc(r.rows[max(0, len(r.rows)-100):], func(row string) bool { return strings.Contains(row, lastKey(round)) })
 	})
 	if millions := float64(len(lines)) / 1e6; round > 0 {
 		r.perWall, r.perCPU = append(r.perWall, millions/time.Since(begun).Seconds()), append(r.perCPU, millions/(cpuSeconds(a, r.process)-before))
@@ -86,11 +88,27 @@ func all(topic string, lines [][]byte) func(func(string, []byte) bool) {
 	}
 }
 
-func lastCard(round int) string { return fmt.Sprintf("last-of-round-%d", round) }
+func lastKey(round int) string { return fmt.Sprintf("last-of-round-%d", round) }
 
-// velocityRounds merges the workload's sites, and cuts it into rounds. Each ends with a row of its own, and a clock line.
-func velocityRounds(b *testing.B) (rules string, cut [][][]byte) {
-	w, err := workloads.Recipe{Events: (1 + *rounds) * *roundEvents, Seed: 1, From: *from}.Write("velocity", b.TempDir())
+// A race is a workload for which Kafka Streams has a processor.
+type race struct {
+	workload string
+	// finish has events that give one row. Each is a format for a time and a key.
+	finish []string
+}
+
+var races = []race{
+	{"velocity", slices.Repeat([]string{`{"@type":"Authorization","@time":%d,"card":%q,"amount":1}`}, 20)},
+	{"takeover", []string{
+		`{"@type":"Login","@time":%d,"account":%q,"device":"d"}`,
+		`{"@type":"PasswordReset","@time":%d,"account":%q}`,
+		`{"@type":"Payment","@time":%d,"account":%q,"payee":"p","amount":1}`,
+	}},
+}
+
+// backlogs merges the workload's sites, and cuts it into rounds. Each ends with a row of its own, and a clock line.
+func (c race) backlogs(b *testing.B) (rules string, cut [][][]byte) {
+	w, err := workloads.Recipe{Events: (1 + *rounds) * *roundEvents, Seed: 1, From: *from}.Write(c.workload, b.TempDir())
 	check(b, err)
 	type timed struct {
 		time int64
@@ -113,8 +131,8 @@ func velocityRounds(b *testing.B) (rules string, cut [][][]byte) {
 		for ; len(merged) > 0 && merged[0].time <= last; merged = merged[1:] {
 			lines = append(lines, merged[0].line)
 		}
-		for range 20 {
-			lines = append(lines, fmt.Appendf(nil, `{"@type":"Authorization","@time":%d,"card":%q,"amount":1}`, last, lastCard(round)))
+		for _, format := range c.finish {
+			lines = append(lines, fmt.Appendf(nil, format, last, lastKey(round)))
 		}
 		cut = append(cut, append(lines, fmt.Appendf(nil, `{"@time":%d}`, last+1)))
 	}
@@ -123,7 +141,13 @@ func velocityRounds(b *testing.B) (rules string, cut [][][]byte) {
 
 // BenchmarkThroughput has insitu, Kafka Streams and a plain copy work off the same backlogs, in turns.
 func BenchmarkThroughput(b *testing.B) {
-	rulesFile, backlogs := velocityRounds(b)
+	for _, c := range races {
+		b.Run(c.workload, c.run)
+	}
+}
+
+func (c race) run(b *testing.B) {
+	rulesFile, backlogs := c.backlogs(b)
 	rules, err := os.ReadFile(rulesFile)
 	check(b, err)
 	class, err := peers.Streams.Arguments(b.Context(), filepath.Join("..", ".cache", "bench"))
@@ -131,7 +155,7 @@ func BenchmarkThroughput(b *testing.B) {
 	a := newArena(b)
 	a.startCopy("copy-in", "copy-out")
 	a.create("streams-in", "streams-out")
-	jvm := slices.Concat(strings.Fields(*streamsJVM), class, []string{a.brokers[0].address, "streams-in", "streams-out"}, strings.Fields(streamsSettings))
+	jvm := slices.Concat(strings.Fields(*streamsJVM), class, []string{c.workload, a.brokers[0].address, "streams-in", "streams-out"}, strings.Fields(streamsSettings))
 	streams := a.newRunner(spawn(b, "java", jvm...), "streams-in", "streams-out")
 	r := a.deploy("throughput", "", string(rules), "hub")
 	insitu := a.newRunner(r.processes["hub"][0], r.client.Names.Input("hub"), r.client.Names.Detections())
@@ -147,7 +171,7 @@ func BenchmarkThroughput(b *testing.B) {
 	}
 	ours, theirs := peakMemory(b, insitu.process), peakMemory(b, streams.process)
 	fmt.Printf(`
-Millions of events a second, exactly once.
+Millions of events a second, exactly once, on the %s workload.
 
 | | for each CPU second | by the wall clock | most resident MiB |
 |---|---|---|---|
@@ -157,13 +181,13 @@ Millions of events a second, exactly once.
 | insitu over Kafka Streams | %s | %s | %.2f |
 | insitu over the copy | | %s | |
 
-`, insitu.perCPU, insitu.perWall, ours, streams.perCPU, streams.perWall, theirs, copied,
+`, c.workload, insitu.perCPU, insitu.perWall, ours, streams.perCPU, streams.perWall, theirs, copied,
 		insitu.perCPU.over(streams.perCPU), insitu.perWall.over(streams.perWall), ours/theirs, insitu.perWall.over(copied))
 
 	lines := slices.Concat(backlogs...)
 	var want []string
 	for line := range strings.Lines(spawn(b, binary, "run", "-q", rulesFile, writeFile(b, r.dir, "all.jsonl", string(bytes.Join(lines, []byte("\n"))))).finish(b, 0)) {
-		want = append(want, velocityRow([]byte(line)))
+		want = append(want, comparableRow([]byte(line)))
 	}
 	compare(b, insitu.rows, want)
 	compare(b, streams.rows, want)

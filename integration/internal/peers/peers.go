@@ -59,7 +59,7 @@ func (p *Peer) build(ctx context.Context, cache string) (classPath string, err e
 		}
 	}
 	classPath = work + string(filepath.ListSeparator) + filepath.Join(jars, "*")
-	args := []string{"-Xlint:all", "-Werror", "-cp", classPath, "-d", work, filepath.Join(own, p.Name+"Peer.java")}
+	args := []string{"-Xlint:all", "-Werror", "-cp", classPath, "-sourcepath", own, "-d", work, filepath.Join(own, p.Name+"Peer.java")}
 	shared, _ := fs.Glob(sources, "java/*.java") // the pattern is valid
 	for _, source := range shared {
 		args = append(args, filepath.Join(work, source))

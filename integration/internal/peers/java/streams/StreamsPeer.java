@@ -1,127 +1,38 @@
-import com.fasterxml.jackson.core.JsonFactory;
-import com.fasterxml.jackson.core.JsonParser;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
-import java.util.Comparator;
 import java.util.Properties;
-import java.util.TreeSet;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.Topology;
-import org.apache.kafka.streams.processor.api.Processor;
-import org.apache.kafka.streams.processor.api.ProcessorContext;
-import org.apache.kafka.streams.processor.api.Record;
-import org.apache.kafka.streams.state.KeyValueStore;
+import org.apache.kafka.streams.processor.api.ProcessorSupplier;
 import org.apache.kafka.streams.state.Stores;
 
-/**
- * The velocity rule, exactly once. Its arguments are a broker, the input, the output, and settings as KEY=VALUE.
- * It is a processor, since the DSL's sliding windows cost an aggregate for each event in the window.
- */
-public final class StreamsPeer implements Processor<byte[], byte[], byte[], byte[]> {
-    private static final long WINDOW = 600_000;
-    private static final int THRESHOLD = 20, ATTEMPT_BYTES = Long.BYTES + Double.BYTES;
-    /** Above the cards in any window, so only idle ones are evicted. The other stores search a tree for each event. */
-    private static final int CAPACITY = 400_000;
-
-    private static final JsonFactory JSON = new JsonFactory();
-    private static final byte[] NONE = {};
-
-    private record Expiry(long due, String card) {}
-
-    /** Only a card over the threshold gives a row when an attempt expires. The others are pruned when they are next read. */
-    private final TreeSet<Expiry> expiries = new TreeSet<>(Comparator.comparingLong(Expiry::due).thenComparing(Expiry::card));
-
-    /** The time and amount of each card's attempts, oldest first. */
-    private KeyValueStore<String, byte[]> cards;
-
-    private ProcessorContext<byte[], byte[]> context;
+/** Runs a rule exactly once. Its arguments are the workload, a broker, the input, the output, and settings as KEY=VALUE. */
+public final class StreamsPeer {
+    static final String STORE = "keys";
 
     public static void main(String[] args) {
         var settings = new Properties();
-        settings.put("application.id", args[2]);
-        settings.put("bootstrap.servers", args[0]);
+        settings.put("application.id", args[3]);
+        settings.put("bootstrap.servers", args[1]);
         settings.put("processing.guarantee", "exactly_once_v2");
-        for (int i = 3; i < args.length; i++) {
+        for (int i = 4; i < args.length; i++) {
             String[] setting = args[i].split("=", 2);
             settings.put(setting[0], setting[1]);
         }
-        var bytes = Serdes.ByteArray();
-        var topology = new Topology()
-                .addSource("in", bytes.deserializer(), bytes.deserializer(), args[1])
-                .addProcessor("rule", StreamsPeer::new, "in")
-                .addStateStore(Stores.keyValueStoreBuilder(Stores.lruMap("cards", CAPACITY), Serdes.String(), bytes), "rule")
-                .addSink("out", args[2], bytes.serializer(), bytes.serializer(), "rule");
+        var topology = switch (args[0]) {
+            case "velocity" -> topology(Velocity::new, Velocity.CAPACITY, args[2], args[3]);
+            case "takeover" -> topology(Takeover::new, Takeover.CAPACITY, args[2], args[3]);
+            default -> throw new IllegalArgumentException("there is no workload " + args[0]);
+        };
         new KafkaStreams(topology, settings).start();
     }
 
-    @Override
-    public void init(ProcessorContext<byte[], byte[]> context) {
-        this.context = context;
-        cards = context.getStateStore("cards");
-        try (var restored = cards.all()) {
-            restored.forEachRemaining(card -> schedule(card.key, card.value));
-        }
-    }
-
-    @Override
-    public void process(Record<byte[], byte[]> input) {
-        long time = 0;
-        double amount = 0;
-        String card = null;
-        try (JsonParser in = JSON.createParser(input.value())) {
-            in.nextToken();
-            for (String key; (key = in.nextFieldName()) != null; in.skipChildren()) {
-                in.nextToken();
-                switch (key) {
-                    case "@time" -> time = in.getLongValue();
-                    case "card" -> card = in.getText();
-                    case "amount" -> amount = in.getDoubleValue();
-                    default -> {}
-                }
-            }
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
-        while (!expiries.isEmpty() && expiries.first().due() <= time) {
-            Expiry expiry = expiries.pollFirst();
-            update(input, expiry.card(), expiry.due(), live(expiry.card(), expiry.due(), 0));
-        }
-        if (card != null) {
-            update(input, card, time, live(card, time, ATTEMPT_BYTES).putLong(time).putDouble(amount));
-        }
-    }
-
-    /** Returns a card's attempts that are in the window, with room for more. */
-    private ByteBuffer live(String card, long now, int room) {
-        byte[] stored = cards.get(card);
-        var attempts = ByteBuffer.wrap(stored == null ? NONE : stored);
-        while (attempts.hasRemaining() && attempts.getLong(attempts.position()) + WINDOW <= now) {
-            attempts.position(attempts.position() + ATTEMPT_BYTES);
-        }
-        return ByteBuffer.allocate(attempts.remaining() + room).put(attempts);
-    }
-
-    private void update(Record<byte[], byte[]> cause, String card, long now, ByteBuffer attempts) {
-        int count = attempts.capacity() / ATTEMPT_BYTES;
-        cards.put(card, count == 0 ? null : attempts.array());
-        schedule(card, attempts.array());
-        if (count < THRESHOLD) {
-            return;
-        }
-        double total = 0;
-        for (int i = 0; i < count; i++) {
-            total += attempts.getDouble(i * ATTEMPT_BYTES + Long.BYTES);
-        }
-        String row = "{\"@time\":" + now + ",\"card\":\"" + card + "\",\"attempts\":" + count + ",\"total\":" + total + "}";
-        context.forward(cause.withValue(row.getBytes(StandardCharsets.UTF_8)));
-    }
-
-    private void schedule(String card, byte[] attempts) {
-        if (attempts.length > THRESHOLD * ATTEMPT_BYTES) {
-            expiries.add(new Expiry(ByteBuffer.wrap(attempts).getLong() + WINDOW, card));
-        }
+    /** The store is a hash map with a changelog. The other stores search a tree for each event. */
+    private static Topology topology(ProcessorSupplier<byte[], byte[], byte[], byte[]> rule, int capacity, String input, String output) {
+        var bytes = Serdes.ByteArray();
+        return new Topology()
+                .addSource("in", bytes.deserializer(), bytes.deserializer(), input)
+                .addProcessor("rule", rule, "in")
+                .addStateStore(Stores.keyValueStoreBuilder(Stores.lruMap(STORE, capacity), Serdes.String(), bytes), "rule")
+                .addSink("out", output, bytes.serializer(), bytes.serializer(), "rule");
     }
 }
