@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -9,47 +10,125 @@ import (
 // columns is a block as it is stored. It is written and read by hand, since goavro
 // boxes every number: BenchmarkColumns shows the cost, and a test compares the two.
 type columns struct {
-	Start     int64     `json:"start"`
-	Mark      int64     `json:"mark"`
-	Cutovers  []Cutover `json:"cutovers"`
-	Partial   []int64   `json:"partial"`
-	Times     []int64   `json:"times"`
-	SiteNames []string  `json:"site_names"`
-	Sites     []int64   `json:"sites"`
-	Ranks     []int64   `json:"ranks"`
-	Depths    []int64   `json:"depths"`
-	PathSizes []int64   `json:"path_sizes"`
-	Paths     []byte    `json:"paths"`
-	Routes    []int64   `json:"routes"`
-	Inputs    []Input   `json:"inputs"`
-	Offsets   []int64   `json:"offsets"`
-	Sizes     []int64   `json:"sizes"`
-	Data      []byte    `json:"data"`
-	Notices   Notices   `json:"notices"`
+	start, mark int64
+	cutovers    []Cutover
+	partial     []int64
+	notices     Notices
+
+	siteNames []string
+	inputs    []Input
+	shapes    []string
+
+	times, sites, ranks, depths, pathSizes, routes, offsets, sizes, shapeNumbers column
+
+	paths, data []byte
 }
 
-var blockFormat = NewFormat[columns]("block")
+// A column is an Avro array of longs that stays encoded. It is empty while it would hold only zeros.
+type column struct {
+	count int
+	items []byte
+	taken int // bytes of items
+}
 
-func (c *columns) append(b []byte) []byte {
-	codec := blockFormat.codecs()[min(len(c.Notices), 1)] // the second schema adds those
-	b = binary.AppendVarint(binary.AppendVarint(appendHeader(b, codec), c.Start), c.Mark)
-	b = appendArray(b, c.Cutovers, func(b []byte, cutover Cutover) []byte {
-		b = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(b, int64(cutover.Version)), int64(cutover.Base)), cutover.Time)
-		return appendBool(b, cutover.Leaves)
-	})
-	b = appendArray(appendLongs(b, c.Partial, c.Times), c.SiteNames, appendSized)
-	b = appendLongs(appendSized(appendLongs(b, c.Sites, c.Ranks, c.Depths, c.PathSizes), c.Paths), c.Routes)
-	b = appendArray(b, c.Inputs, func(b []byte, input Input) []byte {
-		return binary.AppendVarint(appendSized(b, input.Topic), int64(input.Partition))
-	})
-	b = appendSized(appendLongs(b, c.Offsets, c.Sizes), c.Data)
-	if len(c.Notices) == 0 {
-		return b
+// add is binary.AppendVarint in place, which spares the garbage collector a pointer for each item.
+func (c *column) add(value int64) {
+	bits := uint64(value<<1 ^ value>>63)
+	for ; bits >= 0x80; bits >>= 7 {
+		c.items = append(c.items, byte(bits)|0x80)
 	}
-	return appendArray(b, c.Notices, func(b []byte, n Notice) []byte {
-		b = appendBool(binary.AppendVarint(b, int64(n.Unit)), n.Stops)
-		return binary.AppendVarint(binary.AppendVarint(b, n.From), n.Until)
-	})
+	c.items = append(c.items, byte(bits))
+	c.count++
+}
+
+// put sets the last row.
+func (c *column) put(row int, value int64) {
+	if c.count > 0 || value != 0 {
+		c.fill(row, value)
+	}
+}
+
+func (c *column) fill(row int, value int64) {
+	for c.count < row {
+		c.add(0)
+	}
+	c.add(value)
+}
+
+// take returns the next item of a column that is known to be sound.
+func (c *column) take() int64 {
+	if c.count == 0 {
+		return 0
+	}
+	return c.takeStored()
+}
+
+func (c *column) takeStored() int64 {
+	first := c.items[c.taken]
+	if first < 0x80 {
+		c.taken++
+		return smallValue(first)
+	}
+	value, size := binary.Varint(c.items[c.taken:])
+	c.taken += size
+	return value
+}
+
+// smallValue decodes a varint of one byte, as most are.
+func smallValue(b byte) int64 { return int64(b>>1) ^ -int64(b&1) }
+
+// reset keeps the memory.
+func (c *column) reset() { *c = column{items: c.items[:0]} }
+
+func (c *columns) all() []*column {
+	return []*column{&c.times, &c.sites, &c.ranks, &c.depths, &c.pathSizes, &c.routes, &c.offsets, &c.sizes, &c.shapeNumbers}
+}
+
+var blockFormat = NewFormat[any]("block")
+
+// encode uses the first schema if that holds all.
+func (c *columns) encode() []byte {
+	codec := blockFormat.codec()
+	var tail []byte
+	if len(c.notices) > 0 || len(c.shapes) > 0 {
+		codec = blockFormat.codecs()[1]
+		tail = appendArray(tail, c.notices, appendNotice)
+		tail = appendArray(tail, c.shapes, appendSized)
+		tail = appendColumns(tail, c.shapeNumbers)
+	}
+	b := appendHeader(make([]byte, 0, 256+columnBytes*c.sizes.count+len(c.paths)), codec)
+	b = binary.AppendVarint(b, c.start)
+	b = binary.AppendVarint(b, c.mark)
+	b = appendArray(b, c.cutovers, appendCutover)
+	b = appendArray(b, c.partial, binary.AppendVarint)
+	b = appendColumns(b, c.times)
+	b = appendArray(b, c.siteNames, appendSized)
+	b = appendColumns(b, c.sites, c.ranks, c.depths, c.pathSizes)
+	b = appendSized(b, c.paths)
+	b = appendColumns(b, c.routes)
+	b = appendArray(b, c.inputs, appendInput)
+	b = appendColumns(b, c.offsets, c.sizes)
+	b = binary.AppendVarint(b, int64(len(c.data)))
+	return bytes.Join([][]byte{b, c.data, tail}, nil) // which, unlike make, does not clear the memory first
+}
+
+func appendCutover(b []byte, cutover Cutover) []byte {
+	b = binary.AppendVarint(b, int64(cutover.Version))
+	b = binary.AppendVarint(b, int64(cutover.Base))
+	b = binary.AppendVarint(b, cutover.Time)
+	return appendBool(b, cutover.Leaves)
+}
+
+func appendInput(b []byte, input Input) []byte {
+	b = appendSized(b, input.Topic)
+	return binary.AppendVarint(b, int64(input.Partition))
+}
+
+func appendNotice(b []byte, n Notice) []byte {
+	b = binary.AppendVarint(b, int64(n.Unit))
+	b = appendBool(b, n.Stops)
+	b = binary.AppendVarint(b, n.From)
+	return binary.AppendVarint(b, n.Until)
 }
 
 func appendBool(b []byte, value bool) []byte {
@@ -69,9 +148,13 @@ func appendArray[T any](b []byte, items []T, appendItem func([]byte, T) []byte) 
 	return append(b, 0)
 }
 
-func appendLongs(b []byte, arrays ...[]int64) []byte {
-	for _, array := range arrays {
-		b = appendArray(b, array, binary.AppendVarint)
+func appendColumns(b []byte, columns ...column) []byte {
+	for _, c := range columns {
+		if c.count > 0 {
+			b = binary.AppendVarint(b, int64(c.count))
+			b = append(b, c.items...)
+		}
+		b = append(b, 0)
 	}
 	return b
 }
@@ -80,31 +163,43 @@ func appendSized[T string | []byte](b []byte, content T) []byte {
 	return append(binary.AppendVarint(b, int64(len(content))), content...)
 }
 
-// decode reuses the arrays of c. Its byte slices alias record.
-func (c *columns) decode(record []byte) error {
+// decode checks that every row can be taken, and returns the time of the last. The columns alias record.
+func (c *columns) decode(record []byte) (lastTime int64, _ error) {
 	codec, body, err := blockFormat.cutHeader(record)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	in := &avroReader{rest: body}
-	c.Start, c.Mark = in.long(), in.long()
-	c.Cutovers = readArray(in, nil, func() Cutover { return Cutover{int(in.int()), int(in.int()), in.long(), in.bool()} })
-	in.longs(&c.Partial, &c.Times)
-	c.SiteNames = readArray(in, nil, func() string { return string(in.sized()) })
-	in.longs(&c.Sites, &c.Ranks, &c.Depths, &c.PathSizes)
-	c.Paths = in.sized()
-	in.longs(&c.Routes)
-	c.Inputs = readArray(in, nil, func() Input { return Input{string(in.sized()), in.int()} })
-	in.longs(&c.Offsets, &c.Sizes)
-	c.Data = in.sized()
-	c.Notices = nil
+	c.start = in.long()
+	c.mark = in.long()
+	c.cutovers = readArray(in, in.cutover)
+	c.partial = readArray(in, in.long)
+	elapsed := in.column(&c.times, math.MinInt64, math.MaxInt64)
+	c.siteNames = readArray(in, in.string)
+	in.column(&c.sites, 0, int64(len(c.siteNames))-1)
+	in.column(&c.ranks, math.MinInt64, math.MaxInt64)
+	in.column(&c.depths, math.MinInt64, math.MaxInt64)
+	pathBytes := in.column(&c.pathSizes, 0, math.MaxInt32)
+	c.paths = in.sized()
+	in.column(&c.routes, 0, math.MaxInt32-1)
+	c.inputs = readArray(in, in.input)
+	in.column(&c.offsets, math.MinInt64, math.MaxInt64)
+	dataBytes := in.column(&c.sizes, 0, math.MaxInt32)
+	c.data = in.sized()
 	if codec != blockFormat.codec() {
-		c.Notices = readArray(in, nil, func() Notice { return Notice{int(in.int()), in.bool(), in.long(), in.long()} })
+		c.notices = readArray(in, in.notice)
+		c.shapes = readArray(in, in.string)
+		in.column(&c.shapeNumbers, 0, int64(len(c.shapes)))
+	}
+	in.require(pathBytes == int64(len(c.paths)) && dataBytes == int64(len(c.data)))
+	in.require(c.sizes.count == 0 || len(c.siteNames) > 0)
+	for _, column := range c.all() {
+		in.require(column.count == 0 || column.count == c.sizes.count)
 	}
 	if in.damaged || len(in.rest) > 0 {
-		return ErrDamaged
+		return 0, ErrDamaged
 	}
-	return nil
+	return c.mark + elapsed, nil
 }
 
 // An avroReader gives zeros once it has met damage.
@@ -115,7 +210,8 @@ type avroReader struct {
 
 func (in *avroReader) require(holds bool) bool {
 	if !holds {
-		in.rest, in.damaged = nil, true
+		in.rest = nil
+		in.damaged = true
 	}
 	return holds
 }
@@ -136,7 +232,8 @@ func (in *avroReader) int() int32 {
 
 func (in *avroReader) bool() (value bool) {
 	if in.require(len(in.rest) > 0 && in.rest[0] <= 1) {
-		value, in.rest = in.rest[0] == 1, in.rest[1:]
+		value = in.rest[0] == 1
+		in.rest = in.rest[1:]
 	}
 	return value
 }
@@ -149,18 +246,60 @@ func (in *avroReader) sized() []byte {
 	return content
 }
 
-func (in *avroReader) longs(arrays ...*[]int64) {
-	for _, array := range arrays {
-		*array = readArray(in, (*array)[:0], in.long)
-	}
+func (in *avroReader) string() string { return string(in.sized()) }
+func (in *avroReader) input() Input   { return Input{in.string(), in.int()} }
+func (in *avroReader) notice() Notice { return Notice{int(in.int()), in.bool(), in.long(), in.long()} }
+
+func (in *avroReader) cutover() Cutover {
+	return Cutover{int(in.int()), int(in.int()), in.long(), in.bool()}
 }
 
-func readArray[T any](in *avroReader, items []T, readItem func() T) []T {
-	for count := in.long(); count != 0 && in.require(count > 0 && count <= int64(min(len(in.rest), blockEntries-len(items)))); count = in.long() {
-		items = slices.Grow(items, int(count))
-		for range count {
-			items = append(items, readItem())
-		}
+// count reads the length of an array. Every release has written an array in one part.
+func (in *avroReader) count() int {
+	count := in.long()
+	if !in.require(count >= 0 && count <= int64(min(len(in.rest), blockEntries))) {
+		return 0
 	}
+	return int(count)
+}
+
+// column checks that the items lie in a range, and returns their sum.
+func (in *avroReader) column(c *column, least, most int64) (sum int64) {
+	count := in.count()
+	if count == 0 {
+		return 0
+	}
+	items := in.rest
+	end := 0
+	for range count {
+		var value int64
+		size := 1
+		if end < len(items) && items[end] < 0x80 {
+			value = smallValue(items[end])
+		} else {
+			value, size = binary.Varint(items[end:])
+		}
+		if !in.require(size > 0 && value >= least && value <= most) {
+			return 0
+		}
+		sum += value
+		end += size
+	}
+	*c = column{count: count, items: items[:end]}
+	in.rest = items[end:]
+	in.require(in.long() == 0)
+	return sum
+}
+
+func readArray[T any](in *avroReader, readItem func() T) (items []T) {
+	count := in.count()
+	if count == 0 {
+		return nil
+	}
+	items = slices.Grow(items, count)
+	for range count {
+		items = append(items, readItem())
+	}
+	in.require(in.long() == 0)
 	return items
 }

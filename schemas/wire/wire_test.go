@@ -111,7 +111,7 @@ func TestAClaimOfALongArrayAllocatesLittle(t *testing.T) {
 func FuzzDecodeBlock(f *testing.F) {
 	var writer BlockWriter
 	for i, entry := range randomEntries(rand.New(rand.NewPCG(1, 0)), 5, 9) {
-		writer.AddRaw(&entry.Stamp, Input{"in", int32(i % 2)}, int64(i), entry.Data)
+		writer.AddRaw(&entry.Stamp, Input{"in", int32(i % 2)}, int64(i), nil, entry.Data)
 	}
 	f.Add(writer.Flush(50)[0])
 	f.Fuzz(func(t *testing.T, record []byte) {

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -50,12 +52,15 @@ func (c *cursor) take(p *kgo.FetchPartition) {
 	if c.gone != nil {
 		return
 	}
+	c.queue.Records = slices.Grow(c.queue.Records, len(p.Records))
 	for _, fetched := range p.Records {
+		if len(fetched.Headers) == 0 && c.pieces.isBetweenRecords() {
+			c.enqueue(fetched)
+			c.at.Offset = fetched.Offset + 1
+			continue
+		}
 		for _, record := range c.pieces.add(fetched) {
-			if !record.Attrs.IsControl() {
-				c.queue.Records = append(c.queue.Records, record)
-				c.queuedBytes += footprint(record)
-			}
+			c.enqueue(record)
 		}
 		if c.pieces.empty() {
 			c.at.Offset = fetched.Offset + 1
@@ -63,6 +68,13 @@ func (c *cursor) take(p *kgo.FetchPartition) {
 	}
 	c.queue.Next, c.queue.End = c.at, p.HighWatermark
 	c.queued = true
+}
+
+func (c *cursor) enqueue(record *Record) {
+	if !record.Attrs.IsControl() {
+		c.queue.Records = append(c.queue.Records, record)
+		c.queuedBytes += footprint(record)
+	}
 }
 
 // give answers the asking with the front of the queue.

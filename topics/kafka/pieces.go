@@ -53,6 +53,9 @@ type joiner struct {
 
 func (j *joiner) empty() bool { return len(j.held) == 0 }
 
+// isBetweenRecords reports whether a record that is no piece can pass without add.
+func (j *joiner) isBetweenRecords() bool { return j.started && j.empty() }
+
 // add takes a partition's next record, and returns those that are now whole. The result lasts until the next call.
 // A joined record has the offset of its first piece. Pieces that do not fit together are returned as they are.
 func (j *joiner) add(record *Record) []*Record {
@@ -83,5 +86,6 @@ func join(pieces []*Record) *Record {
 	}
 	whole := *pieces[0]
 	whole.Value, whole.Headers = bytes.Join(values, nil), whole.Headers[1:]
+	whole.Context = nil // which would have it recycled as the first piece
 	return &whole
 }

@@ -181,7 +181,7 @@ func (r *Readers) newClient() (*kgo.Client, error) {
 	options := []kgo.Opt{
 		kgo.ConsumeResetOffset(kgo.NoResetOffset()), kgo.KeepControlRecords(),
 		kgo.FetchMaxPartitionBytes(r.fetchBytes), kgo.FetchMaxBytes(responseBytes),
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{}), kgo.WithPools(&spares{}),
 	}
 	if len(r.cursors) > 1 {
 		options = append(options, kgo.FetchMaxWait(sharedWait), kgo.FetchMaxPartitionBytes(sharedFetchBytes))

@@ -22,21 +22,24 @@ func newTwins(program *ir.Program) twins {
 
 func (d twins) compare(t *testing.T, record []byte) {
 	t.Helper()
-	outcome := func(d *Decoder) string {
-		var ev event.Event
-		declared, err := d.Decode(record, &ev)
-		if err != nil {
-			return err.Error()
-		}
-		var kinds []string
-		for _, v := range ev.Fields {
-			kinds = append(kinds, v.Kind().String())
-		}
-		return fmt.Sprint(declared, ev.Fields, kinds)
-	}
-	if got, want := outcome(d.fast), outcome(d.plain); got != want {
+	got := outcomeOf(func(ev *event.Event) (bool, error) { return d.fast.Decode(record, ev) })
+	want := outcomeOf(func(ev *event.Event) (bool, error) { return d.plain.Decode(record, ev) })
+	if got != want {
 		t.Fatalf("%s\ngot  %s\nwant %s", record, got, want)
 	}
+}
+
+func outcomeOf(decode func(*event.Event) (bool, error)) string {
+	var ev event.Event
+	declared, err := decode(&ev)
+	if err != nil {
+		return err.Error()
+	}
+	var kinds []string
+	for _, v := range ev.Fields {
+		kinds = append(kinds, v.Kind().String())
+	}
+	return fmt.Sprint(declared, ev.Fields, kinds)
 }
 
 func (d twins) compareSkipped(t *testing.T) {
@@ -47,8 +50,8 @@ func (d twins) compareSkipped(t *testing.T) {
 	}
 }
 
-func TestMembersAreReadAsFieldsAre(t *testing.T) {
-	random, d := rand.New(rand.NewPCG(5, 6)), newTwins(testProgram())
+// randomRecord is valid, but its values may not fit their fields.
+func randomRecord(random *rand.Rand) []byte {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	digits := func() string { return fmt.Sprint(random.Int64() >> random.IntN(64)) }
 	number := func() string {
@@ -56,20 +59,25 @@ func TestMembersAreReadAsFieldsAre(t *testing.T) {
 	}
 	text := func() string { return pick(`""`, `"x"`, `"a,}"`, `"\\"`, `"\"\\\""`, `"é\n"`, `"12"`) }
 	space := func() string { return pick("", "", "", " ", "\t ") }
+	members := []string{`"@type":` + space() + pick(`"A"`, `"A"`, `"A"`, `"\u0041"`, `"B"`), `"@time":1`}
+	for range random.IntN(5) {
+		key := pick("i", "l", "l", "d", "d", "f", "s", "s", "b", "o", "m", "rows", "@id", "x", `\u0073`, fmt.Sprint("x", random.IntN(300)))
+		value := pick(number(), number(), number(), text(), "null", "true", `{"a":`+number()+`}`, `[{"n":1,"z":`+text()+`},null]`)
+		if key == "s" {
+			value = pick(value, text(), text())
+		}
+		members = append(members, `"`+key+`"`+space()+":"+space()+value+space())
+	}
+	if random.IntN(2) == 0 {
+		random.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+	}
+	return []byte("{" + strings.Join(members, ","+space()) + "}")
+}
+
+func TestMembersAreReadAsFieldsAre(t *testing.T) {
+	random, d := rand.New(rand.NewPCG(5, 6)), newTwins(testProgram())
 	for range 30_000 {
-		members := []string{`"@type":` + space() + pick(`"A"`, `"A"`, `"A"`, `"\u0041"`, `"B"`), `"@time":1`}
-		for range random.IntN(5) {
-			key := pick("i", "l", "l", "d", "d", "f", "s", "s", "b", "o", "m", "rows", "@id", "x", `\u0073`, fmt.Sprint("x", random.IntN(300)))
-			value := pick(number(), number(), number(), text(), "null", "true", `{"a":`+number()+`}`, `[{"n":1,"z":`+text()+`},null]`)
-			if key == "s" {
-				value = pick(value, text(), text())
-			}
-			members = append(members, `"`+key+`"`+space()+":"+space()+value+space())
-		}
-		if random.IntN(2) == 0 {
-			random.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
-		}
-		record := []byte("{" + strings.Join(members, ","+space()) + "}")
+		record := randomRecord(random)
 		if _, err := ReadHeader(record); err != nil {
 			t.Fatalf("%s: %v", record, err)
 		}

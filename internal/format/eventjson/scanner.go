@@ -10,8 +10,8 @@ import (
 	"insitu/internal/base/event"
 )
 
-// This is the only JSON scanner besides the library's. Every event passes it twice, for its header and for its
-// fields: BenchmarkHeader and BenchmarkDecode show what that saves. It knows only plain values, which are strings
+// This is the only JSON scanner besides the library's. BenchmarkHeader, BenchmarkDecode
+// and BenchmarkCut show what it saves. It knows only plain values, which are strings
 // without an escape, numbers without an exponent, booleans and null. All else, and every error, is left to the library.
 //
 // A function named ...End takes a place in a record, and returns the place after what is there.
@@ -19,6 +19,14 @@ import (
 
 func spaceEnd(text string, at int) int {
 	for at < len(text) && text[at] == ' ' {
+		at++
+	}
+	return at
+}
+
+// blankEnd passes any white space.
+func blankEnd(text string, at int) int {
+	for at < len(text) && (text[at] == ' ' || text[at] == '\t' || text[at] == '\n' || text[at] == '\r') {
 		at++
 	}
 	return at

@@ -20,20 +20,25 @@ func compareHeaders(t *testing.T, record []byte) (flat bool) {
 	return flat
 }
 
-func TestFlatHeadersAreThoseOfAnyRecord(t *testing.T) {
+// mangled is the usual record with a few changes, which mostly make it invalid.
+func mangled(random *rand.Rand) []byte {
 	pieces := []string{
 		"", `"`, `\`, "{", "}", "[", "]", ",", ":", " ", "\n", "\x00", "\xff", "0", "9", "99", "-", ".", "e", "null", "false",
 		`"@type":"B",`, `"@type":"",`, `"@type":1,`, `"@time":2,`, `"@time":"2",`, `"@time":null,`, `"":0,`,
 	}
+	record := []byte(usualRecord)
+	for range 1 + random.IntN(2) {
+		at := random.IntN(len(record) + 1)
+		record = slices.Replace(record, at, min(len(record), at+random.IntN(3)*random.IntN(4)), []byte(pieces[random.IntN(len(pieces))])...)
+	}
+	return record
+}
+
+func TestFlatHeadersAreThoseOfAnyRecord(t *testing.T) {
 	random, flat := rand.New(rand.NewPCG(1, 2)), 0
 	const records = 100_000
 	for range records {
-		record := []byte(usualRecord)
-		for range 1 + random.IntN(2) {
-			at := random.IntN(len(record) + 1)
-			record = slices.Replace(record, at, min(len(record), at+random.IntN(3)*random.IntN(4)), []byte(pieces[random.IntN(len(pieces))])...)
-		}
-		if compareHeaders(t, record) {
+		if compareHeaders(t, mangled(random)) {
 			flat++
 		}
 	}

@@ -131,12 +131,11 @@ func (d *delivery) allCome(own, earlier int64) int64 {
 
 func (d *delivery) copyAll(l *lane) error {
 	for _, block := range l.blocks {
-		for i := range block.Entries {
-			if err := d.add(l, &block.Entries[i], block.Notices); err != nil {
+		for ; block.Len() > 0; block.Next() {
+			if err := d.add(l, &block.Entry, block.Notices); err != nil {
 				return l.unreadable(err)
 			}
 		}
-		block.Entries = nil
 	}
 	l.settle()
 	return nil

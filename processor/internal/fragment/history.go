@@ -63,7 +63,7 @@ func heldBytes(entry *wire.Entry) int {
 }
 
 func (h *history) remember(id unitKey, entry *wire.Entry) {
-	h.cache = append(h.cache, cached{id.hash(), entry})
+	h.cache = append(h.cache, cached{id.hash(), new(*entry)}) // the lane uses its own again
 	h.cachedBytes += heldBytes(entry)
 	for h.cachedBytes > h.budget {
 		h.evict()

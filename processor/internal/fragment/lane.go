@@ -11,7 +11,7 @@ import (
 )
 
 // maxLaneBytes is how much a lane that is ahead may hold before it stops being fetched.
-const maxLaneBytes = 4 << 20
+const maxLaneBytes = 1 << 20
 
 // A lane holds the blocks of one input that are not yet wholly consumed.
 type lane struct {
@@ -31,13 +31,14 @@ type lane struct {
 }
 
 type heldBlock struct {
-	*wire.Block // its Entries shrink as they are consumed
-	offset      int64
-	bytes       int
-	reach       int64 // covers all of it
+	*wire.BlockReader // at the first entry that is not consumed
+	offset            int64
+	bytes             int
+	reach             int64 // covers all of it
 }
 
-func (l *lane) head() *wire.Entry { return &l.blocks[0].Entries[0] }
+// head returns the first entry, which lasts until it is consumed.
+func (l *lane) head() *wire.Entry { return &l.blocks[0].Entry }
 
 // unreadable says where the first entry is, for a fault in it.
 func (l *lane) unreadable(cause error) error {
@@ -46,7 +47,7 @@ func (l *lane) unreadable(cause error) error {
 
 // settle drops the consumed blocks, and moves the cursor past them.
 func (l *lane) settle() {
-	for len(l.blocks) > 0 && len(l.blocks[0].Entries) == 0 {
+	for len(l.blocks) > 0 && l.blocks[0].Len() == 0 {
 		consumed := l.blocks[0]
 		l.cursor.Mark = consumed.Mark
 		l.cursor.Reached = max(l.cursor.Reached, consumed.reach)
@@ -74,25 +75,21 @@ func (l *lane) confirm(cutovers []wire.Cutover) error {
 }
 
 // passesOver reports whether a block comes after the lane's end, or after a hole and before the lane's mark.
-func (l *lane) passesOver(block *wire.Block) bool {
+func (l *lane) passesOver(block *wire.BlockReader) bool {
 	return l.void || l.mark == event.Forever || l.hole != nil && block.Mark < l.mark
 }
 
-func (l *lane) goesBack(block *wire.Block) bool {
-	return block.Mark < l.mark || len(block.Entries) > 0 && block.Entries[0].Stamp.Within(l.mark)
+func (l *lane) goesBack(block *wire.BlockReader) bool {
+	return block.Mark < l.mark || block.Len() > 0 && block.Entry.Stamp.Within(l.mark)
 }
 
 // hold keeps a block, without its entries that are within the mark already reached.
-func (l *lane) hold(block *wire.Block, from Block, reached int64) {
-	const entryBytes = 96
-	for len(block.Entries) > 0 && block.Entries[0].Stamp.Within(reached) {
-		block.Entries = block.Entries[1:]
+func (l *lane) hold(block *wire.BlockReader, from Block, reached int64) {
+	const readerBytes = 768
+	for block.Len() > 0 && block.Entry.Stamp.Within(reached) {
+		block.Next()
 	}
-	count := len(block.Entries)
-	held := heldBlock{Block: block, offset: from.Offset, bytes: len(from.Record) + entryBytes*(1+count), reach: block.Mark}
-	if count > 0 {
-		held.reach = max(held.reach, wire.MarkBefore(&block.Entries[count-1].Stamp)+1)
-	}
+	held := heldBlock{BlockReader: block, offset: from.Offset, bytes: len(from.Record) + readerBytes, reach: block.Reach()}
 	l.blocks = append(l.blocks, held)
 	l.bytes += held.bytes
 	l.next = from.Offset + 1
@@ -102,7 +99,7 @@ func (l *lane) hold(block *wire.Block, from Block, reached int64) {
 }
 
 // takeHole returns the hole, if any, that lies before a block which has just been received.
-func (l *lane) takeHole(block *wire.Block) *hole {
+func (l *lane) takeHole(block *wire.BlockReader) *hole {
 	h := l.hole
 	if h != nil {
 		h.until = min(block.Mark+1, event.Forever)
@@ -141,8 +138,8 @@ func (in *inputs) storedCursors() []wire.Cursor {
 
 // admit adds a block to its lane, without the entries that are within the mark already reached.
 // It returns nil for one that is passed over.
-func (in *inputs) admit(next Block, reached int64) (*wire.Block, error) {
-	block, err := wire.DecodeBlock(next.Record)
+func (in *inputs) admit(next Block, reached int64) (*wire.BlockReader, error) {
+	block, err := wire.ReadBlock(next.Record)
 	if err != nil {
 		return nil, fmt.Errorf("offset %d: %w", next.Offset, err)
 	}
@@ -183,7 +180,7 @@ func (in *inputs) skip(skip Skip) {
 // close drops what has not been consumed, since it could not be read again after a crash.
 func (in *inputs) close(index int) {
 	l := in.lanes[index]
-	if len(l.blocks) > 0 && len(l.blocks[0].Entries) > 0 {
+	if len(l.blocks) > 0 && l.blocks[0].Len() > 0 {
 		l.cursor.Reached = max(l.cursor.Reached, wire.MarkBefore(&l.head().Stamp))
 	}
 	if l.start == event.NoMark {

@@ -30,8 +30,10 @@ func (m merge) next(mark int64) *lane {
 // consume drops the first entry.
 func (m *merge) consume() {
 	l := (*m)[0]
-	l.blocks[0].Entries = l.blocks[0].Entries[1:]
-	l.settle()
+	l.blocks[0].Next()
+	if l.blocks[0].Len() == 0 {
+		l.settle()
+	}
 	if len(l.blocks) == 0 {
 		heap.Pop(m)
 	} else if len(*m) > 1 {

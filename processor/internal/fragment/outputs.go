@@ -35,6 +35,7 @@ type outputs struct {
 	faults    []engine.Fault // of the step at hand
 	size      int            // estimates the bytes to take
 	counts    wire.Counts
+	types     []int64     // by schema: what is yet to be added to counts.Types
 	replayed  wire.Counts // never read
 	scratch   []byte
 	err       error
@@ -55,7 +56,7 @@ func newOutputs(s *setting, progress *wire.Progress) *outputs {
 	o := &outputs{
 		setting: s, life: s.life, tally: newTally(p), committed: progress.Mark, notices: slices.Clone(progress.Notices),
 		origin: !s.fragment.Kind.Relays() && s.fragment.Kind != plan.Gather,
-		counts: progress.Counts.Clone(), replayed: wire.Counts{Types: map[string]int64{}},
+		counts: progress.Counts.Clone(), types: make([]int64, len(p.Program.Schemas)),
 		routes: make([][]route, len(p.Program.Schemas)), pulls: make([][][]*outLane, len(p.Program.Units)),
 	}
 	if o.counts.Types == nil {
@@ -141,6 +142,22 @@ func (o *outputs) count(stamp *event.Stamp) *wire.Counts {
 		return &o.replayed
 	}
 	return &o.counts
+}
+
+func (o *outputs) countType(ev *event.Event) {
+	if !ev.Stamp.Within(o.committed) {
+		o.types[ev.Schema.ID]++
+	}
+}
+
+func (o *outputs) takeCounts() wire.Counts {
+	for id, count := range o.types {
+		if count > 0 {
+			o.counts.Types[o.setting.plan.Program.Schemas[id].Name] += count
+		}
+	}
+	clear(o.types)
+	return o.counts.Clone()
 }
 
 // add writes scratch to a lane, and reports false if it is too large.
@@ -252,7 +269,7 @@ func (o *outputs) due(mark int64) (at time.Time, ok bool) {
 func (o *outputs) take(mark int64, now time.Time, hurry bool) Output {
 	out := Output{
 		Blocks: make([][][]byte, len(o.lanes)), Letters: o.letters, Handover: o.handover, Savings: o.savings,
-		Complete: event.NoMark, Progress: wire.Progress{Mark: mark, Counts: o.counts.Clone()},
+		Complete: event.NoMark, Progress: wire.Progress{Mark: mark, Counts: o.takeCounts()},
 	}
 	for i, lane := range o.lanes {
 		own := o.markOf(lane, mark)

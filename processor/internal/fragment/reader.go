@@ -5,6 +5,7 @@ import (
 
 	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/event"
+	"insitu/internal/format/eventjson"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 )
@@ -12,16 +13,17 @@ import (
 // A reader decodes the events of a log, or of lanes that carry rows.
 type reader struct {
 	*setting
-	site *plan.Site
+	site    *plan.Site
+	decoder *eventjson.Decoder
 	// A source decodes what lies before its cutover as the rules of that time would have.
-	decoder, past *rulediff.Decoder
-	event         event.Event
+	past  *rulediff.Decoder
+	event event.Event
 }
 
 func newReader(s *setting) *reader {
 	r := &reader{setting: s, site: s.plan.Site(s.fragment.Site)}
 	if s.fragment.Kind == plan.Source {
-		r.decoder = rulediff.NewDecoder(s.plan.Program, nil)
+		r.decoder = eventjson.NewDecoder(s.plan.Program)
 		r.past = rulediff.NewDecoder(s.plan.Program, s.plan.Past)
 	}
 	return r
@@ -73,12 +75,15 @@ func (r *reader) takesPartAt(time int64) bool {
 
 // decode reports whether the rules declare an entry's type, or why the entry is to be rejected.
 func (r *reader) decode(entry *wire.Entry) (declared bool, reason error) {
-	decoder := r.decoder
-	if r.life.phase == shadow {
-		decoder = r.past
-	}
 	r.event.Stamp = entry.Stamp
-	declared, reason = decoder.Decode(entry.Data, &r.event)
+	switch {
+	case r.life.phase == shadow && len(r.plan.Past) > 0:
+		declared, reason = r.past.Decode(entry.JSON(), &r.event)
+	case entry.Shape != nil:
+		declared, reason = r.decoder.DecodeCut(entry.Shape, entry.Data, entry.Stamp.Time, &r.event)
+	default:
+		declared, reason = r.decoder.Decode(entry.Data, &r.event)
+	}
 	if reason == nil && declared && !r.site.Admits(r.plan.Program, r.event.Schema) {
 		reason = fmt.Errorf("%s is not among the types of site %s", r.event.Schema.Name, r.site.Name)
 	}
@@ -91,11 +96,11 @@ func (r *reader) account(entry *wire.Entry, input wire.Input, declared bool, rea
 	switch {
 	case reason != nil:
 		origin := wire.Origin{Input: input, Offset: entry.Offset}
-		r.out.reject(&entry.Stamp, wire.EncodeLetter(r.site.Name, origin, entry.Data, reason))
+		r.out.reject(&entry.Stamp, wire.EncodeLetter(r.site.Name, origin, entry.JSON(), reason))
 	case !declared:
 		counts.Skipped++
 	default:
 		counts.Events++
-		counts.Types[r.event.Schema.Name]++
+		r.out.countType(&r.event)
 	}
 }

@@ -48,7 +48,9 @@ func (o *outputs) route(ev *event.Event) {
 	if o.origin {
 		o.tally.born[ev.Schema.ID]++
 	}
-	for _, r := range o.routes[ev.Schema.ID] {
+	routes := o.routes[ev.Schema.ID]
+	for i := range routes {
+		r := &routes[i]
 		shards := uint64(1)
 		if r.router != nil {
 			shards = r.router.Route(ev)

@@ -67,6 +67,9 @@ func (s *source) stop(unit *ir.Unit) {
 
 func (s *source) born(ev *event.Event) {
 	s.out.route(ev)
+	if len(s.watches) == 0 {
+		return
+	}
 	s.picker.Each(ev, func(pick int, key string) {
 		w := s.watches[pick]
 		if !s.life.reads(w.unit, ev) || s.isStopped(w.unit) {

@@ -1,9 +1,6 @@
 package fragment
 
 import (
-	"maps"
-	"slices"
-
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/schemas/plan"
@@ -13,8 +10,8 @@ import (
 // A tally counts what the controller plans by. It is only a sample, so it is not saved and a restart loses an epoch.
 type tally struct {
 	from  int64
-	born  []int64 // by schema
-	units map[*ir.Unit]*unitTally
+	born  []int64      // by schema
+	units []*unitTally // by ID; nil until there is something to count
 }
 
 type unitTally struct {
@@ -23,14 +20,14 @@ type unitTally struct {
 }
 
 func newTally(p *plan.Bound) tally {
-	return tally{event.NoMark, make([]int64, len(p.Program.Schemas)), map[*ir.Unit]*unitTally{}}
+	return tally{event.NoMark, make([]int64, len(p.Program.Schemas)), make([]*unitTally, len(p.Program.Units))}
 }
 
 func (t *tally) of(unit *ir.Unit) *unitTally {
-	if t.units[unit] == nil {
-		t.units[unit] = &unitTally{make([]int64, len(unit.Inputs)), map[plan.Cargo]int64{}}
+	if t.units[unit.ID] == nil {
+		t.units[unit.ID] = &unitTally{make([]int64, len(unit.Inputs)), map[plan.Cargo]int64{}}
 	}
-	return t.units[unit]
+	return t.units[unit.ID]
 }
 
 // take ends the epoch at a mark. The first has no beginning, and so nothing in it.
@@ -41,8 +38,11 @@ func (t *tally) take(p *plan.Bound, mark int64) wire.Epoch {
 			epoch.Born[p.Program.Schemas[id].Name] += count
 		}
 	}
-	for _, unit := range slices.SortedFunc(maps.Keys(t.units), func(a, b *ir.Unit) int { return a.ID - b.ID }) {
-		own := t.units[unit]
+	for id, own := range t.units {
+		if own == nil {
+			continue
+		}
+		unit := p.Program.Units[id]
 		counts := wire.UnitCounts{
 			Unit: unit.ID, Passed: map[string]int64{},
 			Reports: own.signals[plan.Reports], Requests: own.signals[plan.Requests], Replies: own.signals[plan.Replies],

@@ -211,8 +211,8 @@ func (m *timeMachine) noteLoss(tick int64) {
 // waiting returns the requests that have been fetched and that reach back before a tick.
 func (m *timeMachine) waiting(tick int64) (requests []safezone.Request, _ error) {
 	for _, block := range m.requests.blocks {
-		for i := range block.Entries {
-			request, err := m.readRequest(m.requests, &block.Entries[i])
+		for entry := range block.Rest() {
+			request, err := m.readRequest(m.requests, entry)
 			if err != nil || request.Tick-m.past.reach >= tick {
 				return requests, err
 			}

@@ -137,6 +137,9 @@ func (w *world) sequence(site string, lines []string, cut func() bool) {
 	take := func() { *w.log(site) = append(*w.log(site), s.Take().Log...) }
 	cutovers, offset := w.cutovers(site), int64(0)
 	add := func(line string) {
+		if offset == int64(len(lines)/4) { // so the log has whole events, and then cut ones
+			s.UseFormat(wire.NewestFormat)
+		}
 		s.Add(0, sequencer.Record{Offset: offset, Original: []byte(line), JSON: []byte(line)}, 0)
 		offset++
 	}

@@ -117,11 +117,11 @@ type writer struct {
 
 // Fence implements task.Host.
 func (k *Kafka) Fence(ctx context.Context, id string, remote bool) (task.Writer, error) {
-	compression := kgo.SnappyCompression()
+	compression := kafka.CompressIfItPays()
 	if remote {
-		compression = kgo.ZstdCompression()
+		compression = kgo.ProducerBatchCompression(kgo.ZstdCompression())
 	}
-	w, err := k.NewWriter(ctx, id, kgo.ProducerBatchMaxBytes(kafka.MaxBatchBytes), kgo.ProducerBatchCompression(compression))
+	w, err := k.NewWriter(ctx, id, kgo.ProducerBatchMaxBytes(kafka.MaxBatchBytes), compression)
 	if err != nil {
 		return nil, err
 	}

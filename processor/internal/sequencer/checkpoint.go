@@ -43,7 +43,7 @@ func (s *Sequencer) Adopt(state *wire.SequencerState, now int64) {
 			s.lose(p)
 		}
 		for _, stray := range saved.Strays {
-			s.hold(p, stray.Offset, stray.Time, stray.Data)
+			s.hold(p, stray.Offset, stray.Time, content{data: stray.Data, jsonBytes: len(stray.Data)})
 		}
 	}
 }
@@ -122,11 +122,11 @@ func (p *partition) dropHeld(mark int64) {
 			continue
 		}
 		strays := p.Progress != event.NoMark && r.time >= max(p.Progress, mark)+strayLead
-		if !strays || len(p.Strays) == maxStrays || len(r.data) > room {
+		if !strays || len(p.Strays) == maxStrays || r.jsonBytes > room {
 			return
 		}
-		r.data = bytes.Clone(r.data) // or it would keep its whole fetch in memory
-		p.Strays = append(p.Strays, wire.Stray{Offset: r.offset, Time: r.time, Data: r.data})
-		room -= len(r.data)
+		r.data = bytes.Clone(r.data) // or it would keep its neighbours in memory
+		p.Strays = append(p.Strays, wire.Stray{Offset: r.offset, Time: r.time, Data: r.json()})
+		room -= r.jsonBytes
 	}
 }

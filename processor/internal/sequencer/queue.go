@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"container/heap"
 	"strings"
+
+	"insitu/internal/format/eventjson"
 )
 
 // A record is an accepted event that waits for the mark.
@@ -11,12 +13,55 @@ type record struct {
 	time   int64
 	from   *partition
 	offset int64
-	data   []byte
+	digest int64
+	content
 }
 
+// content is an event's JSON, or its values if it has a shape.
+type content struct {
+	shape     *eventjson.Shape
+	data      []byte
+	jsonBytes int
+}
+
+func (r *record) json() []byte {
+	if r.shape == nil {
+		return r.data
+	}
+	return r.shape.Join(nil, r.data, r.time)
+}
+
+// A stock hands out records, and room for their content, from pieces of memory that many share.
+type stock struct {
+	records []record
+	bytes   []byte
+}
+
+const stockRecords, stockBytes = 256, 32 << 10
+
+func (s *stock) newRecord() *record {
+	if len(s.records) == 0 {
+		s.records = make([]record, stockRecords)
+	}
+	r := &s.records[0]
+	s.records = s.records[1:]
+	return r
+}
+
+// room returns an empty slice that can take so many bytes. It is handed out again until keep is called.
+func (s *stock) room(size int) []byte {
+	if size > len(s.bytes) {
+		s.bytes = make([]byte, max(size, stockBytes))
+	}
+	return s.bytes[:0:size]
+}
+
+func (s *stock) keep(size int) { s.bytes = s.bytes[size:] }
+
+// size is the same whether or not the record is cut, so the format does not decide when the buffer is full.
 func (r *record) size() int {
 	const overhead = 64
-	return len(r.data) + overhead
+	return r.jsonBytes + overhead
 }
 
 // before orders by time, then topic, partition and offset.

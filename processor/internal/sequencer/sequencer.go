@@ -43,9 +43,13 @@ type Record struct {
 // Sequencer holds the records that wait for the mark.
 type Sequencer struct {
 	options    Options
+	first      event.Stamp // has the site and the rank of the first event in any millisecond
 	partitions []*partition
 	waiting    queue
 	bytes      int // of waiting
+	stock      stock
+
+	cutter *eventjson.Cutter // nil while the log must have whole records
 
 	mark     int64 // records before it are late
 	earliest int64 // of the accepted lines; the log has no mark until the mark is there
@@ -87,14 +91,23 @@ func (p *partition) allowed() int64 {
 func New(options Options) *Sequencer {
 	return &Sequencer{
 		options: options, mark: event.NoMark, logged: event.NoMark, earliest: never,
+		first: event.Stamp{Site: part.Site(options.Site), Rank: part.FirstRank(options.Site)},
 		clock: event.NoMark, alone: event.NoMark, barrier: event.NoMark,
 	}
 }
 
+// UseFormat says which write format the log may have from now on. At first that is the oldest.
+func (s *Sequencer) UseFormat(format int) {
+	if format >= wire.ShapesFormat && s.cutter == nil {
+		s.cutter = &eventjson.Cutter{Format: s.options.Format}
+	}
+}
+
 // Add takes the next record of a partition. The log gets its JSON, and a dead letter the original.
+// It keeps none of the record's bytes.
 func (s *Sequencer) Add(index int, r Record, now int64) {
 	p := s.partitions[index]
-	header, err := s.readHeader(&r)
+	header, body, err := s.read(&r)
 	punctual := err == nil && header.Time >= s.mark
 	if punctual {
 		p.heard = now // rejected records are as good as silence, or a trickle of them would stop time
@@ -103,7 +116,7 @@ func (s *Sequencer) Add(index int, r Record, now int64) {
 	switch {
 	case r.Offset < p.Read: // it was judged before a restart
 		if punctual && header.Type != "" && !p.wasRefused(r.Offset) {
-			p.held = append(p.held, s.hold(p, r.Offset, header.Time, r.JSON))
+			p.held = append(p.held, s.hold(p, r.Offset, header.Time, body))
 		}
 	case err != nil:
 		s.reject(p, &r, err)
@@ -111,16 +124,27 @@ func (s *Sequencer) Add(index int, r Record, now int64) {
 	case header.Type == "":
 		s.addClockLine(s.capped(header.Time, now))
 	default:
-		s.addEvent(p, &r, header.Time, now)
+		s.addEvent(p, &r, body, header.Time, now)
 	}
 	s.Reach(index, r.Offset+1, p.end, now)
 }
 
-func (s *Sequencer) readHeader(r *Record) (eventjson.Header, error) {
+// read is the one pass over a record's JSON. It leaves the values ready for the source, if it can.
+func (s *Sequencer) read(r *Record) (header eventjson.Header, body content, err error) {
 	if r.Err != nil {
-		return eventjson.Header{}, r.Err
+		return header, body, r.Err
 	}
-	return s.options.Format.ReadHeader(r.JSON)
+	body.jsonBytes = len(r.JSON)
+	room := s.stock.room(len(r.JSON)) // the values are never longer
+	if s.cutter != nil {
+		body.data, body.shape, header = s.cutter.Cut(room, r.JSON)
+	}
+	if body.shape == nil {
+		body.data = append(room, r.JSON...)
+		header, err = s.options.Format.ReadHeader(r.JSON)
+	}
+	s.stock.keep(len(body.data))
+	return header, body, err
 }
 
 func (s *Sequencer) addClockLine(time int64) {
@@ -133,14 +157,14 @@ func (s *Sequencer) addClockLine(time int64) {
 	}
 }
 
-func (s *Sequencer) addEvent(p *partition, r *Record, time, now int64) {
+func (s *Sequencer) addEvent(p *partition, r *Record, body content, time, now int64) {
 	// It takes two records in a row to move a partition, so one stray timestamp never does.
 	s.progress(p, s.capped(min(p.Previous, time), now))
 	p.Previous = time
 	switch {
 	case time >= s.mark:
 		s.earliest = min(s.earliest, time)
-		p.held = append(p.held, s.hold(p, r.Offset, time, r.JSON))
+		p.held = append(p.held, s.hold(p, r.Offset, time, body))
 	case r.Offset >= p.Judged: // one below that may be in the log already
 		s.reject(p, r, fmt.Errorf("late: its time is %s, but the site had reached %s", eventjson.FormatTime(time), eventjson.FormatTime(s.mark)))
 	}
@@ -153,11 +177,16 @@ func (s *Sequencer) capped(time, now int64) int64 {
 	return time
 }
 
-func (s *Sequencer) hold(p *partition, offset, time int64, data []byte) *record {
-	r := &record{time: time, from: p, offset: offset, data: data}
+func (s *Sequencer) hold(p *partition, offset, time int64, body content) *record {
+	r := s.stock.newRecord()
+	r.time = time
+	r.from = p
+	r.offset = offset
+	r.digest = digestOf(offset)
+	r.content = body
 	s.waiting.push(r)
 	s.bytes += r.size()
-	p.digest += digestOf(offset)
+	p.digest += r.digest
 	return r
 }
 
@@ -261,24 +290,27 @@ func (s *Sequencer) advance(now int64) {
 
 // release moves the mark. The records of one millisecond all leave together, so ranks need no state.
 func (s *Sequencer) release(mark int64) {
-	if mark <= s.mark {
-		return
+	if mark > s.mark {
+		s.moveTo(mark)
 	}
+}
+
+func (s *Sequencer) moveTo(mark int64) {
 	s.mark = mark
 	s.changed = true
 	s.log.Start = s.earliest
 	s.widenOpenGap()
-	stamp := event.Stamp{Time: event.NoMark, Site: part.Site(s.options.Site)}
+	stamp := event.Stamp{Time: event.NoMark, Site: s.first.Site}
 	for s.waiting.len() > 0 && s.waiting.first().time < mark {
 		r := s.waiting.pop()
 		stamp.Rank++
 		if r.time != stamp.Time {
 			stamp.Time = r.time
-			stamp.Rank = part.FirstRank(s.options.Site)
+			stamp.Rank = s.first.Rank
 		}
-		s.log.AddRaw(&stamp, r.from.Input, r.offset, r.data)
+		s.log.AddRaw(&stamp, r.from.Input, r.offset, r.shape, r.data)
 		s.bytes -= r.size()
-		r.from.digest -= digestOf(r.offset)
+		r.from.digest -= r.digest
 		s.counts.Events++
 		r.data = nil
 	}

@@ -74,7 +74,13 @@ func clock(time int64) string { return fmt.Sprintf(`{"@time":%d}`, time) }
 
 func (r *rig) read(partition, most int) {
 	for ; most > 0 && r.next[partition] < int64(len(r.input[partition])); most-- {
-		r.Add(partition, line(r.next[partition], r.input[partition][r.next[partition]]), r.now)
+		if r.next[partition] == 2 { // so that whole records wait among cut ones
+			r.UseFormat(wire.NewestFormat)
+		}
+		record := line(r.next[partition], r.input[partition][r.next[partition]])
+		r.Add(partition, record, r.now)
+		clear(record.Original) // as recycling does
+		clear(record.JSON)
 		r.next[partition]++
 	}
 }
@@ -107,6 +113,8 @@ func (r *rig) commit() {
 			if entry.Stamp.Within(r.mark) {
 				r.t.Fatalf("%+v comes after the mark %d", entry.Stamp, r.mark)
 			}
+			entry.Data = entry.JSON()
+			entry.Shape = nil
 			entry.Route = int(block.Inputs[entry.Route].Partition)
 			r.logged = append(r.logged, entry)
 		}
@@ -244,7 +252,7 @@ func TestTheEventClockIgnoresTheWall(t *testing.T) {
 }
 
 func TestAFullBuffer(t *testing.T) {
-	room := 3 * (&record{data: []byte(at(10))}).size()
+	room := 3 * (&record{content: content{jsonBytes: len(at(10))}}).size()
 	r := newRig(t, 2, Options{BufferBytes: room})
 	r.give(0, at(10), at(20), at(30), at(40), at(50))
 	r.expect(21, 0, 10, 20) // although the other partition has said nothing

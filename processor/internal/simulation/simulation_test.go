@@ -238,7 +238,7 @@ func (s *scenario) logged() []string {
 	given := s.load.Lines[s.last]
 	lines := []string{given[0]}
 	for _, entry := range entries {
-		lines = append(lines, string(entry.Data))
+		lines = append(lines, string(entry.JSON()))
 	}
 	lines = append(lines, given[len(given)-1])
 	s.compare("the logged events", slices.Sorted(slices.Values(lines)), slices.Sorted(slices.Values(given)))

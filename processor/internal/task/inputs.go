@@ -98,6 +98,7 @@ func (s *sequencing) add(ctx context.Context, batch *Arrival) error {
 	input := s.settings(s.feeds.all[batch.Index].at.Topic)
 	converts := input != nil && input.Converts()
 	now := s.Now().UnixMilli()
+	s.core.UseFormat(s.format)
 	for i, record := range batch.Records {
 		r := sequencer.Record{Offset: record.Offset, Original: record.Value, JSON: record.Value}
 		if converts {
@@ -113,6 +114,9 @@ func (s *sequencing) add(ctx context.Context, batch *Arrival) error {
 		s.core.Add(batch.Index, r, now)
 	}
 	s.core.Reach(batch.Index, batch.Next.Offset, batch.End, now)
+	if !converts { // a converter may keep parts of a record
+		batch.Recycle()
+	}
 	return s.recoveryFault()
 }
 

@@ -19,13 +19,13 @@ type Cursor struct {
 
 // Read returns a cursor, which must be closed, before the first event.
 func (l *Log) Read(from, to int64) *Cursor {
-	return &Cursor{log: l, from: from, to: to, reader: l.cluster.NewReader(l.span.Position), fetched: l.span.Offset, block: &wire.Block{Mark: from}}
+	return &Cursor{log: l, from: from, to: to, reader: l.cluster.NewReader(l.span.Position), fetched: l.span.Offset, block: &wire.Block{BlockHead: wire.BlockHead{Mark: from}}}
 }
 
 // Close ends the fetching.
 func (c *Cursor) Close() { c.reader.Close() }
 
-// Head is the event at hand.
+// Head is the event at hand. Its Data is JSON.
 func (c *Cursor) Head() *wire.Entry { return &c.block.Entries[0] }
 
 // Input is where that event came from.
@@ -46,7 +46,10 @@ func (c *Cursor) fill(ctx context.Context) (ok bool, err error) {
 		case len(c.block.Entries) > 0 && c.Head().Stamp.Time < c.from:
 			c.block.Entries = c.block.Entries[1:]
 		case len(c.block.Entries) > 0:
-			return c.Head().Stamp.Time < c.to, nil
+			head := c.Head()
+			head.Data = head.JSON()
+			head.Shape = nil
+			return head.Stamp.Time < c.to, nil
 		case c.block.Mark >= c.to:
 			return false, nil
 		case len(c.records) > 0 && c.records[0].Offset < c.log.span.End:
