@@ -20,6 +20,7 @@ type fetcher struct {
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
 	timer    *time.Timer
+	woken    chan struct{}
 	far      map[int]followed
 	arrivals chan *task.Arrival // from afar
 
@@ -38,7 +39,7 @@ type followed struct {
 func (k *Kafka) NewFetcher(ctx context.Context) task.Fetcher {
 	ctx, cancel := context.WithCancel(ctx)
 	f := &fetcher{
-		host: k, ctx: ctx, cancel: cancel, timer: time.NewTimer(0),
+		host: k, ctx: ctx, cancel: cancel, timer: time.NewTimer(0), woken: make(chan struct{}, 1),
 		far: map[int]followed{}, arrivals: make(chan *task.Arrival),
 		near: k.NewReaders(), nearWanted: make(chan struct{}, 1), nearArrivals: make(chan *task.Arrival),
 	}
@@ -131,6 +132,13 @@ func send(ctx context.Context, to chan<- *task.Arrival, a *task.Arrival) {
 	}
 }
 
+func (f *fetcher) Wake() {
+	select {
+	case f.woken <- struct{}{}:
+	default:
+	}
+}
+
 func (f *fetcher) Next(deadline time.Time) (*task.Arrival, error) {
 	if !f.nearBusy {
 		f.nearBusy = true
@@ -141,6 +149,8 @@ func (f *fetcher) Next(deadline time.Time) (*task.Arrival, error) {
 	case <-f.ctx.Done():
 		return nil, f.ctx.Err()
 	case <-f.timer.C:
+		return nil, nil
+	case <-f.woken:
 		return nil, nil
 	case a := <-f.arrivals:
 		return a, nil

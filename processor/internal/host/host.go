@@ -26,6 +26,7 @@ type Kafka struct {
 	Plans      *client.Follower
 	suggesting sync.WaitGroup
 	delivered  atomic.Int64
+	shortcuts  task.Shortcuts
 
 	registry   *registry.Client
 	converters sync.Map // by *config.Input
@@ -50,6 +51,9 @@ func (*Kafka) Now() time.Time { return time.Now() }
 
 // Sleep implements task.Host.
 func (*Kafka) Sleep(ctx context.Context, pause time.Duration) bool { return kafka.Sleep(ctx, pause) }
+
+// Shortcuts implements task.Host.
+func (k *Kafka) Shortcuts() *task.Shortcuts { return &k.shortcuts }
 
 // Outage implements task.Host.
 func (k *Kafka) Outage(site string) error { return k.deployment.Cluster(site).Outage() }

@@ -20,7 +20,7 @@ type record struct {
 // content is an event's JSON, or its values if it has a shape.
 type content struct {
 	shape     *eventjson.Shape
-	data      []byte
+	data      []byte // nil once it has been released
 	jsonBytes int
 }
 
@@ -31,21 +31,32 @@ func (r *record) json() []byte {
 	return r.shape.Join(nil, r.data, r.time)
 }
 
-// A stock hands out records, and room for their content, from pieces of memory that many share.
+// A stock hands out records that are free again, and room for their content in memory that many share.
 type stock struct {
-	records []record
-	bytes   []byte
+	free  []*record
+	bytes []byte
 }
 
-const stockRecords, stockBytes = 256, 32 << 10
+const maxFreeRecords, stockBytes = 4096, 32 << 10
 
 func (s *stock) newRecord() *record {
-	if len(s.records) == 0 {
-		s.records = make([]record, stockRecords)
+	last := len(s.free) - 1
+	if last < 0 {
+		return &record{}
 	}
-	r := &s.records[0]
-	s.records = s.records[1:]
+	r := s.free[last]
+	s.free = s.free[:last]
 	return r
+}
+
+// reclaim takes the released records from the front of those that a partition holds.
+func (s *stock) reclaim(p *partition) {
+	for len(p.held) > 0 && p.held[0].data == nil {
+		if len(s.free) < maxFreeRecords {
+			s.free = append(s.free, p.held[0])
+		}
+		p.held = p.held[1:]
+	}
 }
 
 // room returns an empty slice that can take so many bytes. It is handed out again until keep is called.

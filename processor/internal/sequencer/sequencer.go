@@ -313,6 +313,7 @@ func (s *Sequencer) moveTo(mark int64) {
 		r.from.digest -= r.digest
 		s.counts.Events++
 		r.data = nil
+		s.stock.reclaim(r.from)
 	}
 }
 

@@ -29,6 +29,8 @@ var (
 func (p *process) Now() time.Time      { return p.world.wall() }
 func (p *process) Outage(string) error { return nil }
 
+func (p *process) Shortcuts() *task.Shortcuts { return &p.shortcuts }
+
 // await reports why it returned before the time or the condition.
 func (p *process) await(ctx context.Context, until time.Duration, ready func() bool) error {
 	if !p.world.wait(until, func() bool { return ctx.Err() != nil || ready != nil && ready() }) {
@@ -212,6 +214,7 @@ type fetcher struct {
 	*process
 	ctx      context.Context
 	followed []*followed
+	woken    bool
 }
 
 type followed struct {
@@ -225,6 +228,12 @@ type followed struct {
 func (p *process) NewFetcher(ctx context.Context) task.Fetcher { return &fetcher{process: p, ctx: ctx} }
 
 func (f *fetcher) Follow(index int, site string, from kafka.Position) {
+	again := func(own *followed) bool {
+		return own.at.Topic == from.Topic && own.at.Partition == from.Partition && own.at.Offset < from.Offset
+	}
+	if slices.ContainsFunc(f.followed, again) {
+		f.world.seen["a return from a shortcut"]++
+	}
 	f.followed = append(f.followed, &followed{index, f.world.sites[cmp.Or(site, f.world.control.name)], from, true, nil})
 }
 
@@ -236,6 +245,11 @@ func (f *fetcher) More(index int) { f.find(index).asked = true }
 func (f *fetcher) Drop(index int) { f.find(index).asked = false }
 func (*fetcher) Close()           {}
 
+func (f *fetcher) Wake() {
+	f.world.seen["a shortcut"]++
+	f.woken = true
+}
+
 func (f *fetcher) due(own *followed) bool {
 	if own.partition == nil || own.removed {
 		own.partition = own.from.partition(own.at.Topic, own.at.Partition)
@@ -245,9 +259,10 @@ func (f *fetcher) due(own *followed) bool {
 
 func (f *fetcher) Next(deadline time.Time) (*task.Arrival, error) {
 	w := f.world
-	if err := f.await(f.ctx, max(w.now+1, deadline.Sub(epoch)), func() bool { return slices.ContainsFunc(f.followed, f.due) }); err != nil {
+	if err := f.await(f.ctx, max(w.now+1, deadline.Sub(epoch)), func() bool { return f.woken || slices.ContainsFunc(f.followed, f.due) }); err != nil {
 		return nil, err
 	}
+	f.woken = false
 	due := slices.DeleteFunc(slices.Clone(f.followed), func(own *followed) bool { return !f.due(own) })
 	if len(due) == 0 {
 		return nil, nil

@@ -43,10 +43,11 @@ type run struct {
 
 type process struct {
 	*life
-	world *world
-	site  *site
-	plans *follower
-	runs  []*run
+	world     *world
+	site      *site
+	plans     *follower
+	runs      []*run
+	shortcuts task.Shortcuts
 	// quietSince is when it was last heard of, if it is dead or frozen. One that leaves gets no more tasks.
 	quietSince      time.Duration
 	leaving, urgent bool

@@ -71,8 +71,14 @@ func (s *sharding) flush(ctx context.Context, stopping bool) error {
 	}
 	s.committedAt = now
 	stopped := s.Status().Stops
-	if err := s.commit(ctx, s.recordsOf(&out), snapshot, progress); err != nil {
+	records := s.recordsOf(&out)
+	if err := s.commit(ctx, slices.Clip(records), snapshot, progress); err != nil {
 		return err
+	}
+	for _, lane := range s.out {
+		if !lane.Remote() {
+			s.passOn(records, s.outbox(lane))
+		}
 	}
 	s.noteOffsets(s.feeds)
 	s.noteStops(stopped, progress.Stops)

@@ -11,7 +11,9 @@ import (
 // feeds fetches a task's input partitions, each only when the task asks for more of it.
 type feeds struct {
 	Fetcher
-	all []*feed
+	task *Task
+	ride bool // it may take shortcuts
+	all  []*feed
 	// byIndex maps an index at the fetcher to a place in all.
 	// A feed that starts anew gets a new index, so that a batch that was on its way is not taken for its own.
 	byIndex []int
@@ -26,9 +28,21 @@ type feed struct {
 	end     int64
 	held    bool // its next batch has not been asked for
 	dropped bool
+
+	rider   *rider // set while it takes a shortcut, and is not fetched
+	heardAt time.Time
 }
 
-func (t *Task) newFeeds(ctx context.Context) *feeds { return &feeds{Fetcher: t.NewFetcher(ctx)} }
+func (t *Task) newFeeds(ctx context.Context) *feeds {
+	return &feeds{Fetcher: t.NewFetcher(ctx), task: t}
+}
+
+func (f *feeds) Close() {
+	for _, feed := range f.all {
+		f.leaveShortcut(feed)
+	}
+	f.Fetcher.Close()
+}
 
 func (f *feeds) add(site string, from kafka.Position) {
 	f.all = append(f.all, nil)
@@ -36,8 +50,16 @@ func (f *feeds) add(site string, from kafka.Position) {
 }
 
 func (f *feeds) start(place int, site string, from kafka.Position) {
-	f.all[place] = &feed{site: site, index: len(f.byIndex), at: from}
-	f.Follow(len(f.byIndex), site, from)
+	f.all[place] = &feed{site: site, at: from}
+	f.fetch(place)
+}
+
+// fetch has the fetcher follow a feed from where that is.
+func (f *feeds) fetch(place int) {
+	feed := f.all[place]
+	feed.index = len(f.byIndex)
+	feed.held = false
+	f.Follow(feed.index, feed.site, feed.at)
 	f.byIndex = append(f.byIndex, place)
 }
 
@@ -53,14 +75,15 @@ func (f *feeds) drop(index int) {
 		feed.dropped = true
 		feed.held = false
 		f.Drop(feed.index)
+		f.leaveShortcut(feed)
 	}
 }
 
-// next lets the wanted partitions be fetched, and waits for a batch. It returns nil at the deadline.
+// next lets the wanted partitions be fetched, and waits for a batch. It returns nil at the deadline, or sooner.
 // With an error, the arrival says whose it is.
 func (f *feeds) next(wants func(index int) bool, deadline time.Time) (*Arrival, error) {
 	for i, feed := range f.all {
-		if feed.held && wants(i) {
+		if feed.held && feed.rider == nil && wants(i) {
 			feed.held = false
 			f.More(feed.index)
 		}
@@ -69,6 +92,10 @@ func (f *feeds) next(wants func(index int) bool, deadline time.Time) (*Arrival, 
 		a := f.parked[0]
 		f.parked = f.parked[1:]
 		return f.accept(a)
+	}
+	a := f.nextByShortcut(wants)
+	if a != nil {
+		return a, nil
 	}
 	a, err := f.Next(deadline)
 	if a == nil || a.isOfPlans() {
@@ -114,6 +141,7 @@ func (f *feeds) accept(a *Arrival) (*Arrival, error) {
 	feed.begun = true
 	feed.at = a.Next
 	feed.end = a.End
+	f.tryShortcut(feed, a.Records)
 	return a, nil
 }
 

@@ -32,6 +32,8 @@ type Host interface {
 	// Seek returns where the log has all events from a time on.
 	Seek(ctx context.Context, from int64) (kafka.Position, error)
 	NewFetcher(ctx context.Context) Fetcher
+	// Shortcuts returns the same for all tasks of the process.
+	Shortcuts() *Shortcuts
 	// Outage returns why a site's brokers cannot be reached, or nil.
 	Outage(site string) error
 
@@ -66,6 +68,8 @@ type Fetcher interface {
 	Drop(index int)
 	// Next returns nil at the deadline, and the error of its context once that ends.
 	Next(deadline time.Time) (*Arrival, error)
+	// Wake has Next return nil, now or when it is next called. Any goroutine may call it, and it does not block.
+	Wake()
 	Close()
 }
 

@@ -9,7 +9,6 @@ import (
 	"insitu/internal/base/event"
 	"insitu/internal/base/site/part"
 	"insitu/internal/config"
-	"insitu/processor/internal/fragment"
 	"insitu/processor/internal/sequencer"
 	"insitu/schemas/ledger"
 	"insitu/schemas/wire"
@@ -18,6 +17,9 @@ import (
 
 // probeInterval is how often the ends of the input partitions are listed, which also finds new ones.
 const probeInterval = 250 * time.Millisecond
+
+// logCommitBytes is the output at which the sequencer commits early. It is some 40,000 small events.
+const logCommitBytes = 2 << 20
 
 // A sequencing is one run of a site's sequencer.
 type sequencing struct {
@@ -160,7 +162,7 @@ func (s *sequencing) tendInputs(ctx context.Context) error {
 
 // isDue reports whether the sequencer is to commit now.
 func (s *sequencing) isDue() bool {
-	if s.core.Pending() >= fragment.CommitBytes || s.scribe.records != nil || s.dueSplit() > 0 {
+	if s.core.Pending() >= logCommitBytes || s.scribe.records != nil || s.dueSplit() > 0 {
 		return true
 	}
 	return s.core.Changed() && s.Now().Sub(s.committedAt) >= s.Config.CommitInterval
@@ -240,6 +242,7 @@ func (s *sequencing) flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.passOn(records, s.logPosition())
 	s.noteOffsets(s.feeds)
 	s.committing = false
 	if parts > 0 {

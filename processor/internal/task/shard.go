@@ -62,6 +62,7 @@ func (v *Version) Work(ctx context.Context, t *Task) (err error) {
 		Version: v, task: task, kind: v.Plan.Fragments[task.Fragment].Kind, in: fragment.Inlets(v.Plan, task),
 		feeds: t.newFeeds(ctx), memory: v.Budget.Share(), savedAt: t.Now(),
 	}
+	s.feeds.ride = true
 	defer s.feeds.Close()
 	defer s.release()
 	_, s.out = v.Plan.LanesOf(task)

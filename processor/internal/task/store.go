@@ -49,7 +49,11 @@ func (t *Task) open(ctx context.Context, remote bool) (*store, error) {
 	return s, nil
 }
 
-func (s *store) close()             { s.writer.Close() }
+func (s *store) close() {
+	s.Shortcuts().withdraw(s)
+	s.writer.Close()
+}
+
 func (s *store) stateTopic() string { return s.Names.State(s.Site, s.Version) }
 
 // recover reads to the high watermark. The last stable offset could hide the last commit.
