@@ -49,8 +49,8 @@ func (c *column) put(row int, value int64) {
 }
 
 func (c *column) fill(row int, value int64) {
-	for c.count < row {
-		c.add(0)
+	for ; c.count < row; c.count++ {
+		c.items = append(c.items, 0)
 	}
 	c.add(value)
 }

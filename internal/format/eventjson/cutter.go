@@ -35,9 +35,9 @@ type step struct {
 	text string
 	then following
 
-	last     *step // the step that followed this one last time
-	next     map[string]*step
-	previous *step
+	last, beforeLast *step // the two that have followed this one most lately
+	next             map[string]*step
+	previous         *step
 
 	// What is known of a record that has come this far.
 	typeName string
@@ -65,8 +65,11 @@ func (c *Cutter) Cut(values, record []byte) (_ []byte, _ *Shape, header Header) 
 	}
 	s := &c.root
 	for ok := true; ok; {
-		if s.last == nil || !s.last.begins(text) {
-			s.last = c.find(s, text)
+		if !s.last.begins(text) {
+			s.last, s.beforeLast = s.beforeLast, s.last
+			if !s.last.begins(text) {
+				s.last = c.find(s, text)
+			}
 		}
 		s = s.last
 		if s == nil {
@@ -89,16 +92,19 @@ func (c *Cutter) Cut(values, record []byte) (_ []byte, _ *Shape, header Header) 
 
 // begins reports whether the rest of a record begins with the step. The last one must be all of it.
 func (s *step) begins(text string) bool {
-	return strings.HasPrefix(text, s.text) && (s.then != recordEnd || len(text) == len(s.text))
+	return s != nil && strings.HasPrefix(text, s.text) && (s.then != recordEnd || len(text) == len(s.text))
 }
 
 // cutValue moves a value from the front of a text to the values.
 func (c *Cutter) cutValue(values []byte, text string) (_ []byte, rest string, ok bool) {
+	if text != "" && text[0] == '"' {
+		end := plainTextEnd(text, 1)
+		if end < len(text) && text[end] == '"' {
+			return appendCutValue(values, text[1:end], true), text[end+1:], true
+		}
+	}
 	end := valueEnd(text, 0)
-	switch {
-	case end < len(text) && text[0] == '"':
-		return appendCutValue(values, text[1:end-1], true), text[end:], true
-	case !endsMember(text, end):
+	if !endsMember(text, end) {
 		end = c.libraryValueEnd(text)
 	}
 	return appendCutValue(values, text[:end], false), text[end:], end < len(text)

@@ -68,6 +68,10 @@ func appendCutValue(values []byte, value string, quoted bool) []byte {
 
 // firstValue returns a size of 0 if the values are damaged.
 func firstValue(values string) (value string, quoted bool, size int) {
+	if values != "" && values[0] < 0x80 && int(values[0]/2) < len(values) { // as most are
+		size = 1 + int(values[0]/2)
+		return values[1:size], values[0]%2 == 1, size
+	}
 	head, headSize := binary.Uvarint(event.Bytes(values))
 	if headSize <= 0 || head/2 > uint64(len(values)-headSize) {
 		return "", false, 0
