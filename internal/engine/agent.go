@@ -5,222 +5,293 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-// agent runs an ir.Agent. Its state is a tree: a lane for each global key, in
-// it the windows that its spans hold open, and in each a segment for each local key.
+// agent runs an ir.Agent. Its state is a tree of records: a lane for each global key, in it the windows that its
+// spans hold open, and in each a segment for each local key. With no spans, the partition itself is the one window.
 type agent struct {
 	*ir.Agent
 	statement *statement
 
-	spans         []*spansPlan
-	global, local keySpace
-	operands      []int // places in passed
-	sightings     []int
+	lanes     *keySpace // nil with no spans
+	segments  *keySpace
+	spans     []*spansPlan
+	clocks    []*clockInitiator
+	operands  []int // places in passed
+	sightings []int
+	laneParts
+	windowParts
+	// spent is set in a segment that ignores all input.
+	spent arena.Part[bool]
+	body  agentBody
+
 	// terms are what a total or a trend takes from an event, by operand.
 	terms       [][]eval
-	matcher     *matcherPlan
 	assertion   test
-	derivations []derivationPlan
-	// keepsEvents is set if an expression reads the events of a total or a run.
-	keepsEvents bool
-
-	lanes  keyIndex[*lane]
-	clocks []*clockInitiator
+	derivations []derivation
 
 	// The event at hand: the filters that it has passed, the operands that it fills, and their terms.
 	passed []bool
 	fills  []int
 	values [][]event.Value
 
-	// The segment at hand.
+	// The segment at hand. The frame's partition is its window, and the frame's group is the segment.
 	frame     frame
 	silent    bool
 	finishing bool
 
 	// Scratch space.
-	single   frame
-	reached  []*lane
-	segments []*segment
-	derived  []*event.Event
+	reachedLanes, reachedSegments []ref
+	derived                       []*event.Event
 }
 
-type derivationPlan struct {
+type derivation struct {
 	when       test
-	projection projectionPlan
+	projection projection
+}
+
+// agentBody looks for a pattern. Its place is a segment.
+type agentBody interface {
+	// add takes the event at hand, and reports whether a detection is still possible.
+	add(place) bool
+	// evaluate derives events from what has been added, and reports whether the pattern was found.
+	evaluate(place) bool
+	// tag returns a total, the length of a run, or some events.
+	tag(p place, index int) event.Value
+	idle(place) bool
+	copy(to, from place)
+	free(place)
+	transfer(*transfer, place)
 }
 
 func (c *compiler) agent(source *ir.Agent) *agent {
-	a := &agent{Agent: source, statement: c.statement, assertion: c.Test(source.Assertion)}
-	listen := func(filter *ir.Filter) int {
-		c.filter(filter, 0, streamPriority)
-		a.passed = append(a.passed, false)
-		return len(a.passed) - 1
-	}
-	for i, spans := range source.Spans {
-		a.spans = append(a.spans, c.spans(a, spans, i, listen))
+	a := &agent{Agent: source, statement: c.statement, frame: newFrame(max(len(source.Operands), 2))}
+	c.statement.agent = a
+	a.windowLayout = c.statement.leaf
+	if len(source.Spans) > 0 {
+		a.compileLanes(c)
 	}
 	var operandTypes []*event.Schema
 	for i, operand := range source.Operands {
-		a.operands, operandTypes = append(a.operands, listen(operand.Filter)), append(operandTypes, operand.Filter.Schema.Family()...)
-		var terms []eval
-		for _, total := range source.Totals {
-			terms = append(terms, c.Expr(total.Terms[i]))
-		}
-		if source.Trend != nil {
-			terms = append(terms, c.Expr(source.Trend.Values[i]))
-		}
-		a.terms, a.values = append(a.terms, terms), append(a.values, make([]event.Value, len(terms)))
+		a.operands = append(a.operands, a.listen(c, operand.Filter, a.lanes == nil))
+		operandTypes = append(operandTypes, operand.Filter.Schema.Family()...)
+		a.compileTerms(c.onEvent(), i)
 	}
 	for _, filter := range source.Sightings {
-		a.sightings = append(a.sightings, listen(filter))
+		a.sightings = append(a.sightings, a.listen(c, filter, a.lanes == nil))
 	}
-	a.global, a.local = c.keySpace(source.Global, source.Inputs(), source.NeedsStart()), c.keySpace(source.Local, operandTypes, false)
-	if source.Kind == ir.AgentAll || source.Kind == ir.AgentSequence {
-		a.matcher = c.matcher(source)
-	}
+	a.segments = c.keySpace(a.windowLayout, source.Local, operandTypes, false)
+	a.spent = arena.Reserve[bool](a.segments.members.Layout)
+	a.body = c.agentBody(a, a.segments.members.Layout)
+	a.assertion = c.Test(source.Assertion)
 	for _, d := range source.Derivations {
-		a.derivations = append(a.derivations, derivationPlan{c.Test(d.When), c.projection(d.Project)})
-	}
-	a.keepsEvents = source.Reads(func(e *ir.Expr) bool { return e.Op == ir.OpTag && e.Type.Kind == event.KindArray })
-	a.frame = frame{
-		rows: make([]*event.Event, len(source.Operands)), tags: make([]event.Value, source.TotalTag(len(source.Totals))),
-		part: &partition{statement: c.statement, depth: 1, properties: make([]event.Value, ir.SlotFirstKey+len(source.Global)+len(source.Local))},
+		a.derivations = append(a.derivations, derivation{c.Test(d.When), c.projection(d.Project)})
 	}
 	return a
 }
 
-func (a *agent) engine() *Engine { return a.statement.engine }
+func (c *compiler) agentBody(a *agent, segment *arena.Layout) agentBody {
+	switch a.Kind {
+	case ir.AgentTotal:
+		return newTotals(a, segment)
+	case ir.AgentTrend:
+		return newTrend(a, segment)
+	case ir.AgentAll, ir.AgentSequence:
+		return c.matcher(a, segment)
+	}
+	return absence{a}
+}
 
-func (a *agent) grow(n int) { a.statement.root.grow(n) }
+// listen compiles a filter, and returns its place in passed.
+func (a *agent) listen(c *compiler, source *ir.Filter, opens bool) int {
+	c.filter(source, 0, streamPriority).opens = opens
+	a.passed = append(a.passed, false)
+	return len(a.passed) - 1
+}
 
-func (a *agent) start() {
-	if len(a.spans) > 0 && !a.NeedsStart() {
+func (a *agent) compileTerms(c *compiler, operand int) {
+	var terms []eval
+	for _, total := range a.Totals {
+		terms = append(terms, c.Expr(total.Terms[operand]))
+	}
+	if a.Trend != nil {
+		terms = append(terms, c.Expr(a.Trend.Values[operand]))
+	}
+	a.terms = append(a.terms, terms)
+	a.values = append(a.values, make([]event.Value, len(terms)))
+}
+
+// read compiles a tag, or a property of the segment at hand.
+func (a *agent) read(c *compiler, e *ir.Expr) eval {
+	index := e.Index
+	switch {
+	case e.Op == ir.OpTag:
+		*c.unpacks = *c.unpacks || e.Type.Kind == event.KindArray
+		return func(f *frame) event.Value { return a.body.tag(f.placeOf(f.group), index) }
+	case index == ir.SlotStartTime:
+		return func(f *frame) event.Value { return event.Long(a.window.Of(&f.Arena, f.part).start) }
+	case index < ir.SlotFirstKey+len(a.Global):
+		return func(f *frame) event.Value { return a.lanes.part(a.laneOfWindow(f.partition()), index-ir.SlotFirstKey) }
+	}
+	return func(f *frame) event.Value {
+		return a.segments.part(f.placeOf(f.group), index-ir.SlotFirstKey-len(a.Global))
+	}
+}
+
+func (a *agent) start(p place) {
+	if a.lanes == nil || !a.NeedsStart() {
 		return
 	}
-	everyone := a.laneOf(a.global.none(), true)
-	if len(a.spans) == 0 {
-		everyone.overlap(nil)
-		return
-	}
+	everyone := a.laneOf(p, a.lanes.none(), true)
 	for _, plan := range a.spans {
 		if plan.AtStart {
-			everyone.initiate(plan, nil, true)
+			a.initiate(everyone, plan, rows.None, true)
 		}
 	}
 	for _, clock := range a.clocks {
-		clock.start()
+		clock.start(p)
 	}
 	a.tidy(everyone)
 }
 
 // handle takes an event that has met the fixed conditions of some of the agent's filters.
-func (a *agent) handle(filters []*filterPlan, ev *event.Event) {
+func (a *agent) handle(p place, filters []*filter) {
 	clear(a.passed)
 	for _, f := range filters {
-		a.passed[f.place-a.statement.filters[0].place] = f.residual.Passes(a.single.over(ev))
+		a.passed[f.place-a.statement.filters[0].place] = f.residual.Passes(p.over(rows.Arriving))
 	}
-	key, ok := a.global.keyOf(ev)
+	if a.lanes != nil {
+		a.handleInLanes(p)
+	} else if key, ok := a.prepare(p.unit); ok {
+		a.take(p, key)
+	}
+	a.tellListener(p.engine)
+}
+
+func (a *agent) handleInLanes(p place) {
+	key, ok := a.lanes.keyOf(p.unit)
 	if !ok {
 		return
 	}
-	own := a.laneOf(key, slices.ContainsFunc(a.spans, func(plan *spansPlan) bool { return plan.initiator() != nil }))
-	lanes := a.lanes.appendReached(a.reached[:0], &a.global, key)
-	for _, l := range lanes {
-		l.terminate(ev)
+	own := a.laneOf(p, key, slices.ContainsFunc(a.spans, (*spansPlan).isInitiated))
+	a.reachedLanes = a.lanes.appendReached(a.reachedLanes[:0], p, own.at, key)
+	for _, lane := range a.reachedLanes {
+		a.terminate(p.placeOf(lane))
 	}
 	for _, plan := range a.spans {
 		if initiator := plan.initiator(); initiator != nil {
-			own.initiate(plan, ev, initiator.Adds)
+			a.initiate(own, plan, rows.Arriving, initiator.Adds)
 		}
 	}
-	if slices.ContainsFunc(lanes, func(l *lane) bool { return len(l.overlaps) > 0 }) {
-		a.participate(lanes, ev)
+	if slices.ContainsFunc(a.reachedLanes, func(lane ref) bool { return a.lane.Of(&p.Arena, lane).overlaps.Len > 0 }) {
+		a.participate(p.unit)
 	}
-	for _, l := range lanes {
-		l.dropIfIdle()
+	for _, lane := range a.reachedLanes {
+		a.dropIfIdle(p.placeOf(lane))
 	}
-	clear(lanes)
-	a.reached = lanes[:0]
-	a.tellListener()
 }
 
-func (a *agent) participate(lanes []*lane, ev *event.Event) {
+func (a *agent) participate(u *unit) {
+	key, ok := a.prepare(u)
+	for i := 0; ok && i < len(a.reachedLanes); i++ {
+		a.eachWindow(u.placeOf(a.reachedLanes[i]), func(window place) { a.take(window, key) })
+	}
+}
+
+// prepare finds the operands that the event at hand fills. It returns its local key, if the windows are to take it.
+func (a *agent) prepare(u *unit) (key partialKey, ok bool) {
 	a.fills = a.fills[:0]
 	for operand, place := range a.operands {
-		if a.passed[place] && a.takeTerms(operand, ev) {
+		if a.passed[place] && a.takeTerms(u, operand) {
 			a.fills = append(a.fills, operand)
 		}
 	}
 	if len(a.fills) == 0 && !slices.ContainsFunc(a.sightings, func(place int) bool { return a.passed[place] }) {
-		return
+		return key, false
 	}
-	key, ok := a.local.keyOf(ev)
-	if !ok {
-		return
-	}
-	for _, l := range lanes {
-		for _, o := range l.overlaps {
-			for _, w := range o.windows {
-				w.take(ev, key)
-			}
-		}
-	}
+	return a.segments.keyOf(u)
 }
 
 // takeTerms evaluates an operand's terms, once for all windows, and reports whether each has a value.
-func (a *agent) takeTerms(operand int, ev *event.Event) bool {
-	faults := a.statement.faults
+func (a *agent) takeTerms(u *unit, operand int) bool {
+	faults := u.faults
 	for i, term := range a.terms[operand] {
 		if term == nil {
 			continue
 		}
-		if a.values[operand][i] = term(a.single.over(ev)); a.values[operand][i].IsNull() && a.statement.faults == faults {
-			a.statement.fault(lostEvent(ev, "a value to compute with"))
+		value := term(u.onEvent())
+		a.values[operand][i] = value
+		if value.IsNull() && u.faults == faults {
+			u.fault(a.statement, lostEvent(u, "a value to compute with"))
 		}
 	}
-	return a.statement.faults == faults
+	return u.faults == faults
 }
 
 // holds tests a condition on the segment at hand.
 func (a *agent) holds(condition test) bool {
-	faults := a.statement.faults
-	return condition.Passes(&a.frame) && a.statement.faults == faults
+	faults := a.frame.faults
+	return condition.Passes(&a.frame) && a.frame.faults == faults
 }
 
 // derive inserts the events of one detection.
 func (a *agent) derive() {
-	if a.silent {
-		return
-	}
-	s, e := a.statement, a.engine()
-	for i := range a.derivations {
+	u := a.frame.unit
+	for i := 0; i < len(a.derivations) && !a.silent; i++ {
 		d := &a.derivations[i]
 		if !a.holds(d.when) {
 			continue
 		}
-		faults := s.faults
-		if ev := d.projection.build(&a.frame); s.faults == faults && s.fits(len(e.step.rows)) {
-			e.step.rows = append(e.step.rows, emission{statement: s, event: ev, class: e.step.class, origin: e.step.origin, into: &intoStream, finishing: a.finishing})
-			if e.options.Listen != nil {
-				a.derived = append(a.derived, ev)
-			}
+		faults := u.faults
+		ev := d.projection.build(&a.frame)
+		if u.faults != faults || !u.fits(a.statement, len(u.step.rows)) {
+			continue
+		}
+		u.step.rows = append(u.step.rows, emission{event: ev, class: u.step.class, origin: u.origin, into: &intoStream, finishing: a.finishing})
+		if u.engine.options.Listen != nil {
+			a.derived = append(a.derived, ev)
 		}
 	}
 }
 
 var intoStream ir.Target
 
-func (a *agent) tellListener() {
+func (a *agent) tellListener(e *Engine) {
 	if len(a.derived) > 0 {
-		a.engine().options.Listen(a.statement.Statement, a.derived, nil)
+		e.options.Listen(a.statement.Statement, a.derived, nil)
 		a.derived = nil
 	}
 }
 
-func (a *agent) transfer(c *event.Codec) {
-	for _, clock := range a.clocks {
-		clock.timer.transfer(c)
+func (a *agent) idle(p place) bool {
+	if a.lanes == nil {
+		return a.segments.members.Len(p.at) == 0
 	}
-	a.lanes.transfer(c, &a.global, a.newLane, (*lane).transfer)
+	return a.lanes.members.Len(p.at) == 0
+}
+
+func (a *agent) free(p place) {
+	if a.lanes == nil {
+		a.freeSegments(p)
+		return
+	}
+	for _, clock := range a.clocks {
+		clock.timer.cancel(p)
+	}
+	for lane := range a.lanes.members.All(&p.Arena, p.at) {
+		a.removeLane(place{p.unit, lane})
+	}
+}
+
+func (a *agent) transfer(t *transfer, p place) {
+	if a.lanes == nil {
+		a.transferSegments(t, p)
+		return
+	}
+	for _, clock := range a.clocks {
+		clock.timer.transfer(t, p)
+	}
+	a.lanes.transfer(t, p, func(lane place) { a.transferLane(t, lane) })
 }

@@ -5,284 +5,317 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-// overlap is the time during which some spans are all open. It is one window, or a sliding series of them.
-type overlap struct {
-	lane    *lane
-	spans   []*span // by plan
-	windows []*agentWindow
-	slide   timer
+// windowParts is the layout of overlaps and windows. An overlap is the time during which some spans are all open.
+// It is one window, or a sliding series of them.
+type windowParts struct {
+	overlapLayout arena.Layout
+	overlapPart   arena.Part[overlapState]
+	overlapLinks  arena.Linkage
+	overlapSpans  int // the offset of a ref for each plan
+	slide         *timer
+
+	windowLayout *arena.Layout
+	window       arena.Part[agentWindow]
+	windowLinks  arena.Linkage
+	windowExpiry *timer
 }
 
-func (l *lane) newOverlap(spans []*span) *overlap {
-	o := &overlap{lane: l, spans: spans}
-	o.slide = newTimer(l.agent.statement.root, spanBegins, o)
-	for _, s := range spans {
-		s.overlaps = append(s.overlaps, o)
-	}
-	return o
-}
-
-// overlap opens the windows of some spans, which began in the past if they are copies.
-func (l *lane) overlap(spans []*span) {
-	a, o, start := l.agent, l.newOverlap(spans), event.MinTime
-	for _, s := range spans {
-		start = max(start, s.start)
-	}
-	l.overlaps = append(l.overlaps, o)
-	if a.grow(1); a.Period == 0 {
-		o.open(start)
-		return
-	}
-	now := a.engine().now
-	for start = max(start, nextOnGrid(now-a.Duration, start, a.Period)); start <= now; start += a.Period {
-		o.open(start)
-	}
-	o.slide.set(start, true)
-}
-
-func (o *overlap) fire() {
-	a := o.lane.agent
-	o.open(a.engine().now)
-	o.slide.set(a.engine().now+a.Period, true)
-}
-
-func (o *overlap) newWindow() *agentWindow {
-	w := &agentWindow{overlap: o}
-	w.expiry = newTimer(o.lane.agent.statement.root, windowEnds, w)
-	return w
-}
-
-func (o *overlap) open(start int64) {
-	a, w := o.lane.agent, o.newWindow()
-	if w.start, o.windows = start, append(o.windows, w); a.Period > 0 {
-		w.expiry.set(start+a.Duration, true)
-	}
-	if a.grow(1); w.finishing() {
-		a.engine().open++
-	}
-}
-
-func (o *overlap) close(discards bool) {
-	for len(o.windows) > 0 {
-		o.windows[0].close(discards)
-	}
-	o.slide.cancel()
-	for _, s := range o.spans {
-		s.overlaps = without(s.overlaps, o)
-	}
-	o.lane.overlaps = without(o.lane.overlaps, o)
-	o.lane.agent.grow(-1)
-}
-
-func (o *overlap) transfer(c *event.Codec) {
-	o.slide.transfer(c)
-	event.Slice(c, &o.windows, func(slot **agentWindow) {
-		if c.Loading() {
-			*slot = o.newWindow()
-		}
-		w, a := *slot, o.lane.agent
-		event.Int(c, &w.start)
-		w.expiry.transfer(c)
-		w.segments.transfer(c, &a.local, a.newSegment, (*segment).transfer)
-	})
+type overlapState struct {
+	lane    ref
+	windows arena.List
 }
 
 type agentWindow struct {
-	overlap  *overlap
-	start    int64
-	expiry   timer
-	segments keyIndex[*segment]
+	start   int64
+	overlap ref
 }
 
-// segment is what one local key has gathered in one window. If the key lacks
-// parts, it gathers for the keys that are yet to come, which start as its copies.
-type segment struct {
-	keyed
-	body body // nil once it ignores all input
-}
-
-// body is the state of a pattern.
-type body interface {
-	// add takes the event at hand, and reports whether a detection is still possible.
-	add(a *agent, ev *event.Event) bool
-	// evaluate derives events from what has been added, and reports whether the pattern was found.
-	evaluate(a *agent) bool
-	size() int
-	idle() bool
-	clone() body
-	transfer(*event.Codec)
-}
-
-func (a *agent) newSegment() *segment {
-	operands := len(a.Operands)
-	switch a.Kind {
-	case ir.AgentAbsence:
-		return &segment{body: absence{}}
-	case ir.AgentTotal:
-		return &segment{body: &totals{shares: make([]share, operands*len(a.Totals)), events: make([][]event.Value, operands)}}
-	case ir.AgentTrend:
-		return &segment{body: &trendRun{events: make([][]event.Value, operands+1)}}
-	}
-	return &segment{body: &matcher{waiting: make([][]*event.Event, operands), exhausted: true}}
-}
-
-func (s *segment) size() int {
-	if s.body == nil {
-		return 1
-	}
-	return 1 + s.body.size()
-}
-
-func (s *segment) transfer(c *event.Codec) {
-	if c.Flag(s.body != nil) {
-		s.body.transfer(c)
-	} else {
-		s.body = nil
-	}
-}
-
-func (w *agentWindow) agent() *agent { return w.overlap.lane.agent }
-
-// ensure gives a key its segment.
-func (w *agentWindow) ensure(key partialKey) {
-	a := w.agent()
-	if w.segments.find(&a.local, key, key.parts) != nil {
+func (a *agent) compileWindows(c *compiler) {
+	a.overlapPart = arena.Reserve[overlapState](&a.overlapLayout)
+	a.overlapLinks = arena.ReserveLinks(&a.overlapLayout)
+	a.overlapSpans = arena.ReserveItems[ref](&a.overlapLayout, len(a.Spans))
+	a.windowLayout = &arena.Layout{}
+	a.window = arena.Reserve[agentWindow](a.windowLayout)
+	a.windowLinks = arena.ReserveLinks(a.windowLayout)
+	if a.Period == 0 {
 		return
 	}
-	s := &segment{}
-	if ancestors := w.segments.ancestors(&a.local, key); ancestors == nil {
-		s = a.newSegment()
-	} else if ancestors[0].body != nil {
-		s.body = ancestors[0].body.clone()
+	a.slide = c.timer(&a.overlapLayout, spanBegins, func(overlap place) {
+		a.openWindow(overlap, overlap.now())
+		a.slide.set(overlap, overlap.now()+a.Period, true)
+	})
+	a.windowExpiry = c.timer(a.windowLayout, windowEnds, func(window place) {
+		a.closeWindow(window, false)
+		a.tellListener(window.engine)
+	})
+}
+
+func (a *agent) spansIn(overlap place) []ref {
+	return arena.Items[ref](overlap.at, a.overlapSpans, len(a.spans))
+}
+
+func (a *agent) overlapOf(window place) place { return window.placeOf(a.window.In(window.at).overlap) }
+
+func (a *agent) laneOfWindow(window place) place {
+	return window.placeOf(a.overlapPart.In(a.overlapOf(window).at).lane)
+}
+
+func (a *agent) eachWindow(lane place, visit func(window place)) {
+	for overlap := range a.overlapLinks.All(&lane.Arena, &a.lane.In(lane.at).overlaps) {
+		for window := range a.windowLinks.All(&lane.Arena, &a.overlapPart.Of(&lane.Arena, overlap).windows) {
+			visit(lane.placeOf(window))
+		}
 	}
-	s.serial = a.engine().nextSerial()
-	w.segments.add(&a.local, key, s)
-	a.grow(s.size())
+}
+
+func (a *agent) addOverlap(lane place, spans []ref) place {
+	overlap := place{lane.unit, lane.New(a.overlapLayout.Words())}
+	a.overlapPart.In(overlap.at).lane = lane.at.Ref
+	copy(a.spansIn(overlap), spans)
+	for _, span := range spans {
+		a.spanAt(lane.unit, span).overlaps++
+	}
+	a.overlapLinks.Push(&lane.Arena, &a.lane.In(lane.at).overlaps, overlap.at.Ref)
+	return overlap
+}
+
+// overlap opens the windows of some spans, which began in the past if they are copies.
+func (a *agent) overlap(lane place, spans []ref) {
+	overlap, start := a.addOverlap(lane, spans), event.MinTime
+	for _, span := range spans {
+		start = max(start, a.spanAt(lane.unit, span).start)
+	}
+	if a.Period == 0 {
+		a.openWindow(overlap, start)
+		return
+	}
+	now := lane.now()
+	for start = max(start, nextOnGrid(now-a.Duration, start, a.Period)); start <= now; start += a.Period {
+		a.openWindow(overlap, start)
+	}
+	a.slide.set(overlap, start, true)
+}
+
+func (a *agent) closeOverlap(overlap place, discards bool) {
+	state := a.overlapPart.In(overlap.at)
+	for state.windows.Len > 0 {
+		a.closeWindow(overlap.placeOf(state.windows.First), discards)
+	}
+	a.slide.cancel(overlap)
+	for _, span := range a.spansIn(overlap) {
+		a.spanAt(overlap.unit, span).overlaps--
+	}
+	a.overlapLinks.Remove(&overlap.Arena, &a.lane.Of(&overlap.Arena, state.lane).overlaps, overlap.at.Ref)
+	overlap.Free(overlap.at.Ref, a.overlapLayout.Words())
+}
+
+func (a *agent) addWindow(overlap place, start int64) place {
+	window := place{overlap.unit, overlap.New(a.windowLayout.Words())}
+	*a.window.In(window.at) = agentWindow{start, overlap.at.Ref}
+	a.windowLinks.Push(&overlap.Arena, &a.overlapPart.In(overlap.at).windows, window.at.Ref)
+	overlap.Items++
+	return window
+}
+
+func (a *agent) openWindow(overlap place, start int64) {
+	window := a.addWindow(overlap, start)
+	if a.Period > 0 {
+		a.windowExpiry.set(window, start+a.Duration, true)
+	}
+	if a.isFinishing(window) {
+		window.engine.open++
+	}
+	window.fits(a.statement, 0)
+}
+
+func (a *agent) closeWindow(window place, discards bool) {
+	if a.Deferred && !discards {
+		a.evaluateAll(window)
+	}
+	a.freeSegments(window)
+	a.windowExpiry.cancel(window)
+	if a.isFinishing(window) {
+		window.engine.open--
+	}
+	a.windowLinks.Remove(&window.Arena, &a.overlapPart.In(a.overlapOf(window).at).windows, window.at.Ref)
+	window.Items--
+	window.Free(window.at.Ref, a.windowLayout.Words())
+}
+
+func (a *agent) evaluateAll(window place) {
+	if a.segments.members.Len(window.at) == 0 {
+		a.segmentOf(window, a.segments.none())
+	}
+	for segment := range a.segments.members.All(&window.Arena, window.at) {
+		if !*a.spent.In(segment) {
+			a.evaluate(window, place{window.unit, segment})
+		}
+	}
+}
+
+// segmentOf returns what a local key has gathered in a window. If the key lacks parts, its
+// segment gathers for the keys that are yet to come, which start as its copies.
+func (a *agent) segmentOf(window place, key partialKey) place {
+	segment, added := a.segments.ensure(window, key)
+	if !added {
+		return segment
+	}
+	if ancestors := a.segments.ancestors(window, key); ancestors != nil {
+		*a.spent.In(segment.at) = *a.spent.In(ancestors[0].at)
+		a.body.copy(segment, ancestors[0])
+	}
+	return segment
 }
 
 // take gives the event at hand to the segments of its local key.
-func (w *agentWindow) take(ev *event.Event, key partialKey) {
-	a := w.agent()
+func (a *agent) take(window place, key partialKey) {
 	if a.Kind == ir.AgentEach {
-		w.focus(nil)
+		a.focus(window, record{})
 		for _, operand := range a.fills {
-			a.frame.rows[operand] = ev
+			a.frame.rows[operand] = rows.Arriving
 		}
 		a.derive()
 		clear(a.frame.rows)
 		return
 	}
-	if w.ensure(key); len(a.fills) == 0 {
+	own := a.segmentOf(window, key)
+	if len(a.fills) == 0 {
 		return
 	}
-	a.segments = w.segments.appendReached(a.segments[:0], &a.local, key)
-	for _, s := range a.segments {
-		if s.body == nil {
-			continue
-		}
-		before := s.size()
-		if !s.body.add(a, ev) || !a.Deferred && w.evaluate(s) && a.Single {
-			s.body = nil
-		}
-		a.grow(s.size() - before)
-		// Where keys have heirs, an empty segment can differ from a new one.
-		if s.body != nil && !a.Deferred && s.body.idle() && len(a.local.shapes) == 1 {
-			w.segments.remove(&a.local, s)
-			a.grow(-s.size())
+	a.reachedSegments = a.segments.appendReached(a.reachedSegments[:0], window, own.at, key)
+	for _, reached := range a.reachedSegments {
+		if segment := window.placeOf(reached); !*a.spent.In(segment.at) {
+			a.add(window, segment)
 		}
 	}
-	clear(a.segments)
 }
 
-func (w *agentWindow) evaluate(s *segment) bool {
-	w.focus(s)
-	return s.body.evaluate(w.agent())
+func (a *agent) add(window, segment place) {
+	isOver := !a.body.add(segment) || !a.Deferred && a.evaluate(window, segment) && a.Single
+	// Where keys have heirs, an empty segment can differ from a new one.
+	switch {
+	case isOver:
+		a.body.free(segment)
+		*a.spent.In(segment.at) = true
+	case !a.Deferred && a.segments.names == nil && a.body.idle(segment):
+		a.removeSegment(segment)
+	}
+}
+
+func (a *agent) removeSegment(segment place) {
+	a.body.free(segment)
+	*a.spent.In(segment.at) = false
+	a.segments.remove(segment)
+}
+
+func (a *agent) freeSegments(window place) {
+	members := a.segments.members
+	for first := members.First(window.at); first != 0; first = members.First(window.at) {
+		a.removeSegment(window.placeOf(first))
+	}
+}
+
+func (a *agent) evaluate(window, segment place) bool {
+	a.focus(window, segment.at)
+	return a.body.evaluate(segment)
 }
 
 // focus points the agent's expressions at a segment. One that has heirs leaves the detections to them.
-func (w *agentWindow) focus(s *segment) {
-	l, a := w.overlap.lane, w.agent()
-	properties := a.frame.part.properties
-	properties[ir.SlotStartTime] = event.Long(w.start)
-	keys := properties[ir.SlotFirstKey:]
-	if copy(keys, l.key.values); s != nil {
-		copy(keys[len(a.Global):], s.key.values)
+func (a *agent) focus(window place, segment record) {
+	a.frame.in(window).group = segment.Ref
+	a.silent = segment.Exists() && a.segments.hasHeirs(place{window.unit, segment})
+	if a.lanes != nil {
+		a.finishing = a.isFinishing(window)
+		a.silent = a.silent || a.lanes.names != nil && a.lanes.hasHeirs(a.laneOfWindow(window))
 	}
-	for i, key := range keys {
-		if key.IsNull() {
-			keys[i] = event.String("")
-		}
-	}
-	a.finishing = w.finishing()
-	a.silent = a.lanes.hasHeirs(l) || s != nil && w.segments.hasHeirs(s)
 }
 
-func (w *agentWindow) fire() {
-	w.close(false)
-	w.agent().tellListener()
+func (a *agent) transferOverlap(t *transfer, lane place, overlap *ref, spanWith map[uint64]ref) {
+	spans := make([]ref, len(a.spans))
+	for i := range spans {
+		var serial uint64
+		if !t.Loading() {
+			serial = a.spanAt(t.unit, a.spansIn(lane.placeOf(*overlap))[i]).serial
+		}
+		event.Int(t.Codec, &serial)
+		spans[i] = spanWith[serial]
+		t.check(spans[i] != 0)
+	}
+	if t.Loading() {
+		*overlap = a.addOverlap(lane, spans).at.Ref
+	}
+	p := lane.placeOf(*overlap)
+	a.slide.transfer(t, p)
+	windows := slices.Collect(a.windowLinks.All(&p.Arena, &a.overlapPart.In(p.at).windows))
+	event.Slice(t.Codec, &windows, func(at *ref) {
+		if t.Loading() {
+			*at = a.addWindow(p, 0).at.Ref
+		}
+		window := p.placeOf(*at)
+		event.Int(t.Codec, &a.window.In(window.at).start)
+		a.windowExpiry.transfer(t, window)
+		a.transferSegments(t, window)
+	})
 }
 
-func (w *agentWindow) close(discards bool) {
-	a := w.agent()
-	evaluates := a.Deferred && !discards
-	if evaluates && w.segments.keyless == nil && len(w.segments.byName) == 0 {
-		w.ensure(a.local.none())
-	}
-	for _, s := range w.segments.all() {
-		if a.grow(-s.size()); evaluates && s.body != nil {
-			w.evaluate(s)
+func (a *agent) transferSegments(t *transfer, window place) {
+	a.segments.transfer(t, window, func(segment place) {
+		spent := a.spent.In(segment.at)
+		t.Bool(spent)
+		if !*spent {
+			a.body.transfer(t, segment)
 		}
-	}
-	if w.expiry.cancel(); w.finishing() {
-		a.engine().open--
-	}
-	w.overlap.windows = without(w.overlap.windows, w)
-	a.grow(-1)
+	})
 }
 
 // absence is the body of a segment that no operand has reached.
-type absence struct{}
+type absence struct{ agent *agent }
 
-func (absence) add(*agent, *event.Event) bool { return false }
-func (absence) size() int                     { return 0 }
-func (absence) idle() bool                    { return false }
-func (absence) clone() body                   { return absence{} }
-func (absence) transfer(*event.Codec)         {}
+func (absence) add(place) bool             { return false }
+func (absence) tag(place, int) event.Value { return event.Null }
+func (absence) idle(place) bool            { return false }
+func (absence) copy(_, _ place)            {}
+func (absence) free(place)                 {}
+func (absence) transfer(*transfer, place)  {}
 
-func (absence) evaluate(a *agent) bool {
-	a.derive()
+func (b absence) evaluate(place) bool {
+	b.agent.derive()
 	return true
 }
 
-// eventArrays are lists of events that only grow or are dropped, so that expressions can read them uncopied.
-type eventArrays [][]event.Value
+// eventLists are some lists of events in each segment.
+type eventLists struct{ offset, count int }
 
-func (e eventArrays) size() (n int) {
-	for _, events := range e {
-		n += len(events)
-	}
-	return n
+func newEventLists(segment *arena.Layout, count int) eventLists {
+	return eventLists{arena.ReserveItems[rows.Queue](segment, count), count}
 }
 
-func (e eventArrays) clone() eventArrays {
-	clone := make(eventArrays, len(e))
-	for i, events := range e {
-		clone[i] = slices.Clip(events)
-	}
-	return clone
+func (e eventLists) in(p place) []rows.Queue { return arena.Items[rows.Queue](p.at, e.offset, e.count) }
+
+func (e eventLists) areEmpty(p place) bool {
+	return !slices.ContainsFunc(e.in(p), func(q rows.Queue) bool { return q.Len() > 0 })
 }
 
-// show makes the lists the tags from first on.
-func (e eventArrays) show(a *agent, first int) {
-	for i, events := range e {
-		a.frame.tags[first+i] = event.Array(events)
+func (e eventLists) copy(to, from place) {
+	for i := range e.count {
+		for _, r := range e.in(from)[i].Rows(&from.Heap) {
+			e.in(to)[i].Add(&to.Heap, r)
+		}
 	}
 }
 
-func (e eventArrays) transfer(c *event.Codec) {
-	for i := range e {
-		c.Values(&e[i])
+func (e eventLists) free(p place) {
+	for i := range e.count {
+		e.in(p)[i].Empty(&p.Heap)
+	}
+}
+
+func (e eventLists) transfer(t *transfer, p place) {
+	for i := range t.Len(e.count) {
+		t.queue(&e.in(p)[i], nil)
 	}
 }

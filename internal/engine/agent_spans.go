@@ -6,6 +6,8 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
 // Of an agent's timers that are due together, a window runs out before its span, and both before another begins.
@@ -18,39 +20,108 @@ const (
 // noFilter is the place in agent.passed of what happens at a time.
 const noFilter = -1
 
+// laneParts is the layout of lanes and spans. A lane holds the spans and windows of one global key.
+// If the key lacks parts, its heirs each get a copy of its spans, which they can then end on their own.
+type laneParts struct {
+	lane       arena.Part[laneState]
+	laneClocks []*clockTerminator
+
+	spanLayout arena.Layout
+	span       arena.Part[spanState]
+	spanLinks  arena.Linkage
+	spanExpiry *timer
+}
+
+type laneState struct {
+	begun    int32 // spans that are not copies
+	overlaps arena.List
+}
+
+type spanState struct {
+	serial    uint64
+	start     int64
+	lane      ref
+	initiator row // if a terminator may read it
+	overlaps  int32
+	plan      uint16
+	copied    bool
+	marked    bool // it, or its original, was open at the cutover
+}
+
 type spansPlan struct {
 	*ir.Spans
 	agent       *agent
 	index       int
-	initiators  []int // places in agent.passed
-	terminators []terminatorPlan
+	open        arena.Part[arena.List] // of a lane, oldest first
+	initiators  []int                  // places in agent.passed
+	terminators []*terminator
+	// keepsInitiator is set if a terminator may read it.
+	keepsInitiator bool
 }
 
-type terminatorPlan struct {
+type terminator struct {
 	*ir.Terminator
+	plan  *spansPlan
 	place int
 	when  test
 }
 
-func (c *compiler) spans(a *agent, source *ir.Spans, index int, listen func(*ir.Filter) int) *spansPlan {
-	plan := &spansPlan{Spans: source, agent: a, index: index}
-	for _, initiator := range source.Initiators {
-		if initiator.Filter != nil {
-			plan.initiators = append(plan.initiators, listen(initiator.Filter))
-			continue
+// clockInitiator begins spans for all keys at set times.
+type clockInitiator struct {
+	*ir.Initiator
+	plan  *spansPlan
+	timer *timer
+}
+
+// clockTerminator ends the spans of one lane at a set time.
+type clockTerminator struct {
+	*terminator
+	timer *timer
+}
+
+func (a *agent) compileLanes(c *compiler) {
+	a.lanes = c.keySpace(a.statement.leaf, a.Global, a.Inputs(), a.NeedsStart())
+	a.lane = arena.Reserve[laneState](a.lanes.members.Layout)
+	a.span = arena.Reserve[spanState](&a.spanLayout)
+	a.spanLinks = arena.ReserveLinks(&a.spanLayout)
+	a.spanExpiry = c.timer(&a.spanLayout, spanEnds, a.expire)
+	for i, source := range a.Spans {
+		plan := &spansPlan{Spans: source, agent: a, index: i, open: arena.Reserve[arena.List](a.lanes.members.Layout)}
+		a.spans = append(a.spans, plan)
+		for _, initiator := range source.Initiators {
+			plan.initiators = append(plan.initiators, plan.compileInitiator(c, initiator))
 		}
-		clock := &clockInitiator{Initiator: initiator, plan: plan}
-		clock.timer = newTimer(c.statement.root, spanBegins, clock)
-		plan.initiators, a.clocks = append(plan.initiators, noFilter), append(a.clocks, clock)
-	}
-	for _, terminator := range source.Terminators {
-		t := terminatorPlan{terminator, noFilter, c.Test(terminator.When)}
-		if terminator.Filter != nil {
-			t.place = listen(terminator.Filter)
+		for _, one := range source.Terminators {
+			plan.terminators = append(plan.terminators, plan.compileTerminator(c, one))
+			plan.keepsInitiator = plan.keepsInitiator || one.When != nil
 		}
-		plan.terminators = append(plan.terminators, t)
 	}
-	return plan
+	a.compileWindows(c)
+}
+
+func (p *spansPlan) compileInitiator(c *compiler, source *ir.Initiator) (place int) {
+	a := p.agent
+	if source.Filter != nil {
+		return a.listen(c, source.Filter, true)
+	}
+	clock := &clockInitiator{Initiator: source, plan: p}
+	clock.timer = c.timer(a.statement.leaf, spanBegins, clock.fire)
+	a.clocks = append(a.clocks, clock)
+	return noFilter
+}
+
+func (p *spansPlan) compileTerminator(c *compiler, source *ir.Terminator) *terminator {
+	a := p.agent
+	t := &terminator{source, p, noFilter, c.Test(source.When)}
+	if source.Filter != nil {
+		t.place = a.listen(c, source.Filter, false)
+		return t
+	}
+	a.laneClocks = append(a.laneClocks, &clockTerminator{t, c.timer(a.lanes.members.Layout, spanEnds, func(lane place) {
+		a.end(lane, t, rows.None)
+		a.tidy(lane)
+	})})
+	return t
 }
 
 // initiator returns the first that the event at hand meets, or nil.
@@ -63,197 +134,171 @@ func (p *spansPlan) initiator() *ir.Initiator {
 	return nil
 }
 
-// clockInitiator begins spans for all keys at set times.
-type clockInitiator struct {
-	*ir.Initiator
-	plan  *spansPlan
-	timer timer
+func (p *spansPlan) isInitiated() bool { return p.initiator() != nil }
+
+func (p *spansPlan) count(lane place) int { return int(p.open.In(lane.at).Len) }
+
+// appendSpans appends those of a lane, oldest first.
+func (p *spansPlan) appendSpans(all []ref, lane place) []ref {
+	return slices.AppendSeq(all, p.agent.spanLinks.All(&lane.Arena, p.open.In(lane.at)))
 }
 
-func (c *clockInitiator) start() {
-	if c.At > c.plan.agent.engine().now {
-		c.timer.set(c.At, c.Every > 0)
-	} else {
-		c.fire()
-	}
-}
-
-func (c *clockInitiator) fire() {
-	a := c.plan.agent
-	a.laneOf(a.global.none(), true).initiate(c.plan, nil, c.Adds)
-	if c.Every > 0 {
-		c.timer.set(a.engine().now+c.Every, true)
-	}
-}
-
-// clockTerminator ends the spans of one lane at a set time.
-type clockTerminator struct {
-	*terminatorPlan
-	lane  *lane
-	plan  *spansPlan
-	timer timer
-}
-
-func (c *clockTerminator) fire() {
-	c.lane.end(c.plan, c.terminatorPlan, nil)
-	c.lane.agent.tidy(c.lane)
-}
-
-// lane holds the spans and windows of one global key. If the key lacks parts,
-// its heirs each get a copy of its spans, which they can then end on their own.
-type lane struct {
-	keyed
-	agent    *agent
-	spans    [][]*span // by plan, oldest first
-	begun    int       // spans that are not copies
-	overlaps []*overlap
-	clocks   []*clockTerminator
-}
-
-type span struct {
-	lane      *lane
-	plan      *spansPlan
-	serial    uint64
-	start     int64
-	initiator *event.Event // if a terminator may read it
-	copied    bool
-	marked    bool // it, or its original, was open at the cutover
-	expiry    timer
-	overlaps  []*overlap
-}
-
-func (a *agent) newLane() *lane {
-	l := &lane{agent: a, spans: make([][]*span, len(a.spans))}
+func (a *agent) spansOf(lane place) (all []ref) {
 	for _, plan := range a.spans {
-		for i := range plan.terminators {
-			if t := &plan.terminators[i]; t.place == noFilter {
-				clock := &clockTerminator{terminatorPlan: t, lane: l, plan: plan}
-				clock.timer = newTimer(a.statement.root, spanEnds, clock)
-				l.clocks = append(l.clocks, clock)
-			}
-		}
+		all = plan.appendSpans(all, lane)
 	}
-	return l
+	return all
 }
 
-// laneOf returns the lane of a key. It makes one if it is needed, or if there are spans to copy into it.
-func (a *agent) laneOf(key partialKey, needed bool) *lane {
-	if l := a.lanes.find(&a.global, key, key.parts); l != nil {
-		return l
+func (a *agent) spanAt(u *unit, span ref) *spanState { return a.span.Of(&u.Arena, span) }
+
+func (c *clockInitiator) start(p place) {
+	if c.At > p.now() {
+		c.timer.set(p, c.At, c.Every > 0)
+	} else {
+		c.fire(p)
 	}
-	var originals []*span
-	for _, ancestor := range a.lanes.ancestors(&a.global, key) {
-		originals = append(originals, slices.Concat(ancestor.spans...)...)
+}
+
+func (c *clockInitiator) fire(p place) {
+	a := c.plan.agent
+	a.initiate(a.laneOf(p, a.lanes.none(), true), c.plan, rows.None, c.Adds)
+	if c.Every > 0 {
+		c.timer.set(p, p.now()+c.Every, true)
 	}
-	if originals = slices.DeleteFunc(originals, func(s *span) bool { return s.copied }); !needed && len(originals) == 0 {
-		return nil
+}
+
+// laneOf returns the lane of a key, which may not exist. It makes one if it is needed, or if there are spans to copy into it.
+func (a *agent) laneOf(p place, key partialKey, needed bool) place {
+	if found := a.lanes.members.Find(&p.Arena, p.at, key.name); found.Exists() {
+		return place{p.unit, found}
 	}
-	l, e := a.newLane(), a.engine()
-	l.serial = e.nextSerial()
-	a.lanes.add(&a.global, key, l)
-	a.grow(1)
-	for _, clock := range l.clocks {
-		if clock.At > e.now || e.step.starting {
-			clock.timer.set(clock.At, false)
+	var originals []ref
+	for _, ancestor := range a.lanes.ancestors(p, key) {
+		originals = append(originals, a.spansOf(ancestor)...)
+	}
+	originals = slices.DeleteFunc(originals, func(span ref) bool { return a.spanAt(p.unit, span).copied })
+	if !needed && len(originals) == 0 {
+		return place{}
+	}
+	lane, _ := a.lanes.ensure(p, key)
+	for _, clock := range a.laneClocks {
+		if clock.At > p.now() || p.step.starting {
+			clock.timer.set(lane, clock.At, false)
 		}
 	}
-	slices.SortFunc(originals, func(a, b *span) int { return cmp.Compare(a.serial, b.serial) })
+	slices.SortFunc(originals, func(x, y ref) int { return cmp.Compare(a.spanAt(p.unit, x).serial, a.spanAt(p.unit, y).serial) })
 	for _, original := range originals {
-		l.begin(original.plan, original.start, original.initiator, original)
+		a.copySpan(lane, a.spanAt(p.unit, original))
 	}
-	return l
+	return lane
 }
 
 // tidy ends the work of a timer in a lane.
-func (a *agent) tidy(l *lane) {
-	for _, reached := range a.lanes.appendReached(nil, &a.global, l.key) {
-		reached.dropIfIdle()
+func (a *agent) tidy(lane place) {
+	heirs := a.lanes.heirsOf(lane)
+	a.dropIfIdle(lane)
+	for _, heir := range heirs {
+		a.dropIfIdle(lane.placeOf(heir))
 	}
-	a.tellListener()
+	a.tellListener(lane.engine)
 }
 
 // dropIfIdle frees a lane that has nothing that a new one would not have.
-func (l *lane) dropIfIdle() {
-	if l.begun > 0 || len(l.overlaps) > 0 {
+func (a *agent) dropIfIdle(lane place) {
+	if own := a.lane.In(lane.at); own.begun > 0 || own.overlaps.Len > 0 {
 		return
 	}
-	a, copies, originals := l.agent, slices.Concat(l.spans...), 0
-	for _, ancestor := range a.lanes.ancestors(&a.global, l.key) {
-		originals += ancestor.begun
+	missing := 0 // copies that it has ended
+	for _, ancestor := range a.lanes.ancestors(a.lanes.parent(lane), a.lanes.keyOfMember(lane)) {
+		missing += int(a.lane.In(ancestor.at).begun)
 	}
-	if len(copies) != originals {
-		return
+	for _, plan := range a.spans {
+		missing -= plan.count(lane)
 	}
-	for _, s := range copies {
-		s.end(true)
+	if missing == 0 {
+		a.removeLane(lane)
 	}
-	for _, clock := range l.clocks {
-		clock.timer.cancel()
-	}
-	a.lanes.remove(&a.global, l)
-	a.grow(-1)
 }
 
-func (l *lane) initiate(plan *spansPlan, ev *event.Event, adds bool) {
-	if !adds && len(l.spans[plan.index]) > 0 {
+func (a *agent) removeLane(lane place) {
+	for _, span := range a.spansOf(lane) {
+		a.endSpan(lane.placeOf(span), true)
+	}
+	for _, clock := range a.laneClocks {
+		clock.timer.cancel(lane)
+	}
+	a.lanes.remove(lane)
+}
+
+func (a *agent) initiate(lane place, plan *spansPlan, initiator row, adds bool) {
+	if !adds && plan.count(lane) > 0 {
 		return
 	}
-	if !slices.ContainsFunc(plan.terminators, func(t terminatorPlan) bool { return t.when != nil }) {
-		ev = nil
+	if !plan.keepsInitiator {
+		initiator = rows.None
 	}
-	a := l.agent
-	original := l.begin(plan, a.engine().now, ev, nil)
-	for _, heir := range a.lanes.appendHeirs(nil, &a.global, l.key) {
-		if adds || len(heir.spans[plan.index]) == 0 {
-			heir.begin(plan, a.engine().now, ev, original)
+	original := a.begin(lane, spanState{plan: uint16(plan.index), start: lane.now(), initiator: lane.keep(initiator)})
+	for _, heir := range a.lanes.heirsOf(lane) {
+		if adds || plan.count(lane.placeOf(heir)) == 0 {
+			a.copySpan(lane.placeOf(heir), original)
 		}
 	}
 }
 
-func (l *lane) newSpan(plan *spansPlan) *span {
-	s := &span{lane: l, plan: plan}
-	s.expiry = newTimer(l.agent.statement.root, spanEnds, s)
-	return s
+func (a *agent) copySpan(lane place, original *spanState) {
+	a.begin(lane, spanState{plan: original.plan, start: original.start, initiator: original.initiator, copied: true, marked: original.marked})
 }
 
-// begin adds a span, which is a copy unless original is nil.
-func (l *lane) begin(plan *spansPlan, start int64, initiator *event.Event, original *span) *span {
-	s, e, copied := l.newSpan(plan), l.agent.engine(), original != nil
-	if copied && original.marked {
-		s.mark()
+func (a *agent) addSpan(lane place, state spanState) place {
+	span := place{lane.unit, lane.New(a.spanLayout.Words())}
+	state.lane = lane.at.Ref
+	state.overlaps = 0
+	*a.span.In(span.at) = state
+	lane.Hold(state.initiator)
+	lane.Items++
+	a.spanLinks.Push(&lane.Arena, a.spans[state.plan].open.In(lane.at), span.at.Ref)
+	if !state.copied {
+		a.lane.In(lane.at).begun++
 	}
-	s.serial, s.start, s.initiator, s.copied = e.nextSerial(), start, initiator, copied
-	if l.spans[plan.index] = append(l.spans[plan.index], s); !copied {
-		l.begun++
+	return span
+}
+
+func (a *agent) begin(lane place, state spanState) *spanState {
+	state.serial = lane.engine.nextSerial()
+	span, plan, step := a.addSpan(lane, state), a.spans[state.plan], lane.step
+	if state.marked && plan.holdsOpen() {
+		lane.engine.open++
 	}
-	if l.agent.grow(1); plan.Lifetime > 0 {
+	if plan.Lifetime > 0 {
 		// What only recurring timers have caused will be caused again.
-		s.expiry.set(start+plan.Lifetime, e.step.cause.Site == "" && !e.step.starting && e.step.awaitedAt != e.now)
+		a.spanExpiry.set(span, state.start+plan.Lifetime, step.cause.Site == "" && !step.starting && step.awaitedAt != lane.now())
 	}
-	l.combine(s, make([]*span, 0, len(l.spans)))
-	return s
+	var space [4]ref
+	a.combine(lane, span, space[:0])
+	return a.span.In(span.at)
 }
 
 // combine opens an overlap for each way to complete chosen with the new span and one of every other plan.
-func (l *lane) combine(added *span, chosen []*span) {
+func (a *agent) combine(lane, added place, chosen []ref) {
 	switch next := len(chosen); {
-	case l.agent.engine().err != nil:
-	case next == len(l.spans):
-		l.overlap(slices.Clone(chosen))
-	case next == added.plan.index:
-		l.combine(added, append(chosen, added))
-	case !slices.ContainsFunc(l.spans, func(open []*span) bool { return len(open) == 0 }):
-		for _, s := range l.spans[next] {
-			l.combine(added, append(chosen, s))
+	case lane.engine.err != nil:
+	case next == len(a.spans):
+		a.overlap(lane, chosen)
+	case next == int(a.span.In(added.at).plan):
+		a.combine(lane, added, append(chosen, added.at.Ref))
+	case !slices.ContainsFunc(a.spans, func(plan *spansPlan) bool { return plan.count(lane) == 0 }):
+		for _, span := range a.spans[next].appendSpans(nil, lane) {
+			a.combine(lane, added, append(chosen, span))
 		}
 	}
 }
 
 // terminate applies the terminators that the event at hand meets.
-func (l *lane) terminate(ev *event.Event) {
-	for _, plan := range l.agent.spans {
-		for i := range plan.terminators {
-			if t := &plan.terminators[i]; t.place != noFilter && l.agent.passed[t.place] && l.end(plan, t, ev) {
+func (a *agent) terminate(lane place) {
+	for _, plan := range a.spans {
+		for _, t := range plan.terminators {
+			if t.place != noFilter && a.passed[t.place] && a.end(lane, t, rows.Arriving) {
 				break
 			}
 		}
@@ -261,96 +306,84 @@ func (l *lane) terminate(ev *event.Event) {
 }
 
 // end ends the spans that a terminator chooses, and reports whether there were any.
-func (l *lane) end(plan *spansPlan, t *terminatorPlan, ev *event.Event) bool {
-	chosen := l.spans[plan.index]
-	if t.when != nil {
-		chosen = slices.DeleteFunc(slices.Clone(chosen), func(s *span) bool {
-			return !t.when(&frame{rows: []*event.Event{ev, s.initiator}})
-		})
-	}
+func (a *agent) end(lane place, t *terminator, cause row) bool {
+	var space [4]ref
+	chosen := slices.DeleteFunc(t.plan.appendSpans(space[:0], lane), func(span ref) bool {
+		f := a.frame.in(lane)
+		f.rows[0] = cause
+		f.rows[1] = a.spanAt(lane.unit, span).initiator
+		return !t.when.Passes(f)
+	})
+	clear(a.frame.rows)
 	switch {
 	case len(chosen) == 0:
 		return false
 	case t.Ends == ir.EndOldest:
-		chosen[0].end(t.Discards)
+		chosen = chosen[:1]
 	case t.Ends == ir.EndNewest:
-		chosen[len(chosen)-1].end(t.Discards)
-	default:
-		for _, s := range slices.Clone(chosen) {
-			s.end(t.Discards)
-		}
+		chosen = chosen[len(chosen)-1:]
+	}
+	for _, span := range chosen {
+		a.endSpan(lane.placeOf(span), t.Discards)
 	}
 	return true
 }
 
-func (s *span) fire() {
-	s.end(s.plan.ExpiryDiscards)
-	s.lane.agent.tidy(s.lane)
+func (a *agent) expire(span place) {
+	state := a.span.In(span.at)
+	a.endSpan(span, a.spans[state.plan].ExpiryDiscards)
+	a.tidy(span.placeOf(state.lane))
 }
 
-func (s *span) end(discards bool) {
-	l := s.lane
-	for len(s.overlaps) > 0 {
-		s.overlaps[0].close(discards)
+func (a *agent) endSpan(span place, discards bool) {
+	state := a.span.In(span.at)
+	lane, plan := span.placeOf(state.lane), a.spans[state.plan]
+	for next := a.lane.In(lane.at).overlaps.First; state.overlaps > 0; next = a.overlapLinks.Next(&lane.Arena, next) {
+		if overlap := lane.placeOf(next); a.spansIn(overlap)[plan.index] == span.at.Ref {
+			a.closeOverlap(overlap, discards)
+		}
 	}
-	if s.expiry.cancel(); s.marked && s.holdsOpen() {
-		l.agent.engine().open--
+	a.spanExpiry.cancel(span)
+	if state.marked && plan.holdsOpen() {
+		span.engine.open--
 	}
-	if l.spans[s.plan.index] = without(l.spans[s.plan.index], s); !s.copied {
-		l.begun--
+	if !state.copied {
+		a.lane.In(lane.at).begun--
 	}
-	l.agent.grow(-1)
+	a.spanLinks.Remove(&span.Arena, plan.open.In(lane.at), span.at.Ref)
+	span.Drop(state.initiator)
+	span.Items--
+	span.Free(span.at.Ref, a.spanLayout.Words())
 }
 
-// without removes an item, in constant time if it is at either end.
-func without[T any](items []*T, item *T) []*T {
-	if last := len(items) - 1; items[last] == item {
-		return withoutAt(items, last)
+func (a *agent) transferLane(t *transfer, lane place) {
+	for _, clock := range a.laneClocks {
+		clock.timer.transfer(t, lane)
 	}
-	return withoutAt(items, slices.Index(items, item))
-}
-
-func withoutAt[T any](items []*T, i int) []*T {
-	if i > 0 || len(items) == 1 {
-		return slices.Delete(items, i, i+1)
-	}
-	items[0] = nil
-	return items[1:]
-}
-
-func (l *lane) transfer(c *event.Codec) {
-	event.Int(c, &l.begun)
-	for _, clock := range l.clocks {
-		clock.timer.transfer(c)
-	}
-	for i, plan := range l.agent.spans {
-		event.Slice(c, &l.spans[i], func(slot **span) {
-			if c.Loading() {
-				*slot = l.newSpan(plan)
-			}
-			s := *slot
-			event.Int(c, &s.serial)
-			event.Int(c, &s.start)
-			c.Event(&s.initiator)
-			c.Bool(&s.copied)
-			c.Bool(&s.marked)
-			s.expiry.transfer(c)
+	bySerial := map[uint64]ref{}
+	for _, plan := range a.spans {
+		spans := plan.appendSpans(nil, lane)
+		event.Slice(t.Codec, &spans, func(span *ref) {
+			a.transferSpan(t, lane, plan, span)
+			bySerial[a.spanAt(t.unit, *span).serial] = *span
 		})
 	}
-	event.Slice(c, &l.overlaps, func(slot **overlap) {
-		spans := make([]*span, len(l.spans))
-		for i, open := range l.spans {
-			var serial uint64
-			if !c.Loading() {
-				serial = (*slot).spans[i].serial
-			}
-			event.Int(c, &serial)
-			at, _ := slices.BinarySearchFunc(open, serial, func(s *span, serial uint64) int { return cmp.Compare(s.serial, serial) })
-			spans[i] = open[at]
-		}
-		if c.Loading() {
-			*slot = l.newOverlap(spans)
-		}
-		(*slot).transfer(c)
-	})
+	overlaps := slices.Collect(a.overlapLinks.All(&lane.Arena, &a.lane.In(lane.at).overlaps))
+	event.Slice(t.Codec, &overlaps, func(overlap *ref) { a.transferOverlap(t, lane, overlap, bySerial) })
+}
+
+func (a *agent) transferSpan(t *transfer, lane place, plan *spansPlan, span *ref) {
+	state := spanState{plan: uint16(plan.index)}
+	if !t.Loading() {
+		state = *a.spanAt(t.unit, *span)
+	}
+	event.Int(t.Codec, &state.serial)
+	event.Int(t.Codec, &state.start)
+	state.initiator = t.passingRow(state.initiator)
+	t.Bool(&state.copied)
+	t.Bool(&state.marked)
+	if t.Loading() {
+		*span = a.addSpan(lane, state).at.Ref
+	}
+	a.spanExpiry.transfer(t, lane.placeOf(*span))
 }

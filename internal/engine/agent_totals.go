@@ -6,18 +6,42 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
+
+// keptLists returns that many lists of events if an expression reads any, and otherwise none.
+func (a *agent) keptLists(segment *arena.Layout, count int) eventLists {
+	if !a.Reads(func(e *ir.Expr) bool { return e.Op == ir.OpTag && e.Type.Kind == event.KindArray }) {
+		count = 0
+	}
+	return newEventLists(segment, count)
+}
+
+// note adds the arriving event to a list, if the lists are kept.
+func (e eventLists) note(p place, list int) {
+	if e.count > 0 {
+		e.in(p)[list].Add(&p.Heap, p.keep(rows.Arriving))
+	}
+}
+
+func (e eventLists) array(p place, list int) event.Value { return p.Array(e.in(p)[list].Rows(&p.Heap)) }
 
 // totals keeps each operand's share of each total apart, since a detection resets only those that consume.
 // Nothing ever leaves a share singly, so a plain sum depends on its terms alone.
 type totals struct {
-	shares []share     // by operand, then total
-	events eventArrays // by operand
+	agent    *agent
+	sharesAt int        // by operand, then total
+	events   eventLists // by operand
 }
 
 type share struct {
 	value float64
 	count int64
+}
+
+func newTotals(a *agent, segment *arena.Layout) *totals {
+	return &totals{a, arena.ReserveItems[share](segment, len(a.Operands)*len(a.Totals)), a.keptLists(segment, len(a.Operands))}
 }
 
 func (s *share) merge(kind ir.AggregateKind, other share) {
@@ -47,77 +71,111 @@ func (s share) result(kind ir.AggregateKind) float64 {
 	return s.value
 }
 
-func (t *totals) sharesOf(a *agent, operand int) []share {
-	return t.shares[operand*len(a.Totals):][:len(a.Totals)]
+func (t *totals) shares(p place) []share {
+	return arena.Items[share](p.at, t.sharesAt, len(t.agent.Operands)*len(t.agent.Totals))
 }
 
-func (t *totals) add(a *agent, ev *event.Event) bool {
+func (t *totals) sharesOf(p place, operand int) []share {
+	count := len(t.agent.Totals)
+	return t.shares(p)[operand*count:][:count]
+}
+
+func (t *totals) add(p place) bool {
+	a := t.agent
 	for _, operand := range a.fills {
-		shares := t.sharesOf(a, operand)
+		shares := t.sharesOf(p, operand)
 		for i, total := range a.Totals {
 			if total.Terms[operand] != nil {
 				shares[i].merge(total.Kind, share{a.values[operand][i].Double(), 1})
 			}
 		}
-		if a.keepsEvents {
-			t.events[operand] = append(t.events[operand], event.Row(ev))
-		}
+		t.events.note(p, operand)
 	}
 	return true
 }
 
-func (t *totals) evaluate(a *agent) bool {
-	for i, total := range a.Totals {
-		var all share
-		for operand := range a.Operands {
-			all.merge(total.Kind, t.sharesOf(a, operand)[i])
-		}
-		a.frame.tags[a.TotalTag(i)] = event.Double(all.result(total.Kind))
+func (t *totals) tag(p place, index int) event.Value {
+	a := t.agent
+	if index < a.TotalTag(0) {
+		return t.events.array(p, index-a.OperandTag(0))
 	}
-	if t.events.show(a, a.OperandTag(0)); !a.holds(a.assertion) {
+	i := index - a.TotalTag(0)
+	var all share
+	for operand := range a.Operands {
+		all.merge(a.Totals[i].Kind, t.sharesOf(p, operand)[i])
+	}
+	return event.Double(all.result(a.Totals[i].Kind))
+}
+
+func (t *totals) evaluate(p place) bool {
+	a := t.agent
+	if !a.holds(a.assertion) {
 		return false
 	}
 	a.derive()
 	for i, operand := range a.Operands {
 		if operand.Consumes {
-			clear(t.sharesOf(a, i))
-			t.events[i] = nil
+			clear(t.sharesOf(p, i))
+		}
+		if operand.Consumes && t.events.count > 0 {
+			t.events.in(p)[i].Empty(&p.Heap)
 		}
 	}
 	return true
 }
 
-func (t *totals) size() int   { return t.events.size() }
-func (t *totals) clone() body { return &totals{slices.Clone(t.shares), t.events.clone()} }
-
-func (t *totals) idle() bool {
-	return !slices.ContainsFunc(t.shares, func(s share) bool { return s.count > 0 }) && t.size() == 0
+func (t *totals) idle(p place) bool {
+	return !slices.ContainsFunc(t.shares(p), func(s share) bool { return s.count > 0 }) && t.events.areEmpty(p)
 }
 
-func (t *totals) transfer(c *event.Codec) {
-	for i := range t.shares {
-		c.Float(&t.shares[i].value)
-		event.Int(c, &t.shares[i].count)
+func (t *totals) copy(to, from place) {
+	copy(t.shares(to), t.shares(from))
+	t.events.copy(to, from)
+}
+
+func (t *totals) free(p place) {
+	clear(t.shares(p))
+	t.events.free(p)
+}
+
+func (t *totals) transfer(tr *transfer, p place) {
+	shares := t.shares(p)
+	for i := range shares {
+		tr.Float(&shares[i].value)
+		event.Int(tr.Codec, &shares[i].count)
 	}
-	t.events.transfer(c)
+	t.events.transfer(tr, p)
 }
 
-// trendRun is the run that ends at the newest event.
+// trend keeps the run that ends at the newest event.
+type trend struct {
+	agent    *agent
+	run      arena.Part[trendRun]
+	events   eventLists // all, then by operand
+	consumes bool
+}
+
 type trendRun struct {
 	length int64
 	last   float64
-	events eventArrays // all, then by operand
 }
 
-func (r *trendRun) add(a *agent, ev *event.Event) bool {
+func newTrend(a *agent, segment *arena.Layout) *trend {
+	consumes := slices.ContainsFunc(a.Operands, func(o *ir.Operand) bool { return o.Consumes })
+	return &trend{a, arena.Reserve[trendRun](segment), a.keptLists(segment, 1+len(a.Operands)), consumes}
+}
+
+func (t *trend) add(p place) bool {
+	a, run := t.agent, t.run.In(p.at)
 	operand := a.fills[0]
 	value := a.values[operand][0].Double()
-	if !continues(a.Trend, r.last, value) {
-		r.reset()
+	if !continues(a.Trend, run.last, value) {
+		t.free(p)
 	}
-	if r.length, r.last = r.length+1, value; a.keepsEvents {
-		r.events[0], r.events[1+operand] = append(r.events[0], event.Row(ev)), append(r.events[1+operand], event.Row(ev))
-	}
+	run.length++
+	run.last = value
+	t.events.note(p, 0)
+	t.events.note(p, 1+operand)
 	return true
 }
 
@@ -131,28 +189,40 @@ func continues(trend *ir.Trend, last, value float64) bool {
 	return value == last
 }
 
-func (r *trendRun) reset() {
-	r.length = 0
-	clear(r.events)
+func (t *trend) tag(p place, index int) event.Value {
+	if index == ir.TagRunLength {
+		return event.Long(t.run.In(p.at).length)
+	}
+	return t.events.array(p, index-ir.TagRunEvents)
 }
 
-func (r *trendRun) evaluate(a *agent) bool {
-	a.frame.tags[ir.TagRunLength] = event.Long(r.length)
-	if r.events.show(a, ir.TagRunEvents); r.length < a.Trend.Length || !a.holds(a.assertion) {
+func (t *trend) evaluate(p place) bool {
+	a := t.agent
+	if t.run.In(p.at).length < a.Trend.Length || !a.holds(a.assertion) {
 		return false
 	}
-	if a.derive(); slices.ContainsFunc(a.Operands, func(o *ir.Operand) bool { return o.Consumes }) {
-		r.reset()
+	a.derive()
+	if t.consumes {
+		t.free(p)
 	}
 	return true
 }
 
-func (r *trendRun) size() int   { return len(r.events[0]) }
-func (r *trendRun) idle() bool  { return r.length == 0 }
-func (r *trendRun) clone() body { return &trendRun{r.length, r.last, r.events.clone()} }
+func (t *trend) idle(p place) bool { return t.run.In(p.at).length == 0 }
 
-func (r *trendRun) transfer(c *event.Codec) {
-	event.Int(c, &r.length)
-	c.Float(&r.last)
-	r.events.transfer(c)
+func (t *trend) copy(to, from place) {
+	*t.run.In(to.at) = *t.run.In(from.at)
+	t.events.copy(to, from)
+}
+
+func (t *trend) free(p place) {
+	*t.run.In(p.at) = trendRun{}
+	t.events.free(p)
+}
+
+func (t *trend) transfer(tr *transfer, p place) {
+	run := t.run.In(p.at)
+	event.Int(tr.Codec, &run.length)
+	tr.Float(&run.last)
+	t.events.transfer(tr, p)
 }

@@ -2,167 +2,238 @@ package engine
 
 import (
 	"math"
-	"strings"
-
-	"github.com/tidwall/btree"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/exact"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-// aggregator is the state of one aggregate function in one group. Its result
-// depends on the values that it holds, never on those that have left.
+// aggregator is an aggregate function. Its place is its own part of a group's record, which is empty while it is zeros.
+// Its result depends on the values that it holds, never on those that have left.
 type aggregator interface {
-	add(v event.Value, f *frame)
-	remove(v event.Value, f *frame)
-	result(f *frame) event.Value
-	// size counts the values that it keeps.
-	size() int
-	transfer(*event.Codec)
+	words() int
+	// change adds a value with the sign 1, and takes it out with -1. The frame has the value's rows.
+	change(at record, v event.Value, sign int64, f *frame)
+	result(at record, f *frame) event.Value
+	// absorb adds the values of another state.
+	absorb(into, from place)
+	isEmpty(place) bool
+	free(place)
+	transfer(*transfer, place)
 }
 
-type aggregatePlan struct {
-	*ir.Aggregate
-	arg, index eval
-	filter     test
-	order      order
-	keepsNull  bool
-	// numbersRows is set for a table's column with several writers, whose shares are merged in the order of arrival.
-	numbersRows bool
-	fault       func(error)
+// aggregate feeds an aggregator with the rows of a group.
+type aggregate struct {
+	arg       eval
+	filter    test
+	keepsNull bool
+	ever      bool
+	state     aggregator
+	offset    int
 }
 
-func (c *compiler) aggregate(source *ir.Aggregate) *aggregatePlan {
-	return &aggregatePlan{
-		Aggregate: source, arg: c.Expr(source.Arg), index: c.Expr(source.Index), filter: c.Test(source.Filter),
-		order: c.order(source.Order), keepsNull: source.Kind >= ir.AggFirst && source.Kind <= ir.AggWindow && !source.Ever, fault: c.Fault,
+func (c *compiler) aggregate(source *ir.Aggregate, state aggregator, offset int) *aggregate {
+	return &aggregate{
+		arg: c.Glance(source.Arg), filter: c.Test(source.Filter), keepsNull: keepsNull(source), ever: source.Ever,
+		state: state, offset: offset,
 	}
 }
 
-// term returns the value of the frame's row, and whether the aggregate takes it.
-func (p *aggregatePlan) term(f *frame) (v event.Value, counts bool) {
-	if counts = p.filter.Passes(f); counts && p.arg != nil {
-		v = p.arg(f)
-		counts = !v.IsNull() || p.keepsNull
-	}
-	return v, counts
+func keepsNull(a *ir.Aggregate) bool {
+	return a.Kind >= ir.AggFirst && a.Kind <= ir.AggWindow && !a.Ever
 }
 
-// apply adds the frame's row to state, or removes it.
-func (p *aggregatePlan) apply(state aggregator, f *frame, entering bool) {
-	if !entering && p.Ever {
+func reserveState(l *arena.Layout, state aggregator) (offset int) {
+	return l.Reserve(state.words()*arena.WordSize, arena.WordSize)
+}
+
+func (a *aggregate) apply(group record, f *frame, sign int64) {
+	if sign < 0 && a.ever || !a.filter.Passes(f) {
 		return
 	}
-	if v, counts := p.term(f); counts && entering {
-		state.add(v, f)
-	} else if counts {
-		state.remove(v, f)
-	}
-}
-
-// keepsValues reports whether the state grows with the number of rows.
-func (p *aggregatePlan) keepsValues() bool {
-	return p.Distinct || p.Kind > ir.AggAvg && p.Kind != ir.AggStddev
-}
-
-func (p *aggregatePlan) newState() aggregator {
-	if p.Distinct {
-		return &distinctValues{inner: p.newPlainState()}
-	}
-	return p.newPlainState()
-}
-
-func (p *aggregatePlan) newPlainState() aggregator {
-	switch p.Kind {
-	case ir.AggCount:
-		return &wholeSum{kind: event.KindNull}
-	case ir.AggSum, ir.AggAvg, ir.AggStddev:
-		if p.Type.Kind.Integral() {
-			return &wholeSum{kind: p.Type.Kind}
+	var v event.Value
+	if a.arg != nil {
+		v = a.arg(f)
+		if v.IsNull() && !a.keepsNull {
+			return
 		}
-		return &moments{plan: p}
+	}
+	a.state.change(group.Inner(a.offset), v, sign, f)
+}
+
+// aggregator takes the shelves of the rows that its values come from, if it knows them.
+func (c *compiler) aggregator(source *ir.Aggregate, shelves []*rows.Shelf) aggregator {
+	plain := c.plainAggregator(source, shelves)
+	if source.Distinct {
+		return newDistinct(plain)
+	}
+	return plain
+}
+
+func (c *compiler) plainAggregator(source *ir.Aggregate, shelves []*rows.Shelf) aggregator {
+	switch kind := source.Kind; kind {
+	case ir.AggCount:
+		return counter{}
+	case ir.AggSum, ir.AggAvg, ir.AggStddev:
+		if source.Type.Kind.Integral() {
+			return &wholeSum{source.Type.Kind}
+		}
+		return &moments{source}
 	case ir.AggMin, ir.AggMax, ir.AggMedian, ir.AggAvedev:
-		return &sortedValues{plan: p}
-	case ir.AggSorted, ir.AggSortedFirst:
-		return &sortedRows{plan: p}
+		return &sortedValues{source}
 	}
-	return &arrivals{plan: p}
+	return c.keptValues(source, shelves)
 }
 
-// wholeSum is a sum of integers or, with no kind, a count.
-type wholeSum struct {
-	count, sum int64
-	kind       event.Kind
+// aggregateValue compiles the result of one of the aggregates of the frame's group.
+func (c *compiler) aggregateValue(index int) eval {
+	a := c.groups.aggregates[index]
+	state, offset := a.state, a.offset
+	return func(f *frame) event.Value { return state.result(f.At(f.group).Inner(offset), f) }
 }
 
-func (s *wholeSum) add(v event.Value, _ *frame)    { s.count, s.sum = s.count+1, s.sum+s.term(v) }
-func (s *wholeSum) remove(v event.Value, _ *frame) { s.count, s.sum = s.count-1, s.sum-s.term(v) }
-func (s *wholeSum) size() int                      { return 0 }
-
-func (s *wholeSum) term(v event.Value) int64 {
-	if s.kind == event.KindNull {
-		return 0
+// fold compiles an aggregate function of an array.
+func (c *compiler) fold(e *ir.Expr) eval {
+	source := &ir.Aggregate{Kind: ir.AggregateKind(e.Index), Type: e.Type}
+	array, state := c.Expr(e.Args[0]), c.aggregator(source, nil)
+	noRows := newFrame(0)
+	return func(f *frame) event.Value {
+		p := place{f.unit, f.New(state.words())}
+		for _, item := range array(f).Items() {
+			if keepsNull(source) || !item.IsNull() {
+				state.change(p.at, item, 1, noRows.in(p))
+			}
+		}
+		value := state.result(p.at, f)
+		state.free(p)
+		p.FreeNow(p.at.Ref, state.words())
+		return value
 	}
-	return v.Long()
 }
 
-func (s *wholeSum) result(*frame) event.Value {
+type counter struct{}
+
+func (counter) words() int { return 1 }
+
+func (counter) change(at record, _ event.Value, sign int64, _ *frame) { *arena.As[int64](at) += sign }
+
+func (counter) result(at record, _ *frame) event.Value {
+	return event.Long(max(*arena.As[int64](at), 0))
+}
+
+func (counter) absorb(into, from place)       { *arena.As[int64](into.at) += *arena.As[int64](from.at) }
+func (counter) isEmpty(p place) bool          { return *arena.As[int64](p.at) <= 0 }
+func (counter) free(p place)                  { *arena.As[int64](p.at) = 0 }
+func (counter) transfer(t *transfer, p place) { event.Int(t.Codec, arena.As[int64](p.at)) }
+
+// wholeSum is a sum of integers.
+type wholeSum struct{ kind event.Kind }
+
+type wholeState struct{ count, sum int64 }
+
+func (*wholeSum) words() int { return arena.WordsOf[wholeState]() }
+
+func (*wholeSum) change(at record, v event.Value, sign int64, _ *frame) {
+	state := arena.As[wholeState](at)
+	state.count += sign
+	state.sum += sign * v.Long()
+}
+
+func (s *wholeSum) result(at record, _ *frame) event.Value {
+	switch state := arena.As[wholeState](at); {
+	case state.count <= 0:
+		return event.Null
+	case s.kind == event.KindInt:
+		return event.Long(int64(int32(state.sum)))
+	default:
+		return event.Long(state.sum)
+	}
+}
+
+func (*wholeSum) absorb(into, from place) {
+	own, other := arena.As[wholeState](into.at), arena.As[wholeState](from.at)
+	own.count += other.count
+	own.sum += other.sum
+}
+
+func (*wholeSum) isEmpty(p place) bool { return arena.As[wholeState](p.at).count <= 0 }
+func (*wholeSum) free(p place)         { *arena.As[wholeState](p.at) = wholeState{} }
+
+func (*wholeSum) transfer(t *transfer, p place) {
+	state := arena.As[wholeState](p.at)
+	event.Int(t.Codec, &state.count)
+	event.Int(t.Codec, &state.sum)
+}
+
+// moments gives sums, averages and standard deviations of fractions.
+type moments struct{ *ir.Aggregate }
+
+type momentsState struct {
+	count int64
+	// sum has the numbers for as long as it can hold them exactly. The box has any others, and the squares.
+	sum  exact.Pair
+	rest arena.Box[wideMoments]
+}
+
+type wideMoments struct{ sum, squares exact.Sum }
+
+func (*moments) words() int { return arena.WordsOf[momentsState]() }
+
+func (m *moments) change(at record, v event.Value, sign int64, f *frame) {
+	state, x := arena.As[momentsState](at), v.Double()
+	state.count += sign
+	if !state.sum.Add(x * float64(sign)) {
+		state.rest.Open(&f.Arena).sum.Add(x, sign)
+	}
+	if m.Kind == ir.AggStddev {
+		state.rest.Open(&f.Arena).squares.AddProduct(x, x, sign)
+	}
+}
+
+// total returns the whole sum, with its parts in space while they fit.
+func (s *momentsState) total(u *unit, space []float64) exact.Sum {
+	sum := exact.In(space)
+	s.sum.AddTo(&sum)
+	if rest := s.rest.Get(&u.Arena); rest != nil {
+		sum.AddSum(&rest.sum)
+	}
+	return sum
+}
+
+func (m *moments) result(at record, f *frame) event.Value {
+	state := arena.As[momentsState](at)
 	switch {
-	case s.kind == event.KindNull:
-		return event.Long(max(s.count, 0))
-	case s.count <= 0:
+	case state.count <= 0:
 		return event.Null
+	case m.Kind == ir.AggStddev:
+		return deviation(f.unit, state)
 	}
-	return event.Convert(event.Long(s.sum), s.kind)
-}
-
-func (s *wholeSum) transfer(c *event.Codec) {
-	event.Int(c, &s.count)
-	event.Int(c, &s.sum)
-}
-
-// moments gives sums, averages and standard deviations.
-type moments struct {
-	plan         *aggregatePlan
-	count        int64
-	sum, squares exact.Sum
-}
-
-func (m *moments) add(v event.Value, _ *frame)    { m.change(v.Double(), 1) }
-func (m *moments) remove(v event.Value, _ *frame) { m.change(v.Double(), -1) }
-func (m *moments) size() int                      { return 0 }
-
-func (m *moments) change(x float64, sign int64) {
-	m.count += sign
-	if m.sum.Add(x, sign); m.plan.Kind == ir.AggStddev {
-		m.squares.AddProduct(x, x, sign)
+	sum := state.sum.Value()
+	if state.rest != 0 {
+		total := state.total(f.unit, f.engine.step.terms[:])
+		sum = total.Value()
 	}
-}
-
-func sumOrAverage(a *ir.Aggregate, sum float64, count int64) event.Value {
 	switch {
-	case count <= 0:
-		return event.Null
-	case a.Kind == ir.AggSum:
-		return event.Convert(event.Double(sum), a.Type.Kind)
+	case m.Kind == ir.AggAvg:
+		return event.Double(sum / float64(state.count))
+	case m.Type.Kind == event.KindFloat:
+		return event.Float(float32(sum))
 	}
-	return event.Double(sum / float64(count))
+	return event.Double(sum)
 }
 
-func (m *moments) result(*frame) event.Value {
-	if m.plan.Kind != ir.AggStddev {
-		return sumOrAverage(m.plan.Aggregate, m.sum.Value(), m.count)
-	}
-	if m.count <= 1 {
+func deviation(u *unit, state *momentsState) event.Value {
+	if state.count <= 1 {
 		return event.Null
 	}
-	n := float64(m.count)
+	n := float64(state.count)
+	total := state.total(u, u.step.terms[:])
+	sumHigh, sumLow := total.Split()
+	squaresHigh, squaresLow := state.rest.Open(&u.Arena).squares.Split()
 	// n·Σx² - (Σx)² cancels badly, so it is computed with twice a double's digits.
-	var space [12]float64
-	spread := exact.In(space[:])
-	sumHigh, sumLow := m.sum.Split()
-	squaresHigh, squaresLow := m.squares.Split()
+	spread := exact.In(u.step.terms[:])
 	spread.AddProduct(n, squaresHigh, 1)
 	spread.AddProduct(n, squaresLow, 1)
 	spread.AddProduct(-sumHigh, sumHigh, 1)
@@ -174,144 +245,32 @@ func (m *moments) result(*frame) event.Value {
 	return event.Double(0)
 }
 
-func (m *moments) transfer(c *event.Codec) {
-	event.Int(c, &m.count)
-	m.sum.Transfer(c)
-	m.squares.Transfer(c)
-}
-
-// sortedValues gives the functions that need their values in order.
-type sortedValues struct {
-	plan   *aggregatePlan
-	tree   *btree.BTreeG[numberedValue]
-	serial int64
-}
-
-// numberedValue tells equal values apart.
-type numberedValue struct {
-	value  event.Value
-	serial int64
-}
-
-func lessValue(a, b numberedValue) bool {
-	sign := event.Compare(a.value, b.value)
-	return sign < 0 || sign == 0 && a.serial < b.serial
-}
-
-func (s *sortedValues) size() int {
-	if s.tree == nil {
-		return 0
-	}
-	return s.tree.Len()
-}
-
-func (s *sortedValues) add(v event.Value, _ *frame) {
-	if s.plan.Kind == ir.AggMedian && math.IsNaN(v.Double()) {
-		return
-	}
-	if s.tree == nil {
-		s.tree = btree.NewBTreeGOptions(lessValue, btree.Options{NoLocks: true})
-	}
-	s.serial++
-	s.tree.Set(numberedValue{v, s.serial})
-	switch {
-	case !s.plan.Ever || s.tree.Len() == 1:
-	case s.plan.Kind == ir.AggMin:
-		s.tree.PopMax()
-	case s.plan.Kind == ir.AggMax:
-		s.tree.PopMin()
+func (*moments) absorb(into, from place) {
+	own, other := arena.As[momentsState](into.at), arena.As[momentsState](from.at)
+	own.count += other.count
+	rest := own.rest.Open(&into.Arena)
+	other.sum.AddTo(&rest.sum)
+	if wide := other.rest.Get(&from.Arena); wide != nil {
+		rest.sum.AddSum(&wide.sum)
+		rest.squares.AddSum(&wide.squares)
 	}
 }
 
-func (s *sortedValues) remove(v event.Value, _ *frame) {
-	if s.tree == nil {
-		return
+func (*moments) isEmpty(p place) bool { return arena.As[momentsState](p.at).count <= 0 }
+
+func (*moments) free(p place) {
+	state := arena.As[momentsState](p.at)
+	state.rest.Clear(&p.Arena)
+	*state = momentsState{}
+}
+
+func (*moments) transfer(t *transfer, p place) {
+	state := arena.As[momentsState](p.at)
+	event.Int(t.Codec, &state.count)
+	state.sum.Transfer(t.Codec)
+	if t.Flag(state.rest != 0) {
+		rest := state.rest.Open(&p.Arena)
+		rest.sum.Transfer(t.Codec)
+		rest.squares.Transfer(t.Codec)
 	}
-	var found numberedValue
-	s.tree.Ascend(numberedValue{value: v}, func(item numberedValue) bool {
-		found = item
-		return false
-	})
-	if event.Equal(found.value, v) {
-		s.tree.Delete(found)
-	}
-}
-
-func (s *sortedValues) at(i int) event.Value {
-	item, _ := s.tree.GetAt(i)
-	return item.value
-}
-
-func (s *sortedValues) result(*frame) event.Value {
-	n := s.size()
-	switch {
-	case n == 0:
-		return event.Null
-	case s.plan.Kind == ir.AggMin:
-		return s.at(0)
-	case s.plan.Kind == ir.AggMax:
-		return s.at(n - 1)
-	case s.plan.Kind == ir.AggMedian && n%2 == 1:
-		return event.Double(s.at(n / 2).Double())
-	case s.plan.Kind == ir.AggMedian:
-		return event.Double((s.at(n/2-1).Double() + s.at(n/2).Double()) / 2)
-	}
-	mean := s.average(func(x float64) float64 { return x })
-	return event.Double(s.average(func(x float64) float64 { return math.Abs(x - mean) }))
-}
-
-func (s *sortedValues) average(term func(float64) float64) float64 {
-	var sum exact.Sum
-	s.tree.Scan(func(item numberedValue) bool {
-		sum.Add(term(item.value.Double()), 1)
-		return true
-	})
-	return sum.Value() / float64(s.size())
-}
-
-func (s *sortedValues) transfer(c *event.Codec) {
-	for i := range c.Len(s.size()) {
-		var v event.Value
-		if !c.Loading() {
-			v = s.at(i)
-		}
-		if c.Value(&v); c.Loading() {
-			s.add(v, nil)
-		}
-	}
-}
-
-// distinctValues passes on the first copy of a value to enter, and the last to leave.
-type distinctValues struct {
-	inner  aggregator
-	copies map[string]int
-	key    []byte
-}
-
-func (d *distinctValues) add(v event.Value, f *frame) {
-	d.key = event.AppendKey(d.key[:0], v)
-	copies := d.copies[string(d.key)]
-	if put(&d.copies, strings.Clone(event.View(d.key)), copies+1); copies == 0 {
-		d.inner.add(v, f)
-	}
-}
-
-func (d *distinctValues) remove(v event.Value, f *frame) {
-	d.key = event.AppendKey(d.key[:0], v)
-	switch copies := d.copies[string(d.key)]; copies {
-	case 0:
-	case 1:
-		delete(d.copies, string(d.key))
-		d.inner.remove(v, f)
-	default:
-		d.copies[string(d.key)] = copies - 1
-	}
-}
-
-func (d *distinctValues) result(f *frame) event.Value { return d.inner.result(f) }
-func (d *distinctValues) size() int                   { return len(d.copies) }
-
-func (d *distinctValues) transfer(c *event.Codec) {
-	transferMap(c, &d.copies, func(_ string, copies *int) { event.Int(c, copies) })
-	d.inner.transfer(c)
 }

@@ -15,85 +15,80 @@ type backlog struct {
 	events queue
 }
 
-// openBacklogs gives one to each dormant statement that has a span.
-func (e *Engine) openBacklogs() {
-	for rank, span := range e.options.Spans {
-		s := e.byRank[rank]
-		if span > 0 && s != nil && s.dormant {
-			s.backlog = &backlog{span: span}
+// openBacklogs gives one to each statement of a dormant unit that has a span.
+func (u *unit) openBacklogs() {
+	spans := u.engine.options.Spans
+	for _, s := range u.plan.statements {
+		if u.dormant && s.Rank < len(spans) && spans[s.Rank] > 0 {
+			u.of(s).backlog = &backlog{span: spans[s.Rank]}
 		}
 	}
 }
 
-// setAside keeps an event that has passed a filter of a dormant statement.
-func (s *statement) setAside(ev *event.Event) {
-	if s.backlog == nil {
+// setAside keeps the arriving event, which has passed a filter of a dormant statement.
+func (u *unit) setAside(s *statement) {
+	b := u.of(s).backlog
+	if b == nil {
 		return
 	}
-	s.trimBacklog()
-	s.backlog.events.push(s.engine.keep(ev))
-	s.root.grow(1)
+	u.trim(b)
+	b.events.push(u.step.whole())
+	u.count(u.step.whole(), 1)
 }
 
-func (s *statement) trimBacklog() {
-	events := &s.backlog.events
-	for !events.empty() && events.front().Stamp.Time <= s.engine.now-s.backlog.span {
-		events.pop()
-		s.root.grow(-1)
+// count adds an event that is kept outside the heap to the unit's items and bytes, or takes it off.
+func (u *unit) count(ev *event.Event, sign int) {
+	u.Items += sign
+	u.Charge(int64(sign) * ev.Footprint())
+}
+
+func (u *unit) trim(b *backlog) {
+	for !b.events.empty() && b.events.front().Stamp.Time <= u.now()-b.span {
+		u.count(b.events.pop(), -1)
 	}
 }
 
 // fill runs a statement that has just started over its backlog, and gives no rows. It turns the clock back
 // for that. No other statement notices, since their timers are all due after the present.
-func (e *Engine) fill(s *statement) {
-	if s.backlog == nil {
+func (u *unit) fill(s *statement) {
+	e, b := u.engine, u.of(s).backlog
+	if b == nil {
 		return
 	}
-	s.trimBacklog()
-	events, present := &s.backlog.events, e.now
-	s.backlog = nil
-	s.root.grow(-events.len())
+	u.trim(b)
+	u.of(s).backlog = nil
+	for _, ev := range b.events.items[b.events.head:] {
+		u.count(ev, -1)
+	}
+	present := e.now
 	e.step.preloading = true
 	e.step.filling = true
-	for !events.empty() && !s.dormant && e.err == nil {
-		ev := events.pop()
+	for !b.events.empty() && !u.dormant && e.err == nil {
+		ev := b.events.pop()
 		e.fireTimers(ev.Stamp.Time)
 		e.begin(&ev.Stamp)
-		own := slices.DeleteFunc(e.filters.match(ev), func(f *filterPlan) bool { return f.statement != s })
-		e.dispatch(ev, inserted, own)
+		e.arrive(ev, inserted)
+		e.dispatch(slices.DeleteFunc(e.program.filters.match(e), func(f *filter) bool { return f.statement != s }))
 	}
 	e.fireTimers(present)
 	e.step.preloading = false
 	e.step.filling = false
-	e.freeStopped()
+	e.endStep()
 }
 
-// What a snapshot says of a statement.
-const (
-	storedAwake = iota
-	storedDormant
-	storedWithBacklog
-)
-
-func (s *statement) transfer(c *event.Codec) {
-	stored := storedAwake
-	switch {
-	case s.backlog != nil:
-		stored = storedWithBacklog
-	case s.dormant:
-		stored = storedDormant
+func (t *transfer) backlog(s *statement) {
+	own := t.unit.of(s)
+	if !t.Flag(own.backlog != nil) {
+		return
 	}
-	event.Int(c, &stored)
-	s.dormant = stored != storedAwake
-	switch stored {
-	case storedAwake:
-		s.root.transfer(c)
-	case storedWithBacklog:
-		if c.Loading() {
-			s.backlog = &backlog{}
+	if t.Loading() {
+		own.backlog = &backlog{}
+	}
+	event.Int(t.Codec, &own.backlog.span)
+	own.backlog.events.transfer(t.Codec)
+	if t.Loading() {
+		for _, ev := range own.backlog.events.items {
+			t.unit.count(ev, 1)
 		}
-		event.Int(c, &s.backlog.span)
-		s.backlog.events.transfer(c)
-		s.root.transferSize(c)
 	}
 }

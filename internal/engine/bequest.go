@@ -7,9 +7,6 @@ import (
 	"insitu/internal/base/ir"
 )
 
-// parcelFormat is the first number in a parcel. It must rise with snapshotFormat.
-const parcelFormat = 1
-
 // Bequest says what a new program inherits from an old one. It is read-only, so engines can share it.
 type Bequest struct {
 	program     *ir.Program     // the new one
@@ -54,26 +51,27 @@ func NewBequest(from, to *ir.Program, statements []*ir.Statement, stores []*ir.S
 // Bequeath returns, as a parcel for Wake, the state here of the old unit donor that the new unit heir
 // inherits. It is nil if this shard does not own donor. Call it after Advance to the cutover.
 func (e *Engine) Bequeath(b *Bequest, donor, heir *ir.Unit) []byte {
-	if !e.runs(donor) {
+	u := e.unitOf(donor)
+	if u == nil {
 		return nil
 	}
-	codec := event.NewTranslator(&b.translation)
-	e.reserve(codec, e.byRank[donor.Statements[0].Rank].account.bytes)
-	return seal(codec, parcelFormat, parcelFingerprint(b.program, heir), func(c *event.Codec) {
-		event.Int(c, &e.now)
-		event.Int(c, &e.serial)
-		begin := func(kind itemKind, number int) {
-			event.Int(c, &kind)
-			event.Int(c, &number)
-		}
-		if e.Awake(donor) {
-			e.bequeathItems(c, b, donor, heir, begin)
-		}
-		event.Int(c, new(noMoreItems))
-	})
+	p := e.beginPage(event.NewTranslator(&b.translation), unitFingerprint(b.program, heir))
+	p.unit = u
+	e.reserve(p.Codec, u.Bytes())
+	event.Int(p.Codec, &e.now)
+	event.Int(p.Codec, &e.serial)
+	if !u.dormant {
+		b.write(&p.transfer, heir)
+	}
+	return p.seal()
 }
 
-// itemKind says what follows in a parcel: a number in the new program, and the state of what has it.
+// item says what follows in a parcel: the state of what has a number in the new program.
+type item struct {
+	kind   itemKind
+	number int
+}
+
 type itemKind uint8
 
 const (
@@ -81,37 +79,46 @@ const (
 	variableItem
 	storeItem
 	statementItem
+	aggregatesItem // of a table
 )
 
-func (e *Engine) bequeathItems(c *event.Codec, b *Bequest, donor, heir *ir.Unit, begin func(itemKind, int)) {
+func (i item) write(c *event.Codec) {
+	event.Int(c, &i.kind)
+	event.Int(c, &i.number)
+}
+
+func (b *Bequest) write(t *transfer, heir *ir.Unit) {
+	donor := t.unit.plan
 	for _, variable := range donor.Variables {
 		if next := b.variables[variable.ID]; slices.Contains(heir.Variables, next) {
-			begin(variableItem, next.ID)
-			c.Value(&e.variables[variable.ID])
+			item{variableItem, next.ID}.write(t.Codec)
+			t.Value(&t.unit.engine.variables[variable.ID])
 		}
 	}
-	for _, source := range donor.Stores {
-		if next := b.stores[source.ID]; slices.Contains(heir.Stores, next) {
-			begin(storeItem, next.ID)
-			e.stores[source.ID].transferAlone(c, b.statements)
-		}
+	stores := slices.DeleteFunc(slices.Clone(donor.stores), func(st *store) bool { return !slices.Contains(heir.Stores, b.stores[st.ID]) })
+	for _, st := range stores {
+		item{storeItem, b.stores[st.ID].ID}.write(t.Codec)
+		st.transfer(t)
 	}
-	for _, s := range donor.Statements {
+	for _, s := range donor.statements {
 		if next := b.statements[s.Rank]; next != nil && next.Unit == heir {
-			begin(statementItem, next.Rank)
-			e.byRank[s.Rank].root.transfer(c)
+			item{statementItem, next.Rank}.write(t.Codec)
+			t.statement(s)
+		}
+	}
+	for _, st := range stores {
+		if st.IsTable() {
+			item{aggregatesItem, b.stores[st.ID].ID}.write(t.Codec)
+			st.transferAggregates(t, b.statements)
 		}
 	}
 }
 
-func parcelFingerprint(program *ir.Program, heir *ir.Unit) uint64 {
-	return program.Fingerprint + uint64(heir.ID)
-}
-
-// transferAlone is transfer for a store that may go without its owner, which counts a named window's size.
-func (st *store) transferAlone(c *event.Codec, heirs []*ir.Statement) {
-	st.transfer(c, heirs)
-	if !st.IsTable() {
-		st.engine.byRank[st.Owner.Rank].root.transferSize(c)
+func (t *transfer) statement(s *statement) {
+	t.check(t.Flag(s.keys != nil) == (s.keys != nil))
+	if s.keys != nil {
+		t.keys(s.keys)
+	} else {
+		s.transferPartition(t, t.unit.top(s), 0)
 	}
 }

@@ -1,99 +1,93 @@
 package engine
 
 import (
-	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-type conditionPlan struct {
-	*ir.Condition
-	period  eval
-	filter  *filterPlan
-	pattern *patternPlan
-	frame   frame
-}
-
-func (c *compiler) condition(source *ir.Condition, level, priority int) *conditionPlan {
-	if source == nil {
-		return nil
-	}
-	plan := &conditionPlan{Condition: source, period: c.Expr(source.Period)}
-	if source.Single {
-		plan.filter = c.filter(source.Pattern.Root.Filter, level, priority)
-	} else if source.Pattern != nil {
-		plan.pattern = c.pattern(source.Pattern, level, priority, contextTimer)
-	}
-	return plan
-}
-
-// condition waits for what starts or ends a context partition.
+// condition waits for what starts or ends a context partition. Its methods do nothing for nil.
 type condition struct {
-	plan    *conditionPlan
-	met     func(tags []event.Value)
-	timer   timer
-	waiter  waiter
-	pattern *patternRun
-	event   *event.Event // the one that is meeting a filter right now
+	*ir.Condition
+	met     func(p place, tags row)
+	period  eval
+	timer   *timer
+	filter  *filter
+	pattern *pattern
 	// starting is set while a pattern starts. A match then is ignored, or partitions could open and close without end.
 	starting bool
 }
 
-func newCondition(plan *conditionPlan, part *partition, met func([]event.Value)) *condition {
-	c := &condition{plan: plan, met: met}
-	c.timer, c.waiter = newTimer(part, contextTimer, c), waiter{filter: plan.filter, owner: c, part: part}
-	if plan.pattern != nil {
-		c.pattern = newPatternRun(plan.pattern, part, func(tags []event.Value, _ trail) {
-			if !c.starting {
-				met(tags)
-			}
-		})
+func (c *compiler) condition(source *ir.Condition, l *arena.Layout, level, priority int, met func(place, row)) *condition {
+	if source == nil {
+		return nil
 	}
-	return c
+	own := &condition{Condition: source, met: met, period: c.Expr(source.Period)}
+	switch {
+	case source.Single:
+		own.filter = c.awaitedFilter(source.Pattern.Root.Filter, level, priority, l)
+		own.filter.hear = own.hear
+	case source.Pattern != nil:
+		own.pattern = c.pattern(source.Pattern, l, patternOptions{level, priority, contextTimer, own.matched})
+	default:
+		own.timer = c.timer(l, contextTimer, func(p place) { met(p, rows.None) })
+	}
+	return own
 }
 
-func (c *condition) period() int64 {
-	c.plan.frame.part = c.timer.part
-	return c.plan.period.Long(&c.plan.frame, 0)
+func (c *condition) hear(p place) {
+	tags := rows.None
+	if len(c.Slots) > 0 {
+		tags = p.keepAll([]row{rows.Arriving})
+	}
+	c.met(p, tags)
 }
 
-// instant reports whether the condition is a wait of no time.
-func (c *condition) instant() bool { return c.plan.period != nil && c.period() <= 0 }
+func (c *condition) matched(p place, tags row, _ trail) {
+	if !c.starting {
+		c.met(p, tags)
+	}
+}
 
-func (c *condition) start(recurring bool) {
-	switch now := c.timer.part.statement.engine.now; {
-	case c.plan.period != nil:
-		c.timer.set(now+c.period(), recurring)
-	case c.plan.Cron != nil:
-		c.timer.set(nextCron(c.plan.Cron, now), recurring)
+// isInstant reports whether the condition is missing, or a wait of no time.
+func (c *condition) isInstant(p place) bool {
+	return c == nil || c.period != nil && c.period.Long(p.over(rows.None), 0) <= 0
+}
+
+func (c *condition) start(p place, recurring bool) {
+	switch {
+	case c == nil:
+	case c.period != nil:
+		c.timer.set(p, p.now()+c.period.Long(p.over(rows.None), 0), recurring)
+	case c.Cron != nil:
+		c.timer.set(p, nextCron(c.Cron, p.now()), recurring)
 	case c.pattern != nil:
 		c.starting = true
-		c.pattern.start()
+		c.pattern.start(p)
 		c.starting = false
 	default:
-		c.waiter.wait()
+		c.filter.wait(p)
 	}
 }
 
-func (c *condition) stop() {
-	c.timer.cancel()
-	c.waiter.cancel()
+func (c *condition) stop(p place) {
+	if c == nil {
+		return
+	}
+	c.timer.cancel(p)
+	c.filter.cancel(p)
 	if c.pattern != nil {
-		c.pattern.stop()
+		c.pattern.stop(p)
 	}
 }
 
-func (c *condition) fire() { c.met(nil) }
-
-func (c *condition) hear(ev *event.Event) {
-	c.event = ev
-	c.met([]event.Value{event.Row(ev)}[:len(c.plan.Slots)])
-	c.event = nil
-}
-
-func (c *condition) transfer(codec *event.Codec) {
-	c.timer.transfer(codec)
-	c.waiter.transfer(codec)
+func (c *condition) transfer(t *transfer, p place) {
+	if c == nil {
+		return
+	}
+	c.timer.transfer(t, p)
+	c.filter.transfer(t, p)
 	if c.pattern != nil {
-		c.pattern.transfer(codec)
+		c.pattern.transfer(t, p)
 	}
 }

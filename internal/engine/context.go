@@ -1,334 +1,289 @@
 package engine
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-	"strings"
-
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
-	"insitu/internal/expr"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-// partition is a node in a statement's tree of context partitions. The root
-// stands for the whole statement. A leaf has an instance; the others have a controller.
-type partition struct {
-	statement  *statement
-	parent     *partition
-	depth      int // context levels above and including it
-	properties []event.Value
-	key        string
-	id         int64
-	end        *condition
-	size       int
-	closed     bool
+// partitionState begins each record of a statement that has context levels, the outermost too.
+type partitionState struct {
 	deafIn     uint64 // the step whose event it must not see
+	properties row
+	depth      int16 // context levels above and including it
 	// finishing is set if it, or a partition around it, was open at the cutover and has an end.
 	finishing bool
-
-	controller *controller
-	instance   *instance
 }
 
-// at returns the enclosing partition of a context level.
-func (p *partition) at(level int) *partition {
-	for p.depth > level+1 {
-		p = p.parent
-	}
-	return p
-}
+var partitionPart = arena.Reserve[partitionState](arena.MemberLayout())
 
-func (p *partition) build() {
-	if p.parent != nil {
-		p.statement.extra += partitionBytes + 2*int64(len(p.key))
-	}
-	if levels := p.statement.levels; p.depth < len(levels) {
-		p.controller = newController(levels[p.depth], p)
-	} else {
-		p.instance = newInstance(p)
-	}
-}
-
-func (p *partition) start() {
-	if p.controller != nil {
-		p.controller.start()
-	} else {
-		p.instance.start()
-	}
-}
-
-func (p *partition) stop() {
-	if p.end != nil {
-		p.end.stop()
-	}
-	if p.controller != nil {
-		p.controller.stop()
-	} else {
-		p.instance.stop()
-	}
-	if p.closed = true; p.finishing && !p.parent.finishing {
-		p.statement.engine.open--
-	}
-	p.grow(-p.size)
-}
-
-func (p *partition) transfer(c *event.Codec) {
-	if p.end != nil {
-		c.Bool(&p.finishing)
-		p.end.transfer(c)
-	}
-	if p.controller != nil {
-		p.controller.transfer(c)
-	} else {
-		p.instance.transfer(c)
-	}
-	p.transferSize(c)
-}
-
-func (p *partition) transferSize(c *event.Codec) {
-	size := p.size
-	event.Int(c, &size)
-	p.grow(size - p.size)
-}
-
-// leaves calls visit for each instance at or below p, oldest first.
-func (p *partition) leaves(visit func(*instance)) {
-	if p.instance != nil {
-		visit(p.instance)
-		return
-	}
-	for _, child := range p.controller.inOrder() {
-		child.leaves(visit)
-	}
-}
-
-type levelPlan struct {
+// level opens and closes the partitions of one context level, inside each partition of the level above.
+type level struct {
 	*ir.ContextLevel
-	openers    []openerPlan
-	start, end *conditionPlan
-	distinct   keyFunc
-	frame      frame
+	statement *statement
+	depth     int
+	children  *arena.Family
+	state     arena.Part[levelState]
+	columns   []rows.Column // of the properties, by slot
+
+	openers        []*filter
+	starter, ender *condition
+	distinct       keyFunc
 }
 
-type openerPlan struct {
-	filter *filterPlan
-	key    keyFunc
-	keys   []eval
-	slot   int
+type levelState struct {
+	nextID int64
+	// The last partition that has ended, and the step in which it has.
+	endedIn uint64
+	ended   ref
 }
 
-func (c *compiler) level(source *ir.ContextLevel, depth int) *levelPlan {
-	plan := &levelPlan{ContextLevel: source, start: c.condition(source.Start, depth, startPriority), end: c.condition(source.End, depth, endPriority)}
-	for _, p := range source.Partitions {
-		filter := c.filter(p.Filter, depth, startPriority)
-		filter.lends = true
-		plan.openers = append(plan.openers, openerPlan{filter, c.key(p.Keys), c.Exprs(p.Keys), p.Slot})
+func (c *compiler) context() {
+	s := c.statement
+	if s.keys == nil {
+		arena.Reserve[partitionState](s.root)
 	}
-	if source.Distinct != nil {
-		plan.distinct = c.key(source.Distinct)
+	for depth, source := range s.Context {
+		l := &level{ContextLevel: source, statement: s, depth: depth}
+		s.levels = append(s.levels, l)
+		l.compile(c, s.leaf)
+		s.leaf = l.children.Layout
 	}
-	return plan
 }
 
-// controller opens and closes the partitions of one context level, inside one partition of the level above.
-type controller struct {
-	plan     *levelPlan
-	part     *partition
-	children map[string]*partition
-	nextID   int64
-	openers  []*opener
-	starter  *condition
-	endedIn  uint64 // the step in which a partition last ended
-	endedKey string
+func (l *level) compile(c *compiler, parent *arena.Layout) {
+	l.state = arena.Reserve[levelState](parent)
+	l.children = arena.NewFamily(parent, 1)
+	arena.Reserve[partitionState](l.children.Layout)
+	// All are kept, since the statement may be changed to read another.
+	c.catalog.Link(l.Properties)
+	for slot := range l.Properties.Fields {
+		l.columns = append(l.columns, c.catalog.Keep(l.Properties, slot))
+	}
+	l.starter = c.condition(l.Start, parent, l.depth, startPriority, l.started)
+	l.ender = c.condition(l.End, l.children.Layout, l.depth, endPriority, l.ended)
+	for _, partition := range l.Partitions {
+		opener := c.awaitedFilter(partition.Filter, l.depth, startPriority, parent)
+		key, values := c.onEvent().key(partition.Keys), c.onEvent().Exprs(partition.Keys)
+		opener.hear = func(p place) { l.openKey(p, key, values, partition.Slot) }
+		opener.opens = l.depth == 0
+		l.openers = append(l.openers, opener)
+	}
+	if l.Distinct != nil {
+		l.distinct = c.key(l.Distinct)
+	}
 }
 
-// opener waits for the events of one type of a keyed context.
-type opener struct {
-	waiter
-	plan       *openerPlan
-	controller *controller
+// properties compiles where a context's property is.
+func (c *compiler) properties(e *ir.Expr) (rowEval, rows.Column) {
+	depth := int16(e.Level + 1)
+	return func(f *frame) row {
+		at := f.At(f.part)
+		for partitionPart.In(at).depth > depth {
+			at = f.At(arena.ParentOf(at))
+		}
+		return partitionPart.In(at).properties
+	}, c.statement.levels[e.Level].columns[e.Index]
 }
 
-func newController(plan *levelPlan, part *partition) *controller {
-	c := &controller{plan: plan, part: part}
-	for i := range plan.openers {
-		o := &opener{plan: &plan.openers[i], controller: c}
-		o.waiter = waiter{filter: o.plan.filter, owner: o, part: part}
-		c.openers = append(c.openers, o)
+func (c *compiler) property(e *ir.Expr) eval {
+	if s := c.statement; s.levels == nil {
+		return s.keys.property(e)
 	}
-	if plan.start != nil {
-		c.starter = newCondition(plan.start, part, c.started)
-	}
-	return c
+	properties, column := c.properties(e)
+	return func(f *frame) event.Value { return f.Field(properties(f), column) }
 }
 
-func (c *controller) engine() *Engine { return c.part.statement.engine }
+func (s *statement) isFinishing(p place) bool {
+	return s.levels != nil && partitionPart.In(p.at).finishing
+}
 
-func (c *controller) start() {
-	for _, o := range c.openers {
-		o.wait()
+func (l *level) start(p place) {
+	for _, opener := range l.openers {
+		opener.wait(p)
 	}
-	for _, label := range c.plan.Labels {
-		properties := c.newProperties()
-		properties[ir.SlotLabel] = event.String(label)
-		c.open(c.idKey(), properties, true)
+	for _, label := range l.Labels {
+		properties := l.newProperties(p)
+		properties.Fields[ir.SlotLabel] = event.String(label)
+		l.open(l.add(p, l.idKey(p), properties), true)
 	}
-	if c.plan.Kind != ir.ContextTemporal {
+	if l.Kind != ir.ContextTemporal {
 		return
 	}
-	if c.plan.Overlapping {
-		c.starter.start(true)
+	if l.Overlapping {
+		l.starter.start(p, true)
 	}
-	if c.plan.StartNow || c.insideCrontabs() || !c.plan.Overlapping && c.starter.instant() {
-		c.open(c.idKey(), c.newProperties(), true)
-	} else if !c.plan.Overlapping {
-		c.starter.start(true)
+	switch {
+	case l.StartNow || l.insideCrontabs(p) || !l.Overlapping && l.starter.isInstant(p):
+		l.openNext(p)
+	case !l.Overlapping:
+		l.starter.start(p, true)
 	}
 }
 
 // insideCrontabs reports whether the next end comes before the next start.
-func (c *controller) insideCrontabs() bool {
-	start, end, now := c.plan.Start, c.plan.End, c.engine().now
-	return !c.plan.Overlapping && start != nil && end != nil && start.Cron != nil && end.Cron != nil &&
-		nextCron(start.Cron, now) >= nextCron(end.Cron, now)
-}
-
-func (c *controller) stop() {
-	for _, o := range c.openers {
-		o.cancel()
+func (l *level) insideCrontabs(p place) bool {
+	if l.Overlapping || l.Start == nil || l.End == nil || l.Start.Cron == nil || l.End.Cron == nil {
+		return false
 	}
-	if c.starter != nil {
-		c.starter.stop()
-	}
-	for _, child := range c.inOrder() {
-		c.close(child)
-	}
+	return nextCron(l.Start.Cron, p.now()) >= nextCron(l.End.Cron, p.now())
 }
 
-func (c *controller) inOrder() []*partition {
-	return slices.SortedFunc(maps.Values(c.children), func(a, b *partition) int { return cmp.Compare(a.id, b.id) })
+func (l *level) idKey(p place) string {
+	return string(event.AppendKey([]byte(nullText), event.Long(l.state.In(p.at).nextID)))
 }
 
-func (c *controller) idKey() string {
-	return string(event.AppendKey([]byte(nullText), event.Long(c.nextID)))
-}
-
-func (c *controller) newProperties() []event.Value {
-	properties := make([]event.Value, len(c.plan.Properties.Fields))
-	properties[ir.SlotName], properties[ir.SlotID] = event.String(c.plan.Name), event.Long(c.nextID)
-	properties[ir.SlotStartTime] = event.Long(c.engine().now)
+// newProperties is valid until the next call.
+func (l *level) newProperties(p place) *event.Event {
+	properties := p.blank(l.Properties)
+	properties.Fields[ir.SlotName] = event.String(l.Name)
+	properties.Fields[ir.SlotID] = event.Long(l.state.In(p.at).nextID)
+	properties.Fields[ir.SlotStartTime] = event.Long(p.now())
 	return properties
 }
 
-func (c *controller) newChild(key string, properties []event.Value) *partition {
-	child := &partition{statement: c.part.statement, parent: c.part, depth: c.part.depth + 1, key: key, properties: properties, finishing: c.part.finishing}
-	if child.build(); c.plan.end != nil {
-		child.end = newCondition(c.plan.end, child, func(tags []event.Value) { c.ended(child, tags) })
-	}
+// add makes the record of a partition, which must then be opened.
+func (l *level) add(p place, key string, properties *event.Event) place {
+	added, _ := l.children.Ensure(&p.Arena, p.at, key)
+	child := place{p.unit, added}
+	l.describe(child, properties)
+	l.state.In(p.at).nextID++
 	return child
 }
 
-func (c *controller) open(key string, properties []event.Value, seesCause bool) {
-	child := c.newChild(key, properties)
-	if child.id, child.deafIn = c.nextID, c.part.deafIn; !seesCause {
-		child.deafIn = c.engine().step.id
-	}
-	c.nextID++
-	put(&c.children, key, child)
-	child.grow(1)
-	c.part.statement.touch(child)
-	if child.end != nil {
-		// A partition that no event has opened is followed by another.
-		child.end.start(c.plan.Kind == ir.ContextTemporal && (c.plan.StartNow || c.engine().step.cause.Site == ""))
-		if child.end.timer.isSet() {
-			properties[ir.SlotEndTime] = event.Long(child.end.timer.due)
-		}
-	}
-	child.start()
+func (l *level) describe(child place, properties *event.Event) {
+	own := partitionPart.In(child.at)
+	*own = *partitionPart.In(l.parent(child).at)
+	own.depth++
+	own.properties = child.Hold(child.Pack(child.plan.catalog.Plain, properties))
 }
 
-func (c *controller) close(child *partition) {
-	delete(c.children, child.key)
-	child.stop()
+func (l *level) parent(child place) place { return child.placeOf(arena.ParentOf(child.at)) }
+
+func (l *level) openNext(p place) { l.open(l.add(p, l.idKey(p), l.newProperties(p)), true) }
+
+func (l *level) open(child place, seesCause bool) {
+	own := partitionPart.In(child.at)
+	if !seesCause {
+		own.deafIn = child.step.id
+	}
+	// A partition that no event has opened is followed by another.
+	l.ender.start(child, l.Kind == ir.ContextTemporal && (l.StartNow || child.step.cause.Site == ""))
+	if l.ender != nil && l.ender.timer.isRunning(child) {
+		child.With(own.properties, ir.SlotEndTime, event.Long(l.ender.timer.due(child)))
+	}
+	l.statement.startPartition(child, l.depth+1)
 }
 
-func (o *opener) hear(ev *event.Event) {
-	c := o.controller
-	f := c.plan.frame.over(ev)
-	key := o.plan.key(f)
-	if c.children[key] != nil || c.justEnded(key) {
+// openKey gives the arriving event's key a partition, unless it has one or the event has just closed that.
+func (l *level) openKey(p place, keyOf keyFunc, values []eval, slot int) {
+	key, state := keyOf(p.onEvent()), l.state.In(p.at)
+	justEnded := state.endedIn == p.step.id && l.children.Key(p.At(state.ended)) == key
+	if justEnded || l.children.Find(&p.Arena, p.at, key).Exists() {
 		return
 	}
-	key, ev = strings.Clone(key), c.engine().keep(ev)
-	properties := c.newProperties()
-	if copy(properties[ir.SlotFirstKey:], expr.EvalAll(o.plan.keys, f.over(ev))); o.plan.slot != ir.NoTag {
-		properties[o.plan.slot] = event.Row(ev)
+	properties := l.newProperties(p)
+	for i, value := range values {
+		properties.Fields[ir.SlotFirstKey+i] = value(p.onEvent())
 	}
-	c.open(key, properties, true)
+	child := l.add(p, key, properties)
+	if slot != ir.NoTag {
+		p.SetInner(partitionPart.In(child.at).properties, l.columns[slot], p.keep(rows.Arriving))
+	}
+	l.open(child, true)
 }
 
-func (c *controller) started(tags []event.Value) {
-	key := c.idKey()
-	if c.plan.distinct != nil {
-		c.plan.frame.part = c.part
-		key = strings.Clone(c.plan.distinct(c.plan.frame.over(c.starter.event)))
+func (l *level) started(p place, tags row) {
+	key := l.idKey(p)
+	if l.distinct != nil {
+		cause := rows.None
+		if l.Start.Single {
+			cause = rows.Arriving
+		}
+		key = l.distinct(p.over(cause))
 	}
-	if !c.plan.Overlapping {
-		c.starter.stop()
-	} else if c.plan.Start.Pattern == nil {
-		c.starter.start(true)
-	}
-	if c.children[key] == nil {
-		c.open(key, setTags(c.newProperties(), c.plan.Start, tags), c.plan.Start.Inclusive)
-	}
-}
-
-func (c *controller) ended(child *partition, tags []event.Value) {
-	setTags(child.properties, c.plan.End, tags)
-	c.close(child)
-	c.endedIn, c.endedKey = c.engine().step.id, child.key
 	switch {
-	case c.plan.Kind != ir.ContextTemporal || c.plan.Overlapping:
-	case c.starter == nil || c.starter.instant():
-		c.open(c.idKey(), c.newProperties(), true)
+	case !l.Overlapping:
+		l.starter.stop(p)
+	case l.Start.Pattern == nil:
+		l.starter.start(p, true)
+	}
+	if !l.children.Find(&p.Arena, p.at, key).Exists() {
+		child := l.add(p, key, l.newProperties(p))
+		l.setTags(child, l.Start, tags)
+		l.open(child, l.Start.Inclusive)
+	}
+}
+
+func (l *level) setTags(child place, of *ir.Condition, tags row) {
+	for i, tag := range child.List(tags) {
+		child.SetInner(partitionPart.In(child.at).properties, l.columns[of.Slots[i]], tag)
+	}
+}
+
+func (l *level) ended(child place, tags row) {
+	p := l.parent(child)
+	l.setTags(child, l.End, tags)
+	if limiter := l.statement.limiter(); limiter != nil && limiter.AtEnd {
+		l.statement.leavesBelow(child, l.depth+1, limiter.end)
+	}
+	l.remove(child)
+	state := l.state.In(p.at)
+	state.endedIn = p.step.id
+	state.ended = child.at.Ref
+	switch {
+	case l.Kind != ir.ContextTemporal || l.Overlapping:
+	case l.starter.isInstant(p):
+		l.openNext(p)
 	default:
-		if c.starter.start(true); c.starter.pattern != nil || !c.engine().step.reachesBody {
-			// As in Esper, an event ends one partition and starts the next only if the statement reads it too.
-			c.part.deafIn = c.engine().step.id
+		l.starter.start(p, true)
+		// As in Esper, an event ends one partition and starts the next only if the statement reads it too.
+		if l.starter.pattern != nil || !p.step.reachesBody {
+			partitionPart.In(p.at).deafIn = p.step.id
 		}
 	}
 }
 
-// justEnded reports whether the current event has closed the key's partition, and so must not open it again.
-func (c *controller) justEnded(key string) bool {
-	return c.endedIn == c.engine().step.id && c.endedKey == key
+func (l *level) remove(child place) {
+	own := partitionPart.In(child.at)
+	l.ender.stop(child)
+	l.statement.freePartition(child, l.depth+1)
+	if own.finishing && !partitionPart.In(l.parent(child).at).finishing {
+		child.engine.open--
+	}
+	child.Drop(own.properties)
+	l.children.Remove(&child.Arena, child.at)
 }
 
-func setTags(properties []event.Value, condition *ir.Condition, tags []event.Value) []event.Value {
-	for i, tag := range tags {
-		properties[condition.Slots[i]] = tag
+func (l *level) free(p place) {
+	for _, opener := range l.openers {
+		opener.cancel(p)
 	}
-	return properties
+	l.starter.stop(p)
+	for child := range l.children.All(&p.Arena, p.at) {
+		l.remove(place{p.unit, child})
+	}
 }
 
-func (c *controller) transfer(codec *event.Codec) {
-	event.Int(codec, &c.nextID)
-	for _, o := range c.openers {
-		o.transfer(codec)
+func (l *level) transfer(t *transfer, p place) {
+	event.Int(t.Codec, &l.state.In(p.at).nextID)
+	for _, opener := range l.openers {
+		opener.transfer(t, p)
 	}
-	if c.starter != nil {
-		c.starter.transfer(codec)
-	}
-	transferMap(codec, &c.children, func(key string, child **partition) {
-		var properties []event.Value
-		if *child != nil {
-			properties = (*child).properties
+	l.starter.transfer(t, p)
+	t.family(l.children, p, func(child place) {
+		own := partitionPart.In(child.at)
+		properties := &event.Event{Schema: l.Properties}
+		if !t.Loading() {
+			properties = child.Event(own.properties)
 		}
-		if codec.Values(&properties); codec.Loading() {
-			*child = c.newChild(key, properties)
+		t.Values(&properties.Fields)
+		if t.Loading() {
+			l.describe(child, properties)
 		}
-		event.Int(codec, &(*child).id)
-		(*child).transfer(codec)
+		t.Bool(&own.finishing)
+		l.ender.transfer(t, child)
+		l.statement.transferPartition(t, child, l.depth+1)
 	})
 }

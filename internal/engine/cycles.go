@@ -19,18 +19,23 @@ type spread struct {
 }
 
 // spreadsTooFar counts an insert, and reports whether it must be dropped.
-func (s *statement) spreadsTooFar(stamp *event.Stamp) bool {
+func (u *unit) spreadsTooFar(s *statement, stamp *event.Stamp) bool {
 	if s.Unit == nil || !s.Unit.Cyclic {
 		return false
 	}
-	if first := &s.spread.first; first.Depth == 0 || first.Time != stamp.Time || first.Site != stamp.Site || first.Rank != stamp.Rank {
-		s.spread = spread{*stamp, MaxCycleSpread}
+	own := &u.of(s).spread
+	first := &own.first
+	if first.Depth == 0 || first.Time != stamp.Time || first.Site != stamp.Site || first.Rank != stamp.Rank {
+		*own = spread{*stamp, MaxCycleSpread}
 	}
-	if stamp.Depth == s.spread.first.Depth {
-		s.spread.room += MaxDepth
-	} else if s.spread.room--; s.spread.room == -1 {
-		s.fault(fmt.Errorf("one event has led to more than %d inserts here, and the rest were cut at depth %d; do rules feed each other without end?",
+	if stamp.Depth == first.Depth {
+		own.room += MaxDepth
+		return own.room < 0
+	}
+	own.room--
+	if own.room == -1 {
+		u.fault(s, fmt.Errorf("one event has led to more than %d inserts here, and the rest were cut at depth %d; do rules feed each other without end?",
 			MaxCycleSpread, stamp.Depth))
 	}
-	return s.spread.room < 0
+	return own.room < 0
 }

@@ -9,144 +9,209 @@ import (
 	"insitu/internal/base/ir"
 )
 
-// row is a statement's result before it has its stamp.
-type row struct {
+// result is a statement's row before it has its stamp.
+type result struct {
 	*event.Event
-	origin *event.Stamp  // of the event that it was computed from
-	order  []event.Value // its order by keys
-	group  string
+	order []event.Value // its order by keys
+	// origin is the event that it was computed from, and group the record of its group. Both last for the turn.
+	origin row
+	group  ref
 	// finishing is set if it holds one of its statement's finishers.
 	finishing bool
 }
 
 // emission is a row on its way out of a statement.
 type emission struct {
-	statement *statement
 	event     *event.Event
-	class     timerClass
-	origin    *event.Stamp
 	publishAs string
+	into      *ir.Target
+	origin    row
+	class     timerClass
 	remove    bool
 	finishing bool
-	into      *ir.Target
 }
 
 // deliver hands over one delivery of a partition's rows.
-func (p *partition) deliver(entered, left []row) {
-	s := p.statement
-	if len(entered)+len(left) == 0 || s.engine.step.preloading {
+func (s *statement) deliver(p place, entered, left []result) {
+	if len(entered)+len(left) == 0 || p.step.preloading {
 		return
 	}
-	streams, into := ir.BothStreams, (*ir.Target)(nil)
-	if s.Select != nil {
-		streams, into = s.Select.Streams, s.Select.Into
+	if p.engine.options.Listen != nil || s.capture != nil {
+		s.tellListener(p.unit, entered, left)
 	}
-	if s.engine.options.Listen != nil || s.captured != nil {
-		s.tellListener(entered, left, streams)
-	}
-	send := func(rows []row, own ir.RowStreams) {
-		out := emission{statement: s, class: s.engine.step.class, remove: streams == ir.BothStreams && own == ir.RemoveStream}
-		if s.Published && (streams == own || streams == ir.BothStreams) {
-			out.publishAs = s.Type
-		}
-		if into != nil && (into.Streams == own || into.Streams == ir.BothStreams) {
-			out.into = into
-		}
-		if out.publishAs == "" && out.into == nil {
-			return
-		}
-		for _, r := range rows {
-			if out.event, out.origin = r.Event, s.engine.step.origin; out.class == windowTimer && s.levels == nil {
-				out.origin = r.origin
-			}
-			out.finishing = p.finishing || r.finishing
-			s.engine.step.rows = append(s.engine.step.rows, out)
-		}
-	}
-	send(entered, ir.InsertStream)
-	send(left, ir.RemoveStream)
+	s.send(p, entered, ir.InsertStream)
+	s.send(p, left, ir.RemoveStream)
 }
 
-func (s *statement) tellListener(entered, left []row, streams ir.RowStreams) {
-	switch streams {
+func (s *statement) outlets() (published ir.RowStreams, into *ir.Target) {
+	if s.Select == nil {
+		return ir.BothStreams, nil
+	}
+	return s.Select.Streams, s.Select.Into
+}
+
+func (s *statement) send(p place, results []result, own ir.RowStreams) {
+	if len(results) == 0 {
+		return
+	}
+	streams, into := s.outlets()
+	out := emission{origin: p.origin, class: p.step.class, remove: streams == ir.BothStreams && own == ir.RemoveStream}
+	if s.Published && (streams == own || streams == ir.BothStreams) {
+		out.publishAs = s.Type
+	}
+	if into != nil && (into.Streams == own || into.Streams == ir.BothStreams) {
+		out.into = into
+	}
+	if out.publishAs == "" && out.into == nil {
+		return
+	}
+	finishing := s.isFinishing(p)
+	for i := range results {
+		r := &results[i]
+		out.event = r.Event
+		out.finishing = finishing || r.finishing
+		if out.class == windowTimer && s.Context == nil {
+			out.origin = r.origin
+		}
+		p.step.rows = append(p.step.rows, out)
+	}
+}
+
+// delivery is what the keys of one window have let go at an instant. A listener gets it as one, as from a window that is not split.
+type delivery struct {
+	gathering     bool
+	entered, left []result
+}
+
+func (s *statement) tellListener(u *unit, entered, left []result) {
+	switch streams, _ := s.outlets(); streams {
 	case ir.InsertStream:
 		left = nil
 	case ir.RemoveStream:
 		entered, left = left, nil
 	}
+	d := &u.step.delivery
 	switch {
-	case s.captured != nil:
-		*s.captured = append(*s.captured, eventsOf(entered)...)
-	case len(entered)+len(left) > 0 && !s.engine.step.starting:
-		s.engine.options.Listen(s.Statement, eventsOf(entered), eventsOf(left))
+	case s.capture != nil:
+		s.capture.rows = append(s.capture.rows, eventsOf(entered)...)
+	case len(entered)+len(left) == 0 || u.step.starting:
+	case u.step.class == windowTimer && s.hasSplitWindow():
+		*d = delivery{true, append(d.entered, entered...), append(d.left, left...)}
+	default:
+		u.engine.options.Listen(s.Statement, eventsOf(entered), eventsOf(left))
 	}
 }
 
-func eventsOf(rows []row) []*event.Event {
+// hasSplitWindow reports whether the statement's keys each have a part of what is written as one window.
+func (s *statement) hasSplitWindow() bool {
+	isOne := func(stream *ir.Stream) bool { return stream.Windows != nil && stream.Windows.GroupBy == nil }
+	return s.keys != nil && s.Context == nil && (len(s.Streams) > 1 || slices.ContainsFunc(s.Streams, isOne))
+}
+
+func (u *unit) inOrderOfOrigin(results []result) []result {
+	slices.SortStableFunc(results, func(a, b result) int { return u.compareOrigins(a.origin, b.origin) })
+	return results
+}
+
+func (u *unit) compareOrigins(a, b row) int {
+	if a == b {
+		return 0
+	}
+	first, second := u.stampOf(a), u.stampOf(b)
+	return first.Compare(&second)
+}
+
+func eventsOf(results []result) []*event.Event {
 	var events []*event.Event
-	for _, r := range rows {
+	for _, r := range results {
 		events = append(events, r.Event)
 	}
 	return events
 }
 
-// emitRows stamps the rows of a statement's turn, and publishes or inserts them.
-func (e *Engine) emitRows(s *statement) {
-	rows := e.step.rows
-	// One timer step holds the rows of many keys. Ordering them by where they
-	// came from gives each a place that does not depend on the other keys.
-	byOrigin := s.Unit != nil && s.Unit.Keyed && rows[0].class != noTimer
-	compare := func(a, b emission) int { return cmp.Or(cmp.Compare(a.class, b.class), a.origin.Compare(b.origin)) }
-	if byOrigin {
-		slices.SortStableFunc(rows, compare)
+// sendRows stamps the rows of a statement's turn, and publishes or inserts them.
+func (u *unit) sendRows(s *statement) {
+	step := u.step
+	if d := step.delivery; d.gathering {
+		step.delivery = delivery{}
+		u.engine.options.Listen(s.Statement, eventsOf(u.inOrderOfOrigin(d.entered)), eventsOf(u.inOrderOfOrigin(d.left)))
 	}
-	hop := event.Hop{Step: s.turn()}
-	if e.step.responding > 0 {
-		if s.respondedIn != e.step.storeRound {
-			s.respondedIn, s.responses = e.step.storeRound, 0
-		}
-		hop = event.Hop{Step: ir.StoreSteps + e.step.responding - 1, Class: event.Response, Place: e.step.storeRows, Responder: s.Rank, Index: s.responses}
-		e.step.storeRows, s.responses = e.step.storeRows+len(rows), s.responses+len(rows)
+	// The rows of a turn that was cut short may be wrong.
+	if u.mayBeFull() {
+		u.fits(s, 0)
 	}
-	for i := range rows {
-		out := &rows[i]
-		if byOrigin && (i == 0 || compare(rows[i-1], *out) != 0) {
-			hop.Class, hop.Origin, hop.Index = byte(out.class), *out.origin, 0
-		}
-		out.event.Stamp = e.step.cause.Child(hop)
-		hop.Index++
-		e.complete(out.event, inserted)
-		e.emit(out)
+	if len(step.rows) > 0 && u.engine.err == nil && !u.dormant {
+		u.stampAndEmit(s, step.rows)
 	}
-	clear(rows)
-	e.step.rows = rows[:0]
+	clear(step.rows)
+	step.rows = step.rows[:0]
 }
 
-func (e *Engine) emit(out *emission) {
-	s := out.statement
+func (u *unit) stampAndEmit(s *statement, all []emission) {
+	// One timer step holds the rows of many keys. Ordering them by where they
+	// came from gives each a place that does not depend on the other keys.
+	byOrigin := s.keys != nil && all[0].class != noTimer
+	compare := func(a, b emission) int {
+		return cmp.Or(cmp.Compare(a.class, b.class), u.compareOrigins(a.origin, b.origin))
+	}
+	if byOrigin && len(all) > 1 {
+		slices.SortStableFunc(all, compare)
+	}
+	hop := event.Hop{Step: s.turn(u.step)}
+	if u.step.responding > 0 {
+		hop = u.respond(s, len(all))
+	}
+	for i := range all {
+		out := &all[i]
+		if byOrigin && (i == 0 || compare(all[i-1], *out) != 0) {
+			hop.Class = byte(out.class)
+			hop.Origin = u.stampOf(out.origin)
+			hop.Index = 0
+		}
+		out.event.Stamp = u.step.cause.Child(hop)
+		hop.Index++
+		u.engine.complete(out.event, inserted)
+		u.emit(s, out)
+	}
+}
+
+// respond returns the hop to the first of some rows that follow from store work.
+func (u *unit) respond(s *statement, count int) event.Hop {
+	step, own := u.step, u.of(s)
+	if own.respondedIn != step.storeRound {
+		own.respondedIn = step.storeRound
+		own.responses = 0
+	}
+	hop := event.Hop{Step: ir.StoreSteps + step.responding - 1, Class: event.Response, Place: step.storeRows, Responder: s.Rank, Index: own.responses}
+	step.storeRows += count
+	own.responses += count
+	return hop
+}
+
+func (u *unit) emit(s *statement, out *emission) {
+	e := u.engine
 	released := e.step.cause.Site == releaseSite
-	if released && !s.answersRelease() {
+	if released && !s.answersRelease(u) {
 		return
 	}
 	out.finishing = out.finishing || released || e.step.finishing && s.Unit.Stateless
 	// Esper attaches listeners after it has started the statements, so their first rows are never seen.
 	if out.publishAs != "" && e.options.Detected != nil && !e.step.starting && e.retirement.publishes(out) {
-		e.step.detection = ir.Detection{Statement: s.Statement, Type: out.publishAs, Row: out.event, Remove: out.remove, Program: e.program}
+		e.step.detection = ir.Detection{Statement: s.Statement, Type: out.publishAs, Row: out.event, Remove: out.remove, Program: e.program.Program}
 		e.options.Detected(&e.step.detection)
 	}
 	switch {
 	case out.into == nil:
-	case out.into.Store != nil && out.into.Store.IsTable():
-		e.store(out.into.Store).insert(s, out.event)
 	case out.into.Store != nil:
-		e.addStoreWork(s, storeWork{store: e.store(out.into.Store), by: s, insert: out.event})
+		e.program.stores[out.into.Store.ID].insert(u, s, out.event)
 	case e.step.waking:
 	case out.event.Stamp.Depth > MaxDepth:
-		s.fault(fmt.Errorf("a chain of inserts is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
-	case !s.spreadsTooFar(&out.event.Stamp):
-		if e.queue.push(out.event); out.finishing && e.retirement != nil {
+		u.fault(s, fmt.Errorf("a chain of inserts is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
+	case !u.spreadsTooFar(s, &out.event.Stamp):
+		e.queue.push(out.event)
+		if out.finishing && e.retirement != nil {
 			e.retirement.queued[out.event] = true
 		}
-		e.limit(s.account, e.queue.len(), e.queue.len(), "the queue of events inserted by", s.Name)
+		u.fitsQueue(s, e.queue.len(), "the queue of events inserted by")
 	}
 }

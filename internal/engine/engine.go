@@ -1,8 +1,9 @@
 // Package engine runs a program over events in stamp order. It reads no clock
 // and does no I/O: its output is a function of its input alone.
 //
-// Each statement is compiled once into plans (the types named ...Plan), and
-// has one instance of their state for each context partition.
+// Each statement is compiled once into operators, such as windows and patterns, which hold no state. Each operator
+// reserves some parts of a record instead, and is given that record with every call. So the state of one more key
+// or context partition is one record of zeros. Records lie in an arena, and events in packed rows.
 package engine
 
 import (
@@ -31,8 +32,6 @@ type Options struct {
 	Dormant func(*ir.Unit) bool
 	// Spans, by rank, have a dormant statement start with its events of so many milliseconds before it wakes.
 	Spans []int64
-	// FirstFormat keeps the state to what the first release can read: tables have no shares, and held rows are computed at once.
-	FirstFormat bool
 
 	// Born gets, in stamp order, each event given to Send and each event
 	// that a statement inserts into a stream. It must not keep the event.
@@ -43,9 +42,6 @@ type Options struct {
 	Faulted func(Fault)
 	// Listen gets each delivery of every statement. It must not keep the slices, or call the engine.
 	Listen func(s *ir.Statement, entered, left []*event.Event)
-
-	// general leaves out chains and tallies, so that tests can compare them with what they stand for.
-	general bool
 }
 
 // Fault is a run-time error in one statement.
@@ -57,133 +53,115 @@ type Fault struct {
 
 // Engine holds the state of a program. After a method has returned an error, discard it.
 type Engine struct {
-	program    *ir.Program
-	options    Options
-	statements []*statement // those that run here, by rank
-	byRank     []*statement
-	filters    filterIndex
-	variables  []event.Value
-	stores     []*store
-	packer     packer
-	// outputsWatch is set if an `output when` reads a variable.
-	outputsWatch bool
+	program   *program
+	options   Options
+	units     []*unit // as the program's
+	variables []event.Value
 
 	now    int64
-	serial uint64 // orders timers, waiters and groups by their creation
+	serial uint64 // orders timers, waiters and keys by their creation
 	timers timerQueue
 	queue  queue // inserted events that wait for their turn
 	err    error
 
-	loading  bool       // state is being read
-	stopping []*ir.Unit // have stopped in this step, and are yet to be freed
+	loading  bool    // state is being read
+	stopping []*unit // have stopped in this step, and are yet to be freed
+	untidy   []*unit // are to be swept or compacted at the end of this step
 
 	started    bool
 	advanced   int64       // the highest mark given to Advance
 	retirement *retirement // nil until Retire
 	open       int         // marked things that are alive
 
+	epoch      uint32      // counts checkpoints
+	checkpoint *Checkpoint // that is being written
+
 	step step
 }
 
-// New returns an engine that must next be given to Start or Restore.
-func New(program *ir.Program, options Options) *Engine {
+// New compiles a program, and returns an engine that must next be given to Start or Restore.
+func New(source *ir.Program, options Options) *Engine {
 	options.Shards = max(options.Shards, 1)
 	if options.StateLimit == 0 {
 		options.StateLimit = ir.DefaultStateLimit
 	}
 	if options.Units == nil {
-		options.Units = program.Units
+		options.Units = source.Units
 	}
-	e := &Engine{
-		program: program, options: options, now: event.MinTime, advanced: event.NoMark,
-		byRank: make([]*statement, len(program.Statements)), stores: make([]*store, len(program.Stores)),
-	}
-	for _, variable := range program.Variables {
+	return newEngine(compile(source, &options), options)
+}
+
+// Sibling is New with the same program and options, at no cost for compiling. Siblings must not run at the same time.
+func (e *Engine) Sibling() *Engine { return newEngine(e.program, e.options) }
+
+func newEngine(p *program, options Options) *Engine {
+	e := &Engine{program: p, options: options, now: event.MinTime, advanced: event.NoMark}
+	for _, variable := range p.Variables {
 		e.variables = append(e.variables, variable.Initial)
 	}
-	for _, unit := range options.Units {
-		if unit.Stateless || unit.Keyed || HomeShard(unit, options.Shards) == options.Shard {
-			e.addUnit(unit)
-		}
+	for _, plan := range p.units {
+		e.units = append(e.units, newUnit(e, plan))
 	}
-	for _, source := range program.Stores {
-		if source.IsTable() {
-			e.store(source) // even if only queries use it
-		}
-	}
-	for _, s := range e.byRank {
-		if s != nil {
-			s.compile()
-		}
-	}
-	e.index()
 	return e
 }
 
-// addUnit makes a unit's statements and tables, which share one account.
-func (e *Engine) addUnit(u *ir.Unit) {
-	shared := &account{unit: u}
-	for _, s := range u.Statements {
-		e.byRank[s.Rank] = newStatement(e, s, shared)
+// unitOf returns nil unless this shard owns the unit, or some of its keys.
+func (e *Engine) unitOf(source *ir.Unit) *unit {
+	s := e.program.statements[source.Statements[0].Rank]
+	if s == nil {
+		return nil
 	}
-	for _, source := range u.Stores {
-		if source.IsTable() {
-			e.store(source).account = shared
-		}
-	}
+	return e.units[s.unit.index]
 }
 
-// index lists the statements that run here, and their filters.
-func (e *Engine) index() {
-	var filters []*filterPlan
-	e.statements = nil
-	for _, s := range e.byRank {
+// eachStatement visits those that run here, by rank.
+func (e *Engine) eachStatement(visit func(*unit, *statement)) {
+	for _, s := range e.program.statements {
 		if s != nil {
-			e.statements = append(e.statements, s)
-			filters = append(filters, s.filters...)
+			visit(e.units[s.unit.index], s)
 		}
 	}
-	e.filters = newFilterIndex(e.program, filters)
 }
 
 // Start sets the clock and starts the statements.
 func (e *Engine) Start(time int64) error {
-	e.now, e.started = time, true
-	if e.options.Dormant != nil {
-		for _, unit := range e.options.Units {
-			if !unit.Stateless && e.runs(unit) && e.options.Dormant(unit) {
-				e.setDormant(unit, true)
-			}
-		}
-	}
-	e.openBacklogs()
+	e.now = time
+	e.started = true
 	var windows []*store
-	for _, st := range e.stores {
-		if st != nil && !st.IsTable() && !e.byRank[st.Owner.Rank].dormant {
-			windows = append(windows, st)
+	for _, u := range e.units {
+		u.dormant = e.startsDormant(u.plan.Unit)
+		u.openBacklogs()
+		if !u.dormant {
+			windows = append(windows, u.plan.stores...)
 		}
 	}
-	e.startAfresh(windows, e.statements)
+	e.startAfresh(windows, e.program.statements)
 	e.catchUpWithRetirement()
 	return e.err
 }
 
-// startAfresh starts named windows, and then the statements that are not dormant.
-func (e *Engine) startAfresh(windows []*store, statements []*statement) {
+func (e *Engine) startsDormant(u *ir.Unit) bool {
+	return e.options.Dormant != nil && !u.Stateless && u.ID != spareUnit && e.options.Dormant(u)
+}
+
+// startAfresh starts stores, and then the statements that run here and are not dormant.
+func (e *Engine) startAfresh(stores []*store, statements []*statement) {
 	e.begin(&event.Stamp{Time: e.now})
 	e.step.starting = true
-	for _, st := range windows {
-		st.window.start()
+	for _, st := range stores {
+		st.start(e.units[st.unit.index])
 	}
 	for _, s := range statements {
-		if !s.dormant {
-			s.root.start()
-			e.finish(s)
+		if s == nil || s.keys != nil {
+			continue // a key starts with its first event
+		}
+		if u := e.units[s.unit.index]; !u.dormant {
+			s.startPartition(u.top(s), 0)
+			u.finish(s)
 		}
 	}
-	e.runStoreWork()
+	e.endStep()
 	e.step.starting = false
-	e.freeStopped()
 }
 
 // Now returns the engine's clock.
@@ -202,7 +180,8 @@ func (e *Engine) Send(ev *event.Event) error {
 	if ev.Schema.Stamped != nil {
 		e.complete(ev, sent)
 	}
-	if e.handle(ev, sent); !e.queue.empty() {
+	e.handle(ev, sent)
+	if !e.queue.empty() {
 		e.settle(nil)
 	}
 	return e.err
@@ -212,7 +191,8 @@ func (e *Engine) Send(ev *event.Event) error {
 // stateless units have already seen it. What it causes may wait for the next
 // call, since a further import can come between.
 func (e *Engine) Import(ev *event.Event) error {
-	if e.catchUp(&ev.Stamp); e.err == nil {
+	e.catchUp(&ev.Stamp)
+	if e.err == nil {
 		e.handle(ev, imported)
 	}
 	return e.err
@@ -250,7 +230,9 @@ func (e *Engine) catchUp(stamp *event.Stamp) {
 	if stamp.Time != e.now {
 		e.fireTimers(stamp.Time)
 	}
-	e.settle(stamp)
+	if !e.queue.empty() {
+		e.settle(stamp)
+	}
 	if r := e.retirement; r != nil && !stamp.Within(r.at) {
 		e.passCutover()
 	}
@@ -271,14 +253,19 @@ func (e *Engine) NextDue() (time int64, ok bool) {
 	if e.mustRelease() {
 		return e.retirement.at + 1, true
 	}
-	if next := e.timers.first(); next != nil {
+	if next := e.firstLineBy(event.Forever); next != nil {
 		return next.due, true
 	}
 	return 0, false
 }
 
 // Pending counts the timers that events have started and that are not yet due.
-func (e *Engine) Pending() int { return e.timers.awaited }
+func (e *Engine) Pending() (timers int) {
+	for _, u := range e.units {
+		timers += u.awaited
+	}
+	return timers
+}
 
 // Rules that feed each other in a cycle, or a recurring timer that feeds a window, never come to rest.
 // So Drain stops after drainInstants, and drainInstantsPerItem more for each item of state.
@@ -291,15 +278,11 @@ func (e *Engine) Drain() error {
 		e.releaseOutputs()
 		e.settle(nil)
 	}
-	horizon := e.timers.latest(e.now)
-	for _, s := range e.statements {
-		if s.chain != nil {
-			horizon = s.chain.latest(horizon)
-		}
-	}
+	horizon := e.latestTimer()
 	for left := drainInstants + drainInstantsPerItem*e.StateSize(); e.err == nil && left > 0; left-- {
 		due, ok := e.NextDue()
-		if !ok || due > event.MaxTime || due > horizon && e.timers.awaited == 0 || e.retirement != nil && e.Open() == 0 {
+		atRest := !ok || due > event.MaxTime || due > horizon && e.Pending() == 0
+		if atRest || e.retirement != nil && e.Open() == 0 {
 			break
 		}
 		e.err = e.Advance(due)

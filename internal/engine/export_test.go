@@ -1,17 +1,34 @@
 package engine
 
-// General returns the options with chains and tallies turned off.
-func General(options Options) Options {
-	options.general = true
-	return options
-}
+import "insitu/internal/base/event"
 
-// Specialised counts the statements that run as chains or tallies.
-func (e *Engine) Specialised() (n int) {
-	for _, s := range e.statements {
-		if s.chain != nil || s.tally != nil {
-			n++
+// Leaked frees all state, and returns the items and bytes that are then still in use. The engine is of no further use.
+func (e *Engine) Leaked() (items int, bytes int64) {
+	for _, u := range e.units {
+		for _, s := range u.plan.statements {
+			s.tops(u, func(top place) {
+				if s.keys != nil {
+					s.keys.remove(top)
+				} else {
+					s.freePartition(top, 0)
+				}
+			})
 		}
+		for _, st := range u.plan.stores {
+			root := st.root(u)
+			if st.IsTable() {
+				st.delete(u, nil, st.rows.appendAll(root, nil))
+				continue
+			}
+			st.window.free(root)
+			st.rows.free(root)
+		}
+		u.Sweep()
 	}
-	return n
+	e.firstLineBy(event.Forever) // drops the lines that are empty
+	for _, u := range e.units {
+		items += u.Items + u.awaited
+		bytes += u.Used() - newUnit(e, u.plan).Used()
+	}
+	return items, bytes
 }

@@ -16,9 +16,8 @@ import (
 // field with different constants cost one lookup, however many they are.
 type filterIndex struct {
 	byType []typeFilters // by schema ID
-	frame  frame
 	found  []*screened
-	passed []*filterPlan
+	passed []*filter
 }
 
 type typeFilters struct {
@@ -31,7 +30,7 @@ type typeFilters struct {
 type screened struct {
 	slot int
 	expr.Range
-	filter *filterPlan
+	filter *filter
 	// decided is set if the screen is all of the filter's fixed conditions.
 	decided bool
 }
@@ -39,21 +38,40 @@ type screened struct {
 // fieldFilters has the filters that want a field to be a constant, by the constant's hash.
 type fieldFilters struct {
 	slot   int
-	byHash hashIndex[*[]screened]
+	byHash map[uint32][]screened
+	// wanted has a bit for each of those hashes. Most events have none of the constants, and find that out here.
+	wanted []uint64
 }
 
-func (f *fieldFilters) add(hash uint32, c screened) {
-	if list := f.byHash.find(hash, nil); list != nil {
-		**list = append(**list, c)
-	} else {
-		f.byHash.add(hash, &[]screened{c})
+// bitsPerConstant lets about one event in that many look in the map for nothing.
+const bitsPerConstant = 64
+
+func (f *fieldFilters) bit(hash uint32) (word *uint64, mask uint64) {
+	n := uint64(hash) * uint64(64*len(f.wanted)) >> 32
+	return &f.wanted[n/64], 1 << (n % 64)
+}
+
+func (f *fieldFilters) noteConstants() {
+	f.wanted = make([]uint64, len(f.byHash)*bitsPerConstant/64)
+	for hash := range f.byHash {
+		word, mask := f.bit(hash)
+		*word |= mask
 	}
+}
+
+func (f *fieldFilters) wanting(ev *event.Event) []screened {
+	hash := hashOfValue(ev.Fields[f.slot])
+	word, mask := f.bit(hash)
+	if *word&mask == 0 {
+		return nil
+	}
+	return f.byHash[hash]
 }
 
 // hashOfValue is the same for values with one key. It has no seed, since input adds nothing to the index.
 func hashOfValue(v event.Value) uint32 {
 	if v.Kind() == event.KindLong {
-		return uint32(uint64(v.Long())*goldenRatio>>32) | inUse
+		return uint32(uint64(v.Long()) * goldenRatio >> 32)
 	}
 	return hashOfOther(v)
 }
@@ -62,21 +80,21 @@ const goldenRatio = 0x9E3779B97F4A7C15 // of 2^64
 
 func hashOfOther(v event.Value) uint32 {
 	if v.Kind() == event.KindString {
-		return uint32(xxhash.Sum64String(v.Str())) | inUse
+		return uint32(xxhash.Sum64String(v.Str()))
 	}
 	if n, whole := event.Whole(v); whole {
 		return hashOfValue(event.Long(n))
 	}
 	var space [32]byte
-	return uint32(xxhash.Sum64(event.AppendKey(space[:0], v))) | inUse
+	return uint32(xxhash.Sum64(event.AppendKey(space[:0], v)))
 }
 
 // worthIndexing is the number of distinct constants from which a lookup beats testing each filter.
 const worthIndexing = 4
 
 // newFilterIndex takes filters in the order in which match must return them.
-func newFilterIndex(program *ir.Program, filters []*filterPlan) filterIndex {
-	bySchema := make([][]*filterPlan, len(program.Schemas))
+func newFilterIndex(program *ir.Program, filters []*filter) filterIndex {
+	bySchema := make([][]*filter, len(program.Schemas))
 	for place, f := range filters {
 		f.place = place
 		for _, schema := range f.schema.Family() {
@@ -90,7 +108,7 @@ func newFilterIndex(program *ir.Program, filters []*filterPlan) filterIndex {
 	return index
 }
 
-func indexType(schema *event.Schema, filters []*filterPlan) (indexed typeFilters) {
+func indexType(schema *event.Schema, filters []*filter) (indexed typeFilters) {
 	wants := make([]map[int][]uint32, len(filters))
 	variety := map[int]map[uint32]bool{}
 	for i := 0; i < len(filters) && len(filters) >= worthIndexing; i++ {
@@ -114,22 +132,22 @@ func indexType(schema *event.Schema, filters []*filterPlan) (indexed typeFilters
 		slot := slices.MaxFunc(slots, func(a, b int) int { return cmp.Compare(len(variety[a]), len(variety[b])) })
 		at := slices.IndexFunc(indexed.fields, func(field fieldFilters) bool { return field.slot == slot })
 		if at < 0 {
-			at, indexed.fields = len(indexed.fields), append(indexed.fields, fieldFilters{slot: slot})
+			at = len(indexed.fields)
+			indexed.fields = append(indexed.fields, fieldFilters{slot: slot, byHash: map[uint32][]screened{}})
 		}
+		byHash := indexed.fields[at].byHash
 		for _, hash := range wants[i][slot] {
-			indexed.fields[at].add(hash, newScreened(schema, f, slot))
+			byHash[hash] = append(byHash[hash], newScreened(schema, f, slot))
 		}
 	}
 	for i := range indexed.fields {
-		// Most events have none of the constants, and in a sparse table they find that out at the first slot.
-		index := &indexed.fields[i].byHash
-		index.resize(4 * len(index.slots))
+		indexed.fields[i].noteConstants()
 	}
 	return indexed
 }
 
 // newScreened takes the slot by which the filter is looked up, since there is no use in screening that again.
-func newScreened(schema *event.Schema, f *filterPlan, lookedUp int) screened {
+func newScreened(schema *event.Schema, f *filter, lookedUp int) screened {
 	s := screened{filter: f, decided: len(f.fixed) == 0}
 	for _, e := range f.fixed {
 		if !expr.ComparesWithConstant(e) {
@@ -183,12 +201,10 @@ func wantedConstants(schema *event.Schema, conditions []*ir.Expr) map[int][]uint
 	return wants
 }
 
-// match returns the filters whose fixed conditions ev meets. The caller may change the list, until the next call.
-func (x *filterIndex) match(ev *event.Event) []*filterPlan {
-	if !x.sift(ev) {
-		return nil
-	}
-	return x.confirm(ev)
+// match returns the filters whose fixed conditions an engine's arriving event meets. The caller may change the list, until the next call.
+func (x *filterIndex) match(e *Engine) []*filter {
+	x.sift(e.step.event)
+	return x.confirm(e)
 }
 
 // sift is the first half of match, which runs no expression. It reports whether any filter is left.
@@ -217,25 +233,25 @@ func (x *filterIndex) sift(ev *event.Event) bool {
 		if next == len(filters.fields) {
 			return len(x.found) > 0
 		}
-		field := &filters.fields[next]
-		if wanting := field.byHash.find(hashOfValue(ev.Fields[field.slot]), nil); wanting != nil {
-			list = **wanting
-		} else {
-			list = nil
-		}
+		list = filters.fields[next].wanting(ev)
 	}
 }
 
 // confirm is the second half of match.
-func (x *filterIndex) confirm(ev *event.Event) []*filterPlan {
+func (x *filterIndex) confirm(e *Engine) []*filter {
 	x.passed = x.passed[:0]
 	for _, c := range x.found {
-		if c.decided || c.filter.passes(x.frame.over(ev)) {
+		if c.decided || c.filter.passes(e.units[c.filter.statement.unit.index].onEvent()) {
 			x.passed = append(x.passed, c.filter)
 		}
 	}
-	if len(x.passed) > 1 && len(x.byType[ev.Schema.ID].fields) > 0 {
-		slices.SortFunc(x.passed, func(a, b *filterPlan) int { return cmp.Compare(a.place, b.place) })
+	if len(x.passed) > 1 && len(x.byType[e.step.event.Schema.ID].fields) > 0 {
+		slices.SortFunc(x.passed, func(a, b *filter) int { return cmp.Compare(a.place, b.place) })
 	}
 	return x.passed
+}
+
+func (x *filterIndex) hasAny(schema *event.Schema) bool {
+	filters := &x.byType[schema.ID]
+	return len(filters.scanned)+len(filters.fields) > 0
 }

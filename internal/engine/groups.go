@@ -1,182 +1,180 @@
 package engine
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-	"strings"
-
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-// tuples is rows of a from clause, each of width events, back to back.
+// tuples is rows of a from clause, each with a row for every stream, back to back.
 type tuples struct {
-	events []*event.Event
-	width  int
+	rows  []row
+	width int
 }
 
 func (t tuples) len() int {
-	if t.width == 0 {
-		return 0
+	if t.width <= 1 {
+		return len(t.rows)
 	}
-	return len(t.events) / t.width
+	return len(t.rows) / t.width
 }
 
-func (t tuples) at(i int) []*event.Event { return t.events[i*t.width : (i+1)*t.width] }
+func (t tuples) at(i int) []row { return t.rows[i*t.width : (i+1)*t.width] }
 
-func (t tuples) clone() tuples { return tuples{slices.Clone(t.events), t.width} }
-
-// group is the aggregates of the rows that share a key.
-type group struct {
-	key    string
-	states []aggregator
-	rows   int64
-	serial uint64
-	sample []*event.Event // one of its rows, from which the key columns are computed
-	seenIn uint64         // the last pass that listed it
-	table  *tableRow      // which owns the states, under `into table`
+// keepAll returns a list of some rows, which can be held.
+func (u *unit) keepAll(all []row) row {
+	for i, r := range all {
+		all[i] = u.keep(r)
+	}
+	return u.NewList(0, all)
 }
 
-type groupingPlan struct {
-	keys       []eval
+// keepTuple returns one row that stands for a tuple: its only one, or a list.
+func (u *unit) keepTuple(tuple []row) row {
+	if len(tuple) == 1 {
+		return u.keep(tuple[0])
+	}
+	return u.keepAll(tuple)
+}
+
+// tupleAt is the reverse of keepTuple.
+func (u *unit) tupleAt(kept *row) []row {
+	if u.IsList(*kept) {
+		return u.List(*kept)
+	}
+	return arena.One(kept)
+}
+
+// grouping keeps the aggregates of the rows that share a key. Under `into table`, a group is a row of the table.
+type grouping struct {
+	groups     *arena.Family
 	key        keyFunc
-	aggregates []*aggregatePlan
-	// keepsValues is set if the size of a group's state varies.
-	keepsValues bool
+	head       arena.Part[groupHead]
+	aggregates []*aggregate
+	shelves    []*rows.Shelf // of a sample's rows
+
 	// onlyKeys is set if a group has nothing to remember between changes.
 	onlyKeys bool
-	table    *store
-	columns  []int
-	passes   uint64
+	// remembers is set if a group with no rows differs from a new one.
+	remembers bool
+	writer    *tableWriter
 }
 
-func (c *compiler) grouping(q *ir.Select) *groupingPlan {
-	plan := &groupingPlan{key: c.key(q.GroupBy), columns: q.TableColumns}
+type groupHead struct {
+	rows int64
+	// sample is one of its tuples, from which the key columns are computed, if no window has any.
+	sample row
+	// pins is twice the number of rows that name it as their group, plus listed.
+	pins uint32
+}
+
+// listed marks a group that the pass at hand has met.
+const listed = 1
+
+func (c *compiler) grouping(q *ir.Select, shelves []*rows.Shelf) *grouping {
+	g := &grouping{shelves: shelves, remembers: !q.Forgets()}
 	if q.IntoTable != nil {
-		plan.table, plan.key, plan.keys = c.engine.store(q.IntoTable), c.tupleKey(q.GroupBy), c.Exprs(q.GroupBy)
+		c.intoTable(g, q)
+		return g
 	}
+	g.groups, g.key = c.family(c.statement.leaf, q.GroupBy)
+	g.head = arena.Reserve[groupHead](g.groups.Layout)
 	for _, source := range q.Aggregates {
-		aggregate := c.aggregate(source)
-		plan.aggregates, plan.keepsValues = append(plan.aggregates, aggregate), plan.keepsValues || aggregate.keepsValues()
-	}
-	return plan
-}
-
-func (p *groupingPlan) newGroup(key string) *group {
-	g := &group{key: key, states: make([]aggregator, len(p.aggregates))}
-	for i, aggregate := range p.aggregates {
-		g.states[i] = aggregate.newState()
+		state := c.aggregator(source, g.shelves)
+		g.aggregates = append(g.aggregates, c.aggregate(source, state, reserveState(g.groups.Layout, state)))
 	}
 	return g
-}
-
-func (g *group) size() int {
-	size := 1
-	for _, state := range g.states {
-		size += state.size()
-	}
-	return size
-}
-
-// groups holds the groups of one query. With no partition, they are scratch and count against no limit.
-type groups struct {
-	plan  *groupingPlan
-	part  *partition
-	byKey map[string]*group
-}
-
-func (gs *groups) grow(n int) {
-	if gs.plan.table != nil {
-		gs.plan.table.grow(n)
-	} else if gs.part != nil {
-		gs.part.grow(n)
-	}
 }
 
 // of returns the group of the frame's row, and makes it if need be.
-func (gs *groups) of(f *frame) *group {
-	key := gs.plan.key(f)
-	if table := gs.plan.table; table != nil {
-		return table.rowFor(key, gs.plan.keys, f).groupFor(gs.plan)
+func (g *grouping) of(p place, f *frame) record {
+	if g.writer != nil {
+		return g.writer.rowFor(p.unit, f)
 	}
-	g := gs.byKey[key]
-	if g == nil {
-		g = gs.plan.newGroup(strings.Clone(key))
-		g.serial = f.part.statement.engine.nextSerial()
-		put(&gs.byKey, g.key, g)
-		gs.grow(1)
-	}
-	return g
+	group, _ := g.groups.Ensure(&p.Arena, p.at, g.key(f))
+	return group
 }
 
-// peek returns the group with a key, or an empty one that is not kept.
-func (gs *groups) peek(key string) *group {
-	if table := gs.plan.table; table != nil && table.byKey[key] != nil {
-		return table.byKey[key].groupFor(gs.plan)
+// find returns the group with a key, or the zero record.
+func (g *grouping) find(p place, key string) record {
+	if g.writer != nil {
+		p = g.writer.table.root(p.unit)
 	}
-	if g := gs.byKey[key]; g != nil {
-		return g
-	}
-	return gs.plan.newGroup(strings.Clone(key))
+	return g.groups.Find(&p.Arena, p.at, key)
 }
 
-// apply adds the frame's row to its group, or removes it.
-func (gs *groups) apply(g *group, f *frame, entering bool) {
-	if gs.plan.keepsValues {
-		defer func(before int) { gs.grow(g.size() - before) }(g.size())
+// peek is find, with an empty group that is not kept in place of none.
+func (g *grouping) peek(p place, key string) record {
+	group := g.find(p, key)
+	switch {
+	case group.Exists():
+		return group
+	case g.groups.Single():
+		return p.at
 	}
-	if entering {
-		g.rows++
-	} else {
-		g.rows--
-	}
-	for i, aggregate := range gs.plan.aggregates {
-		aggregate.apply(g.states[i], f, entering)
+	group = p.New(g.groups.Layout.Words())
+	p.Free(group.Ref, g.groups.Layout.Words())
+	return group
+}
+
+// apply adds the frame's row to its group with the sign 1, or removes it with -1.
+func (g *grouping) apply(group record, f *frame, sign int64) {
+	g.head.In(group).rows += sign
+	for _, a := range g.aggregates {
+		a.apply(group, f, sign)
 	}
 }
 
 // settle ends a pass over a group: it writes it to its table, or frees it if it is empty and may go.
-func (gs *groups) settle(g *group, keepEmpty bool) {
-	if g.table != nil {
-		gs.plan.table.refresh(g.table)
-	} else if (g.rows <= 0 || gs.plan.onlyKeys) && !keepEmpty && gs.byKey[g.key] == g {
-		delete(gs.byKey, g.key)
-		gs.grow(-g.size())
+func (g *grouping) settle(group place, keepEmpty bool) {
+	head := g.head.In(group.at)
+	head.pins &^= listed
+	switch {
+	case g.writer != nil:
+		g.writer.table.refresh(group)
+	case (head.rows <= 0 || g.onlyKeys) && head.pins == 0 && !keepEmpty:
+		g.remove(group)
 	}
 }
 
-func (gs *groups) clear() {
-	for _, g := range gs.byKey {
-		gs.grow(-g.size())
+func (g *grouping) remove(group place) {
+	head := g.head.In(group.at)
+	group.Drop(head.sample)
+	*head = groupHead{}
+	for _, a := range g.aggregates {
+		a.state.free(group.inner(a.offset))
 	}
-	clear(gs.byKey)
+	g.groups.Remove(&group.Arena, group.at)
 }
 
-func (gs *groups) inOrder() []*group {
-	return slices.SortedFunc(maps.Values(gs.byKey), func(a, b *group) int { return cmp.Compare(a.serial, b.serial) })
-}
-
-func (gs *groups) idle() bool {
-	for _, g := range gs.byKey {
-		if g.rows > 0 || len(gs.byKey) > 1 || slices.ContainsFunc(gs.plan.aggregates, func(a *aggregatePlan) bool { return a.Ever }) {
-			return false
-		}
+func (g *grouping) free(p place) {
+	if g.writer != nil {
+		return
 	}
-	return true
+	for first := g.groups.First(p.at); first != 0; first = g.groups.First(p.at) {
+		g.remove(p.placeOf(first))
+	}
 }
 
-func (gs *groups) transfer(c *event.Codec) {
-	transferMap(c, &gs.byKey, func(key string, entry **group) {
-		if c.Loading() {
-			*entry = gs.plan.newGroup(key)
-		}
-		g := *entry
-		event.Int(c, &g.rows)
-		event.Int(c, &g.serial)
-		c.Events(&g.sample)
-		for _, state := range g.states {
-			state.transfer(c)
+func (g *grouping) idle(p place) bool {
+	if g.writer != nil || g.groups.Len(p.at) == 0 {
+		return true
+	}
+	return g.groups.Len(p.at) == 1 && !g.remembers && g.head.Of(&p.Arena, g.groups.First(p.at)).rows <= 0
+}
+
+func (g *grouping) transfer(t *transfer, p place) {
+	if g == nil || g.writer != nil {
+		t.nothing()
+		return
+	}
+	t.family(g.groups, p, func(group place) {
+		head := g.head.In(group.at)
+		event.Int(t.Codec, &head.rows)
+		t.tuples(&head.sample, g.shelves)
+		for _, a := range g.aggregates {
+			a.state.transfer(t, group.inner(a.offset))
 		}
 	})
 }

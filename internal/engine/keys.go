@@ -1,51 +1,62 @@
 package engine
 
 import (
-	"maps"
-	"slices"
-
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
 )
 
-// keyFunc gives a map key. It is valid until the next call: clone it to keep it.
+// keyFunc gives a key of a family. It is valid until the next call.
 type keyFunc func(*frame) string
 
-// nullText is the key of a null string. No valid UTF-8 equals it.
+// nullText is the key of a null string. No valid UTF-8 begins with it.
 const nullText = "\xff"
 
+// isTextKey reports whether a key is one string, which is then its own key.
 func isTextKey(exprs []*ir.Expr) bool {
 	return len(exprs) == 1 && exprs[0].Type.Kind == event.KindString
 }
 
-// key compiles a key of any number of values.
-func (c *compiler) key(exprs []*ir.Expr) keyFunc {
-	if !isTextKey(exprs) {
-		return c.tupleKey(exprs)
+func textKey(value event.Value) string {
+	if value.Kind() == event.KindString {
+		return value.Str()
 	}
-	if e := exprs[0]; directField(e) {
-		stream, slot := e.Args[0].Index, e.Index
-		return func(f *frame) string {
-			if ev := f.rows[stream]; ev != nil {
-				return textKey(ev.Fields[slot])
-			}
-			return nullText
-		}
-	}
-	text := c.Expr(exprs[0])
-	return func(f *frame) string { return textKey(text(f)) }
+	return otherTextKey(value)
 }
 
-func textKey(value event.Value) string {
+func otherTextKey(value event.Value) string {
 	if value.IsNull() {
 		return nullText
 	}
-	return value.Str()
+	return string(event.AppendKey([]byte(nullText), value))
 }
 
-// tupleKey is key with an encoding that does not depend on the expressions' types.
-func (c *compiler) tupleKey(exprs []*ir.Expr) keyFunc {
-	parts := c.Exprs(exprs)
+// partOfKey returns one of the values that a key was made of, which must be strings, integers or booleans.
+func (u *unit) partOfKey(key string, isText bool, part int) (value event.Value) {
+	switch {
+	case !isText:
+		for range part + 1 {
+			value, key = event.CutKey(key)
+		}
+	case key != nullText:
+		value = event.String(key)
+	}
+	if value.Kind() == event.KindString {
+		return event.String(u.CopyText(value.Str()))
+	}
+	return value
+}
+
+// key compiles a key of any number of values.
+func (c *compiler) key(exprs []*ir.Expr) keyFunc { return c.keyAs(exprs, isTextKey(exprs)) }
+
+// keyAs is key for values that are to find those of other expressions.
+func (c *compiler) keyAs(exprs []*ir.Expr, isText bool) keyFunc {
+	parts := c.glances(exprs)
+	if isText {
+		text := parts[0]
+		return func(f *frame) string { return textKey(text(f)) }
+	}
 	var key []byte
 	return func(f *frame) string {
 		key = key[:0]
@@ -56,38 +67,79 @@ func (c *compiler) tupleKey(exprs []*ir.Expr) keyFunc {
 	}
 }
 
-// seeker gives the key that the other sides of some equalities ask for.
-type seeker struct {
-	key      keyFunc
-	required []eval // a null here equals nothing
-	text     eval   // instead of both, for one string that is required
+func (c *compiler) glances(exprs []*ir.Expr) (parts []eval) {
+	for _, e := range exprs {
+		parts = append(parts, c.Glance(e))
+	}
+	return parts
 }
 
-func (c *compiler) seeker(equalities []ir.Equality) (own []*ir.Expr, s seeker) {
-	if eq := equalities[0]; len(equalities) == 1 && !eq.NullSafe && eq.Other.Type.Kind == event.KindString && steady(eq.Other) {
-		return []*ir.Expr{eq.Own}, seeker{text: c.Expr(eq.Other)}
+// family returns the records for some keys within a parent. If the statement's key fixes them, there is only one.
+func (c *compiler) family(parent *arena.Layout, keys []*ir.Expr) (*arena.Family, keyFunc) {
+	return c.familyOf(parent, keys, 1)
+}
+
+// index is family for records that only lead to rows, and so do not count as items.
+func (c *compiler) index(parent *arena.Layout, keys []*ir.Expr) (*arena.Family, keyFunc) {
+	return c.familyOf(parent, keys, 0)
+}
+
+func (c *compiler) familyOf(parent *arena.Layout, keys []*ir.Expr, items int) (*arena.Family, keyFunc) {
+	if c.statement.Fixes(keys) {
+		return arena.NewSingle(parent), noKey
 	}
-	var other []*ir.Expr
+	return arena.NewFamily(parent, items), c.key(keys)
+}
+
+func noKey(*frame) string { return "" }
+
+// seeker gives the key that the other sides of some equalities ask for.
+type seeker struct {
+	parts  []soughtPart
+	isText bool
+	key    []byte
+}
+
+type soughtPart struct {
+	value eval
+	// required is set if a null equals nothing. An implied part is no part of the key, since the statement's key fixes it.
+	required, implied bool
+}
+
+// seeker also returns the own sides that make up the key.
+func (c *compiler) seeker(equalities []ir.Equality) (own []*ir.Expr, s *seeker) {
+	s = &seeker{}
 	for _, eq := range equalities {
-		if own, other = append(own, eq.Own), append(other, eq.Other); !eq.NullSafe {
-			s.required = append(s.required, c.Expr(eq.Other))
+		implied := c.statement.Implies(eq)
+		if implied && eq.NullSafe {
+			continue
+		}
+		s.parts = append(s.parts, soughtPart{c.Glance(eq.Other), !eq.NullSafe, implied})
+		if !implied {
+			own = append(own, eq.Own)
 		}
 	}
-	s.key = c.key(other)
+	s.isText = isTextKey(own)
 	return own, s
 }
 
 func (s *seeker) seek(f *frame) (key string, possible bool) {
-	if s.text != nil {
-		value := s.text(f)
-		return value.Str(), !value.IsNull()
-	}
-	for _, value := range s.required {
-		if value(f).IsNull() {
+	s.key = s.key[:0]
+	for i := range s.parts {
+		part := &s.parts[i]
+		value := part.value(f)
+		switch {
+		case part.required && value.IsNull():
 			return "", false
+		case part.implied:
+		case s.isText:
+			key = textKey(value)
+		default:
+			s.key = event.AppendKey(s.key, value)
+			key = event.View(s.key)
 		}
 	}
-	return s.key(f), true
+	return key, true
 }
 
 // order compares rows by several keys.
@@ -99,40 +151,36 @@ type order struct {
 func (c *compiler) order(keys []ir.SortKey) order {
 	var o order
 	for _, key := range keys {
-		o.keys, o.descending = append(o.keys, c.Expr(key.Expr)), append(o.descending, key.Descending)
+		o.keys = append(o.keys, c.Expr(key.Expr))
+		o.descending = append(o.descending, key.Descending)
 	}
 	return o
 }
 
 func (o *order) compare(a, b []event.Value) int {
 	for i, descending := range o.descending {
-		if sign := event.Compare(a[i], b[i]); sign != 0 && descending {
+		sign := event.Compare(a[i], b[i])
+		switch {
+		case sign == 0:
+		case descending:
 			return -sign
-		} else if sign != 0 {
+		default:
 			return sign
 		}
 	}
 	return 0
 }
 
-// transferMap transfers a map in key order. On loading, entry gets the zero value and must fill it in.
-func transferMap[T any](c *event.Codec, m *map[string]T, entry func(key string, value *T)) {
-	keys := slices.Sorted(maps.Keys(*m))
-	if event.Slice(c, &keys, c.String); c.Loading() && len(keys) > 0 {
-		*m = make(map[string]T, len(keys))
+// retainAll is Retain for each of some values, in place.
+func (u *unit) retainAll(values []event.Value) []event.Value {
+	for i, v := range values {
+		values[i] = u.Retain(v)
 	}
-	for _, key := range keys {
-		value := (*m)[key]
-		if entry(key, &value); c.Loading() {
-			(*m)[key] = value
-		}
-	}
+	return values
 }
 
-// put stores into a map that is made on first use, since most partitions never need theirs.
-func put[T any](m *map[string]T, key string, value T) {
-	if *m == nil {
-		*m = map[string]T{}
+func (u *unit) releaseAll(values []event.Value) {
+	for _, v := range values {
+		u.Release(v)
 	}
-	(*m)[key] = value
 }

@@ -5,115 +5,124 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/rows"
 )
 
-// passFirst releases the rows if they are the first of their interval. It reports whether the change counts towards the interval.
-func (l *limiter) passFirst(entered, left []row) bool {
-	if l.held.begun {
+// passFirst releases a change's rows if they are the first of their interval. It reports whether the change counts towards the interval.
+func (l *limiter) passFirst(p place, c *change) bool {
+	s, state := l.selector, l.state.In(p.at)
+	if state.begun {
+		s.absorb(p, c)
 		return true
 	}
-	streams := l.selector.plan.Streams
-	l.held.begun = len(entered) > 0 && streams != ir.RemoveStream || len(left) > 0 && streams != ir.InsertStream
-	if l.held.begun {
-		l.selector.release(entered, left)
+	entered, left := s.process(p, c)
+	state.begun = len(entered) > 0 && s.Streams != ir.RemoveStream || len(left) > 0 && s.Streams != ir.InsertStream
+	if state.begun {
+		s.release(p, entered, left)
 	}
-	return l.held.begun
+	return state.begun
 }
 
-// dropRows applies a change that comes before `output after` is met. A stored state can still hold earlier ones.
-func (l *limiter) dropRows(in, out tuples) {
-	for _, c := range append(l.held.changes, change{in, out}) {
-		l.selector.process(c.in, c.out)
+// catchUp applies the changes that a stored state may hold from before `output after` was met.
+func (l *limiter) catchUp(p place) {
+	if l.state.In(p.at).changes.Len() == 0 {
+		return
 	}
-	l.held.changes = nil
-	l.hold(-l.held.size)
+	for _, c := range l.takeChanges(p) {
+		l.selector.absorb(p, &c)
+	}
 }
 
-// firstOfGroups applies changes, and returns a row for each group whose own interval lets one pass.
+// passFirstOfGroups applies a change, and releases a row for each group whose own interval lets one pass.
 // A leaving event can bring that row as well as an entering one.
-func (l *limiter) firstOfGroups(changes []change) (entered, left []row) {
+func (l *limiter) passFirstOfGroups(p place, c *change) {
 	s := l.selector
-	l.forgetRestedGroups()
-	for _, c := range changes {
-		changed, rowGroups := s.changedGroups(c.in, c.out)
-		var passing []*group
-		consider := func(row []*event.Event, g *group, entering bool) {
-			f := s.at(row, false)
-			if f.group = g; !s.plan.having.Passes(f) || !l.groupMayPass(g.key, entering) {
-				return
-			}
-			if g.sample = append(g.sample[:0], row...); slices.Contains(passing, g) {
-				return
-			}
-			if passing = append(passing, g); s.plan.perGroup {
-				left = s.appendRow(left, row, g, true)
-			}
+	l.catchUp(p)
+	l.noteRelease(p)
+	l.forgetRestedGroups(p)
+	s.findGroups(p, c)
+	s.entered = s.entered[:0]
+	s.left = s.left[:0]
+	l.passing = l.passing[:0]
+	// A having clause is tested on the new aggregates; without one, the remove row has the old.
+	for i, group := range s.rowGroups {
+		if s.having == nil {
+			l.consider(p, c, i)
 		}
-		each := func(visit func(row []*event.Event, g *group, entering bool)) {
-			for i, g := range rowGroups {
-				visit(c.at(i), g, i < c.in.len())
-			}
-		}
-		// A having clause is tested on the new aggregates; without one, the remove row has the old.
-		each(func(row []*event.Event, g *group, entering bool) {
-			if s.plan.having == nil {
-				consider(row, g, entering)
-			}
-			s.groups.apply(g, s.at(row, !entering), entering)
-		})
-		if s.plan.having != nil {
-			each(consider)
-		}
-		entered = s.appendGroups(entered, passing, false)
-		for _, g := range changed {
-			s.groups.settle(g, false)
-		}
+		tuple, sign := c.at(i)
+		s.grouping.apply(p.At(group), s.at(p, tuple, sign < 0), sign)
 	}
-	return entered, left
+	for i := 0; s.having != nil && i < len(s.rowGroups); i++ {
+		l.consider(p, c, i)
+	}
+	for _, g := range l.passing {
+		s.add(&s.entered, s.at(p, s.sampleOf(c, g), false), g.group)
+	}
+	s.settle(p)
+	if len(l.passing) > 0 {
+		s.release(p, s.entered, s.left)
+	}
+}
+
+// consider lets a tuple of a change bring its group's row, if that may pass.
+func (l *limiter) consider(p place, c *change, i int) {
+	s := l.selector
+	tuple, sign := c.at(i)
+	f := s.at(p, tuple, false)
+	group := s.rowGroups[i]
+	f.group = group
+	if !s.having.Passes(f) || !l.groupMayPass(p, group, sign) {
+		return
+	}
+	if n := slices.IndexFunc(l.passing, func(g changedGroup) bool { return g.group == group }); n >= 0 {
+		l.passing[n].first = int32(i)
+		return
+	}
+	l.passing = append(l.passing, changedGroup{group, int32(i)})
+	if s.perGroup {
+		s.add(&s.left, s.at(p, tuple, true), group)
+	}
 }
 
 // forgetRestedGroups drops the groups whose interval is over, since they are like ones never seen.
 // It looks again only when all that it has kept may be over, so its cost per group is constant.
-func (l *limiter) forgetRestedGroups() {
-	if l.plan.events != nil || l.now() < l.reference || l.selector.part.statement.engine.options.FirstFormat {
+func (l *limiter) forgetRestedGroups(p place) {
+	state := l.state.In(p.at)
+	if l.events != nil || p.now() < state.reference || l.groups.Len(p.at) == 0 {
 		return
 	}
-	for key, g := range l.held.groups {
-		l.reference = max(l.reference, g.next)
-		if g.next <= l.now() {
-			delete(l.held.groups, key)
-			l.selector.part.grow(-1)
+	for at := range l.groups.All(&p.Arena, p.at) {
+		next := l.group.In(at).next
+		state.reference = max(state.reference, next)
+		if next <= p.now() {
+			l.forgetGroup(p, at)
 		}
 	}
 }
 
-func (l *limiter) groupMayPass(key string, entering bool) bool {
-	plan := l.plan
-	if plan.when != nil {
-		passes := plan.when(l.frame())
-		if passes {
-			assign(plan.then, l.frame())
-		}
-		return passes
+func (l *limiter) groupMayPass(p place, group ref, sign int64) bool {
+	if l.when != nil {
+		return l.meetsWhen(p)
 	}
-	g := l.group(key)
+	g, f := l.heldGroup(p, group), p.over(rows.None)
 	switch {
-	case plan.events != nil:
-		if entering {
-			g.counts[ir.CountInsert]++
+	case l.events != nil:
+		if sign > 0 {
+			g.counts[entering]++
 		} else {
-			g.counts[ir.CountRemove]++
+			g.counts[leaving]++
 		}
-		if g.next != event.NoMark && max(g.counts[0], g.counts[1]) < plan.events.Long(l.frame(), 1) {
+		if g.next != event.NoMark && max(g.counts[entering], g.counts[leaving]) < l.events.Long(f, 1) {
 			return false
 		}
-		g.next, g.counts = l.now(), [2]int64{}
-	case l.now() < g.next:
+		g.next = p.now()
+		g.counts = [2]int64{}
+	case p.now() < g.next:
 		return false
-	case plan.Cron != nil:
-		g.next = nextCron(plan.Cron, l.now())
+	case l.Cron != nil:
+		g.next = nextCron(l.Cron, p.now())
 	default:
-		g.next = l.now() + plan.period.Long(l.frame(), never)
+		g.next = p.now() + l.period.Long(f, never)
 	}
 	return true
 }

@@ -1,182 +1,213 @@
 package engine
 
 import (
+	"slices"
+
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-type outputPlan struct {
+// limiter is an output clause. This file decides when it releases rows, and output_rows.go which.
+type limiter struct {
 	*ir.Output
+	selector                                 *selector
 	period, events, afterPeriod, afterEvents eval
 	when, endWhen                            test
-	then, endThen                            []assignmentPlan
-	frame                                    frame
+	then, endThen                            []assignment
+
+	// perGroup is set if each group has its own interval.
+	perGroup bool
+	// readsLate has `output all` and `output last` hold events, and compute their rows at the release.
+	readsLate    bool
+	periodVaries bool
+
+	state  arena.Part[limiterState]
+	timer  *timer
+	groups *arena.Family
+	group  arena.Part[heldGroup]
+
+	passing []changedGroup // scratch
 }
 
-func (c *compiler) output(o *ir.Output) *outputPlan {
-	if o == nil {
-		return nil
-	}
-	c.engine.outputsWatch = c.engine.outputsWatch || o.When.HasOp(ir.OpVariable)
-	return &outputPlan{
-		Output: o, period: c.Expr(o.Period), events: c.Expr(o.Events), afterPeriod: c.Expr(o.AfterPeriod), afterEvents: c.Expr(o.AfterEvents),
-		when: c.Test(o.When), endWhen: c.Test(o.EndWhen), then: c.assignments(o.Then), endThen: c.assignments(o.EndThen),
-	}
-}
-
-// limiter is the state of an output clause. This file decides when it releases rows, and output_rows.go which.
-type limiter struct {
-	plan     *outputPlan
-	selector *selector
-
-	timer     timer
+type limiterState struct {
 	reference int64 // a time on the grid of outputs; if each group has its own, when to forget rested groups
 	counts    [ir.CountLastOutput]int64
-	lastAt    event.Value
+	lastAt    int64 // event.NoMark before the first release
 
 	// Until `output after` is met, rows are dropped.
-	suppressing bool
-	openAt      int64
-	eventsSeen  int64
+	openAt, eventsSeen int64
+	suppressing        bool
 
-	held heldRows
+	// begun is set if this interval has had its rows under `output first`, or has its remove rows under `output all`.
+	begun bool
+	// changes are yet to be applied. Each is a list of the entering tuples, and then one of the leaving.
+	changes rows.Queue
+	results heldResults
 }
 
-func newLimiter(plan *outputPlan, s *selector) *limiter {
-	l := &limiter{plan: plan, selector: s}
-	l.timer = newTimer(s.part, outputTimer, l)
+func (c *compiler) limiter(s *selector) *limiter {
+	o, leaf := s.Output, c.statement.leaf
+	l := &limiter{
+		Output: o, selector: s, period: c.Expr(o.Period), events: c.Expr(o.Events), afterPeriod: c.Expr(o.AfterPeriod), afterEvents: c.Expr(o.AfterEvents),
+		when: c.Test(o.When), endWhen: c.Test(o.EndWhen), then: c.assignments(o.Then), endThen: c.assignments(o.EndThen),
+		perGroup: o.Mode == ir.OutputFirst && s.GroupBy != nil, readsLate: s.mustReadLate(), periodVaries: o.Period.HasOp(ir.OpVariable),
+		state: arena.Reserve[limiterState](leaf), groups: arena.NewFamily(leaf, 1),
+	}
+	l.group = arena.Reserve[heldGroup](l.groups.Layout)
+	l.timer = c.timer(leaf, outputTimer, l.fire)
+	if o.When.HasOp(ir.OpVariable) {
+		c.statement.unit.program.outputsWatch = true
+	}
 	return l
 }
 
-func (l *limiter) now() int64 { return l.selector.part.statement.engine.now }
-
-func (l *limiter) frame() *frame {
-	l.plan.frame.part = l.selector.part
-	return &l.plan.frame
-}
-
-// perGroup reports whether each group has its own interval.
-func (l *limiter) perGroup() bool {
-	return l.plan.Mode == ir.OutputFirst && l.selector.plan.GroupBy != nil
-}
-
-func (l *limiter) start() {
-	l.suppressing = l.plan.afterPeriod != nil || l.plan.afterEvents != nil
-	l.openAt = l.now() + l.plan.afterPeriod.Long(l.frame(), 0)
-	statement := l.selector.part.statement
-	tables := false
-	for _, stream := range statement.Streams {
-		tables = tables || stream.Store != nil && stream.Store.IsTable()
-	}
-	if tables {
-		l.startTimer()
+func (l *limiter) start(p place) {
+	state := l.state.In(p.at)
+	state.lastAt = event.NoMark
+	state.suppressing = l.afterPeriod != nil || l.afterEvents != nil
+	state.openAt = p.now() + l.afterPeriod.Long(p.over(rows.None), 0)
+	readsTable := func(stream *ir.Stream) bool { return stream.Store != nil && stream.Store.IsTable() }
+	if slices.ContainsFunc(l.selector.statement.Streams, readsTable) {
+		l.startTimer(p)
 	}
 }
 
-func (l *limiter) startTimer() {
-	if !l.timer.isSet() && !l.perGroup() {
-		l.reference = l.now()
-		l.schedule()
+func (l *limiter) startTimer(p place) {
+	if !l.timer.isSet(p) && !l.perGroup {
+		l.state.In(p.at).reference = p.now()
+		l.schedule(p)
 	}
 }
 
-func (l *limiter) schedule() {
-	if l.plan.Cron != nil {
-		l.timer.set(nextCron(l.plan.Cron, l.now()), true)
-	} else if l.plan.period != nil {
-		l.timer.set(nextOnGrid(l.now(), l.reference, max(l.plan.period.Long(l.frame(), 1), 1)), true)
+func (l *limiter) schedule(p place) {
+	switch {
+	case l.Cron != nil:
+		l.timer.set(p, nextCron(l.Cron, p.now()), true)
+	case l.period != nil:
+		period := max(l.period.Long(p.over(rows.None), 1), 1)
+		l.timer.set(p, nextOnGrid(p.now(), l.state.In(p.at).reference, period), true)
 	}
 }
 
-func (l *limiter) fire() {
-	l.schedule()
-	l.endInterval()
+func (l *limiter) fire(p place) {
+	l.schedule(p)
+	l.endInterval(p)
 }
 
-// stop ends the partition.
-func (l *limiter) stop() {
-	l.timer.cancel()
-	if l.plan.AtEnd && l.plan.endWhen.Passes(l.frame()) {
-		l.endInterval()
-		assign(l.plan.endThen, l.frame())
+// end releases what `output when terminated` has held back.
+func (l *limiter) end(p place) {
+	if l.endWhen.Passes(p.over(rows.None)) {
+		l.endInterval(p)
+		assign(l.endThen, p.over(rows.None))
 	}
 }
 
 // opens counts events towards `output after`, and reports whether rows may now come out.
-func (l *limiter) opens(arrived int) bool {
-	if l.suppressing {
-		l.eventsSeen += int64(arrived)
-		l.suppressing = l.now() < l.openAt || l.eventsSeen <= l.plan.afterEvents.Long(l.frame(), -1)
+func (l *limiter) opens(p place, arrived int) bool {
+	state := l.state.In(p.at)
+	if state.suppressing {
+		state.eventsSeen += int64(arrived)
+		state.suppressing = p.now() < state.openAt || state.eventsSeen <= l.afterEvents.Long(p.over(rows.None), -1)
 	}
-	return !l.suppressing
+	return !state.suppressing
 }
 
 // count notes a change, and ends the interval if that is due.
-func (l *limiter) count(entered, left int) {
-	l.counts[ir.CountInsert] += int64(entered)
-	l.counts[ir.CountRemove] += int64(left)
-	l.counts[ir.CountInsertTotal] += int64(entered)
-	l.counts[ir.CountRemoveTotal] += int64(left)
-	switch plan := l.plan; {
-	case l.hasFinishingRow():
-		l.endInterval()
-	case plan.events != nil:
-		if max(l.counts[ir.CountInsert], l.counts[ir.CountRemove]) >= plan.events.Long(l.frame(), 1) {
-			l.endInterval()
+func (l *limiter) count(p place, c *change) {
+	counts := &l.state.In(p.at).counts
+	entered, left := int64(c.in.len()), int64(c.out.len())
+	counts[ir.CountInsert] += entered
+	counts[ir.CountRemove] += left
+	counts[ir.CountInsertTotal] += entered
+	counts[ir.CountRemoveTotal] += left
+	switch {
+	case l.hasFinishingRow(p):
+		l.endInterval(p)
+	case l.events != nil:
+		if max(counts[ir.CountInsert], counts[ir.CountRemove]) >= l.events.Long(p.over(rows.None), 1) {
+			l.endInterval(p)
 		}
-	case plan.when != nil:
-		l.checkWhen()
-	case l.timer.isSet() && plan.Period.HasOp(ir.OpVariable):
-		l.schedule() // a changed period applies from the next event on
+	case l.when != nil:
+		l.checkWhen(p)
+	case l.periodVaries && l.timer.isSet(p):
+		l.schedule(p) // a changed period applies from the next event on
 	default:
-		l.startTimer()
+		l.startTimer(p)
 	}
 }
 
 // recheckOutputs tests the output conditions that a change of variables may have met.
-func (e *Engine) recheckOutputs(unit *ir.Unit) {
-	for _, source := range unit.Statements {
-		if s := e.byRank[source.Rank]; s.query != nil && s.query.output != nil && s.query.output.When.HasOp(ir.OpVariable) {
-			s.root.leaves(func(in *instance) {
-				if !in.selector.limiter.perGroup() {
-					in.selector.limiter.checkWhen()
-				}
-			})
-			e.finish(s)
+func (u *unit) recheckOutputs() {
+	for _, s := range u.plan.statements {
+		if l := s.limiter(); l != nil && !l.perGroup && l.When.HasOp(ir.OpVariable) {
+			s.leaves(u, l.checkWhen)
+			u.finish(s)
 		}
 	}
 }
 
-func (l *limiter) checkWhen() {
-	if l.plan.when(l.frame()) {
-		assign(l.plan.then, l.frame())
-		l.endInterval()
+func (l *limiter) checkWhen(p place) {
+	if l.meetsWhen(p) {
+		l.endInterval(p)
 	}
 }
 
-func (l *limiter) endInterval() {
-	l.counts[ir.CountInsert], l.counts[ir.CountRemove], l.lastAt = 0, 0, event.Long(l.now())
-	if l.opens(0) {
-		l.selector.release(l.takeRows())
+func (l *limiter) meetsWhen(p place) bool {
+	met := l.when(p.over(rows.None))
+	if met {
+		assign(l.then, p.over(rows.None))
+	}
+	return met
+}
+
+func (l *limiter) noteRelease(p place) {
+	state := l.state.In(p.at)
+	state.counts[ir.CountInsert] = 0
+	state.counts[ir.CountRemove] = 0
+	state.lastAt = p.now()
+}
+
+func (l *limiter) endInterval(p place) {
+	l.noteRelease(p)
+	if l.opens(p, 0) {
+		l.release(p)
 	}
 }
 
-func (l *limiter) counter(which int) event.Value {
-	if which == ir.CountLastOutput {
-		return l.lastAt
+func (l *limiter) counter(p place, which int) event.Value {
+	switch state := l.state.In(p.at); {
+	case which != ir.CountLastOutput:
+		return event.Long(state.counts[which])
+	case state.lastAt == event.NoMark:
+		return event.Null
+	default:
+		return event.Long(state.lastAt)
 	}
-	return event.Long(l.counts[which])
 }
 
-func (l *limiter) transfer(c *event.Codec) {
-	l.timer.transfer(c)
-	event.Int(c, &l.reference)
-	for i := range l.counts {
-		event.Int(c, &l.counts[i])
+func (l *limiter) free(p place) {
+	state := l.state.In(p.at)
+	l.timer.cancel(p)
+	state.changes.Empty(&p.Heap)
+	state.results.take(p.unit)
+	l.forgetGroups(p)
+}
+
+func (l *limiter) transfer(t *transfer, p place) {
+	state, shelves := l.state.In(p.at), l.selector.statement.shelves()
+	l.timer.transfer(t, p)
+	event.Int(t.Codec, &state.reference)
+	for i := range state.counts {
+		event.Int(t.Codec, &state.counts[i])
 	}
-	c.Value(&l.lastAt)
-	c.Bool(&l.suppressing)
-	event.Int(c, &l.openAt)
-	event.Int(c, &l.eventsSeen)
-	l.held.transfer(c, l.selector.plan.width)
+	event.Int(t.Codec, &state.lastAt)
+	t.Bool(&state.suppressing)
+	event.Int(t.Codec, &state.openAt)
+	event.Int(t.Codec, &state.eventsSeen)
+	t.Bool(&state.begun)
+	t.queue(&state.changes, shelves)
+	state.results.transfer(t)
+	t.family(l.groups, p, func(at place) { l.group.In(at.at).transfer(t, shelves) })
 }

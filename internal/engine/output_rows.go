@@ -1,315 +1,235 @@
 package engine
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-
-	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/rows"
 )
 
-// heldRows is what an output clause keeps between two releases.
-type heldRows struct {
-	changes       []change // not yet applied
-	entered, left []row
-	groups        map[string]*heldGroup
-	begun         bool // this interval has had its rows under `output first`, or has its remove rows under `output all`
-	size          int
-}
-
-type change struct{ in, out tuples }
-
-// at numbers the entering rows and then the leaving ones.
-func (c change) at(i int) []*event.Event {
-	if i < c.in.len() {
-		return c.in.at(i)
-	}
-	return c.out.at(i - c.in.len())
-}
-
-// heldGroup is what an output clause knows of a group, which it may outlive.
-type heldGroup struct {
-	key           string
-	serial        uint64
-	sample        []*event.Event
-	changed       bool
-	entered, left []row // at most one each
-	// output first: when the group's next row may pass, and the rows that have gone by since its last.
-	next   int64
-	counts [2]int64
-}
-
-func (l *limiter) hold(n int) {
-	l.held.size += n
-	l.selector.part.grow(n)
-}
-
-func (l *limiter) group(key string) *heldGroup {
-	g := l.held.groups[key]
-	if g == nil {
-		g = &heldGroup{key: key, serial: l.selector.part.statement.engine.nextSerial(), next: event.NoMark}
-		put(&l.held.groups, key, g)
-		l.selector.part.grow(1)
-	}
-	return g
-}
-
-func (l *limiter) heldGroups() []*heldGroup {
-	return slices.SortedFunc(maps.Values(l.held.groups), func(a, b *heldGroup) int { return cmp.Compare(a.serial, b.serial) })
-}
-
-func (l *limiter) forgetGroups() {
-	l.selector.part.grow(-len(l.held.groups))
-	l.held.groups = nil
-}
-
-func (l *limiter) update(in, out tuples) {
+func (l *limiter) update(p place, c *change) {
 	s := l.selector
-	if !l.plan.Limited() {
-		if entered, left := s.process(in, out); l.opens(len(entered)) {
-			s.release(entered, left)
+	if !l.Limited() {
+		if entered, left := s.process(p, c); l.opens(p, len(entered)) {
+			s.release(p, entered, left)
 		}
 		return
 	}
-	counts := l.opens(in.len())
-	switch mode := l.plan.Mode; {
+	counts := l.opens(p, c.in.len())
+	switch mode := l.Mode; {
 	case mode == ir.OutputSnapshot:
-		s.process(in, out)
+		s.absorb(p, c)
 	case mode == ir.OutputFirst && !counts:
-		l.dropRows(in, out)
-	case !counts && !s.plan.Aggregated() && (mode == ir.OutputDefault || s.plan.OrderBy != nil):
+		l.catchUp(p)
+		s.absorb(p, c)
+	case !counts && !s.Aggregated() && (mode == ir.OutputDefault || s.OrderBy != nil):
 		// The rows from before `output after` are dropped.
-	case mode == ir.OutputFirst && !l.perGroup():
-		counts = l.passFirst(s.process(in, out))
-	case mode == ir.OutputDefault || mode == ir.OutputFirst:
-		l.holdChange(in, out)
-	case s.plan.readsLate:
-		l.holdForLater(in, out)
+	case l.perGroup:
+		l.passFirstOfGroups(p, c)
+		return
+	case mode == ir.OutputFirst:
+		counts = l.passFirst(p, c)
+	case mode == ir.OutputDefault:
+		l.holdChange(p, c)
+	case l.readsLate:
+		l.holdForLater(p, c)
 	default:
-		l.keepRows(in, out)
+		l.keepRows(p, c)
 	}
-	if counts && l.perGroup() {
-		l.endInterval()
-	} else if counts {
-		l.count(in.len(), out.len())
+	if counts {
+		l.count(p, c)
 	}
-}
-
-func (l *limiter) holdChange(in, out tuples) {
-	l.held.changes = append(l.held.changes, change{in.clone(), out.clone()})
-	l.hold(in.len() + out.len())
 }
 
 // keepRows applies a change under `output all` or `output last`.
-func (l *limiter) keepRows(in, out tuples) {
-	if l.plan.Mode == ir.OutputLast {
-		l.keepLast(in, out)
-	} else {
-		l.keepAll(in, out)
-	}
-}
-
-func (l *limiter) keepLast(in, out tuples) {
+func (l *limiter) keepRows(p place, c *change) {
 	s := l.selector
-	entered, left := s.process(in, out)
-	if s.plan.perGroup {
-		// A group's rows have its values from before and after the interval.
-		l.keepFirstLeft(left, s.plan.GroupBy != nil)
-		for _, changed := range s.plan.changed {
-			g := l.group(changed.key)
-			g.sample, g.changed = slices.Clone(changed.sample), true
-		}
-		return
-	}
-	for _, r := range entered {
-		g := l.group(r.group)
-		g.entered = append(g.entered[:0], r)
-	}
-	for _, r := range left {
-		g := l.group(r.group)
-		g.left = append(g.left[:0], r)
+	switch {
+	case l.Mode == ir.OutputLast && s.perGroup:
+		l.keepLastGroups(p, c)
+	case l.Mode == ir.OutputLast:
+		l.keepLast(p, c)
+	case s.perGroup && s.GroupBy != nil:
+		l.keepAllGroups(p, c)
+	default:
+		l.keepAll(p, c)
 	}
 }
 
-func (l *limiter) keepFirstLeft(left []row, onlyUnchanged bool) {
-	for _, r := range left {
-		if g := l.group(r.group); len(g.left) == 0 && (!onlyUnchanged || !g.changed) {
-			g.left = []row{r}
+func (l *limiter) keepLast(p place, c *change) {
+	entered, left := l.selector.process(p, c)
+	for side, all := range (resultLists{entered, left}) {
+		for _, r := range all {
+			held := &l.heldGroup(p, r.group).results
+			held.drop(p.unit, side)
+			held.add(p.unit, side, r)
 		}
 	}
 }
 
-func (l *limiter) keepAll(in, out tuples) {
+// keepLastGroups notes the groups that have changed. A group's rows have its values from before and after the interval.
+func (l *limiter) keepLastGroups(p place, c *change) {
 	s := l.selector
-	if s.plan.perGroup && s.plan.GroupBy != nil {
-		l.keepAllGroups(in, out)
-		return
+	l.keepFirstLeft(p, s.processLeaving(p, c), s.GroupBy != nil)
+	for _, changed := range s.changed {
+		g := l.heldGroup(p, changed.group)
+		p.Replace(&g.sample, p.keepTuple(s.sampleOf(c, changed)))
+		g.changed = true
 	}
-	entered, left := s.process(in, out)
-	if s.plan.GroupBy != nil {
-		entered = l.noteLatestEvents(in, out, entered)
+}
+
+func (l *limiter) keepFirstLeft(p place, left []result, onlyUnchanged bool) {
+	for _, r := range left {
+		g := l.heldGroup(p, r.group)
+		if len(g.results.get(p.unit)[leaving]) == 0 && (!onlyUnchanged || !g.changed) {
+			g.results.add(p.unit, leaving, r)
+		}
 	}
-	l.held.entered, l.held.left = append(l.held.entered, entered...), append(l.held.left, left...)
-	l.hold(len(entered) + len(left))
+}
+
+func (l *limiter) keepAll(p place, c *change) {
+	s, held := l.selector, &l.state.In(p.at).results
+	entered, left := s.process(p, c)
+	if s.GroupBy != nil {
+		l.noteLatestEvents(p, c, &entered)
+	}
+	held.add(p.unit, entering, entered...)
+	held.add(p.unit, leaving, left...)
 }
 
 // keepAllGroups keeps the remove row of each group. Its other row is computed at the release.
-func (l *limiter) keepAllGroups(in, out tuples) {
+func (l *limiter) keepAllGroups(p place, c *change) {
 	s := l.selector
-	if s.plan.wantsLeft && !l.held.begun {
-		l.keepOldRows()
-	}
-	_, left := s.process(in, out)
-	l.keepFirstLeft(left, s.plan.OrderBy != nil)
-	for i, changed := range s.plan.rowGroups {
-		g := l.group(changed.key)
+	l.keepOldRows(p)
+	l.keepFirstLeft(p, s.processLeaving(p, c), s.OrderBy != nil)
+	for i, group := range s.rowGroups {
+		g := l.heldGroup(p, group)
 		g.changed = true
-		if i < in.len() || g.sample == nil {
-			g.sample = slices.Clone(change{in, out}.at(i))
+		if tuple, sign := c.at(i); sign > 0 || g.sample == rows.None {
+			p.Replace(&g.sample, p.keepTuple(tuple))
 		}
 	}
 }
 
 // keepOldRows gives every group its remove row, before the first change of an interval.
-func (l *limiter) keepOldRows() {
-	s := l.selector
-	l.held.begun = true
-	for _, g := range l.heldGroups() {
-		if !g.changed {
-			g.left = s.appendRow(nil, g.sample, s.groups.peek(g.key), true)
+func (l *limiter) keepOldRows(p place) {
+	state := l.state.In(p.at)
+	if !l.selector.wantsLeft || state.begun {
+		return
+	}
+	state.begun = true
+	for at := range l.groups.All(&p.Arena, p.at) {
+		if g := l.group.In(at); !g.changed {
+			var old []result
+			l.addRowOf(p, at, &old, true)
+			g.results.drop(p.unit, leaving)
+			g.results.add(p.unit, leaving, old...)
 		}
 	}
+}
+
+// addRowOf computes the row of a held group, with its present aggregates.
+func (l *limiter) addRowOf(p place, held record, to *[]result, isLeaving bool) {
+	s := l.selector
+	group := s.grouping.peek(p, l.groups.Key(held))
+	s.add(to, s.at(p, p.tupleAt(&l.group.In(held).sample), isLeaving), group.Ref)
 }
 
 // noteLatestEvents remembers the event that stands for each group in an interval that brings it no row.
 // As in Esper, events that leave together add that event's row at once, unless the rows are ordered.
-func (l *limiter) noteLatestEvents(in, out tuples, entered []row) []row {
+func (l *limiter) noteLatestEvents(p place, c *change, entered *[]result) {
 	s := l.selector
-	repeated := map[*group]bool{}
-	for i, changed := range s.plan.rowGroups {
-		g := l.group(changed.key)
-		switch {
-		case i < in.len() || g.sample == nil:
-			g.sample = slices.Clone(change{in, out}.at(i))
+	repeated := map[ref]bool{}
+	for i, group := range s.rowGroups {
+		g := l.heldGroup(p, group)
+		switch tuple, sign := c.at(i); {
+		case sign > 0 || g.sample == rows.None:
+			p.Replace(&g.sample, p.keepTuple(tuple))
 			g.changed = true
-		case s.plan.OrderBy == nil && !repeated[changed]:
-			repeated[changed] = true
+		case s.OrderBy == nil && !repeated[group]:
+			repeated[group] = true
 			g.changed = true
-			entered = s.appendRow(entered, g.sample, changed, false)
+			s.add(entered, s.at(p, p.tupleAt(&g.sample), false), group)
 		}
 	}
-	return entered
 }
 
-// takeRows returns the rows of the interval that ends now.
-func (l *limiter) takeRows() (entered, left []row) {
-	s, held := l.selector, &l.held
-	if s.plan.readsLate {
-		l.applyHeldChanges()
+// release delivers the rows of the interval that ends now.
+func (l *limiter) release(p place) {
+	s := l.selector
+	switch {
+	case l.Mode == ir.OutputSnapshot:
+		s.release(p, s.current(p), nil)
+		return
+	case l.Mode == ir.OutputFirst:
+		l.state.In(p.at).begun = false
+		return
 	}
-	entered, left = held.entered, held.left
-	switch mode := l.plan.Mode; {
-	case mode == ir.OutputSnapshot:
-		return s.current(), nil
-	case mode == ir.OutputFirst && !l.perGroup():
-		held.begun = false
-		return nil, nil
-	case mode == ir.OutputFirst:
-		entered, left = l.firstOfGroups(held.changes)
-	case mode == ir.OutputLast:
-		for _, g := range l.heldGroups() {
-			if g.changed {
-				entered = s.appendRow(entered, g.sample, s.groups.peek(g.key), false)
-			}
-			entered, left = append(entered, g.entered...), append(left, g.left...)
-		}
-		l.forgetGroups()
-	case mode == ir.OutputAll:
-		entered, left = l.appendAllGroups(entered, left)
+	changes := l.takeChanges(p)
+	for i := 0; l.Mode != ir.OutputDefault && i < len(changes); i++ {
+		l.keepRows(p, &changes[i])
+	}
+	all := l.state.In(p.at).results.take(p.unit)
+	switch l.Mode {
+	case ir.OutputLast:
+		l.addLastOfGroups(p, &all)
+	case ir.OutputAll:
+		l.addAllGroups(p, &all)
 	default:
-		for _, c := range held.changes {
-			in, out := s.process(c.in, c.out)
-			entered, left = append(entered, in...), append(left, out...)
+		for i := range changes {
+			entered, left := s.process(p, &changes[i])
+			all.append(resultLists{entered, left})
 		}
 	}
-	if s.plan.perGroup && s.plan.GroupBy == nil && len(held.changes) == 0 {
-		entered, left = l.fillInTotals(entered, left)
+	if s.perGroup && s.GroupBy == nil && (l.Mode != ir.OutputDefault || changes == nil) {
+		l.fillInTotals(p, &all)
 	}
-	l.hold(-held.size)
-	held.changes, held.entered, held.left = nil, nil, nil
-	return entered, left
+	s.release(p, all[entering], all[leaving])
+}
+
+func (lists *resultLists) append(more resultLists) {
+	for side := range lists {
+		lists[side] = append(lists[side], more[side]...)
+	}
+}
+
+func (l *limiter) addLastOfGroups(p place, all *resultLists) {
+	for at := range l.groups.All(&p.Arena, p.at) {
+		g := l.group.In(at)
+		if g.changed {
+			l.addRowOf(p, at, &all[entering], false)
+		}
+		all.append(g.results.get(p.unit))
+		l.forgetGroup(p, at)
+	}
+}
+
+// addAllGroups adds a row for each group ever seen that has none yet.
+func (l *limiter) addAllGroups(p place, all *resultLists) {
+	s := l.selector
+	if s.perGroup {
+		l.keepOldRows(p)
+	}
+	for at := range l.groups.All(&p.Arena, p.at) {
+		g := l.group.In(at)
+		if s.perGroup || !g.changed {
+			l.addRowOf(p, at, &all[entering], false)
+		}
+		all.append(g.results.take(p.unit))
+		g.changed = false
+	}
+	l.state.In(p.at).begun = false
 }
 
 // fillInTotals gives a query that selects only aggregates their current values, if the interval has brought no rows.
 // As in Esper, that is decided for entering and leaving rows apart, unless they are ordered.
-func (l *limiter) fillInTotals(entered, left []row) (allEntered, allLeft []row) {
+func (l *limiter) fillInTotals(p place, all *resultLists) {
 	s := l.selector
-	if s.plan.OrderBy != nil && len(entered)+len(left) > 0 {
-		return entered, left
+	if s.OrderBy != nil && len(all[entering])+len(all[leaving]) > 0 {
+		return
 	}
-	totals := s.groups.peek("")
-	if len(entered) == 0 {
-		entered = s.appendRow(nil, s.plan.noRow, totals, false)
-	}
-	if len(left) == 0 {
-		left = s.appendRow(nil, s.plan.noRow, totals, true)
-	}
-	return entered, left
-}
-
-// appendAllGroups adds a row for each group ever seen that has none yet.
-func (l *limiter) appendAllGroups(entered, left []row) (allEntered, allLeft []row) {
-	s := l.selector
-	if s.plan.GroupBy == nil {
-		l.forgetGroups() // a stored state can have some
-	}
-	if s.plan.perGroup && s.plan.wantsLeft && !l.held.begun {
-		l.keepOldRows()
-	}
-	for _, g := range l.heldGroups() {
-		aggregates := s.groups.peek(g.key)
-		if s.plan.perGroup || !g.changed {
-			entered = s.appendRow(entered, g.sample, aggregates, false)
+	totals := s.grouping.peek(p, "")
+	for side := range all {
+		if len(all[side]) == 0 {
+			s.add(&all[side], s.at(p, s.noRow, side == leaving), totals.Ref)
 		}
-		left = append(left, g.left...)
-		g.changed, g.left = false, nil
 	}
-	l.held.begun = false
-	return entered, left
-}
-
-func (h *heldRows) transfer(c *event.Codec, width int) {
-	event.Slice(c, &h.changes, func(one *change) {
-		one.in.width, one.out.width = width, width
-		c.Events(&one.in.events)
-		c.Events(&one.out.events)
-	})
-	transferRows(c, &h.entered)
-	transferRows(c, &h.left)
-	c.Bool(&h.begun)
-	event.Int(c, &h.size)
-	transferMap(c, &h.groups, func(key string, entry **heldGroup) {
-		if c.Loading() {
-			*entry = &heldGroup{key: key}
-		}
-		g := *entry
-		event.Int(c, &g.serial)
-		if c.Flag(g.sample != nil) {
-			c.Events(&g.sample)
-		}
-		c.Bool(&g.changed)
-		transferRows(c, &g.entered)
-		transferRows(c, &g.left)
-		event.Int(c, &g.next)
-		event.Int(c, &g.counts[ir.CountInsert])
-		event.Int(c, &g.counts[ir.CountRemove])
-	})
-}
-
-func transferRows(c *event.Codec, rows *[]row) {
-	event.Slice(c, rows, func(r *row) {
-		c.Event(&r.Event)
-		c.Values(&r.order)
-	})
 }

@@ -1,109 +1,82 @@
 package engine
 
 import (
-	"slices"
-
-	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-type patternPlan struct {
-	root   *patternNode
-	noTags []event.Value
-	class  timerClass
-	frame  frame
+// pattern is a tree of operators. While it runs, it is a tree of attempts at them.
+//
+// Most operands are tried once by each attempt at their operator, with the same tags. Their state lies in the record
+// of that attempt. Only an operand that can be tried again, or with other tags, begins a record. So a partial match
+// is one record, however many operators it is waiting in.
+type pattern struct {
+	patternOptions
+	statement *statement
+	root      *patternNode
+	nodes     []*patternNode
+	width     int // how many tags it has
+	// startsActive is set unless a new attempt only waits for events.
+	startsActive bool
+
+	depth   int // of attempts that are starting inside each other
+	scratch []row
+}
+
+type patternOptions struct {
+	level, priority int
+	class           timerClass
+	matched         func(partition place, tags row, t trail)
 }
 
 type patternNode struct {
 	*ir.PatternNode
-	children          []*patternNode
-	filter            *filterPlan
-	period, low, high eval
-	cond              eval
-	args, limits      []eval
-	key               keyFunc
+	pattern  *pattern
+	parent   *patternNode
+	operand  int // which child of its parent it is
+	number   int32
+	children []*patternNode
+	// inPlace are the children whose state lies in the same record.
+	inPlace []*patternNode
+
+	// Where its state lies. own is set if it begins a record.
+	own     bool
+	layout  *arena.Layout
+	head    arena.Part[attemptHead]
+	state   arena.Part[attemptState]
+	spawned *arena.Part[arena.List] // the children that have records; nil if there can be none
+	memory  *arena.Part[attemptMemory]
+	waiting []arena.Part[int64] // followed-by with limits: the attempts at each step
+	seen    *arena.Family       // every-distinct
+	seenAt  arena.Part[int64]
+	timer   *timer
+	filter  *filter
+
+	period, low, high, cond eval
+	args, limits            []eval
+	key                     keyFunc
+	repeats                 []rowsEval // fork: the events so far of each operand that repeats
 	// recurring timers are restarted by timers alone.
 	recurring bool
 }
 
-func (c *compiler) pattern(source *ir.Pattern, level, priority int, class timerClass) *patternPlan {
-	var compile func(n *ir.PatternNode, recurring bool) *patternNode
-	compile = func(n *ir.PatternNode, recurring bool) *patternNode {
-		node := &patternNode{
-			PatternNode: n, period: c.Expr(n.Period), low: c.Expr(n.Low), high: c.Expr(n.High), cond: c.Expr(n.Cond),
-			limits: c.Exprs(n.Limits), recurring: recurring,
-		}
-		switch {
-		case n.Filter != nil:
-			node.filter = c.filter(n.Filter, level, priority)
-		case n.Kind == ir.PatternEvery && n.Args != nil:
-			node.key = c.key(n.Args)
-		default:
-			node.args = c.Exprs(n.Args)
-		}
-		for i, child := range n.Children {
-			restarts := n.Kind == ir.PatternEvery || n.Kind == ir.PatternUntil && i == 0 && len(n.Children) > 1
-			afterEvent := n.Kind == ir.PatternFollowedBy && i > 0 && n.Children[0].Kind == ir.PatternFilter
-			node.children = append(node.children, compile(child, restarts || recurring && !afterEvent))
-		}
-		return node
-	}
-	return &patternPlan{root: compile(source.Root, class == contextTimer), noTags: make([]event.Value, len(source.Schema.Fields)), class: class}
+// attemptHead is what the attempts in one record share.
+type attemptHead struct {
+	parent, part ref
+	tags         row // known when it started
+	node         int32
 }
 
-// patternRun is a started pattern: a tree of attempts.
-type patternRun struct {
-	plan    *patternPlan
-	part    *partition
-	root    *attempt
-	matched func(tags []event.Value, t trail)
-	depth   int // of attempts that are starting inside each other
-}
+// A record that an operand begins has its links first, and then its head.
+const (
+	spawnedLinks arena.Linkage           = 0
+	spawnedHead  arena.Part[attemptHead] = arena.WordSize
+)
 
-func newPatternRun(plan *patternPlan, part *partition, matched func([]event.Value, trail)) *patternRun {
-	return &patternRun{plan: plan, part: part, matched: matched}
-}
-
-func (r *patternRun) start() {
-	r.root = &attempt{node: r.plan.root, run: r, tags: r.plan.noTags}
-	r.part.grow(1)
-	r.root.start()
-}
-
-func (r *patternRun) stop() {
-	if r.root != nil {
-		r.root.stop()
-	}
-}
-
-func (r *patternRun) fresh() bool { return r.root != nil && r.root.fresh() }
-
-func (r *patternRun) transfer(c *event.Codec) {
-	if !c.Flag(r.root != nil) {
-		return
-	}
-	if c.Loading() {
-		r.root = &attempt{node: r.plan.root, run: r}
-	}
-	r.root.transfer(c, r.plan.noTags)
-}
-
-// attempt is one try at matching a node. It reports to its parent each time
-// that it matches, and once if it can match no more.
-type attempt struct {
-	node   *patternNode
-	run    *patternRun
-	parent *attempt
-	// Its live children form a list.
-	first, last, prev, next *attempt
-
-	tags    []event.Value // known when it started; never modified
-	waiter  *waiter
-	timer   *timer
-	memory  *memory
-	operand int32 // which child of the parent's node it tries
-	trail   trail // of the match that led to it
-	stopped bool
+type attemptState struct {
+	live  bool
+	trail trail // of the match that led to it
 	// spawning is set while an every starts a child, whose instant verdict it must ignore.
 	spawning bool
 }
@@ -116,200 +89,205 @@ const (
 	marked                      // it was open at the cutover
 )
 
-// memory is what only some operators keep.
-type memory struct {
-	count   int64
-	started int64
-	matches []operandMatch   // and, until
-	waiting []int64          // followed-by with limits: attempts at each step
-	seen    map[string]int64 // every-distinct: when each key was first seen
-	keys    []string         // every-distinct with a period: oldest first
+// attemptMemory is what an and, an until and the guards that count keep.
+type attemptMemory struct {
+	count, started int64
+	matches        arena.Vector[operandMatch]
 }
 
 type operandMatch struct {
-	operand int32
+	tags    row
+	operand uint16
 	trail   trail
-	tags    []event.Value
 }
 
-func (a *attempt) remember() *memory {
-	if a.memory == nil {
-		a.memory = &memory{}
-	}
-	return a.memory
+func (c *compiler) pattern(source *ir.Pattern, l *arena.Layout, options patternOptions) *pattern {
+	p := &pattern{patternOptions: options, statement: c.statement, width: len(source.Schema.Fields)}
+	p.root = &patternNode{PatternNode: source.Root, layout: l, head: arena.Reserve[attemptHead](l), recurring: options.class == contextTimer}
+	p.compile(c, p.root, true)
+	return p
 }
 
-func (a *attempt) frame(tags []event.Value) *frame {
-	f := &a.run.plan.frame
-	f.part, f.tags = a.run.part, tags
-	return f
-}
-
-func (a *attempt) now() int64 { return a.run.part.statement.engine.now }
-
-// child adds an attempt at an operand, which the caller must start.
-func (a *attempt) child(operand int32, tags []event.Value) *attempt {
-	child := &attempt{node: a.node.children[operand], run: a.run, parent: a, operand: operand, tags: tags, prev: a.last}
-	if a.last == nil {
-		a.first = child
-	} else {
-		a.last.next = child
+// compile takes a node that knows its record. atStart is set if it starts with the pattern.
+func (p *pattern) compile(c *compiler, n *patternNode, atStart bool) {
+	n.pattern = p
+	n.number = int32(len(p.nodes))
+	p.nodes = append(p.nodes, n)
+	n.compileExpressions(c)
+	n.reserve(c)
+	if atStart && n.filter != nil {
+		n.filter.opens = c.statement.levels == nil
 	}
-	a.last = child
-	child.follow(a.trail)
-	a.run.part.grow(1)
-	return child
-}
-
-// stop ends the attempt and all below it, silently.
-func (a *attempt) stop() {
-	if a.stopped {
-		return
+	if atStart && (n.timer != nil && !n.timer.silent || n.Kind == ir.PatternNot || n.Kind == ir.PatternGuard) {
+		p.startsActive = true
 	}
-	for a.stopped = true; a.first != nil; {
-		a.first.stop()
-	}
-	if a.waiter != nil {
-		a.waiter.cancel()
-	}
-	if a.timer != nil {
-		a.timer.cancel()
-	}
-	if a.run.part.statement.draining {
-		a.run.part.statement.engine.open -= a.marks()
-	}
-	if a.run.part.grow(-1); a.memory != nil {
-		a.run.part.grow(-len(a.memory.matches) - len(a.memory.seen))
-	}
-	parent := a.parent
-	if parent == nil {
-		a.run.root = nil
-		return
-	}
-	if a.prev == nil {
-		parent.first = a.next
-	} else {
-		a.prev.next = a.next
-	}
-	if a.next == nil {
-		parent.last = a.prev
-	} else {
-		a.next.prev = a.prev
-	}
-	if a.prev, a.next = nil, nil; parent.node.limits != nil && a.operand > 0 {
-		parent.memory.waiting[a.operand-1]--
+	for i, source := range n.Children {
+		child := &patternNode{PatternNode: source, parent: n, operand: i, layout: n.layout, head: n.head}
+		restarts := n.Kind == ir.PatternEvery || n.Kind == ir.PatternUntil && i == 0 && len(n.Children) > 1
+		isLaterStep := n.Kind == ir.PatternFollowedBy && i > 0
+		afterEvent := isLaterStep && n.Children[0].Kind == ir.PatternFilter
+		child.recurring = restarts || n.recurring && !afterEvent
+		n.adopt(child)
+		p.compile(c, child, atStart && !isLaterStep)
 	}
 }
 
-// succeed reports a match. If it is the last, the attempt stops first.
-func (a *attempt) succeed(tags []event.Value, t trail, last bool) {
-	if a.stopped {
-		return
-	}
-	if last {
-		a.stop()
-	}
-	if t |= a.trail; a.parent == nil {
-		a.run.matched(tags, t)
-	} else {
-		a.parent.childMatched(a, tags, t)
-	}
-}
-
-func (a *attempt) fail() {
-	if a.stopped {
-		return
-	}
-	if a.stop(); a.parent != nil {
-		a.parent.childFailed()
+func (n *patternNode) compileExpressions(c *compiler) {
+	n.period = c.Expr(n.Period)
+	n.low = c.Expr(n.Low)
+	n.high = c.Expr(n.High)
+	n.cond = c.Expr(n.Cond)
+	n.limits = c.Exprs(n.Limits)
+	switch {
+	case n.Kind == ir.PatternFork:
+		for _, arg := range n.Args {
+			n.repeats = append(n.repeats, c.rowsOf(arg))
+		}
+	case n.Kind == ir.PatternEvery && n.Args != nil:
+		n.key = c.key(n.Args)
+	default:
+		n.args = c.Exprs(n.Args)
 	}
 }
 
-func (a *attempt) newWaiter() *waiter {
-	a.waiter = &waiter{filter: a.node.filter, owner: a, part: a.run.part, tags: a.tags}
-	return a.waiter
-}
-
-func (a *attempt) newTimer() *timer {
-	t := newTimer(a.run.part, a.run.plan.class, a)
-	a.timer = &t
-	return a.timer
-}
-
-// fresh reports whether the attempt is as it was when it started, and would start so again at any time.
-func (a *attempt) fresh() bool {
-	if a.timer != nil || a.memory != nil && (a.memory.count > 0 || len(a.memory.matches)+len(a.memory.seen) > 0) {
-		return false
+func (n *patternNode) reserve(c *compiler) {
+	l, p := n.layout, n.pattern
+	n.state = arena.Reserve[attemptState](l)
+	switch n.Kind {
+	case ir.PatternFilter:
+		n.filter = c.awaitedFilter(n.Filter, p.level, p.priority, l)
+		n.filter.hear = func(at place) { attempt{n, at}.hear() }
+		n.filter.locate = func(at place) *frame { return attempt{n, at}.ownFrame() }
+	case ir.PatternInterval, ir.PatternAt, ir.PatternObserver, ir.PatternWithin:
+		n.timer = c.timer(l, p.class, func(at place) { attempt{n, at}.fire() })
 	}
-	expected := int32(len(a.node.children))
-	switch a.node.Kind {
+	if n.Kind == ir.PatternAnd || n.Kind == ir.PatternUntil || n.Kind == ir.PatternGuard || n.High != nil {
+		n.memory = new(arena.Reserve[attemptMemory](l))
+	}
+	for range n.Limits {
+		n.waiting = append(n.waiting, arena.Reserve[int64](l))
+	}
+	if n.key != nil {
+		n.seen = arena.NewFamily(l, 1)
+		n.seenAt = arena.Reserve[int64](n.seen.Layout)
+	}
+	if n.key != nil && n.Period != nil && n.Period.Op == ir.OpConst {
+		n.timer = c.timer(l, p.class, func(at place) { attempt{n, at}.forgetOldKeys(nil) })
+		n.timer.silent = true
+	}
+}
+
+// adopt decides whether a child's state lies in the node's record.
+func (n *patternNode) adopt(child *patternNode) {
+	n.children = append(n.children, child)
+	switch n.Kind {
+	case ir.PatternEvery:
+		child.own = child.Kind != ir.PatternFilter // a filter goes on waiting instead of being started anew
 	case ir.PatternFollowedBy:
-		expected = 1
-	case ir.PatternObserver, ir.PatternGuard, ir.PatternInterval:
-		return false
+		child.own = child.operand > 0
+	case ir.PatternUntil:
+		child.own = child.operand == 0
+	case ir.PatternFork:
+		child.own = true
 	}
-	for child := a.first; child != nil; child = child.next {
-		if expected--; expected < 0 || a.node.Kind == ir.PatternFollowedBy && child.operand > 0 || !child.fresh() {
-			return false
-		}
+	if !child.own {
+		n.inPlace = append(n.inPlace, child)
+		return
 	}
-	return expected == 0
-}
-
-func (a *attempt) transfer(c *event.Codec, inherited []event.Value) {
-	if c.Flag(len(a.tags) == 0 || len(inherited) > 0 && &a.tags[0] == &inherited[0]) {
-		a.tags = inherited
-	} else {
-		c.Values(&a.tags)
-	}
-	event.Int(c, &a.trail)
-	if c.Flag(a.waiter != nil) {
-		if c.Loading() {
-			a.newWaiter()
-		}
-		a.waiter.transfer(c)
-	}
-	if c.Flag(a.timer != nil) {
-		if c.Loading() {
-			a.newTimer()
-		}
-		a.timer.transfer(c)
-	}
-	if c.Flag(a.memory != nil) {
-		a.remember().transfer(c)
-	}
-	for child := a.first; c.Flag(child != nil); child = child.next {
-		var operand int32
-		if child != nil {
-			operand = child.operand
-		}
-		if event.Int(c, &operand); c.Loading() {
-			child = a.child(operand, nil)
-		}
-		child.transfer(c, a.tags)
+	child.layout = &arena.Layout{}
+	arena.ReserveLinks(child.layout)
+	child.head = arena.Reserve[attemptHead](child.layout)
+	if n.spawned == nil {
+		n.spawned = new(arena.Reserve[arena.List](n.layout))
 	}
 }
 
-func (m *memory) transfer(c *event.Codec) {
-	event.Int(c, &m.count)
-	event.Int(c, &m.started)
-	event.Slice(c, &m.matches, func(match *operandMatch) {
-		event.Int(c, &match.operand)
-		event.Int(c, &match.trail)
-		c.Values(&match.tags)
-	})
-	event.Slice(c, &m.waiting, func(n *int64) { event.Int(c, n) })
-	transferMap(c, &m.seen, func(_ string, at *int64) { event.Int(c, at) })
-	event.Slice(c, &m.keys, c.String)
+func (p *pattern) start(partition place) { p.rootIn(partition).start() }
+
+// rootIn returns a new attempt at the whole pattern.
+func (p *pattern) rootIn(partition place) attempt {
+	*p.root.head.In(partition.at) = attemptHead{part: partition.at.Ref}
+	*p.root.state.In(partition.at) = attemptState{live: true}
+	return attempt{p.root, partition}
+}
+
+func (p *pattern) stop(partition place) { attempt{p.root, partition}.stop() }
+
+func (p *pattern) fresh(partition place) bool {
+	root := attempt{p.root, partition}
+	return root.isLive() && root.fresh()
+}
+
+func (p *pattern) transfer(t *transfer, partition place) {
+	root := attempt{p.root, partition}
+	if !t.Flag(root.isLive()) {
+		return
+	}
+	if t.Loading() {
+		p.rootIn(partition)
+	}
+	root.transfer(t)
+}
+
+// copyOf returns some tags as a slice that may be changed, until the next call.
+func (p *pattern) copyOf(u *unit, tags row) []row {
+	p.scratch = append(p.scratch[:0], make([]row, p.width)...)
+	copy(p.scratch, u.List(tags))
+	return p.scratch
+}
+
+func (p *pattern) withTag(u *unit, tags row, slot int, value row) row {
+	all := p.copyOf(u, tags)
+	all[slot] = value
+	return u.NewList(0, all)
 }
 
 // merged returns the tags of both matches.
-func merged(a, b []event.Value) []event.Value {
-	tags := slices.Clone(a)
-	for slot, value := range b {
-		if !value.IsNull() {
-			tags[slot] = value
+func (p *pattern) merged(u *unit, a, b row) row {
+	if a == b || b == rows.None {
+		return a
+	}
+	all, differs := p.copyOf(u, a), false
+	for slot, value := range u.List(b) {
+		if value != rows.None && value != all[slot] {
+			all[slot] = value
+			differs = true
 		}
 	}
-	return tags
+	if !differs {
+		return a
+	}
+	return u.NewList(0, all)
+}
+
+// rowsEval is a compiled array of events, which it appends to a slice.
+type rowsEval func(*frame, []row) []row
+
+// rowsOf compiles an array that is a tag, some tags, or the first of those that is not null.
+func (c *compiler) rowsOf(e *ir.Expr) rowsEval {
+	if source := c.row(e); source != nil {
+		return func(f *frame, all []row) []row { return f.appendFlat(all, source(f)) }
+	}
+	var parts []rowsEval
+	for _, arg := range e.Args {
+		parts = append(parts, c.rowsOf(arg))
+	}
+	return func(f *frame, all []row) []row {
+		for _, part := range parts {
+			before := len(all)
+			all = part(f, all)
+			if e.Op == ir.OpCoalesce && len(all) > before {
+				break
+			}
+		}
+		return all
+	}
+}
+
+// appendFlat appends an event, the events of an array, or nothing for None.
+func (u *unit) appendFlat(all []row, r row) []row {
+	if r != rows.None && !u.IsList(r) {
+		return append(all, r)
+	}
+	return append(all, u.List(r)...)
 }

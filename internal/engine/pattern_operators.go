@@ -4,10 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/rows"
 	"insitu/internal/expr"
 )
 
@@ -19,50 +18,53 @@ var (
 	errNullPeriod  = errors.New("a timer's period is null, so this match was dropped")
 )
 
-func (a *attempt) start() {
-	statement := a.run.part.statement
-	if a.stopped || statement.engine.err != nil {
+func (a attempt) fits(passing int) bool { return a.p.fits(a.node.pattern.statement, passing) }
+
+func (a attempt) start() {
+	pattern := a.node.pattern
+	if !a.isLive() || a.p.engine.err != nil || a.node.own && !a.fits(0) {
 		return
 	}
-	if a.run.depth >= maxInstantDepth {
-		statement.fault(errInstantLoop)
+	if pattern.depth >= maxInstantDepth {
+		a.fault(errInstantLoop)
 		a.fail()
 		return
 	}
-	a.run.depth++
+	pattern.depth++
 	switch a.node.Kind {
 	case ir.PatternFilter:
-		a.newWaiter().wait()
+		a.node.filter.wait(a.p)
 	case ir.PatternInterval, ir.PatternAt, ir.PatternObserver, ir.PatternWithin:
 		a.startTimer()
 	case ir.PatternEvery:
 		a.spawn()
 	case ir.PatternAnd, ir.PatternOr, ir.PatternUntil, ir.PatternFork:
-		a.startOperands()
+		a.startOperands(a.tags(), 0)
 	case ir.PatternNot:
 		// It matches now and never again, so it leaves nothing to finish.
-		t := a.trail
-		a.trail &^= marked
-		a.child(0, a.tags).start()
-		a.succeed(a.tags, t, false)
+		t := a.state().trail
+		a.state().trail &^= marked
+		a.startFirst()
+		a.succeed(a.tags(), t, false)
+	case ir.PatternGuard:
+		a.memory().started = a.p.now()
+		a.startFirst()
 	default:
-		if a.node.limits != nil {
-			a.remember().waiting = make([]int64, len(a.node.limits))
-		}
-		if a.node.Kind == ir.PatternGuard {
-			a.remember().started = a.now()
-		}
-		a.child(0, a.tags).start()
+		a.startFirst()
 	}
-	a.run.depth--
+	pattern.depth--
 }
 
+func (a attempt) startFirst() { a.child(0, a.tags()).start() }
+
 // startOperands adds them all before it starts any, since one may give its verdict at once.
-func (a *attempt) startOperands() {
-	var space [4]*attempt
+func (a attempt) startOperands(tags row, t trail) {
+	var space [4]attempt
 	children := space[:0]
 	for operand := range a.node.children {
-		children = append(children, a.child(int32(operand), a.tags))
+		child := a.child(operand, tags)
+		child.follow(t)
+		children = append(children, child)
 	}
 	if a.node.Kind == ir.PatternUntil {
 		slices.Reverse(children) // an event that fits both ends the repetition
@@ -72,85 +74,91 @@ func (a *attempt) startOperands() {
 	}
 }
 
-func (a *attempt) startTimer() {
+func (a attempt) startTimer() {
 	due, err := a.deadline()
 	switch {
 	case err != nil:
-		a.run.part.statement.fault(err)
+		a.fault(err)
 		a.fail()
-	case due <= a.now():
+	case due <= a.p.now():
 		a.fire()
 	default:
 		if due < never {
-			a.newTimer().set(due, a.node.recurring)
+			a.node.timer.set(a.p, due, a.node.recurring)
 		}
 		if a.node.Kind == ir.PatternWithin {
-			a.child(0, a.tags).start()
+			a.startFirst()
 		}
 	}
 }
 
-func (a *attempt) deadline() (due int64, err error) {
+func (a attempt) deadline() (due int64, err error) {
 	switch node := a.node; node.Kind {
 	case ir.PatternAt:
-		return nextCron(node.Cron, a.now()), nil
+		return nextCron(node.Cron, a.p.now()), nil
 	case ir.PatternObserver:
-		ever := false
-		err = expr.Guarded(func() (err error) {
-			due, ever, err = node.Observer(expr.EvalAll(node.args, a.frame(a.tags)), a.now())
-			return err
-		})
-		if err != nil {
-			return 0, fmt.Errorf("a pattern observer: %w", err)
-		}
-		if !ever {
-			return never, nil
-		}
-		return due, nil
+		return a.observe()
 	}
-	period := a.node.period(a.frame(a.tags))
+	period := a.node.period(a.ownFrame())
 	if period.IsNull() {
 		return 0, errNullPeriod
 	}
-	return a.now() + period.Long(), nil
+	return a.p.now() + period.Long(), nil
 }
 
-func (a *attempt) fire() {
+func (a attempt) observe() (due int64, err error) {
+	ever := false
+	err = expr.Guarded(func() (err error) {
+		due, ever, err = a.node.Observer(expr.EvalAll(a.node.args, a.ownFrame()), a.p.now())
+		return err
+	})
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("a pattern observer: %w", err)
+	case !ever:
+		return never, nil
+	}
+	return due, nil
+}
+
+func (a attempt) fire() {
 	if a.node.Kind == ir.PatternWithin {
 		a.fail()
 	} else {
-		a.succeed(a.tags, a.trail, true)
+		a.succeed(a.tags(), a.state().trail, true)
 	}
 }
 
-func (a *attempt) hear(ev *event.Event) {
-	tags := a.tags
-	if slot := a.node.Tag; slot != ir.NoTag {
-		tags = slices.Clone(tags)
-		tags[slot] = event.Row(ev)
+func (a attempt) hear() {
+	node, tags := a.node, a.tags()
+	if node.Tag != ir.NoTag {
+		tags = node.pattern.withTag(a.p.unit, tags, node.Tag, a.p.keep(rows.Arriving))
 	}
-	// Right below an every, a filter goes on waiting instead of being started anew.
-	a.succeed(tags, tookEvent, a.parent == nil || a.parent.node.Kind != ir.PatternEvery)
+	goesOn := node.parent != nil && node.parent.Kind == ir.PatternEvery
+	a.succeed(tags, tookEvent, !goesOn)
 }
 
-func (a *attempt) spawn() {
-	a.spawning = true
-	a.child(0, a.tags).start()
-	a.spawning = false
+func (a attempt) spawn() {
+	a.state().spawning = true
+	a.startFirst()
+	a.state().spawning = false
 }
 
-func (a *attempt) childMatched(child *attempt, tags []event.Value, t trail) {
+func (a attempt) childMatched(child attempt, tags row, t trail) {
+	if !a.isLive() {
+		return
+	}
 	switch a.node.Kind {
 	case ir.PatternEvery:
 		a.everyMatched(child, tags, t)
 	case ir.PatternFollowedBy:
-		a.stepMatched(child.operand, tags, t)
+		a.stepMatched(child.node.operand, tags, t)
 	case ir.PatternAnd:
 		a.conjunctMatched(child, tags, t)
 	case ir.PatternOr:
-		a.succeed(tags, t, child.stopped)
+		a.succeed(tags, t, !child.isLive())
 	case ir.PatternNot:
-		if child.stopped {
+		if !child.isLive() {
 			a.fail()
 		}
 	case ir.PatternUntil:
@@ -158,24 +166,19 @@ func (a *attempt) childMatched(child *attempt, tags []event.Value, t trail) {
 	case ir.PatternFork:
 		a.forkMatched(child, tags, t)
 	default:
-		pass, goOn := a.inspect(tags)
-		if pass {
-			a.succeed(tags, t, child.stopped || !goOn)
-		} else if child.stopped || !goOn {
-			a.fail()
-		}
+		a.guardedMatched(child, tags, t)
 	}
 }
 
-func (a *attempt) childFailed() {
+func (a attempt) childFailed() {
 	switch a.node.Kind {
 	case ir.PatternEvery:
-		if !a.spawning {
-			a.forgetKeys()
+		if !a.state().spawning {
+			a.forget()
 			a.spawn()
 		}
 	case ir.PatternFollowedBy, ir.PatternOr, ir.PatternFork:
-		if a.first == nil {
+		if !a.hasChildren() {
 			a.fail()
 		}
 	case ir.PatternNot:
@@ -184,13 +187,13 @@ func (a *attempt) childFailed() {
 	}
 }
 
-func (a *attempt) everyMatched(child *attempt, tags []event.Value, t trail) {
-	if a.spawning {
+func (a attempt) everyMatched(child attempt, tags row, t trail) {
+	if a.state().spawning {
 		child.stop()
 		return
 	}
-	novel := a.node.key == nil || a.firstOfKey(tags)
-	if child.node.Kind != ir.PatternFilter {
+	novel := a.node.key == nil || a.isFirstOfKey(a.frame(tags))
+	if child.node.own {
 		a.spawn()
 	}
 	if novel {
@@ -198,42 +201,51 @@ func (a *attempt) everyMatched(child *attempt, tags []event.Value, t trail) {
 	}
 }
 
-func (a *attempt) firstOfKey(tags []event.Value) bool {
-	m, f := a.remember(), a.frame(tags)
-	for period := a.node.period.Long(f, 0); len(m.keys) > 0 && m.seen[m.keys[0]]+period <= a.now(); m.keys = m.keys[1:] {
-		delete(m.seen, m.keys[0])
-		a.run.part.grow(-1)
+func (a attempt) isFirstOfKey(f *frame) bool {
+	node := a.node
+	if node.period != nil {
+		a.forgetOldKeys(f)
 	}
-	key := a.node.key(f)
-	if _, seen := m.seen[key]; seen {
+	key, added := node.seen.Ensure(&a.p.Arena, a.p.at, node.key(f))
+	if !added {
 		return false
 	}
-	key = strings.Clone(key)
-	if put(&m.seen, key, a.now()); a.node.period != nil {
-		m.keys = append(m.keys, key)
+	*node.seenAt.In(key) = a.p.now()
+	if node.timer != nil && !node.timer.isSet(a.p) {
+		a.forgetOldKeys(f)
 	}
-	a.run.part.grow(1)
 	return true
 }
 
-func (a *attempt) forgetKeys() {
-	if a.memory != nil {
-		a.run.part.grow(-len(a.memory.seen))
-		a.memory = nil
+// forgetOldKeys is also called by a timer if the period is a constant, so that keys which never come again are freed.
+func (a attempt) forgetOldKeys(f *frame) {
+	node := a.node
+	period := node.period.Long(f, 0)
+	for a.hasSeen() {
+		oldest := a.p.At(node.seen.First(a.p.at))
+		due := *node.seenAt.In(oldest) + period
+		if due <= a.p.now() {
+			node.seen.Remove(&a.p.Arena, oldest)
+			continue
+		}
+		if node.timer != nil && !node.timer.isSet(a.p) {
+			node.timer.set(a.p, due, true)
+		}
+		return
 	}
 }
 
-func (a *attempt) stepMatched(step int32, tags []event.Value, t trail) {
-	if int(step) == len(a.node.children)-1 {
-		a.succeed(tags, t, a.first == nil)
+func (a attempt) stepMatched(step int, tags row, t trail) {
+	node := a.node
+	if step == len(node.children)-1 {
+		a.succeed(tags, t, !a.hasChildren())
 		return
 	}
-	if a.node.limits != nil {
-		waiting := &a.memory.waiting[step]
-		if *waiting >= a.node.limits[step].Long(a.frame(a.tags), *waiting+1) {
+	if node.waiting != nil {
+		waiting := *node.waiting[step].In(a.p.at)
+		if waiting >= node.limits[step].Long(a.ownFrame(), waiting+1) {
 			return
 		}
-		*waiting++
 	}
 	next := a.child(step+1, tags)
 	next.follow(t)
@@ -241,36 +253,24 @@ func (a *attempt) stepMatched(step int32, tags []event.Value, t trail) {
 }
 
 // conjunctMatched combines a match of one operand with all the matches of the others.
-func (a *attempt) conjunctMatched(child *attempt, tags []event.Value, t trail) {
-	m := a.remember()
-	combined := []operandMatch{{trail: t, tags: tags}}
-	for operand := range int32(len(a.node.children)) {
-		if operand == child.operand {
-			continue
-		}
-		var longer []operandMatch
-		for _, partial := range combined {
-			for _, match := range m.matches {
-				if match.operand == operand {
-					longer = append(longer, operandMatch{trail: partial.trail | match.trail, tags: merged(partial.tags, match.tags)})
-				}
-			}
-			if !a.run.part.statement.fits(len(longer)) {
-				return
-			}
-		}
-		combined = longer
+func (a attempt) conjunctMatched(child attempt, tags row, t trail) {
+	own := operandMatch{tags, uint16(child.node.operand), t}
+	var space [4]operandMatch
+	combined := a.combine(append(space[:0], own))
+	if a.p.engine.err != nil {
+		return
 	}
 	open, othersOpen := false, false
-	for other := a.first; other != nil; other = other.next {
-		if other.node.Kind != ir.PatternNot {
-			open, othersOpen = true, othersOpen || other != child
+	for _, other := range a.node.children {
+		if other.Kind != ir.PatternNot && other.state.In(a.p.at).live {
+			open = true
+			othersOpen = othersOpen || other != child.node
 		}
 	}
-	if othersOpen || combined == nil {
-		m.matches = append(m.matches, operandMatch{child.operand, t, tags})
-		if a.run.part.grow(1); t&marked != 0 && !a.stopped {
-			a.run.part.statement.engine.open++
+	if othersOpen || len(combined) == 0 {
+		a.remember(own)
+		if t&marked != 0 {
+			a.p.engine.open++
 		}
 	}
 	for i, match := range combined {
@@ -278,11 +278,32 @@ func (a *attempt) conjunctMatched(child *attempt, tags []event.Value, t trail) {
 	}
 }
 
-func (a *attempt) untilMatched(child *attempt, tags []event.Value, t trail) {
+// combine takes one match, and extends it in every way by a match of each other operand.
+func (a attempt) combine(all []operandMatch) []operandMatch {
+	own, matches := all[0].operand, a.matches()
+	first := 0 // of those that have come furthest
+	for operand := range uint16(len(a.node.children)) {
+		if operand == own {
+			continue
+		}
+		end := len(all)
+		for ; first < end && a.fits(len(all)); first++ {
+			for _, match := range matches {
+				if match.operand == operand {
+					tags := a.node.pattern.merged(a.p.unit, all[first].tags, match.tags)
+					all = append(all, operandMatch{tags: tags, trail: all[first].trail | match.trail})
+				}
+			}
+		}
+	}
+	return all[first:]
+}
+
+func (a attempt) untilMatched(child attempt, tags row, t trail) {
 	a.follow(t)
-	m, f := a.remember(), a.frame(a.tags)
+	m, f := a.memory(), a.ownFrame()
 	low, high := a.node.low.Long(f, 0), a.node.high.Long(f, -1)
-	if child.operand == 1 {
+	if child.node.operand == 1 {
 		if m.count < low {
 			a.fail()
 		} else {
@@ -290,60 +311,86 @@ func (a *attempt) untilMatched(child *attempt, tags []event.Value, t trail) {
 		}
 		return
 	}
-	if m.count++; a.node.Repeated != nil && (high < 0 || m.count <= high) {
-		m.matches = append(m.matches, operandMatch{tags: tags})
-		a.run.part.grow(1)
+	m.count++
+	if a.node.Repeated != nil && (high < 0 || m.count <= high) {
+		a.remember(operandMatch{tags: tags})
 	}
-	if low == high && m.count >= low {
-		a.succeed(a.withRepeats(a.tags), t, true)
-	} else if child.stopped {
-		a.child(0, a.tags).start()
+	switch {
+	case low == high && m.count >= low:
+		a.succeed(a.withRepeats(a.tags()), t, true)
+	case !child.isLive():
+		a.startFirst()
 	}
 }
 
 // withRepeats adds to tags the arrays of what has repeated. A tag that never matched stays null.
-func (a *attempt) withRepeats(tags []event.Value) []event.Value {
-	tags = slices.Clone(tags)
+func (a attempt) withRepeats(tags row) row {
+	u := a.p.unit
+	var space [8]row
 	for _, slot := range a.node.Repeated {
-		var events []event.Value
-		for _, match := range a.memory.matches {
-			if value := match.tags[slot]; value.Kind() == event.KindRow {
-				events = append(events, value)
-			} else {
-				events = append(events, value.Items()...)
-			}
+		events := space[:0]
+		for _, match := range a.matches() {
+			events = u.appendFlat(events, u.tag(match.tags, slot))
 		}
-		if events != nil {
-			tags[slot] = event.Array(events)
+		if len(events) > 0 {
+			tags = a.node.pattern.withTag(u, tags, slot, u.NewList(0, events))
 		}
 	}
 	return tags
 }
 
+// forkMatched passes on the match of an operand or, if that operand repeats, starts all of them again with one more event.
+func (a attempt) forkMatched(child attempt, tags row, t trail) {
+	node, u, operand := a.node, a.p.unit, child.node.operand
+	if operand >= len(node.Repeated) {
+		a.succeed(tags, t, !a.hasChildren())
+		return
+	}
+	events := append(node.repeats[operand](a.frame(child.tags()), nil), u.tag(tags, node.Tag))
+	if a.fits(len(events)) {
+		a.startOperands(node.pattern.withTag(u, child.tags(), node.Repeated[operand], u.NewList(0, events)), t)
+	}
+}
+
+func (a attempt) guardedMatched(child attempt, tags row, t trail) {
+	pass, goOn := a.inspect(tags)
+	last := !child.isLive() || !goOn
+	switch {
+	case pass:
+		a.succeed(tags, t, last)
+	case last:
+		a.fail()
+	}
+}
+
 // inspect has a guard judge a match.
-func (a *attempt) inspect(tags []event.Value) (pass, goOn bool) {
+func (a attempt) inspect(tags row) (pass, goOn bool) {
 	switch node := a.node; {
 	case node.Kind == ir.PatternWhile:
 		verdict := node.cond(a.frame(tags))
 		return verdict.IsTrue(), verdict.IsTrue() || verdict.IsNull()
 	case node.Kind == ir.PatternGuard:
-		m := a.memory
-		err := expr.Guarded(func() (err error) {
-			pass, goOn, err = node.Guard(expr.EvalAll(node.args, a.frame(tags)), m.started, a.now(), int(m.count))
-			return err
-		})
-		if err != nil {
-			a.run.part.statement.fault(fmt.Errorf("a pattern guard: %w", err))
-			return false, false
-		}
-		if pass {
-			m.count++
-		}
-		return pass, goOn
+		return a.askGuard(tags)
 	case node.high != nil:
-		a.remember().count++
-		pass = a.memory.count <= node.high.Long(a.frame(a.tags), 0)
+		a.memory().count++
+		pass = a.memory().count <= node.high.Long(a.ownFrame(), 0)
 		return pass, pass
 	}
 	return true, true
+}
+
+func (a attempt) askGuard(tags row) (pass, goOn bool) {
+	m := a.memory()
+	err := expr.Guarded(func() (err error) {
+		pass, goOn, err = a.node.Guard(expr.EvalAll(a.node.args, a.frame(tags)), m.started, a.p.now(), int(m.count))
+		return err
+	})
+	if err != nil {
+		a.fault(fmt.Errorf("a pattern guard: %w", err))
+		return false, false
+	}
+	if pass {
+		m.count++
+	}
+	return pass, goOn
 }

@@ -2,160 +2,233 @@ package engine
 
 import (
 	"slices"
-	"strings"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
 // recognizer runs match_recognize over a stream, and passes on the measures of each match.
+// Most of its methods take the place of one of its partitions.
 type recognizer struct {
-	plan       *recognizePlan
-	part       *partition
-	sink       consumer
-	partitions map[string]*rowPartition
+	*ir.Recognize
+	automaton
+	stream     *stream
+	life       int64  // as recognizeLife gives it, if matches can finish after a cutover
+	conditions []test // by variable
+	usesTags   []bool
+	measures   projection
+	interval   eval
+
+	partitions *arena.Family
+	key        keyFunc
+	state      arena.Part[recognition]
+	timer      *timer
+
+	// Scratch space.
+	next, ended []thread
+	matches     []row
+	tags        []row
 }
 
-// rowPartition is the matching among the events of one key.
-type rowPartition struct {
-	owner   *recognizer
-	key     string
-	count   int64    // events so far
-	threads []thread // by where they began
-	waiting []thread // matches whose interval has not passed
-	earlier []*event.Event
-	timer   timer
-	size    int
+// recognition is the matching among the events of one key.
+type recognition struct {
+	count   int64                // events so far
+	threads arena.Vector[thread] // by where they began
+	waiting arena.Vector[thread] // matches whose interval has not passed
+	earlier rows.Queue           // for prev
 }
 
 // thread is a partial match, about to try a position.
 type thread struct {
-	position int
 	begin    int64 // the number of its first event
-	taken    *taken
-	first    *event.Event
+	position int32
+	first    row
+	// taken is a list of its latest event and of what it had taken before, labelled with that event's variable.
+	// So threads share the part that they have in common.
+	taken row
 }
 
-// taken lists a thread's events, latest first. Threads share the part that they have in common.
-type taken struct {
-	event    *event.Event
-	variable int
-	before   *taken
+func (c *compiler) recognize(s *stream, priority int) *recognizer {
+	source := s.Recognize
+	r := &recognizer{Recognize: source, automaton: newAutomaton(source.Regex), stream: s}
+	r.partitions, r.key = c.index(c.statement.leaf, source.PartitionBy)
+	r.state = arena.Reserve[recognition](r.partitions.Layout)
+	r.measures = c.projection(source.Measures)
+	r.interval = c.Expr(source.Interval)
+	if r.interval != nil {
+		r.timer = c.timer(r.partitions.Layout, patternTimer, r.fire)
+	}
+	defining := c.with(func(c *compiler) { c.recognizer = r })
+	for _, variable := range source.Variables {
+		r.conditions = append(r.conditions, defining.Test(variable.Where))
+		r.usesTags = append(r.usesTags, variable.Where.HasOp(ir.OpTag, ir.OpSubquery, ir.OpExists))
+	}
+	if priority == streamPriority && !hasBatch(s.Stream) {
+		r.life = recognizeLife(s.Stream)
+	}
+	return r
 }
 
-func newRecognizer(plan *recognizePlan, part *partition, sink consumer) *recognizer {
-	return &recognizer{plan: plan, part: part, sink: sink}
-}
-
-func (r *recognizer) frame(ev *event.Event) *frame {
-	r.plan.frame.part = r.part
-	return r.plan.frame.over(ev)
-}
-
-func (r *recognizer) newPartition(key string) *rowPartition {
-	p := &rowPartition{owner: r, key: key}
-	p.timer = newTimer(r.part, patternTimer, p)
-	return p
-}
-
-func (r *recognizer) consume(in, out []*event.Event) {
-	for _, ev := range out {
-		if p := r.partitions[r.plan.key(r.frame(ev))]; p != nil {
-			p.threads = slices.DeleteFunc(p.threads, func(t thread) bool { return t.holds(ev) })
-			p.settle()
+func (r *recognizer) consume(p place, in, out []row) {
+	for _, gone := range out {
+		if partition := r.partitions.Find(&p.Arena, p.at, r.key(p.over(gone))); partition.Exists() {
+			r.lose(place{p.unit, partition}, gone)
 		}
 	}
-	var matches []*event.Event
 	for _, ev := range in {
-		key := r.plan.key(r.frame(ev))
-		p := r.partitions[key]
-		if p == nil {
-			p = r.newPartition(strings.Clone(key))
-			put(&r.partitions, p.key, p)
-		}
-		matches = append(matches, p.advance(ev)...)
-		p.settle()
+		partition, _ := r.partitions.Ensure(&p.Arena, p.at, r.key(p.over(ev)))
+		r.advance(place{p.unit, partition}, ev)
+		r.settle(place{p.unit, partition})
 	}
-	if matches != nil {
-		r.sink.consume(matches, nil)
+	r.passOn(p)
+}
+
+func (r *recognizer) passOn(p place) {
+	matches := r.matches
+	if len(matches) > 0 {
+		r.matches = r.matches[:0]
+		r.stream.sink.consume(p, matches, nil)
 	}
 }
 
-func (t thread) holds(ev *event.Event) bool {
-	for step := t.taken; step != nil; step = step.before {
-		if step.event == ev {
-			return true
-		}
-	}
-	return false
+func (r *recognizer) frame(p place, ev row) *frame {
+	f := place{p.unit, r.partitions.Parent(&p.Arena, p.at)}.over(ev)
+	f.group = p.at.Ref
+	return f
 }
 
-func (r *recognizer) tags(t thread) []event.Value {
-	lists := make([][]event.Value, len(r.plan.Variables))
-	for step := t.taken; step != nil; step = step.before {
-		lists[step.variable] = append(lists[step.variable], event.Row(step.event))
-	}
-	tags := make([]event.Value, len(lists))
-	for i, list := range lists {
-		if list != nil && r.plan.Variables[i].Repeats {
-			slices.Reverse(list)
-			tags[i] = event.Array(list)
-		} else if list != nil {
-			tags[i] = list[0]
-		}
-	}
-	return tags
-}
+func (r *recognizer) threads(p place) []thread { return r.state.In(p.at).threads.Items(&p.Arena) }
 
-// advance gives an event to each thread and to a new one, and returns the measures of the matches that are due.
-func (p *rowPartition) advance(ev *event.Event) []*event.Event {
-	r, plan, candidate := p.owner, p.owner.plan, ev
-	if p.count++; plan.Priors > 0 {
-		candidate, p.earlier = withPriors(ev, p.earlier, plan.Priors)
-	}
-	threads := p.threads
-	for _, position := range plan.first {
-		if position != accepted {
-			threads = append(threads, thread{position: position, begin: p.count, first: ev})
-		}
-	}
-	var ended []thread
-	p.threads = nil
+// store replaces the threads in a vector with others, which must lie elsewhere.
+func (u *unit) store(v *arena.Vector[thread], threads []thread) {
 	for _, t := range threads {
-		variable, f := plan.variable[t.position], r.frame(candidate)
-		if plan.usesTags[variable] {
-			f.tags = r.tags(t)
-		}
-		if !plan.conditions[variable].Passes(f) || !r.part.statement.fits(len(p.threads)-p.size) {
-			continue
-		}
-		t.taken = &taken{ev, variable, t.taken}
-		for _, t.position = range plan.follow[t.position] {
-			if t.position == accepted {
-				ended = append(ended, t)
-			} else {
-				p.threads = append(p.threads, t)
-			}
-		}
+		u.Hold(t.first)
+		u.Hold(t.taken)
 	}
-	if ended = p.choose(ended); len(ended) > 1 && plan.Skip == ir.SkipPastLast && !plan.AllMatches {
-		ended = ended[:1] // the others overlap it
+	for _, t := range v.Items(&u.Arena) {
+		u.Drop(t.first)
+		u.Drop(t.taken)
 	}
-	if plan.interval == nil {
-		return p.report(ended)
-	}
-	return p.postpone(ended)
+	u.Items += len(threads) - v.Len()
+	v.Set(&u.Arena, threads)
 }
 
-// choose keeps, of matches that end together, the best for each beginning.
-func (p *rowPartition) choose(ended []thread) (best []thread) {
-	if p.owner.plan.AllMatches {
+// lose ends the threads that have an event which has left the window.
+func (r *recognizer) lose(p place, gone row) {
+	hasIt := func(t thread) bool { return p.hasTaken(t, gone) }
+	if slices.ContainsFunc(r.threads(p), hasIt) {
+		r.next = slices.DeleteFunc(append(r.next[:0], r.threads(p)...), hasIt)
+		p.store(&r.state.In(p.at).threads, r.next)
+		r.settle(p)
+	}
+}
+
+// steps visits a thread's events with their variables, latest first.
+func (u *unit) steps(t thread, visit func(ev row, variable int)) {
+	for step := t.taken; step != rows.None; step = u.List(step)[1] {
+		visit(u.List(step)[0], u.Label(step))
+	}
+}
+
+func (u *unit) hasTaken(t thread, ev row) bool {
+	has := t.first == ev
+	if !has && u.Time(ev) >= u.Time(t.first) {
+		u.steps(t, func(taken row, _ int) { has = has || taken == ev })
+	}
+	return has
+}
+
+func (r *recognizer) tagsOf(u *unit, t thread) row {
+	r.tags = append(r.tags[:0], make([]row, len(r.Variables))...)
+	var repeated [][]row
+	u.steps(t, func(ev row, variable int) {
+		switch {
+		case r.Variables[variable].Repeats:
+			repeated = append(repeated, make([][]row, len(r.Variables)-len(repeated))...)
+			repeated[variable] = append(repeated[variable], ev)
+		case r.tags[variable] == rows.None:
+			r.tags[variable] = ev
+		}
+	})
+	for variable, events := range repeated {
+		if events != nil {
+			slices.Reverse(events)
+			r.tags[variable] = u.NewList(0, events)
+		}
+	}
+	return u.NewList(0, r.tags)
+}
+
+func (r *recognizer) prior(p place, distance int) row {
+	earlier := r.state.In(p.at).earlier.Rows(&p.Heap)
+	if distance > len(earlier) {
+		return rows.None
+	}
+	return earlier[len(earlier)-distance]
+}
+
+// advance gives an event to each thread and to a new one, and measures the matches that are due.
+func (r *recognizer) advance(p place, ev row) {
+	state := r.state.In(p.at)
+	state.count++
+	r.next = r.next[:0]
+	r.ended = r.ended[:0]
+	for _, t := range r.threads(p) {
+		r.try(p, t, ev)
+	}
+	for _, position := range r.first {
+		if position != accepted {
+			r.try(p, thread{position: int32(position), begin: state.count, first: ev}, ev)
+		}
+	}
+	if r.Priors > 0 {
+		state.earlier.Slide(&p.Heap, ev, r.Priors)
+	}
+	due := r.choose(p, r.ended)
+	if len(due) > 1 && r.Skip == ir.SkipPastLast && !r.AllMatches {
+		due = due[:1] // the others overlap it
+	}
+	if r.interval != nil {
+		due = r.postpone(p, due)
+	} else if len(due) > 0 {
+		r.skip(due[len(due)-1])
+	}
+	p.store(&state.threads, r.next)
+	r.measure(p, due)
+}
+
+func (r *recognizer) try(p place, t thread, ev row) {
+	variable := r.variable[t.position]
+	f := r.frame(p, ev)
+	if r.usesTags[variable] {
+		f.tags = r.tagsOf(p.unit, t)
+	}
+	if !r.conditions[variable].Passes(f) || !p.fits(r.stream.statement, len(r.next)) {
+		return
+	}
+	t.taken = p.NewList(variable, []row{ev, t.taken})
+	for _, position := range r.follow[t.position] {
+		t.position = int32(position)
+		if position == accepted {
+			r.ended = append(r.ended, t)
+		} else {
+			r.next = append(r.next, t)
+		}
+	}
+}
+
+// choose keeps, in place, the best for each beginning of some matches that end together.
+func (r *recognizer) choose(p place, ended []thread) []thread {
+	if r.AllMatches {
 		return ended
 	}
+	best := ended[:0]
 	for _, t := range ended {
 		if last := len(best) - 1; last < 0 || best[last].begin != t.begin {
 			best = append(best, t)
-		} else if p.owner.prefers(t, best[last]) {
+		} else if r.prefers(p.unit, t, best[last]) {
 			best[last] = t
 		}
 	}
@@ -163,15 +236,11 @@ func (p *rowPartition) choose(ended []thread) (best []thread) {
 }
 
 // prefers reports whether any variable is better served by a than by b.
-func (r *recognizer) prefers(a, b thread) bool {
-	more := make([]int, len(r.plan.Variables))
-	for step := a.taken; step != nil; step = step.before {
-		more[step.variable]++
-	}
-	for step := b.taken; step != nil; step = step.before {
-		more[step.variable]--
-	}
-	for i, variable := range r.plan.Variables {
+func (r *recognizer) prefers(u *unit, a, b thread) bool {
+	more := make([]int, len(r.Variables))
+	u.steps(a, func(_ row, variable int) { more[variable]++ })
+	u.steps(b, func(_ row, variable int) { more[variable]-- })
+	for i, variable := range r.Variables {
 		if variable.Greedy && more[i] > 0 || variable.Reluctant && more[i] < 0 {
 			return true
 		}
@@ -179,128 +248,126 @@ func (r *recognizer) prefers(a, b thread) bool {
 	return false
 }
 
-func (p *rowPartition) deadline(t thread) int64 {
-	return t.first.Stamp.Time + p.owner.plan.interval.Long(p.owner.frame(nil), 0)
+// skip drops the threads that the skip clause rules out after a match.
+func (r *recognizer) skip(match thread) {
+	switch r.Skip {
+	case ir.SkipPastLast:
+		r.next = r.next[:0]
+	case ir.SkipToNext:
+		r.next = slices.DeleteFunc(r.next, func(t thread) bool { return t.begin <= match.begin })
+	}
 }
 
-// postpone holds matches back until their interval is over or, if so declared, they cannot grow.
-func (p *rowPartition) postpone(ended []thread) []*event.Event {
-	plan, now := p.owner.plan, p.owner.part.statement.engine.now
-	var due []thread
+func (r *recognizer) deadline(p place, t thread) int64 {
+	return p.Time(t.first) + r.interval.Long(r.frame(p, rows.None), 0)
+}
+
+// postpone holds matches back until their interval is over or, if so declared, they cannot grow. It returns those that are due.
+func (r *recognizer) postpone(p place, ended []thread) (due []thread) {
+	stored := &r.state.In(p.at).waiting
+	waiting := slices.Clone(stored.Items(&p.Arena))
 	for _, t := range ended {
-		if !plan.AllMatches {
-			p.waiting = slices.DeleteFunc(p.waiting, func(shorter thread) bool { return shorter.begin == t.begin })
+		if !r.AllMatches {
+			waiting = slices.DeleteFunc(waiting, func(shorter thread) bool { return shorter.begin == t.begin })
 		}
-		if p.deadline(t) <= now {
+		if r.deadline(p, t) <= p.now() {
 			due = append(due, t)
 		} else {
-			p.waiting = append(p.waiting, t)
+			waiting = append(waiting, t)
 		}
 	}
-	if plan.OrTerminated {
-		due = append(due, p.takeWaiting(func(t thread) bool {
-			return !slices.ContainsFunc(p.threads, func(live thread) bool { return live.begin == t.begin })
-		})...)
+	p.store(stored, waiting)
+	if !r.OrTerminated {
+		return due
 	}
-	return p.measure(due)
+	return append(due, r.takeWaiting(p, func(t thread) bool {
+		return !slices.ContainsFunc(r.next, func(live thread) bool { return live.begin == t.begin })
+	})...)
 }
 
-func (p *rowPartition) takeWaiting(isDue func(thread) bool) (due []thread) {
-	p.waiting = slices.DeleteFunc(p.waiting, func(t thread) bool {
+func (r *recognizer) takeWaiting(p place, isDue func(thread) bool) (due []thread) {
+	stored := &r.state.In(p.at).waiting
+	var waiting []thread
+	for _, t := range stored.Items(&p.Arena) {
 		if isDue(t) {
 			due = append(due, t)
-			return true
+		} else {
+			waiting = append(waiting, t)
 		}
-		return false
-	})
+	}
+	p.store(stored, waiting)
 	return due
 }
 
-func (p *rowPartition) fire() {
-	now := p.owner.part.statement.engine.now
-	matches := p.measure(p.choose(p.takeWaiting(func(t thread) bool { return p.deadline(t) <= now })))
-	if p.settle(); matches != nil {
-		p.owner.sink.consume(matches, nil)
-	}
+func (r *recognizer) fire(p place) {
+	r.measure(p, r.choose(p, r.takeWaiting(p, func(t thread) bool { return r.deadline(p, t) <= p.now() })))
+	r.settle(p)
+	r.passOn(place{p.unit, r.partitions.Parent(&p.Arena, p.at)})
 }
 
-// report drops the threads that the skip clause rules out, and measures the matches.
-func (p *rowPartition) report(matches []thread) []*event.Event {
-	switch skip := p.owner.plan.Skip; {
-	case len(matches) == 0:
-	case skip == ir.SkipPastLast:
-		p.threads = nil
-	case skip == ir.SkipToNext:
-		p.threads = slices.DeleteFunc(p.threads, func(t thread) bool { return t.begin <= matches[len(matches)-1].begin })
-	}
-	return p.measure(matches)
-}
-
-func (p *rowPartition) measure(matches []thread) (rows []*event.Event) {
-	r, statement := p.owner, p.owner.part.statement
+func (r *recognizer) measure(p place, matches []thread) {
 	for _, t := range matches {
-		f := r.frame(nil)
-		f.tags = r.tags(t)
-		row := r.plan.measures.build(f)
-		row.Stamp = statement.engine.rowStamp(statement)
-		if rows = append(rows, row); statement.draining && r.finishes(t) {
-			statement.addFinisher(row)
+		f := r.frame(p, rows.None)
+		f.tags = r.tagsOf(p.unit, t)
+		measures := r.measures.build(f)
+		measures.Stamp = p.rowStamp(r.stream.statement)
+		match := p.Pack(r.stream.shelf, measures)
+		r.matches = append(r.matches, match)
+		if r.finishes(p.unit, t) {
+			p.addFinisher(match)
 		}
 	}
-	return rows
 }
 
-// settle sets the timer, counts the state, and frees the partition if it has none.
-func (p *rowPartition) settle() {
+// settle sets the timer, and frees the partition if it has nothing.
+func (r *recognizer) settle(p place) {
+	state := r.state.In(p.at)
 	due := never
-	for _, t := range p.waiting {
-		due = min(due, p.deadline(t))
+	for _, t := range state.waiting.Items(&p.Arena) {
+		due = min(due, r.deadline(p, t))
 	}
-	if due == never {
-		p.timer.cancel()
-	} else if !p.timer.isSet() || p.timer.due != due {
-		p.timer.set(due, false)
+	switch {
+	case due == never:
+		r.timer.cancel(p)
+	case !r.timer.isSet(p) || r.timer.due(p) != due:
+		r.timer.set(p, due, false)
 	}
-	size := len(p.threads) + len(p.waiting) + len(p.earlier)
-	if len(p.threads) > 0 {
-		size += int(p.count - p.threads[0].begin)
-	}
-	p.owner.part.grow(size - p.size)
-	if p.size = size; size == 0 {
-		delete(p.owner.partitions, p.key)
+	if state.threads.Len()+state.waiting.Len()+state.earlier.Len() == 0 {
+		state.count = 0
+		r.partitions.Remove(&p.Arena, p.at)
 	}
 }
 
-func (r *recognizer) stop() {
-	for _, p := range r.partitions {
-		p.timer.cancel()
+func (r *recognizer) free(p place) {
+	for partition := range r.partitions.All(&p.Arena, p.at) {
+		state := r.state.In(partition)
+		p.store(&state.threads, nil)
+		p.store(&state.waiting, nil)
+		state.earlier.Empty(&p.Heap)
+		r.settle(place{p.unit, partition})
 	}
 }
 
-func (r *recognizer) transfer(c *event.Codec) {
-	transferMap(c, &r.partitions, func(key string, entry **rowPartition) {
-		if c.Loading() {
-			*entry = r.newPartition(key)
-		}
-		p := *entry
-		event.Int(c, &p.count)
-		event.Int(c, &p.size)
-		event.Slice(c, &p.threads, func(t *thread) { t.transfer(c) })
-		event.Slice(c, &p.waiting, func(t *thread) { t.transfer(c) })
-		c.Events(&p.earlier)
-		p.timer.transfer(c)
+func (r *recognizer) transfer(t *transfer, p place) {
+	t.family(r.partitions, p, func(partition place) {
+		state := r.state.In(partition.at)
+		event.Int(t.Codec, &state.count)
+		r.transferThreads(t, &state.threads)
+		r.transferThreads(t, &state.waiting)
+		t.queue(&state.earlier, nil)
+		r.timer.transfer(t, partition)
 	})
 }
 
-func (t *thread) transfer(c *event.Codec) {
-	event.Int(c, &t.position)
-	event.Int(c, &t.begin)
-	c.Event(&t.first)
-	for link := &t.taken; c.Flag(*link != nil); link = &(*link).before {
-		if c.Loading() {
-			*link = &taken{}
-		}
-		c.Event(&(*link).event)
-		event.Int(c, &(*link).variable)
+func (r *recognizer) transferThreads(t *transfer, stored *arena.Vector[thread]) {
+	threads := stored.Items(&t.unit.Arena)
+	event.Slice(t.Codec, &threads, func(one *thread) {
+		event.Int(t.Codec, &one.position)
+		event.Int(t.Codec, &one.begin)
+		one.first = t.passingRow(one.first)
+		one.taken = t.passingRow(one.taken)
+	})
+	if t.Loading() {
+		t.unit.store(stored, threads)
 	}
 }

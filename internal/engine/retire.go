@@ -70,22 +70,22 @@ func (e *Engine) catchUpWithRetirement() {
 func (e *Engine) passCutover() {
 	if r := e.retirement; !r.passed {
 		r.passed = true
-		e.markOpen(e.statements)
-		e.awaitHeld(e.statements)
+		e.eachStatement((*unit).markOpen)
+		e.awaitHeld()
 	}
 }
 
-func (e *Engine) markOpen(statements []*statement) {
-	retiring := e.retirement.retiring
-	for _, s := range statements {
-		if s.Rank >= len(retiring) || !retiring[s.Rank] || s.dormant {
-			continue
-		}
-		if s.draining = true; s.agent != nil {
-			s.agent.markOpen()
-		} else {
-			s.root.markOpen()
-		}
+func (u *unit) markOpen(s *statement) {
+	retiring := u.engine.retirement.retiring
+	if s.Rank >= len(retiring) || !retiring[s.Rank] || u.dormant {
+		return
+	}
+	u.of(s).draining = true
+	u.changes.any = true
+	if s.agent != nil {
+		s.agent.markOpen(u)
+	} else {
+		s.tops(u, func(top place) { s.markOpen(top, 0) })
 	}
 }
 
@@ -96,11 +96,12 @@ func (r *retirement) publishes(out *emission) bool {
 
 func (r *retirement) holdUntil(mark int64) { r.heldUntil = max(r.heldUntil, mark) }
 
-func (s *statement) addFinisher(match *event.Event) {
-	if s.finishers == nil {
-		s.finishers = map[*event.Event]bool{}
+// addFinisher notes a row of this turn that something marked has completed.
+func (u *unit) addFinisher(match row) {
+	if u.finishers == nil {
+		u.finishers = map[row]bool{}
 	}
-	s.finishers[match] = true
+	u.finishers[match] = true
 }
 
 // CanStayOpen reports whether the statement can have anything to finish after a cutover.
@@ -130,44 +131,46 @@ func hasBatch(stream *ir.Stream) bool {
 	return stream.Windows != nil && slices.ContainsFunc(stream.Windows.List, func(w *ir.Window) bool { return w.Kind.Batch() })
 }
 
-func (p *partition) markOpen() {
-	switch {
-	case p.end != nil:
-		p.statement.engine.open++
-		p.markFinishing()
-	case p.controller != nil:
-		for _, child := range p.controller.children {
-			child.markOpen()
-		}
-	default:
-		for _, s := range p.instance.streams {
-			if passesMatchesOn(p.statement.Statement, s.plan.Stream) {
-				s.markOpen()
+func (s *statement) markOpen(p place, depth int) {
+	if depth == len(s.levels) {
+		for _, stream := range s.streams {
+			if passesMatchesOn(s.Statement, stream.Stream) {
+				stream.markOpen(p)
 			}
 		}
+		return
 	}
-}
-
-func (s *stream) markOpen() {
-	switch {
-	case s.pattern != nil && s.pattern.root != nil:
-		s.pattern.root.markOpen(false, true)
-	case s.plan.chain != nil:
-		s.plan.chain.markOpen()
-	case s.recognizer != nil:
-		s.recognizer.markOpen()
-	}
-}
-
-func (p *partition) markFinishing() {
-	if p.finishing = true; p.controller != nil {
-		for _, child := range p.controller.children {
-			child.markFinishing()
+	l := s.levels[depth]
+	for child := range l.children.All(&p.Arena, p.at) {
+		if l.ender == nil {
+			s.markOpen(place{p.unit, child}, depth+1)
+		} else {
+			p.engine.open++
+			s.markFinishing(place{p.unit, child}, depth+1)
 		}
 	}
 }
 
-// transferRetirement comes last in a snapshot. Loading one that has none leaves an earlier call of Retire in force.
+func (s *stream) markOpen(p place) {
+	switch {
+	case s.pattern != nil && attempt{s.pattern.root, p}.isLive():
+		attempt{s.pattern.root, p}.markOpen(false, true)
+	case s.recognizer != nil:
+		s.recognizer.markOpen(p)
+	}
+}
+
+func (s *statement) markFinishing(p place, depth int) {
+	partitionPart.In(p.at).finishing = true
+	if depth == len(s.levels) {
+		return
+	}
+	for child := range s.levels[depth].children.All(&p.Arena, p.at) {
+		s.markFinishing(place{p.unit, child}, depth+1)
+	}
+}
+
+// transferRetirement, if it loads none, leaves an earlier call of Retire in force.
 func (e *Engine) transferRetirement(c *event.Codec) {
 	if !c.Flag(e.retirement != nil) {
 		return
@@ -182,8 +185,9 @@ func (e *Engine) transferRetirement(c *event.Codec) {
 	c.Bool(&r.passed)
 	event.Int(c, &r.heldUntil)
 	event.Int(c, &e.open)
-	for _, s := range e.statements {
-		c.Bool(&s.draining)
+	e.eachStatement(func(u *unit, s *statement) { c.Bool(&u.of(s).draining) })
+	if c.Flag(r.holders != nil) {
+		event.Slice(c, &r.holders, func(h *Holder) { event.Int(c, h) })
+		c.Bool(&r.mustRelease)
 	}
-	r.transferHolders(c)
 }

@@ -8,46 +8,50 @@ import (
 
 func spansEnd(spans *ir.Spans) bool { return spans.Lifetime > 0 || len(spans.Terminators) > 0 }
 
-func (a *agent) markOpen() {
-	e := a.engine()
-	for _, l := range a.lanes.all() {
-		for _, s := range slices.Concat(l.spans...) {
-			// A span that the clock begins at the cutover itself is the next version's.
-			if s.start < e.retirement.at || slices.ContainsFunc(s.plan.Initiators, func(i *ir.Initiator) bool { return i.Filter != nil }) {
-				s.mark()
-			}
-		}
-		for _, o := range l.overlaps {
-			for _, w := range o.windows {
-				if w.finishing() {
-					e.open++
-				}
-			}
-		}
+func (a *agent) markOpen(u *unit) {
+	if a.lanes == nil {
+		return
 	}
-	if a.Period > 0 && len(a.spans) > 1 {
+	a.statement.tops(u, func(top place) {
+		for lane := range a.lanes.members.All(&u.Arena, top.at) {
+			a.markLane(place{u, lane})
+		}
+	})
+	if r := u.engine.retirement; a.Period > 0 && len(a.spans) > 1 {
 		// A new key may combine spans that have no window yet, and so get windows that began in the past.
-		e.retirement.holdUntil(e.retirement.at + a.Duration)
+		r.holdUntil(r.at + a.Duration)
 	}
 }
 
-func (s *span) mark() {
-	if s.marked = true; s.holdsOpen() {
-		s.lane.agent.engine().open++
+func (a *agent) markLane(lane place) {
+	e := lane.engine
+	for _, span := range a.spansOf(lane) {
+		state := a.spanAt(lane.unit, span)
+		plan := a.spans[state.plan]
+		// A span that the clock begins at the cutover itself is the next version's.
+		state.marked = state.start < e.retirement.at || slices.ContainsFunc(plan.Initiators, func(i *ir.Initiator) bool { return i.Filter != nil })
+		if state.marked && plan.holdsOpen() {
+			e.open++
+		}
 	}
+	a.eachWindow(lane, func(window place) {
+		if a.isFinishing(window) {
+			e.open++
+		}
+	})
 }
 
-// holdsOpen reports whether a copy of the span, if it is marked, can give a new key a finishing window.
-func (s *span) holdsOpen() bool { return s.lane.agent.Period == 0 && spansEnd(s.plan.Spans) }
+// holdsOpen reports whether a copy of a span, if that is marked, can give a new key a finishing window.
+func (p *spansPlan) holdsOpen() bool { return p.agent.Period == 0 && spansEnd(p.Spans) }
 
-// finishing reports whether the window began before the cutover, and has an end.
-func (w *agentWindow) finishing() bool {
-	switch a, spans := w.agent(), w.overlap.spans; {
-	case !a.statement.draining:
+// isFinishing reports whether the window began before the cutover, and has an end.
+func (a *agent) isFinishing(window place) bool {
+	switch {
+	case !window.of(a.statement).draining:
 		return false
 	case a.Period > 0:
-		return w.start < a.engine().retirement.at
-	default:
-		return !slices.ContainsFunc(spans, func(s *span) bool { return !s.marked }) && slices.ContainsFunc(spans, (*span).holdsOpen)
+		return a.window.In(window.at).start < window.engine.retirement.at
 	}
+	isUnmarked := func(span ref) bool { return !a.spanAt(window.unit, span).marked }
+	return !slices.ContainsFunc(a.spansIn(a.overlapOf(window)), isUnmarked) && slices.ContainsFunc(a.spans, (*spansPlan).holdsOpen)
 }

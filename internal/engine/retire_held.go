@@ -7,6 +7,8 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
 // Holder says which parts of a retiring statement hold something back at the cutover. The bits are stored.
@@ -91,113 +93,111 @@ func (e *Engine) FinishHeld(holders []Holder) {
 	// An engine that has only the readers of such a statement waits for its rows as well.
 	r.mustRelease = slices.ContainsFunc(holders, func(h Holder) bool { return h&OutputHolder != 0 })
 	if r.passed {
-		e.awaitHeld(e.statements)
+		e.awaitHeld()
 	}
 }
 
 // awaitHeld keeps the engine open for what the holders have at the cutover.
-func (e *Engine) awaitHeld(statements []*statement) {
-	e.awaitBatches()
-	for _, s := range statements {
-		if !s.draining || !s.holds(MatchHolder) {
-			continue
-		}
-		s.root.leaves(func(in *instance) {
-			for _, stream := range in.streams {
-				if !in.part.finishing && holdsMatches(s.Statement, stream.plan.Stream) {
-					stream.markOpen()
-				}
-			}
-		})
+func (e *Engine) awaitHeld() { e.eachStatement((*unit).awaitHeld) }
+
+func (u *unit) awaitHeld(s *statement) {
+	if u.holds(s, BatchHolder) {
+		u.awaitBatches(s)
 	}
+	if !u.of(s).draining || !u.holds(s, MatchHolder) {
+		return
+	}
+	u.changes.any = true
+	s.leaves(u, func(p place) {
+		for _, stream := range s.streams {
+			if !s.isFinishing(p) && holdsMatches(s.Statement, stream.Stream) {
+				stream.markOpen(p)
+			}
+		}
+	})
 }
 
 // awaitBatches keeps the engine open until each batch that has events at the cutover has ended.
-func (e *Engine) awaitBatches() {
-	for _, first := range e.timers.heap {
-		if !first.part.statement.holds(BatchHolder) {
-			continue
-		}
-		for t := first; t != nil; t = t.next {
-			if w, ok := t.owner.(*batchWindow); ok && w.current.len() > 0 {
-				e.retirement.holdUntil(t.due)
+func (u *unit) awaitBatches(s *statement) {
+	u.engine.eachNode(func(site *timerSite, owner place, due int64) {
+		for _, w := range s.timedBatches {
+			if site == w.timer.timerSite && w.rows.len(owner) > 0 {
+				u.engine.retirement.holdUntil(due)
 			}
 		}
-	}
+	})
 }
 
-func (s *statement) holds(h Holder) bool {
-	r := s.engine.retirement
-	return r != nil && s.Rank < len(r.holders) && !s.dormant && r.holders[s.Rank]&h != 0
+func (u *unit) holds(s *statement, h Holder) bool {
+	r := u.engine.retirement
+	return r != nil && s.Rank < len(r.holders) && !u.dormant && r.holders[s.Rank]&h != 0
 }
 
 // endsBatchAtCutover reports whether the partition's batches leave the events from the cutover on to the next version.
-func (p *partition) endsBatchAtCutover() bool {
-	return p.statement.holds(BatchHolder) && !p.statement.wholeBatches && !p.finishing
+func (s *statement) endsBatchAtCutover(p place) bool {
+	return p.holds(s, BatchHolder) && !s.wholeBatches && !s.isFinishing(p)
 }
 
-// joinsBatch reports whether an event is this version's to count in the stream's timed batch.
-func (s *stream) joinsBatch(ev *event.Event, finishes bool) bool {
-	e, batch := s.part.statement.engine, s.plan.batch
-	if ev.Stamp.Within(s.plan.countedUntil) {
+// joinsBatch reports whether a row is this version's to count in the stream's timed batch.
+func (s *stream) joinsBatch(p place, r row, finishes bool) bool {
+	stamp, retirement := p.stampOf(r), p.engine.retirement
+	if stamp.Within(s.countedUntil) {
 		return false
 	}
-	if !s.part.endsBatchAtCutover() || ev.Stamp.Within(e.retirement.at) {
+	if !s.statement.endsBatchAtCutover(p) || stamp.Within(retirement.at) {
 		return true
 	}
-	if !finishes && ev.Stamp.Site != releaseSite {
+	if !finishes && stamp.Site != releaseSite {
 		return false
 	}
-	batch.frame.part = s.part
-	e.retirement.holdUntil(e.now + batch.period.Long(&batch.frame, 1))
+	retirement.holdUntil(p.now() + s.batch.period.Long(p.over(rows.None), 1))
 	return true
 }
 
 // planBatch finds the stream's timed batch, and how far an earlier statement of this name has counted events in its own.
-func (s *statement) planBatch(stream *streamPlan) {
-	window := TimedBatch(stream.Stream)
+func (s *stream) planBatch() {
+	window, batches := TimedBatch(s.Stream), s.statement.timedBatches
 	if window == nil {
 		return
 	}
-	stream.batch = stream.windows.list[slices.Index(stream.Windows.List, window)]
-	stream.countedUntil = event.NoMark
-	ending, ok := s.engine.program.LastBatch(s.Statement)
+	s.batch = batches[slices.IndexFunc(batches, func(w *batchWindow) bool { return w.Window == window })]
+	s.countedUntil = event.NoMark
+	ending, ok := s.statement.unit.program.LastBatch(s.statement.Statement)
 	if !ok {
 		return
 	}
-	stream.countedUntil = ending.At
+	s.countedUntil = ending.At
 	if ending.Period > 0 {
-		stream.countedUntil = nextOnGrid(ending.At, ending.Reference, ending.Period)
+		s.countedUntil = nextOnGrid(ending.At, ending.Reference, ending.Period)
 	}
 }
 
-// finishBatch marks the events of a batch whose rows are this version's to publish.
-func (p *partition) finishBatch(batch []*event.Event) {
-	s := p.statement
-	if !s.holds(BatchHolder) {
+// finishBatch marks the rows of a batch whose results are this version's to publish.
+func (w *batchWindow) finishBatch(p place, batch []row) {
+	if !p.holds(w.statement, BatchHolder) {
 		return
 	}
-	for _, ev := range batch {
-		if p.endsBatchAtCutover() || ev.Stamp.Within(s.engine.retirement.at) {
-			s.addFinisher(ev)
+	endsAtCutover := w.statement.endsBatchAtCutover(w.over(p, rows.None).partition())
+	for _, r := range batch {
+		if stamp := p.Stamp(r); endsAtCutover || stamp.Within(p.engine.retirement.at) {
+			p.addFinisher(r)
 		}
 	}
 }
 
 // hasFinishingRow reports whether the output clause has just got a row that it must not hold, since no later one will count.
-func (l *limiter) hasFinishingRow() bool {
-	part := l.selector.part
-	s, cause := part.statement, &part.statement.engine.step.cause
-	if !s.holds(OutputHolder) || part.finishing || cause.Within(s.engine.retirement.at) {
+func (l *limiter) hasFinishingRow(p place) bool {
+	s, cause := l.selector.statement, &p.step.cause
+	if !p.holds(s, OutputHolder) || s.isFinishing(p) || cause.Within(p.engine.retirement.at) {
 		return false
 	}
-	return s.finishers != nil || cause.Site == releaseSite
+	return p.finishers != nil || cause.Site == releaseSite
 }
 
 // answersRelease reports whether the statement gives rows for those that an output clause releases at the cutover.
 // One that is carried does not if that would use up events, since its new version has them too.
-func (s *statement) answersRelease() bool {
-	if s.draining || s.Unit.Stateless {
+func (s *statement) answersRelease(u *unit) bool {
+	if u.of(s).draining || s.Unit.Stateless {
 		return true
 	}
 	usesUp := func(stream *ir.Stream) bool {
@@ -220,46 +220,34 @@ func (e *Engine) releaseOutputs() {
 	}
 	e.begin(&event.Stamp{Time: r.at, Site: releaseSite})
 	e.step.class = outputTimer
-	inTurn := slices.SortedFunc(slices.Values(e.statements), func(a, b *statement) int { return cmp.Compare(a.TimerRank, b.TimerRank) })
+	var inTurn []*statement
+	e.eachStatement(func(_ *unit, s *statement) { inTurn = append(inTurn, s) })
+	slices.SortFunc(inTurn, func(a, b *statement) int { return cmp.Compare(a.TimerRank, b.TimerRank) })
 	for _, s := range inTurn {
-		if s.holds(OutputHolder) && e.err == nil {
-			s.root.leaves(func(in *instance) { in.selector.limiter.releaseAtCutover() })
-			e.finish(s)
+		if u := e.units[s.unit.index]; u.holds(s, OutputHolder) && e.err == nil {
+			s.leaves(u, s.limiter().releaseAtCutover)
+			u.finish(s)
 		}
 	}
-	e.runStoreWork()
-	e.freeStopped()
+	e.endStep()
 }
 
-func (l *limiter) releaseAtCutover() {
-	part := l.selector.part
-	if part.finishing || !l.held.hasNews() || !l.opens(0) {
+func (l *limiter) releaseAtCutover(p place) {
+	s := l.selector.statement
+	if s.isFinishing(p) || !l.hasNews(p) || !l.opens(p, 0) {
 		return
 	}
-	// Shards cannot count each other's rows, so the partition's key tells them apart.
-	origin := &event.Stamp{}
-	for p := part; p != nil; p = p.parent {
-		origin.Site += hex.EncodeToString([]byte(p.key)) + "/"
+	// Shards cannot count each other's rows, so the keys of the partition tell them apart.
+	var origin event.Stamp
+	at := p.at
+	for _, level := range slices.Backward(s.levels) {
+		origin.Site += hex.EncodeToString([]byte(level.children.Key(at))) + "/"
+		at = p.At(arena.ParentOf(at))
 	}
-	part.statement.engine.step.origin = origin
-	l.selector.release(l.takeRows())
-}
-
-// hasNews reports whether anything has happened since the last release.
-func (h *heldRows) hasNews() bool {
-	for _, g := range h.groups {
-		if g.changed || len(g.entered)+len(g.left) > 0 {
-			return true
-		}
+	if s.ContextIsKey() {
+		origin.Site += hex.EncodeToString([]byte(s.keys.family.Key(at))) + "/"
 	}
-	return len(h.changes)+len(h.entered)+len(h.left) > 0
-}
-
-// transferHolders ends a snapshot, and is left out if there are none.
-func (r *retirement) transferHolders(c *event.Codec) {
-	if c.Loading() && c.Exhausted() || !c.Loading() && r.holders == nil {
-		return
-	}
-	event.Slice(c, &r.holders, func(h *Holder) { event.Int(c, h) })
-	c.Bool(&r.mustRelease)
+	origin.Site += "/"
+	p.origin = p.bareRow(&origin)
+	l.release(p)
 }

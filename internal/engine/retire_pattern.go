@@ -7,26 +7,25 @@ import (
 )
 
 // follow adds the trail of a match that has led to the attempt, or through it.
-func (a *attempt) follow(t trail) {
-	if t&^a.trail&marked != 0 && a.counts() && !a.stopped {
-		a.run.part.statement.engine.open++
+func (a attempt) follow(t trail) {
+	state, e := a.state(), a.p.engine
+	if t&^state.trail&marked != 0 && a.counts() && state.live && !e.loading {
+		e.open++
 	}
-	a.trail |= t
+	state.trail |= t
 }
 
 // counts reports whether a mark on the attempt keeps its engine open. Other operators only pass on what their operands find.
-func (a *attempt) counts() bool { return len(a.node.children) == 0 || a.node.Kind == ir.PatternUntil }
+func (a attempt) counts() bool { return len(a.node.children) == 0 || a.node.Kind == ir.PatternUntil }
 
 // marks returns the attempt's share of Engine.open.
-func (a *attempt) marks() (n int) {
-	if a.trail&marked != 0 && a.counts() {
+func (a attempt) marks() (n int) {
+	if a.state().trail&marked != 0 && a.counts() {
 		n++
 	}
-	if a.memory != nil {
-		for _, match := range a.memory.matches {
-			if match.trail&marked != 0 {
-				n++
-			}
+	for _, match := range a.matches() {
+		if match.trail&marked != 0 {
+			n++
 		}
 	}
 	return n
@@ -34,38 +33,43 @@ func (a *attempt) marks() (n int) {
 
 // markOpen marks the partial matches that have taken an event and cannot wait for ever.
 // capped says that a deadline further out ends them, and restEnds that what follows a match of a takes a bounded time.
-func (a *attempt) markOpen(capped, restEnds bool) {
+func (a attempt) markOpen(capped, restEnds bool) {
 	if a.node.Kind == ir.PatternNot {
 		return
 	}
-	if capped = capped || restEnds && a.hasDeadline(); capped && a.trail&tookEvent != 0 {
+	capped = capped || restEnds && a.hasDeadline()
+	if capped && a.state().trail&tookEvent != 0 {
 		a.follow(marked)
 	}
-	if a.node.Kind == ir.PatternAnd && a.memory != nil {
-		for i := range a.memory.matches {
-			if match := &a.memory.matches[i]; match.trail&tookEvent != 0 && (capped || restEnds && a.endsAfter(match.operand)) {
-				match.trail |= marked
-				a.run.part.statement.engine.open++
-			}
+	matches := a.matches()
+	for i := 0; i < len(matches) && a.node.Kind == ir.PatternAnd; i++ {
+		match := &matches[i]
+		if match.trail&tookEvent != 0 && (capped || restEnds && a.endsAfter(int(match.operand))) {
+			match.trail |= marked
+			a.p.engine.open++
 		}
 	}
-	for child := a.first; child != nil; child = child.next {
-		child.markOpen(capped, restEnds && a.endsAfter(child.operand))
+	for child := range a.children {
+		child.markOpen(capped, restEnds && a.endsAfter(child.node.operand))
 	}
 }
 
+func (a attempt) isTimed() bool { return a.node.timer.isRunning(a.p) && !a.node.timer.silent }
+
 // hasDeadline reports whether a timer that is running ends all of the attempt.
-func (a *attempt) hasDeadline() bool {
+func (a attempt) hasDeadline() bool {
 	kind := a.node.Kind
 	if kind != ir.PatternAnd && kind != ir.PatternOr && kind != ir.PatternUntil {
-		return a.timer != nil
+		return a.isTimed()
 	}
-	for child := a.first; child != nil; child = child.next {
-		ender := child
-		if kind == ir.PatternAnd {
-			ender = child.first
+	for child := range a.children {
+		if !endsParent(a.node.PatternNode, child.node.operand) {
+			continue
 		}
-		if endsParent(a.node.PatternNode, int(child.operand)) && ender != nil && ender.timer != nil {
+		if kind == ir.PatternAnd {
+			child.node = child.node.children[0]
+		}
+		if child.isTimed() {
 			return true
 		}
 	}
@@ -73,17 +77,17 @@ func (a *attempt) hasDeadline() bool {
 }
 
 // endsAfter reports whether the attempt takes a bounded time to pass on a match of an operand.
-func (a *attempt) endsAfter(operand int32) bool {
+func (a attempt) endsAfter(operand int) bool {
 	switch n := a.node; n.Kind {
 	case ir.PatternFollowedBy:
 		return allEnd(n.Children[operand+1:])
 	case ir.PatternUntil:
 		return operand == 1
 	case ir.PatternFork:
-		return int(operand) >= len(n.Repeated)
+		return operand >= len(n.Repeated)
 	case ir.PatternAnd:
-		for other := a.first; other != nil; other = other.next {
-			if other.operand != operand && !other.ends() {
+		for other := range a.children {
+			if other.node.operand != operand && !other.ends() {
 				return false
 			}
 		}
@@ -92,15 +96,15 @@ func (a *attempt) endsAfter(operand int32) bool {
 }
 
 // ends reports whether the attempt gives its last match in a bounded time.
-func (a *attempt) ends() bool {
+func (a attempt) ends() bool {
 	switch {
 	case a.node.Kind == ir.PatternNot || a.hasDeadline():
 		return true
-	case a.first == nil || a.node.Kind == ir.PatternEvery:
+	case !a.hasChildren() || a.node.Kind == ir.PatternEvery:
 		return false
 	}
-	for child := a.first; child != nil; child = child.next {
-		if !child.ends() || a.node.Kind != ir.PatternAnd && !a.endsAfter(child.operand) {
+	for child := range a.children {
+		if !child.ends() || a.node.Kind != ir.PatternAnd && !a.endsAfter(child.node.operand) {
 			return false
 		}
 	}

@@ -29,22 +29,24 @@ func recognizeLife(stream *ir.Stream) (life int64) {
 }
 
 // markOpen needs no mark on a thread, whose first event tells its age.
-func (r *recognizer) markOpen() {
-	if r.plan.life == 0 {
+func (r *recognizer) markOpen(p place) {
+	if r.life == 0 {
 		return
 	}
-	for _, p := range r.partitions {
-		for _, t := range slices.Concat(p.threads, p.waiting) {
-			r.part.statement.engine.retirement.holdUntil(t.first.Stamp.Time + r.plan.life)
+	for partition := range r.partitions.All(&p.Arena, p.at) {
+		state := r.state.In(partition)
+		for _, t := range slices.Concat(state.threads.Items(&p.Arena), state.waiting.Items(&p.Arena)) {
+			p.engine.retirement.holdUntil(p.Time(t.first) + r.life)
 		}
 	}
 }
 
 // finishes reports whether a match of a draining statement was under way at the cutover, and is in time.
-func (r *recognizer) finishes(t thread) bool {
-	s, e := r.part.statement, r.part.statement.engine
-	if !s.holds(MatchHolder) && !passesMatchesOn(s.Statement, s.Streams[0]) {
+func (r *recognizer) finishes(u *unit, t thread) bool {
+	s := r.stream.statement
+	if !u.of(s).draining || !u.holds(s, MatchHolder) && !passesMatchesOn(s.Statement, s.Streams[0]) {
 		return false
 	}
-	return r.plan.life > 0 && t.first.Stamp.Within(e.retirement.at) && e.step.cause.Within(t.first.Stamp.Time+r.plan.life)
+	began := u.Stamp(t.first)
+	return r.life > 0 && began.Within(u.engine.retirement.at) && u.step.cause.Within(began.Time+r.life)
 }

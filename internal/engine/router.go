@@ -12,22 +12,29 @@ func HomeShard(unit *ir.Unit, shards int) int { return unit.ID % shards }
 
 // sharding assigns the events of a keyed statement to shards. Stored state depends on it.
 type sharding struct {
-	keys  map[*event.Schema]keyFunc
-	frame frame
+	*inspector
+	keys map[*event.Schema]keyFunc
 }
 
-func (c *compiler) sharding() *sharding {
-	// The statement evaluates the same keys again, and reports their faults then.
-	quiet := newCompiler(nil, nil, func(error) {})
-	s := &sharding{keys: map[*event.Schema]keyFunc{}}
-	for schema, exprs := range c.statement.Keys {
-		s.keys[schema] = quiet.tupleKey(exprs)
+func (in *inspector) sharding(source *ir.Statement) *sharding {
+	c := in.compiler(source)
+	s := &sharding{in, map[*event.Schema]keyFunc{}}
+	for schema, exprs := range source.Keys {
+		s.keys[schema] = c.keyAs(exprs, false)
 	}
 	return s
 }
 
+// key has an encoding that does not depend on the types of its parts. It is valid until the next call.
+func (s *sharding) key(ev *event.Event) string {
+	if key := s.keys[ev.Schema]; key != nil {
+		return key(s.at(ev))
+	}
+	return ""
+}
+
 func (s *sharding) shard(ev *event.Event, shards int) int {
-	return int(xxhash.Sum64String(s.keys[ev.Schema](s.frame.over(ev))) % uint64(shards))
+	return int(xxhash.Sum64String(s.key(ev)) % uint64(shards))
 }
 
 // Router decides which shards of some stateful units need an event.
@@ -35,37 +42,38 @@ type Router struct {
 	// Sees, if set, is asked once for each unit whose filters an event passes, and may withhold the event from it.
 	Sees func(*ir.Unit, *event.Event) bool
 
-	filters filterIndex
-	shards  int
+	inspector *inspector
+	filters   filterIndex
+	shards    int
 }
 
 // NewRouter returns a router for the units, split into that many shards.
 func NewRouter(program *ir.Program, units []*ir.Unit, shards int) *Router {
-	var filters []*filterPlan
+	in := newInspector()
+	var filters []*filter
 	for _, unit := range units {
 		for _, source := range unit.Statements {
-			filters = append(filters, routingFilters(source)...)
+			filters = append(filters, in.routingFilters(source)...)
 		}
 	}
-	return &Router{filters: newFilterIndex(program, filters), shards: max(shards, 1)}
+	return &Router{inspector: in, filters: newFilterIndex(program, filters), shards: max(shards, 1)}
 }
 
-func routingFilters(source *ir.Statement) []*filterPlan {
+func (in *inspector) routingFilters(source *ir.Statement) (filters []*filter) {
 	faulted := false
-	c := newCompiler(nil, &statement{Statement: source}, func(error) { faulted = true })
+	c := in.compiler(source)
+	c.Fault = func(*frame, error) { faulted = true }
 	if source.Keys != nil {
-		c.statement.sharding = c.sharding()
+		c.statement.sharding = in.sharding(source)
 	}
-	var filters []*filterPlan
-	for _, filter := range source.SourceFilters() {
-		plan := &filterPlan{statement: c.statement, schema: filter.Schema, fixed: filter.Where.Conjuncts()}
-		passes := c.Test(filter.Where)
+	for _, f := range source.SourceFilters() {
+		passes := c.Test(f.Where)
 		// An event that makes a filter fault travels too, so that the statement can report it.
-		plan.passes = func(f *frame) bool {
+		travels := func(f *frame) bool {
 			faulted = false
 			return passes.Passes(f) || faulted
 		}
-		filters = append(filters, plan)
+		filters = append(filters, &filter{statement: c.statement, schema: f.Schema, fixed: f.Where.Conjuncts(), passes: travels})
 	}
 	return filters
 }
@@ -73,12 +81,13 @@ func routingFilters(source *ir.Statement) []*filterPlan {
 // Route returns a bit for each shard that needs ev: none if it fails every filter.
 func (r *Router) Route(ev *event.Event) (shards uint64) {
 	var last *ir.Unit
-	for _, f := range r.filters.match(ev) {
+	for _, f := range r.inspector.match(&r.filters, ev) {
 		s := f.statement
 		if s.Unit == last {
 			continue // all filters of a unit send an event to one shard
 		}
-		switch last = s.Unit; {
+		last = s.Unit
+		switch {
 		case r.Sees != nil && !r.Sees(s.Unit, ev):
 		case s.sharding != nil && r.shards > 1:
 			shards |= 1 << s.sharding.shard(ev, r.shards)

@@ -2,110 +2,238 @@ package engine
 
 import (
 	"slices"
-	"strings"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-// indexPlans lists the hash indexes that readers have asked of a set of rows.
-type indexPlans struct {
-	exprs [][]*ir.Expr
-	keys  []keyFunc
-	frame frame
+// rowSet holds rows in the order of their arrival, with the indexes that its readers have asked for.
+//
+// Its members are the rows themselves. Only the rows of a named window, which many sets may have, each get a stand-in.
+type rowSet struct {
+	layout  *arena.Layout
+	shelf   *rows.Shelf
+	members *arena.Layout
+	order   arena.Part[arena.List]
+	links   arena.Linkage
+	indexes []*rowIndex
+
+	standIns *arena.Family // by row
+	standsIn arena.Part[row]
+	name     [4]byte
 }
 
-// probe finds the rows that can meet a condition, through an index if the condition allows.
+type rowIndex struct {
+	exprs   []*ir.Expr
+	key     keyFunc
+	buckets *arena.Family
+	bucket  arena.Part[arena.List]
+	// Of a member:
+	links arena.Linkage
+	home  arena.Part[ref]
+}
+
+func newRowSet(l *arena.Layout, shelf *rows.Shelf, shared bool) *rowSet {
+	s := &rowSet{layout: l, shelf: shelf, members: &shelf.Layout, order: arena.Reserve[arena.List](l)}
+	if shared {
+		s.standIns = arena.NewFamily(l, 0)
+		s.members = s.standIns.Layout
+		s.standsIn = arena.Reserve[row](s.members)
+	}
+	s.links = arena.ReserveLinks(s.members)
+	return s
+}
+
+// probe finds the rows of a set that can meet a condition, through an index if the condition allows.
 type probe struct {
-	index  int // -1 scans
-	wanted seeker
+	set    *rowSet
+	wanted *seeker   // nil scans
+	index  *rowIndex // nil scans, if the statement's key implies all equalities
+	table  *store    // instead of an index, if they name its primary key
 }
 
-// probe plans the search of a stream's rows with those equalities whose other side is known.
-func (c *compiler) probe(plans *indexPlans, stream int, conditions []*ir.Expr, known func(*ir.Expr) bool) probe {
-	var equalities []ir.Equality
+func (p *probe) isKeyed() bool { return p.wanted != nil }
+
+// equalities returns those conditions that can find a stream's rows, because their other side is known.
+func equalities(stream int, conditions []*ir.Expr, known func(*ir.Expr) bool) (found []ir.Equality) {
 	for _, condition := range conditions {
 		if eq, ok := condition.AsEquality(stream); ok && known(eq.Other) {
 			eq.Own = eq.Own.Of(ir.StreamRef(0, nil))
-			equalities = append(equalities, eq)
+			found = append(found, eq)
 		}
 	}
-	if equalities == nil {
-		return probe{index: -1}
-	}
-	own, wanted := c.seeker(equalities)
-	index := slices.IndexFunc(plans.exprs, func(other []*ir.Expr) bool { return slices.EqualFunc(own, other, ir.Same) })
-	if index < 0 && c.statement.captured == nil { // a query that runs once adds no index
-		index = len(plans.exprs)
-		plans.exprs, plans.keys = append(plans.exprs, own), append(plans.keys, c.key(own))
-	}
-	return probe{index, wanted}
+	return found
 }
 
-// rowSet holds events in order of arrival, with hash indexes.
-type rowSet struct {
-	plans   *indexPlans
-	order   queue
-	indexes []map[string]*queue
-}
+func anything(*ir.Expr) bool { return true }
 
-func (s *rowSet) add(ev *event.Event) {
-	s.order.push(ev)
-	s.index(ev)
-}
-
-func (s *rowSet) index(ev *event.Event) {
-	if s.indexes == nil {
-		s.indexes = make([]map[string]*queue, len(s.plans.keys))
+// probe plans the search of a set, which is that of a store unless st is nil.
+func (c *compiler) probe(set *rowSet, st *store, wanted []ir.Equality) *probe {
+	p := &probe{set: set}
+	if wanted == nil {
+		return p
 	}
-	for i, keyOf := range s.plans.keys {
-		key := keyOf(s.plans.frame.over(ev))
-		bucket := s.indexes[i][key]
-		if bucket == nil {
-			bucket = &queue{}
-			put(&s.indexes[i], strings.Clone(key), bucket)
+	if byKey := st.byPrimaryKey(wanted); byKey != nil {
+		_, p.wanted = c.seeker(byKey)
+		p.table = st
+		return p
+	}
+	own, seeker := c.seeker(wanted)
+	i := slices.IndexFunc(set.indexes, func(other *rowIndex) bool { return slices.EqualFunc(own, other.exprs, ir.Same) })
+	switch {
+	case own == nil:
+	case i >= 0:
+		p.index = set.indexes[i]
+	case c.statement.capture != nil:
+		return p // a query that runs once adds no index
+	default:
+		p.index = c.addIndex(set, own)
+	}
+	p.wanted = seeker
+	return p
+}
+
+func (c *compiler) addIndex(set *rowSet, own []*ir.Expr) *rowIndex {
+	x := &rowIndex{exprs: own, key: c.key(own), buckets: arena.NewFamily(set.layout, 0)}
+	x.bucket = arena.Reserve[arena.List](x.buckets.Layout)
+	x.links = arena.ReserveLinks(set.members)
+	x.home = arena.Reserve[ref](set.members)
+	set.indexes = append(set.indexes, x)
+	return x
+}
+
+func (s *rowSet) nameOf(r row) string {
+	s.name = [4]byte{byte(r), byte(r >> 8), byte(r >> 16), byte(r >> 24)}
+	return event.View(s.name[:])
+}
+
+func (s *rowSet) rowOf(u *unit, member ref) row {
+	if s.standIns == nil {
+		return row(member)
+	}
+	return *s.standsIn.Of(&u.Arena, member)
+}
+
+func (s *rowSet) len(p place) int { return int(s.order.In(p.at).Len) }
+
+func (s *rowSet) add(p place, r row) {
+	member := ref(p.Hold(r))
+	if s.standIns != nil {
+		standIn, _ := s.standIns.Ensure(&p.Arena, p.at, s.nameOf(r))
+		*s.standsIn.In(standIn) = r
+		member = standIn.Ref
+	}
+	s.links.Push(&p.Arena, s.order.In(p.at), member)
+	for _, x := range s.indexes {
+		bucket, _ := x.buckets.Ensure(&p.Arena, p.at, x.key(p.over(r)))
+		x.links.Push(&p.Arena, x.bucket.In(bucket), member)
+		*x.home.Of(&p.Arena, member) = bucket.Ref
+	}
+}
+
+func (s *rowSet) remove(p place, r row) {
+	member := ref(r)
+	if s.standIns != nil {
+		standIn := s.standIns.Find(&p.Arena, p.at, s.nameOf(r))
+		if !standIn.Exists() {
+			return
 		}
-		bucket.push(ev)
+		s.standIns.Remove(&p.Arena, standIn)
+		member = standIn.Ref
 	}
-}
-
-func (s *rowSet) remove(ev *event.Event) {
-	s.order.remove(ev)
-	for i, keyOf := range s.plans.keys {
-		key := keyOf(s.plans.frame.over(ev))
-		bucket := s.indexes[i][key]
-		if bucket.remove(ev); bucket.len() == 0 {
-			delete(s.indexes[i], key)
+	s.links.Remove(&p.Arena, s.order.In(p.at), member)
+	for _, x := range s.indexes {
+		bucket := p.At(*x.home.Of(&p.Arena, member))
+		list := x.bucket.In(bucket)
+		x.links.Remove(&p.Arena, list, member)
+		if list.Len == 0 {
+			x.buckets.Remove(&p.Arena, bucket)
 		}
 	}
+	p.Drop(r)
 }
 
-func (s *rowSet) consume(in, out []*event.Event) {
-	for _, ev := range in {
-		s.add(ev)
+func (s *rowSet) consume(p place, in, out []row) {
+	for _, r := range in {
+		s.add(p, r)
 	}
-	for _, ev := range out {
-		s.remove(ev)
+	for _, r := range out {
+		s.remove(p, r)
 	}
 }
 
-// find returns candidates, which the caller must still test. They are valid until the set changes.
-func (s *rowSet) find(p *probe, f *frame) []*event.Event {
-	if p.index < 0 || s.order.len() == 0 {
-		return s.order.events()
+func (s *rowSet) free(p place) {
+	for s.len(p) > 0 {
+		s.remove(p, s.rowOf(p.unit, s.order.In(p.at).First))
 	}
-	if key, possible := p.wanted.seek(f); possible {
-		if bucket := s.indexes[p.index][key]; bucket != nil {
-			return bucket.events()
-		}
-	}
-	return nil
 }
 
-func (s *rowSet) transfer(c *event.Codec) {
-	if s.order.transfer(c); c.Loading() && !c.Failed() {
-		for _, ev := range s.order.events() {
-			s.index(ev)
+// candidates are rows that the caller must still test. They are valid until the set changes.
+type candidates struct {
+	set   *rowSet
+	next  ref
+	links arena.Linkage
+	alone bool
+}
+
+// take returns the next, or None.
+func (c *candidates) take(u *unit) row {
+	member := c.next
+	switch {
+	case member == 0:
+		return rows.None
+	case c.alone:
+		c.next = 0
+	default:
+		c.next = c.links.Next(&u.Arena, member)
+	}
+	return c.set.rowOf(u, member)
+}
+
+func (c candidates) appendTo(u *unit, all []row) []row {
+	for r := c.take(u); r != rows.None; r = c.take(u) {
+		all = append(all, r)
+	}
+	return all
+}
+
+func (s *rowSet) all(p place) candidates {
+	return candidates{set: s, next: s.order.In(p.at).First, links: s.links}
+}
+
+func (s *rowSet) appendAll(p place, all []row) []row { return s.all(p).appendTo(p.unit, all) }
+
+// find takes the place of the set, and the frame of the condition.
+func (x *probe) find(p place, f *frame) candidates {
+	if x.wanted == nil || x.set.len(p) == 0 {
+		return x.set.all(p)
+	}
+	key, possible := x.wanted.seek(f)
+	switch {
+	case !possible:
+		return candidates{}
+	case x.table != nil:
+		return candidates{set: x.set, next: ref(x.table.rowWith(p.unit, key)), alone: true}
+	case x.index == nil:
+		return x.set.all(p)
+	}
+	bucket := x.index.buckets.Find(&p.Arena, p.at, key)
+	if !bucket.Exists() {
+		return candidates{}
+	}
+	return candidates{set: x.set, next: x.index.bucket.In(bucket).First, links: x.index.links}
+}
+
+// transfer gives each row that it reads to add, which must add it.
+func (s *rowSet) transfer(t *transfer, p place, add func(place, row)) {
+	all := s.all(p)
+	for range t.Len(s.len(p)) {
+		if t.Loading() {
+			add(p, t.loadRowOn(s.shelf))
+		} else {
+			t.saveRow(all.take(p.unit))
 		}
 	}
 }

@@ -5,21 +5,22 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/rows"
 	"insitu/internal/expr"
 )
 
-type projectionPlan struct {
+type projection struct {
 	schema  *event.Schema
 	columns []eval
 	whole   eval
 }
 
-func (c *compiler) projection(source ir.Projection) projectionPlan {
-	return projectionPlan{source.Schema, c.Exprs(source.Columns), c.Expr(source.Whole)}
+func (c *compiler) projection(source ir.Projection) projection {
+	return projection{source.Schema, c.Exprs(source.Columns), c.Expr(source.Whole)}
 }
 
 // build returns a new event, stamped with no more than the time.
-func (p *projectionPlan) build(f *frame) *event.Event {
+func (p *projection) build(f *frame) *event.Event {
 	var ev *event.Event
 	if p.whole == nil {
 		ev = event.New(p.schema)
@@ -31,59 +32,85 @@ func (p *projectionPlan) build(f *frame) *event.Event {
 	} else {
 		ev = event.New(p.schema)
 	}
-	ev.Stamp.Time = f.part.statement.engine.now
+	ev.Stamp.Time = f.now()
 	return ev
 }
 
-type queryPlan struct {
+// selector computes a query's rows as the rows of its from clause come and go.
+type selector struct {
 	*ir.Select
+	statement     *statement
 	where, having test
-	grouping      *groupingPlan
-	projection    projectionPlan
+	grouping      *grouping // nil unless the query has groups
+	verdicts      *verdicts
+	projection    projection
 	order         order
 	limit, offset eval
-	output        *outputPlan
+	limiter       *limiter
 
 	width    int
-	perGroup bool // a row per changed group, not per event
+	perGroup bool // a row for each changed group, not for each event
 	// wantsLeft is set if anything takes the remove stream.
 	wantsLeft bool
 	// resets forgets the aggregates after each event, as a unidirectional join does.
 	resets bool
-	// keepsEmpty keeps a group whose last row has left.
-	keepsEmpty bool
+	// keepsSamples is set if the groups outlast the rows from which their key columns are computed.
+	keepsSamples bool
 	// ignoresLeaving is set for a join that gives only its group keys. As in Esper, rows that leave it bring none.
 	ignoresLeaving bool
-	// readsLate has `output all` and `output last` hold events, and compute their rows at the release.
-	readsLate bool
 
-	// Scratch space, shared by all partitions.
-	frame         frame
-	noRow         []*event.Event
-	in, out       []*event.Event
-	entered, left []row
-	rowGroups     []*group
-	changed       []*group
+	// Scratch space.
+	noRow         []row
+	in, out       []row
+	entered, left []result
+	rowGroups     []ref
+	changed       []changedGroup
 }
 
-func (c *compiler) query(q *ir.Select, width int) *queryPlan {
-	plan := &queryPlan{
-		Select: q, where: c.Test(q.Where), having: c.Test(q.Having), grouping: c.grouping(q), projection: c.projection(q.Project),
-		order: c.order(q.OrderBy), limit: c.Expr(q.Limit), offset: c.Expr(q.Offset), output: c.output(q.Output),
-		width: width, perGroup: q.Aggregated() && !q.PerEvent, noRow: make([]*event.Event, width),
-		wantsLeft: q.Streams != ir.InsertStream || q.Into != nil && q.Into.Streams != ir.InsertStream,
-		resets:    slices.ContainsFunc(c.statement.Streams, func(s *ir.Stream) bool { return s.Unidirectional }),
+// changedGroup is a group that a change touches, and the number of its first tuple in that change.
+type changedGroup struct {
+	group ref
+	first int32
+}
+
+// noTuple is the first of a change that has none.
+const noTuple = -1
+
+func (c *compiler) selector() *selector {
+	q, streams := c.statement.Select, c.statement.streams
+	s := &selector{Select: q, statement: c.statement, width: len(streams), noRow: make([]row, len(streams))}
+	s.perGroup = q.Aggregated() && !q.PerEvent
+	s.wantsLeft = q.Streams != ir.InsertStream || q.Into != nil && q.Into.Streams != ir.InsertStream
+	s.where = c.Test(q.Where)
+	if q.Aggregated() {
+		s.planGroups(c)
+		c = c.with(func(c *compiler) { c.groups = s.grouping })
 	}
-	plan.keepsEmpty = q.GroupBy == nil
-	if len(q.Aggregates) == 0 {
-		plan.ignoresLeaving = plan.perGroup && width > 1 && !plan.resets && q.Output == nil && !plan.wantsLeft
-		// A window frees each group as its last event leaves, and a tally counts those groups too.
-		freedByWindow := width == 1 && c.statement.Streams[0].Windows != nil
-		plan.grouping.onlyKeys = q.PerEvent && !freedByWindow || plan.ignoresLeaving
+	s.having = c.Test(q.Having)
+	s.projection = c.projection(q.Project)
+	s.order = c.order(q.OrderBy)
+	s.limit = c.Expr(q.Limit)
+	s.offset = c.Expr(q.Offset)
+	if q.Output != nil {
+		s.limiter = c.limiter(s)
 	}
-	plan.resets = plan.resets && !accumulates(q)
-	plan.readsLate = plan.mustReadLate() && !c.engine.options.FirstFormat
-	return plan
+	return s
+}
+
+func (s *selector) planGroups(c *compiler) {
+	streams := s.statement.streams
+	first := streams[0]
+	s.grouping = c.grouping(s.Select, s.statement.shelves())
+	isDirected := slices.ContainsFunc(streams, func(s *stream) bool { return s.Unidirectional })
+	s.resets = isDirected && !accumulates(s.Select)
+	if len(s.Aggregates) == 0 {
+		s.ignoresLeaving = s.perGroup && s.width > 1 && !isDirected && s.Output == nil && !s.wantsLeft
+		freedByWindow := s.width == 1 && first.Windows != nil
+		s.grouping.onlyKeys = s.PerEvent && !freedByWindow || s.ignoresLeaving
+	}
+	holdsNoRows := s.width == 1 && first.Store == nil && (first.Windows == nil || first.Recognize != nil)
+	s.keepsSamples = s.perGroup && s.GroupBy != nil && s.IntoTable == nil && (s.resets || holdsNoRows)
+	s.verdicts = newVerdicts(s)
 }
 
 // accumulates reports whether the output clause keeps aggregates from one event to the next even in a unidirectional join, as Esper's does.
@@ -100,243 +127,301 @@ func accumulates(q *ir.Select) bool {
 	return false
 }
 
-// selector computes a query's rows as the rows of its from clause come and go.
-type selector struct {
-	plan    *queryPlan
-	part    *partition
-	groups  groups
-	limiter *limiter
-}
+// change is the tuples that enter and leave a from clause together.
+type change struct{ in, out tuples }
 
-func newSelector(plan *queryPlan, part *partition) *selector {
-	s := &selector{plan: plan, part: part, groups: groups{plan: plan.grouping, part: part}}
-	if plan.output != nil {
-		s.limiter = newLimiter(plan.output, s)
+func (c *change) len() int { return c.in.len() + c.out.len() }
+
+// at numbers the entering tuples and then the leaving ones. It also returns the sign of the one found.
+func (c *change) at(i int) (tuple []row, sign int64) {
+	if entering := c.in.len(); i >= entering {
+		return c.out.at(i - entering), -1
 	}
-	return s
+	return c.in.at(i), 1
 }
 
-func (s *selector) consume(in, out []*event.Event) {
-	s.update(tuples{in, 1}, tuples{out, 1}, len(in)+len(out) == 0)
+func (s *selector) consume(p place, in, out []row) {
+	c := change{tuples{in, 1}, tuples{out, 1}}
+	s.update(p, &c, len(in)+len(out) == 0)
 }
 
 // update takes one change of the from clause. Unless it is forced, it has no effect if no row passes the where clause.
-func (s *selector) update(in, out tuples, forced bool) {
-	p := s.plan
-	if p.ignoresLeaving {
-		out = tuples{}
+func (s *selector) update(p place, c *change, forced bool) {
+	if s.ignoresLeaving {
+		c.out.rows = nil
 	}
-	if p.where != nil {
-		in, out = s.filter(p.where, in, &p.in, false), s.filter(p.where, out, &p.out, true)
+	if s.where != nil {
+		c.in = s.passing(p, c.in, &s.in, false)
+		c.out = s.passing(p, c.out, &s.out, true)
 	}
 	switch {
-	case in.len()+out.len() == 0 && !forced:
-	case s.part.statement.engine.step.preloading:
-		s.process(in, out)
+	case len(c.in.rows)+len(c.out.rows) == 0 && !forced:
+	case p.step.preloading:
+		s.absorb(p, c)
 	case s.limiter != nil:
-		s.limiter.update(in, out)
+		s.limiter.update(p, c)
+	case !s.statement.isHeard(p.engine):
+		s.absorb(p, c)
 	default:
-		s.release(s.process(in, out))
+		if entered, left := s.process(p, c); len(entered)+len(left) > 0 {
+			s.release(p, entered, left)
+		}
 	}
 }
 
-func (s *selector) at(row []*event.Event, leaving bool) *frame {
-	f := &s.plan.frame
-	f.rows, f.part, f.leaving = row, s.part, leaving
+// at returns the frame of a tuple.
+func (s *selector) at(p place, tuple []row, leaving bool) *frame {
+	f := &p.frame
+	for i, r := range tuple {
+		f.rows[i] = r
+	}
+	f.width = len(tuple)
+	f.part = p.at.Ref
+	f.leaving = leaving
 	return f
 }
 
-func (s *selector) filter(keep test, rows tuples, space *[]*event.Event, leaving bool) tuples {
+// passing returns the tuples that meet the where clause, in some scratch space.
+func (s *selector) passing(p place, all tuples, space *[]row, leaving bool) tuples {
+	if s.verdicts != nil {
+		return s.verdicts.passing(p, all, space, leaving)
+	}
+	return s.filter(p, s.where, all, space, leaving)
+}
+
+func (s *selector) filter(p place, keep test, all tuples, space *[]row, leaving bool) tuples {
 	*space = (*space)[:0]
-	for i := range rows.len() {
-		if keep.Passes(s.at(rows.at(i), leaving)) {
-			*space = append(*space, rows.at(i)...)
+	for i := range all.len() {
+		if keep.Passes(s.at(p, all.at(i), leaving)) {
+			*space = append(*space, all.at(i)...)
 		}
 	}
-	return tuples{*space, rows.width}
+	return tuples{*space, all.width}
+}
+
+// absorb applies a change whose rows nobody wants.
+func (s *selector) absorb(p place, c *change) {
+	if s.grouping != nil {
+		s.findGroups(p, c)
+		s.apply(p, c)
+		s.settle(p)
+	}
 }
 
 // process applies a change to the aggregates, and returns its rows. They are valid until the next call.
-func (s *selector) process(in, out tuples) (entered, left []row) {
-	p := s.plan
-	entered, left = p.entered[:0], p.left[:0]
-	if !p.Aggregated() {
-		entered = s.appendRows(entered, in, nil, false)
-		left = s.appendRows(left, out, nil, true)
-		p.entered, p.left = entered, left
-		return entered, left
+func (s *selector) process(p place, c *change) (entered, left []result) {
+	s.entered = s.entered[:0]
+	s.left = s.left[:0]
+	if s.grouping == nil {
+		s.addRows(p, c)
+		return s.entered, s.left
 	}
-	changed, rowGroups := s.changedGroups(in, out)
-	if p.perGroup {
-		left = s.appendGroups(left, changed, true)
+	s.findGroups(p, c)
+	if s.perGroup && s.wantsLeft {
+		s.addGroups(p, c, &s.left, true)
 	}
-	for i, g := range rowGroups {
-		s.groups.apply(g, s.at(change{in, out}.at(i), i >= in.len()), i < in.len())
-	}
-	if p.perGroup {
-		entered = s.appendGroups(entered, changed, false)
+	s.apply(p, c)
+	if s.perGroup {
+		s.addGroups(p, c, &s.entered, false)
 	} else {
-		entered = s.appendRows(entered, in, rowGroups, false)
-		left = s.appendRows(left, out, rowGroups[in.len():], true)
+		s.addRows(p, c)
 	}
-	for _, g := range changed {
-		s.groups.settle(g, p.keepsEmpty)
-	}
-	p.entered, p.left = entered, left
-	return entered, left
+	s.settle(p)
+	return s.entered, s.left
 }
 
-// changedGroups returns the groups that a change touches, in order of first mention, and the group of each of its rows.
-func (s *selector) changedGroups(in, out tuples) (changed, rowGroups []*group) {
-	p := s.plan
-	if p.resets {
-		s.groups.clear()
+// processLeaving is process for a query with a row for each group, whose entering rows are computed later.
+func (s *selector) processLeaving(p place, c *change) []result {
+	s.left = s.left[:0]
+	s.findGroups(p, c)
+	if s.wantsLeft {
+		s.addGroups(p, c, &s.left, true)
 	}
-	p.grouping.passes++
-	changed, rowGroups = p.changed[:0], p.rowGroups[:0]
-	note := func(row []*event.Event, leaving bool) *group {
-		g := s.groups.of(s.at(row, leaving))
-		if g.seenIn != p.grouping.passes {
-			g.seenIn, g.sample, changed = p.grouping.passes, append(g.sample[:0], row...), append(changed, g)
+	s.apply(p, c)
+	s.settle(p)
+	return s.left
+}
+
+// findGroups lists the groups that a change touches, in the order of their first mention, and the group of each tuple.
+func (s *selector) findGroups(p place, c *change) {
+	if s.resets {
+		s.grouping.free(p)
+	}
+	s.changed = s.changed[:0]
+	s.rowGroups = s.rowGroups[:0]
+	for i := range c.len() {
+		tuple, sign := c.at(i)
+		var group record
+		if s.verdicts != nil {
+			group = s.verdicts.groupOf(p, tuple[0], sign)
+		} else {
+			group = s.grouping.of(p, s.at(p, tuple, sign < 0))
 		}
-		return g
+		s.rowGroups = append(s.rowGroups, group.Ref)
+		s.list(p, group, i, tuple)
 	}
-	for i := range in.len() {
-		rowGroups = append(rowGroups, note(in.at(i), false))
+	if len(s.changed) == 0 && s.GroupBy == nil {
+		s.list(p, s.grouping.of(p, s.at(p, s.noRow, false)), noTuple, s.noRow)
 	}
-	for i := range out.len() {
-		rowGroups = append(rowGroups, note(out.at(i), true))
-	}
-	if len(changed) == 0 && p.GroupBy == nil {
-		note(p.noRow, false)
-	}
-	p.changed, p.rowGroups = changed, rowGroups
-	return changed, rowGroups
 }
 
-func (s *selector) appendRows(rows []row, from tuples, rowGroups []*group, leaving bool) []row {
-	for i := range from.len() {
-		var g *group
-		if rowGroups != nil {
-			g = rowGroups[i]
+func (s *selector) list(p place, group record, first int, tuple []row) {
+	head := s.grouping.head.In(group)
+	if head.pins&listed != 0 {
+		return
+	}
+	head.pins |= listed
+	s.changed = append(s.changed, changedGroup{group.Ref, int32(first)})
+	if s.keepsSamples && head.sample == rows.None {
+		head.sample = p.Hold(p.keepTuple(tuple))
+	}
+}
+
+func (s *selector) apply(p place, c *change) {
+	for i, group := range s.rowGroups {
+		tuple, sign := c.at(i)
+		s.grouping.apply(p.At(group), s.at(p, tuple, sign < 0), sign)
+	}
+}
+
+func (s *selector) settle(p place) {
+	for _, changed := range s.changed {
+		s.grouping.settle(p.placeOf(changed.group), s.GroupBy == nil)
+	}
+}
+
+func (s *selector) sampleOf(c *change, g changedGroup) []row {
+	if g.first == noTuple {
+		return s.noRow
+	}
+	tuple, _ := c.at(int(g.first))
+	return tuple
+}
+
+func (s *selector) addRows(p place, c *change) {
+	for i := range c.len() {
+		var group ref
+		if s.grouping != nil {
+			group = s.rowGroups[i]
 		}
-		rows = s.appendRow(rows, from.at(i), g, leaving)
+		if tuple, sign := c.at(i); sign > 0 {
+			s.add(&s.entered, s.at(p, tuple, false), group)
+		} else {
+			s.add(&s.left, s.at(p, tuple, true), group)
+		}
 	}
-	return rows
 }
 
-func (s *selector) appendGroups(rows []row, from []*group, leaving bool) []row {
-	for _, g := range from {
-		rows = s.appendRow(rows, g.sample, g, leaving)
+func (s *selector) addGroups(p place, c *change, to *[]result, leaving bool) {
+	for _, g := range s.changed {
+		s.add(to, s.at(p, s.sampleOf(c, g), leaving), g.group)
 	}
-	return rows
 }
 
-func (s *selector) appendRow(rows []row, from []*event.Event, g *group, leaving bool) []row {
-	p := s.plan
-	if leaving && !p.wantsLeft {
-		return rows
+// add appends the row of a frame, if that is wanted and meets the having clause.
+func (s *selector) add(to *[]result, f *frame, group ref) {
+	f.group = group
+	if (!f.leaving || s.wantsLeft) && s.having.Passes(f) {
+		*to = append(*to, s.build(f))
 	}
-	f := s.at(from, leaving)
-	if f.group = g; !p.having.Passes(f) {
-		return rows
-	}
-	r := s.buildRow(f)
-	if g != nil {
-		r.group = g.key
-	}
-	return append(rows, r)
 }
 
-func (s *selector) buildRow(f *frame) row {
-	p, from := s.plan, f.rows
-	r := row{Event: p.projection.build(f)}
-	if finishers := s.part.statement.finishers; finishers != nil && !f.leaving {
-		r.finishing = slices.ContainsFunc(from, func(ev *event.Event) bool { return finishers[ev] })
+func (s *selector) build(f *frame) result {
+	r := result{Event: s.projection.build(f), group: f.group}
+	if s.OrderBy != nil {
+		r.order = expr.EvalAll(s.order.keys, f)
 	}
-	if p.OrderBy != nil {
-		r.order = expr.EvalAll(p.order.keys, f)
-	}
-	if i := slices.IndexFunc(from, func(ev *event.Event) bool { return ev != nil }); i >= 0 {
-		r.origin = &from[i].Stamp
+	for _, from := range f.rows[:s.width] {
+		if r.origin == rows.None {
+			r.origin = from
+		}
+		r.finishing = r.finishing || f.finishers != nil && !f.leaving && f.finishers[from]
 	}
 	return r
 }
 
 // release orders, thins and delivers rows.
-func (s *selector) release(entered, left []row) {
-	s.part.deliver(s.arrange(entered), s.arrange(left))
+func (s *selector) release(p place, entered, left []result) {
+	s.statement.deliver(p, s.arrange(p, entered), s.arrange(p, left))
 }
 
-func (s *selector) arrange(rows []row) []row {
-	p := s.plan
-	if len(rows) > 1 && p.OrderBy != nil {
-		slices.SortStableFunc(rows, func(a, b row) int { return p.order.compare(a.order, b.order) })
+func (s *selector) arrange(p place, all []result) []result {
+	if len(all) == 0 {
+		return nil
 	}
-	if len(rows) > 0 && p.limit != nil {
-		f := s.at(p.noRow, false)
-		rows = rows[min(max(p.offset.Long(f, 0), 0), int64(len(rows))):]
-		if limit := p.limit.Long(f, -1); limit >= 0 && limit < int64(len(rows)) {
-			rows = rows[:limit]
-		}
+	first, end := 0, len(all)
+	if s.limit != nil {
+		first, end = s.bounds(p, len(all))
 	}
-	if len(rows) > 1 && p.Distinct {
-		seen := map[string]bool{}
-		rows = slices.DeleteFunc(rows, func(r row) bool {
-			key := string(event.AppendKey(nil, event.Row(r.Event)))
-			defer func() { seen[key] = true }()
-			return seen[key]
-		})
+	if s.OrderBy != nil {
+		all = s.sortFirst(all, end)
 	}
-	return rows
+	all = all[first:end]
+	if len(all) > 1 && s.Distinct {
+		all = withoutRepeats(all, func(r result) string { return string(event.AppendKey(nil, event.Row(r.Event))) })
+	}
+	return all
 }
 
-// current returns the query's rows over what its streams hold now.
-func (s *selector) current() []row {
-	p, statement := s.plan, s.part.statement
-	if t := s.part.instance.tally; t != nil {
-		return t.current()
+// bounds returns the range of rows that the limit clause leaves.
+func (s *selector) bounds(p place, count int) (first, end int) {
+	f := s.at(p, s.noRow, false)
+	first = int(min(max(s.offset.Long(f, 0), 0), int64(count)))
+	if limit := s.limit.Long(f, -1); limit >= 0 && limit < int64(count-first) {
+		return first, first + int(limit)
 	}
-	stream := statement.streams[0]
-	if stream.passive && p.width == 1 || statement.captured != nil {
-		return s.recompute()
-	}
-	if p.perGroup && p.GroupBy == nil {
-		return s.appendRow(nil, p.noRow, s.groups.peek(""), false)
-	}
-	if p.perGroup && (p.resets || p.width == 1 && stream.Store == nil && (stream.Windows == nil || stream.Recognize != nil)) {
-		return s.appendGroups(nil, s.groups.inOrder(), false)
-	}
-	var rows []row
-	listed := map[string]bool{}
-	held := s.filter(p.where, s.part.instance.contents(), new([]*event.Event), false)
-	for i := range held.len() {
-		var g *group
-		if p.Aggregated() {
-			g = s.groups.peek(p.grouping.key(s.at(held.at(i), false)))
-		}
-		if !p.perGroup || !listed[g.key] {
-			rows = s.appendRow(rows, held.at(i), g, false)
-		}
-		if p.perGroup {
-			listed[g.key] = true
-		}
-	}
-	return rows
+	return first, count
 }
 
-// recompute is current for stores whose changes the aggregates have not followed.
-func (s *selector) recompute() []row {
-	s.groups.clear()
-	rows, _ := s.process(s.filter(s.plan.where, s.part.instance.contents(), new([]*event.Event), false), tuples{})
-	s.groups.clear()
-	return slices.Clone(rows)
+// sortFirst returns, in place, the rows that sort first. It sorts only when it has twice as many, and skips what comes too late.
+func (s *selector) sortFirst(all []result, count int) []result {
+	compare := func(a, b result) int { return s.order.compare(a.order, b.order) }
+	kept, isCut := all[:0], false
+	for _, r := range all {
+		if count == 0 || isCut && compare(r, kept[count-1]) >= 0 {
+			continue
+		}
+		kept = append(kept, r)
+		if len(kept) == 2*count {
+			slices.SortStableFunc(kept, compare)
+			kept = kept[:count]
+			isCut = true
+		}
+	}
+	slices.SortStableFunc(kept, compare)
+	return kept[:count]
 }
 
-func (s *selector) idle() bool { return s.limiter == nil && s.groups.idle() }
+// withoutRepeats keeps, in place, the first item with each key.
+func withoutRepeats[T any, K comparable](items []T, key func(T) K) []T {
+	seen := map[K]bool{}
+	return slices.DeleteFunc(items, func(item T) bool {
+		own := key(item)
+		repeated := seen[own]
+		seen[own] = true
+		return repeated
+	})
+}
 
-func (s *selector) transfer(c *event.Codec) {
-	if s.groups.transfer(c); s.limiter != nil {
-		s.limiter.transfer(c)
+func (s *selector) start(place) {}
+
+func (s *selector) free(p place) {
+	if s.limiter != nil {
+		s.limiter.free(p)
+	}
+	if s.grouping != nil {
+		s.grouping.free(p)
+	}
+}
+
+func (s *selector) idle(p place) bool {
+	return s.limiter == nil && (s.grouping == nil || s.grouping.idle(p))
+}
+
+func (s *selector) transfer(t *transfer, p place) {
+	s.grouping.transfer(t, p)
+	s.transferVerdicts(t, p)
+	if s.limiter != nil {
+		s.limiter.transfer(t, p)
 	}
 }

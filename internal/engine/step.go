@@ -1,18 +1,22 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/rows"
 )
 
-// step is the work that one event, or the timers of one instant, cause directly.
+// step is the work that one event, or the timers of one instant, cause directly. Each statement has one turn in it.
 type step struct {
-	id       uint64
-	cause    event.Stamp
-	event    *event.Event // that is being handled, or nil
+	id    uint64
+	cause event.Stamp
+	event *event.Event // that is arriving
+	// lent is set if the caller owns the event. A copy is then made once, if a value needs one.
+	lent   bool
+	copied *event.Event
+
 	starting bool
 	// waking is a start at an instant that has passed, so its rows go nowhere.
 	waking bool
@@ -24,31 +28,28 @@ type step struct {
 	filling bool
 	// reachesBody is set if the event concerns the current statement itself, not only its context.
 	reachesBody bool
-	// In a timer step, class and origin say which timer is firing.
-	class  timerClass
-	origin *event.Stamp
+	// class is that of the timer that is firing.
+	class timerClass
 	// awaitedAt is the last instant at which a timer fired that does not recur.
 	awaitedAt int64
 
-	// lent is the cause if the caller owns it, and copied the engine's own copy, once something keeps it.
-	lent, copied *event.Event
-
 	heard []heard
-	told  int // how many of them have had their turn
+	early []heard // the waiters of the statements that test early, and have yet to have their turn
 	rows  []emission
+	// delivery gathers what the keys of a statement give a listener as one.
+	delivery delivery
+
 	// Changes to named windows wait until each statement has seen the cause.
 	storeWork  []storeWork
 	responding int    // one more than the turn of the statement whose store work is running
 	storeRound uint64 // counts such runs
 	storeDepth int
 	storeRows  int // rows emitted by that work
-	detection  ir.Detection
-}
 
-// heard is a waiter that the current event has reached. The serial tells if it has been cancelled since.
-type heard struct {
-	waiter *waiter
-	serial uint64
+	detection ir.Detection
+	// Scratch space.
+	blank event.Event
+	terms [12]float64
 }
 
 type arrival uint8
@@ -61,8 +62,20 @@ const (
 
 func (e *Engine) begin(cause *event.Stamp) {
 	e.step.id++
-	e.step.event = nil
-	e.step.cause, e.step.class, e.step.origin, e.step.finishing = *cause, noTimer, nil, false
+	e.step.cause = *cause
+	e.step.class = noTimer
+	e.step.finishing = false
+}
+
+// whole returns the arriving event in a form that outlasts the step.
+func (s *step) whole() *event.Event {
+	if !s.lent {
+		return s.event
+	}
+	if s.copied == nil {
+		s.copied = s.event.Clone()
+	}
+	return s.copied
 }
 
 // handle gives one event to every statement that waits for it, in rank order.
@@ -70,7 +83,7 @@ func (e *Engine) handle(ev *event.Event, how arrival) {
 	if how != imported && e.options.Born != nil {
 		e.options.Born(ev)
 	}
-	if e.filters.sift(ev) || e.retirement != nil {
+	if e.program.filters.sift(ev) || e.retirement != nil {
 		e.runStep(ev, how)
 	}
 }
@@ -82,115 +95,112 @@ func (e *Engine) runStep(ev *event.Event, how arrival) {
 		e.step.finishing = true
 		delete(r.queued, ev)
 	}
-	if e.dispatch(ev, how, e.filters.confirm(ev)); len(e.step.storeWork) > 0 {
-		e.runStoreWork()
+	e.arrive(ev, how)
+	matched := e.program.filters.confirm(e)
+	if how == imported || e.options.Shards > 1 {
+		matched = e.ownFilters(matched, how)
 	}
-	if e.stopping != nil {
-		e.freeStopped()
-	}
+	e.dispatch(matched)
+	e.endStep()
 }
 
-// keep returns the event at hand in a form that outlasts the step. Only then does the step have an origin.
-func (e *Engine) keep(ev *event.Event) *event.Event {
-	step := &e.step
-	if ev != step.lent {
-		return ev
+func (e *Engine) arrive(ev *event.Event, how arrival) {
+	e.step.event = ev
+	e.step.lent = how != inserted
+	if e.step.copied != nil {
+		e.step.copied = nil
 	}
-	if step.copied == nil {
-		step.copied = ev.Clone()
-		step.origin = &step.copied.Stamp
-	}
-	return step.copied
 }
 
 // ownFilters leaves out the filters for which another engine has the event.
-func ownFilters(filters []*filterPlan, ev *event.Event, how arrival) []*filterPlan {
-	return slices.DeleteFunc(filters, func(f *filterPlan) bool {
-		return how == imported && f.statement.Unit.Stateless || !f.statement.owns(ev)
+func (e *Engine) ownFilters(filters []*filter, how arrival) []*filter {
+	return slices.DeleteFunc(filters, func(f *filter) bool {
+		s := f.statement
+		if s.sharding != nil {
+			return s.sharding.shard(e.step.event, e.options.Shards) != e.options.Shard
+		}
+		return how == imported && s.Unit.Stateless
 	})
 }
 
-// dispatch takes the filters whose fixed conditions the event meets.
-func (e *Engine) dispatch(ev *event.Event, how arrival, matched []*filterPlan) {
-	if how == imported || e.options.Shards > 1 {
-		matched = ownFilters(matched, ev, how)
+// dispatch takes the filters whose fixed conditions the arriving event meets.
+func (e *Engine) dispatch(matched []*filter) {
+	if e.program.testsEarly {
+		e.testEarly(matched)
 	}
-	e.step.event = ev
-	if how == inserted {
-		e.step.lent, e.step.origin = nil, &ev.Stamp
-	} else {
-		e.step.lent, e.step.copied = ev, nil
+	for len(matched) > 0 && e.err == nil {
+		s := matched[0].statement
+		own := 1
+		for own < len(matched) && matched[own].statement == s {
+			own++
+		}
+		u := e.units[s.unit.index]
+		u.takeTurn(s, matched[:own])
+		u.finish(s)
+		matched = matched[own:]
 	}
+}
 
-	// Filters see variables and subqueries as they were before the event, so
-	// they all run first. A context must open and close its partitions in between.
-	e.step.heard = e.step.heard[:0]
+// testEarly has filters see variables and stores as they were before the event.
+func (e *Engine) testEarly(matched []*filter) {
+	e.step.early = e.step.early[:0]
 	for _, f := range matched {
-		switch {
-		case f.sole:
-		case f.chain != nil:
-			f.chain.collect(f, ev)
-		case f.statement.levels == nil:
-			e.step.heard = f.collect(ev, e.step.heard)
+		u := e.units[f.statement.unit.index]
+		if f.statement.testsEarly && !u.dormant {
+			u.kept = rows.None
+			e.step.early = f.collect(u.top(f.statement), e.step.early)
 		}
-	}
-	e.step.told = 0
-	for i := 0; i < len(matched) && e.err == nil; {
-		first, s := i, matched[i].statement
-		for i++; i < len(matched) && matched[i].statement == s; {
-			i++
-		}
-		switch f := matched[first]; {
-		case s.dormant:
-			e.waitingIn(s)
-			s.setAside(ev)
-		case f.sole && f.unkeyed != nil:
-			f.unkeyed.tell(ev)
-		case s.chain != nil && len(s.subqueries) == 0:
-			s.chain.handle(ev)
-		default:
-			e.takeTurn(s, matched[first:i], ev)
-		}
-		e.finish(s)
 	}
 }
 
-func (e *Engine) takeTurn(s *statement, filters []*filterPlan, ev *event.Event) {
-	switch {
+func (u *unit) takeTurn(s *statement, filters []*filter) {
+	if u.dormant {
+		u.setAside(s)
+		return
+	}
+	u.origin = rows.Arriving
+	u.kept = rows.None
+	p := place{u, u.of(s).root}
+	if s.keys != nil {
+		var found bool
+		if p, found = s.keys.find(u, filters); !found {
+			return
+		}
+	}
+	switch first := filters[0]; {
 	case s.agent != nil:
-		s.agent.handle(filters, e.keep(ev))
+		s.agent.handle(p, filters)
+	case s.testsEarly:
+		u.notify(u.step.takeEarly(s))
+	case len(filters) == 1 && first.isPlain():
+		first.hear(p)
 	case s.levels != nil:
-		e.handleInContext(s, filters, ev)
+		s.handleInContext(p, filters)
 	default:
-		if s.notify(e.waitingIn(s), ev); s.chain != nil && e.err == nil {
-			s.chain.handle(ev)
-		}
+		u.tell(p, filters)
 	}
 }
 
-// waitingIn takes a statement's share of the waiters that the event has reached.
-func (e *Engine) waitingIn(s *statement) []heard {
-	waiting := prefix(e.step.heard[e.step.told:], func(h heard) bool { return h.waiter.filter.statement == s })
-	e.step.told += len(waiting)
-	return waiting
+func (in *step) takeEarly(s *statement) []heard {
+	first := slices.IndexFunc(in.early, func(h heard) bool { return h.filter.statement == s })
+	if first < 0 {
+		return nil
+	}
+	return prefix(in.early[first:], func(h heard) bool { return h.filter.statement == s })
 }
 
 // handleInContext goes from the outermost level inwards, so that a partition
 // sees the event that opens it but not the one that closes it, which may open the next.
-func (e *Engine) handleInContext(s *statement, filters []*filterPlan, ev *event.Event) {
-	e.step.reachesBody = filters[len(filters)-1].level == len(s.levels)
+func (s *statement) handleInContext(top place, filters []*filter) {
+	top.step.reachesBody = filters[len(filters)-1].level == len(s.levels)
 	for len(filters) > 0 {
-		level := prefix(filters, func(f *filterPlan) bool { return f.phase() == filters[0].phase() })
-		filters = filters[len(level):]
-		start := len(e.step.heard)
-		for _, f := range level {
-			e.step.heard = f.collect(ev, e.step.heard)
-		}
-		s.notify(e.step.heard[start:], ev)
-		e.step.heard = e.step.heard[:start]
+		phase := prefix(filters, func(f *filter) bool { return f.phase() == filters[0].phase() })
+		filters = filters[len(phase):]
+		top.tell(top, phase)
 	}
 }
 
+// prefix returns the items up to the first that fails a test.
 func prefix[T any](items []T, test func(T) bool) []T {
 	for i, item := range items {
 		if !test(item) {
@@ -200,90 +210,60 @@ func prefix[T any](items []T, test func(T) bool) []T {
 	return items
 }
 
-// notify tells the waiters of an event, the oldest first within each priority.
-func (s *statement) notify(waiting []heard, ev *event.Event) {
-	if len(waiting) > 1 {
-		slices.SortFunc(waiting, func(a, b heard) int {
-			return cmp.Or(cmp.Compare(a.waiter.filter.priority, b.waiter.filter.priority), cmp.Compare(a.serial, b.serial))
-		})
-	}
-	for _, h := range waiting {
-		if h.waiter.serial == h.serial && s.engine.err == nil {
-			s.touch(h.waiter.part)
-			h.waiter.tell(ev)
-		}
-	}
-}
-
-// fireTimers moves the clock to a time. What the timers of that last instant insert is left in the queue.
-func (e *Engine) fireTimers(until int64) {
-	for {
-		e.settle(nil)
-		next := e.timers.first()
-		if next == nil || next.due > until || e.err != nil {
-			break
-		}
-		if r := e.retirement; r != nil && next.due > r.at {
-			e.passCutover()
-		}
-		if e.fireInstant(next.due); e.now == until {
-			return
-		}
-	}
-	e.now = until
-}
-
-func (e *Engine) fireInstant(now int64) {
-	e.now = now
-	e.begin(&event.Stamp{Time: now})
-	for t := e.timers.first(); t != nil && t.due == now && e.err == nil; t = e.timers.first() {
-		s := t.part.statement
-		for ; t != nil && t.due == now && t.part.statement == s && e.err == nil; t = e.timers.first() {
-			if e.step.class, e.step.origin = t.class, t.origin; !t.recurring {
-				e.step.awaitedAt = now
-			}
-			t.cancel()
-			if !s.dormant {
-				s.touch(t.part)
-				t.owner.fire()
-			}
-		}
-		e.finish(s)
-	}
-	e.runStoreWork()
-	e.freeStopped()
-}
-
 // finish ends a statement's turn in a step, and sends its rows on.
-func (e *Engine) finish(s *statement) {
-	if len(s.joining)+len(s.touched)+len(e.step.rows) > 0 || s.finishers != nil || e.err != nil {
-		e.finishWork(s)
+func (u *unit) finish(s *statement) {
+	e := u.engine
+	if s.join != nil {
+		s.join.runPending(u)
 	}
-}
-
-func (e *Engine) finishWork(s *statement) {
-	if len(s.joining) > 0 && e.err == nil {
-		s.runJoins()
+	if len(u.touched) > 0 && e.err == nil && !u.dormant {
+		s.keys.freeIdle(u)
 	}
-	if len(s.touched) > 0 && e.err == nil {
-		s.freeIdlePartitions()
+	if len(e.step.rows) > 0 || e.step.delivery.gathering {
+		u.sendRows(s)
 	}
-	if e.err != nil || s.dormant { // the rows of a turn that was cut short may be wrong
-		e.step.rows = nil
+	if u.finishers != nil {
+		u.finishers = nil
 	}
-	if len(e.step.rows) > 0 {
-		e.emitRows(s)
+	u.changes.any = true
+	if !u.plan.Shares {
+		u.Sweep()
 	}
-	s.finishers = nil
-	if e.err != nil {
+	// Rows of a store are still in use after the turn.
+	if (u.plan.Shares || u.Sparse()) && !u.unswept {
+		u.unswept = true
+		e.untidy = append(e.untidy, u)
+	}
+	if u.mayBeFull() || e.err != nil {
+		u.fits(s, 0)
 		e.contain()
 	}
 }
 
-// rowStamp returns a stamp for a row that a statement makes for its own use in this step.
-func (e *Engine) rowStamp(s *statement) event.Stamp {
-	if e.step.class == noTimer || !s.Unit.Keyed {
-		return e.step.cause
+// endStep does what has waited until each statement has had its turn.
+func (e *Engine) endStep() {
+	if len(e.step.storeWork)+len(e.untidy)+len(e.stopping) > 0 {
+		e.tidy()
 	}
-	return e.step.cause.Child(event.Hop{Step: s.Rank, Class: byte(e.step.class), Origin: *e.step.origin})
+}
+
+func (e *Engine) tidy() {
+	e.runStoreWork()
+	e.freeStopped()
+	for _, u := range e.untidy {
+		u.unswept = false
+		u.Sweep()
+		if u.Sparse() && e.err == nil && e.checkpoint == nil {
+			u.compact()
+		}
+	}
+	e.untidy = e.untidy[:0]
+}
+
+// rowStamp returns a stamp for a row that a statement makes for its own use in this step.
+func (u *unit) rowStamp(s *statement) event.Stamp {
+	if u.step.class == noTimer || s.keys == nil {
+		return u.step.cause
+	}
+	return u.step.cause.Child(event.Hop{Step: s.Rank, Class: byte(u.step.class), Origin: u.stampOf(u.origin)})
 }

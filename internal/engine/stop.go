@@ -1,20 +1,15 @@
 package engine
 
 import (
-	"container/heap"
 	"errors"
-	"slices"
 
+	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 )
 
 // Stop frees the state of some units, right after Start or Advance. They are dormant from then on.
 func (e *Engine) Stop(units ...*ir.Unit) {
-	for _, u := range units {
-		if e.runs(u) {
-			e.silence(u)
-		}
-	}
+	e.silence(units)
 	e.freeStopped()
 }
 
@@ -26,73 +21,55 @@ func (e *Engine) contain() {
 		return
 	}
 	e.err = nil
-	for _, u := range e.program.StoppedWith(failure.Unit) {
-		if e.runs(u) {
-			e.silence(u)
-		}
-	}
+	e.silence(e.program.StoppedWith(failure.Unit))
 	e.options.Stopped(failure)
 }
 
-func (e *Engine) silence(u *ir.Unit) {
-	e.setDormant(u, true)
-	e.stopping = append(e.stopping, u)
+func (e *Engine) silence(units []*ir.Unit) {
+	for _, source := range units {
+		if u := e.unitOf(source); u != nil {
+			u.dormant = true
+			e.stopping = append(e.stopping, u)
+		}
+	}
 }
 
-// freeStopped compiles the units that have stopped anew, which lets go of all that they kept. No step may be under way.
+// freeStopped lets go of all that the units which have stopped kept. No step may be under way.
 func (e *Engine) freeStopped() {
 	if e.stopping == nil {
 		return
 	}
-	e.dropTimers(func(s *statement) bool { return slices.Contains(e.stopping, s.Unit) })
+	e.abandonCheckpoint()
 	for _, u := range e.stopping {
-		e.empty(u)
+		clear(u.statements)
+		u.empty()
+		u.report()
+		for _, variable := range u.plan.Variables {
+			e.variables[variable.ID] = variable.Initial
+		}
 	}
 	e.stopping = nil
-	e.step.heard, e.step.rows = nil, nil
-	e.index()
-	if !slices.ContainsFunc(e.statements, func(s *statement) bool { return s.draining }) {
+	e.step.heard = nil
+	e.step.rows = nil
+	draining := false
+	e.eachStatement(func(u *unit, s *statement) { draining = draining || u.of(s).draining })
+	if !draining {
 		e.open = 0
 	}
 }
 
-func (e *Engine) empty(u *ir.Unit) {
-	spent := e.byRank[u.Statements[0].Rank].account
-	spent.bytes = 0
-	e.report(spent)
-	for _, s := range u.Statements {
-		if chain := e.byRank[s.Rank].chain; chain != nil {
-			chain.empty()
-		}
-	}
-	for _, source := range u.Stores {
-		e.stores[source.ID] = nil
-	}
-	for _, variable := range u.Variables {
-		e.variables[variable.ID] = variable.Initial
-	}
-	e.addUnit(u)
-	for _, s := range u.Statements {
-		e.byRank[s.Rank].compile()
-	}
-	e.setDormant(u, true)
+func (u *unit) empty() {
+	e := u.engine
+	e.dropLines(func(l *line) bool { return e.unitAt(l.site) == u })
+	u.clearHeap()
 }
 
-func (e *Engine) dropTimers(of func(*statement) bool) {
-	q := &e.timers
-	q.heap = slices.DeleteFunc(q.heap, func(first *timer) bool {
-		if !of(first.part.statement) {
-			return false
-		}
-		for t := first; t != nil; t = t.next {
-			if !t.recurring {
-				q.awaited--
-			}
-		}
-		return true
+// compact moves the unit's state to a new and smaller heap, by way of its stored form.
+func (u *unit) compact() {
+	stored := event.NewEncoder(nil)
+	newTransfer(stored, u).everything()
+	u.empty()
+	u.engine.load(func() {
+		newTransfer(event.NewDecoder(stored.Bytes(), u.engine.program.Schemas), u).everything()
 	})
-	for i, t := range q.heap {
-		t.place = int32(i + 1)
-	}
-	heap.Init(q)
 }

@@ -2,205 +2,206 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
 // store is a table or a named window.
 type store struct {
 	*ir.Store
-	engine *Engine
-	rows   rowSet
+	unit   *unitPlan
+	index  int // in its unit
+	layout *arena.Layout
+	shelf  *rows.Shelf
+	rows   *rowSet
 
 	// A named window:
 	window window
 	// batches is set if the window releases its events in batches. Then rows has the last batch, and the window the next.
-	batches   bool
-	followers []*stream
-	pending   *storeWork // collects the effects of one change
+	batches bool
 
-	// A table:
-	byKey      map[string]*tableRow
-	key        keyFunc
-	aggregates []*aggregatePlan
-	columns    []tableColumn // by aggregate
-	// writerRanks are those of the statements that aggregate into it.
-	writerRanks map[*groupingPlan]int
-	gauge
-	account *account
-	writer  *statement // the last to change it, which answers for a fault in an aggregate
-	frame   frame
+	*table
 }
 
-// store returns the state of a store, and makes it on first use.
-func (e *Engine) store(source *ir.Store) *store {
-	if st := e.stores[source.ID]; st != nil {
+// storeState is what a store has outside the heap.
+type storeState struct {
+	root      record
+	followers []follower
+	pending   *storeWork // collects the effects of one change
+	// unknownUntil, by column, is when the share of unknownWriter ends. It is event.NoMark if there is none.
+	unknownUntil []int64
+}
+
+// follower is a partition in which a stream follows a named window.
+type follower struct {
+	stream *stream
+	part   ref
+	serial uint64
+}
+
+func (u *unitPlan) newStore(source *ir.Store, index int) *store {
+	st := &store{Store: source, unit: u, index: index, layout: &arena.Layout{}, shelf: u.catalog.NewShelf()}
+	u.catalog.KeepAll(source.Schema)
+	st.rows = newRowSet(st.layout, st.shelf, false)
+	return st
+}
+
+func (u *unitPlan) compileStore(source *ir.Store, index int) *store {
+	st := u.newStore(source, index)
+	if source.IsTable() {
+		st.compileTable()
 		return st
 	}
-	st := &store{Store: source, engine: e, account: &account{}, rows: rowSet{plans: &indexPlans{}}}
-	if e.stores[source.ID] = st; source.IsTable() {
-		st.buildTable()
-		return st
-	}
-	owner := e.byRank[source.Owner.Rank]
-	c := newCompiler(e, owner, owner.fault)
-	st.window = c.windows(source.Windows).build(owner.root, st)
+	c := newCompiler(u.program.statements[source.Owner.Rank])
+	st.window = c.windows(source.Windows, st.layout, st.shelf, new(consumer(st)))
 	st.batches = slices.ContainsFunc(source.Windows.List, func(w *ir.Window) bool { return w.Kind.Batch() })
 	return st
 }
 
-func (st *store) contents() []*event.Event {
-	if st.IsTable() {
-		return st.rows.order.events()
+// store returns one of the statement's unit. A query that reads another unit's gets a copy.
+func (c *compiler) store(source *ir.Store) *store {
+	own := c.statement.unit
+	if st := own.program.stores[source.ID]; st != nil && st.unit == own {
+		return st
 	}
-	return st.window.appendTo(nil)
+	return c.statement.capture.borrow(own, source)
 }
 
-// find returns the candidates of an on-statement or a query. Those act on the batch that is being collected, which has no index.
-func (st *store) find(p *probe, f *frame) []*event.Event {
-	if st.batches {
-		return st.contents()
+// target returns the store that the statement adds rows to, or nil.
+func (s *statement) target() *ir.Store {
+	switch q := s.Select; {
+	case s.trigger != nil && s.trigger.store != nil:
+		return s.trigger.store.Store
+	case q == nil:
+		return nil
+	case q.Into != nil && q.Into.Store != nil:
+		return q.Into.Store
+	default:
+		return q.IntoTable
 	}
-	return st.rows.find(p, f)
 }
 
-func (st *store) follow(s *stream) {
-	i, _ := slices.BinarySearchFunc(st.followers, s, compareFollowers)
-	st.followers = slices.Insert(st.followers, i, s)
+func (st *store) state(u *unit) *storeState { return &u.stores[st.index] }
+
+func (st *store) root(u *unit) place { return place{u, u.stores[st.index].root} }
+
+func (st *store) open(u *unit) {
+	*st.state(u) = storeState{root: u.New(st.layout.Words()), unknownUntil: slices.Repeat([]int64{event.NoMark}, len(st.Aggregates))}
 }
 
-func (st *store) unfollow(s *stream) {
-	i, _ := slices.BinarySearchFunc(st.followers, s, compareFollowers)
-	st.followers = slices.Delete(st.followers, i, i+1)
+func (st *store) start(u *unit) {
+	if st.window != nil {
+		st.window.start(st.root(u))
+	}
 }
 
-func compareFollowers(a, b *stream) int {
-	return cmp.Or(cmp.Compare(a.part.statement.Rank, b.part.statement.Rank), cmp.Compare(a.following, b.following))
+func (st *store) appendContents(u *unit, all []row) []row {
+	if st.window == nil {
+		return st.rows.appendAll(st.root(u), all)
+	}
+	return st.window.appendTo(st.root(u), all)
 }
 
-// change removes rows and adds others, as one step.
-func (st *store) change(by *statement, in, out []*event.Event) {
+// appendFound appends the candidates of an on-statement or a query, or all rows for a nil probe.
+// Those act on the batch that is being collected, which has no index.
+func (st *store) appendFound(found []row, x *probe, f *frame) []row {
+	switch {
+	case st.batches:
+		return st.appendContents(f.unit, found)
+	case x == nil:
+		return st.rows.appendAll(st.root(f.unit), found)
+	}
+	return x.find(st.root(f.unit), f).appendTo(f.unit, found)
+}
+
+func (s *stream) followerIn(p place) follower { return follower{s, p.at.Ref, *s.following.In(p.at)} }
+
+func (st *store) follow(s *stream, p place) {
+	state := st.state(p.unit)
+	i, _ := slices.BinarySearchFunc(state.followers, s.followerIn(p), compareFollowers)
+	state.followers = slices.Insert(state.followers, i, s.followerIn(p))
+}
+
+func (st *store) unfollow(s *stream, p place) {
+	state := st.state(p.unit)
+	if i, follows := slices.BinarySearchFunc(state.followers, s.followerIn(p), compareFollowers); follows {
+		state.followers = slices.Delete(state.followers, i, i+1)
+	}
+}
+
+func compareFollowers(a, b follower) int {
+	return cmp.Or(cmp.Compare(a.stream.statement.Rank, b.stream.statement.Rank), cmp.Compare(a.serial, b.serial))
+}
+
+// insert takes a row of `insert into`. A named window gets it once the step's statements have run.
+func (st *store) insert(u *unit, by *statement, ev *event.Event) {
 	if st.IsTable() {
-		st.changeTable(by, in, out)
+		st.replace(u, by, rows.None, st.pack(u, ev))
+	} else {
+		u.addStoreWork(by, storeWork{store: st, insert: ev})
+	}
+}
+
+// pack returns a new row of the store, which has the stamp of the step's cause.
+func (st *store) pack(u *unit, ev *event.Event) row {
+	stamped := *ev
+	stamped.Stamp = u.step.cause
+	return u.Pack(st.shelf, &stamped)
+}
+
+func (st *store) delete(u *unit, by *statement, out []row) {
+	if !st.IsTable() {
+		st.changeWindow(u, by, nil, out)
 		return
 	}
-	work := storeWork{store: st, offered: in}
-	st.pending = &work
-	for _, ev := range out {
-		st.window.evict(ev)
+	for _, r := range out {
+		st.replace(u, by, r, rows.None)
+	}
+}
+
+// changeWindow removes rows from a named window and adds others, as one step.
+func (st *store) changeWindow(u *unit, by *statement, in, out []row) {
+	p, state := st.root(u), st.state(u)
+	work := &storeWork{store: st, offered: slices.Clone(in)}
+	state.pending = work
+	for _, r := range out {
+		st.window.evict(p, r)
 	}
 	if !st.batches { // no follower has seen a batch that is being collected
-		st.consume(nil, out)
+		st.consume(p, nil, out)
 	}
-	for _, ev := range in {
-		st.window.insert(ev)
+	for _, r := range in {
+		st.window.insert(p, r)
 	}
-	if st.pending = nil; len(in)+len(out) > 0 {
-		st.engine.addStoreWork(by, work)
+	state.pending = nil
+	if len(in)+len(out) > 0 {
+		u.addStoreWork(by, *work)
 	}
 }
 
 // consume takes what enters and leaves a named window. Its followers are told once the step's statements have run.
-func (st *store) consume(in, out []*event.Event) {
-	st.rows.consume(in, out)
-	if work := st.pending; work != nil {
-		work.in, work.out = append(work.in, in...), append(work.out, out...)
+func (st *store) consume(p place, in, out []row) {
+	st.rows.consume(p, in, out)
+	if work := st.state(p.unit).pending; work != nil {
+		work.in = append(work.in, in...)
+		work.out = append(work.out, out...)
 		return
 	}
-	st.engine.addStoreWork(st.engine.byRank[st.Owner.Rank], storeWork{store: st, in: slices.Clone(in), out: slices.Clone(out)})
+	owner := st.unit.program.statements[st.Owner.Rank]
+	p.addStoreWork(owner, storeWork{store: st, in: slices.Clone(in), out: slices.Clone(out)})
 }
 
-// storeWork is an insert into a named window, or a change that its followers
-// have yet to see. With no store, it is a change of variables.
-type storeWork struct {
-	store   *store
-	by      *statement
-	turn    int
-	insert  *event.Event
-	in, out []*event.Event
-	offered []*event.Event // patterns see an insert even if the window holds it back or turns it away
-	depth   int
-	serial  uint64 // a follower that is younger has had the change when it started
-}
-
-func (e *Engine) addStoreWork(by *statement, work storeWork) {
-	if work.by, work.turn, work.depth, work.serial = by, by.turn(), e.step.storeDepth+1, e.serial; work.depth > 2*MaxDepth {
-		by.fault(fmt.Errorf("a chain of changes to named windows is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
+// transfer leaves out a table's aggregates, which come after the statements whose rows they may name.
+func (st *store) transfer(t *transfer) {
+	p := st.root(t.unit)
+	if st.IsTable() {
+		st.rows.transfer(t, p, st.load)
 		return
 	}
-	e.step.storeWork = append(e.step.storeWork, work)
-	e.limit(by.account, len(e.step.storeWork), len(e.step.storeWork), "the queue of changes made by", by.Name)
-}
-
-// runStoreWork does the work of each statement in turn, with all that it leads to.
-func (e *Engine) runStoreWork() {
-	if len(e.step.storeWork) == 0 {
-		return
-	}
-	step, all := &e.step, e.step.storeWork
-	step.class = noTimer
-	for len(all) > 0 {
-		first := prefix(all, func(work storeWork) bool { return work.by == all[0].by })
-		step.responding, step.storeRows = first[0].turn+1, 0
-		step.storeRound++
-		e.runWork(first)
-		all = all[len(first):]
-	}
-	step.storeWork, step.responding, step.storeDepth = nil, 0, 0
-}
-
-// runWork shows each change to the followers before it makes the next insert.
-func (e *Engine) runWork(list []storeWork) {
-	for _, work := range list {
-		if e.err != nil {
-			return
-		}
-		e.step.storeWork, e.step.storeDepth = nil, work.depth
-		switch {
-		case work.by.dormant: // its unit has just stopped
-		case work.store == nil:
-			e.recheckOutputs(work.by.Unit)
-		case work.insert != nil:
-			work.store.change(work.by, []*event.Event{work.insert}, nil)
-		default:
-			work.store.tellFollowers(work)
-		}
-		if e.err != nil {
-			e.contain()
-		}
-		e.runWork(e.step.storeWork)
-	}
-}
-
-func (st *store) tellFollowers(work storeWork) {
-	for followers := slices.Clone(st.followers); len(followers) > 0; {
-		statement := followers[0].part.statement
-		own := prefix(followers, func(s *stream) bool { return s.part.statement == statement })
-		for _, s := range own {
-			if s.following != 0 && s.following <= work.serial && !statement.dormant {
-				s.storeChanged(work.in, work.out)
-			}
-		}
-		st.engine.finish(statement)
-		followers = followers[len(own):]
-	}
-	for _, ev := range work.offered {
-		st.engine.dispatch(ev, inserted, st.engine.filters.match(ev))
-	}
-}
-
-// transfer takes the heirs of the statements, by rank, if it writes a parcel.
-func (st *store) transfer(c *event.Codec, heirs []*ir.Statement) {
-	st.rows.transfer(c)
-	switch {
-	case !st.IsTable():
-		st.window.transfer(c)
-	case c.Loading():
-		st.loadTable(c)
-	default:
-		st.saveTable(c, heirs)
-	}
+	st.rows.transfer(t, p, st.rows.add)
+	st.window.transfer(t, p)
 }

@@ -5,241 +5,274 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-// consumer takes the events that enter and leave something. It must not keep the slices.
+// consumer takes the rows that enter and leave something. It must not keep the slices.
 // Both may be empty, when a batch window reports an empty batch.
 type consumer interface {
-	consume(in, out []*event.Event)
+	consume(p place, in, out []row)
 }
 
-type streamPlan struct {
-	*ir.Stream
-	filter    *filterPlan
-	pattern   *patternPlan
-	chain     *chain // in place of the pattern
-	windows   *windowsPlan
-	recognize *recognizePlan
-
-	batch        *windowPlan // that the clock ends, unless the stream is a subquery's
-	countedUntil int64       // the batch leaves out the events within this mark
-
-	store   *store
-	admits  test // which of the store's rows belong to the stream
-	passive bool // the store is looked into, but its changes are not followed
-	frame   frame
-}
-
-func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *streamPlan {
-	plan := &streamPlan{Stream: source, passive: passive, windows: c.windows(source.Windows)}
-	level := len(c.statement.Context)
-	switch {
-	case source.Store != nil:
-		plan.store, plan.admits = c.engine.store(source.Store), c.Test(source.Filter.Where)
-	case source.Filter != nil:
-		plan.filter = c.filter(source.Filter, level, priority)
-	case source.Pattern != nil:
-		plan.pattern = c.pattern(source.Pattern, level, priority, patternTimer)
-		if chained := c.chainPlan(source, plan.pattern.root); chained != nil {
-			c.statement.chain = newChain(chained, c.statement, len(plan.pattern.noTags))
-			plan.pattern, plan.chain = nil, c.statement.chain
-		}
-	}
-	if source.Recognize != nil {
-		plan.recognize = c.recognize(source.Recognize)
-		if priority == streamPriority && !hasBatch(source) {
-			plan.recognize.life = recognizeLife(source)
-		}
-	}
-	return plan
-}
-
-func (p *streamPlan) admitted(ev *event.Event, part *partition) bool {
-	p.frame.part = part
-	return p.admits.Passes(p.frame.over(ev))
-}
-
-// stream is the state of one source: it takes events from a filter, a pattern
-// or a named window, and passes them through its data windows to a consumer.
+// stream takes events from a filter, a pattern or a named window, and passes them through its data windows to a consumer.
 type stream struct {
-	plan *streamPlan
-	part *partition
-	sink consumer
+	*ir.Stream
+	statement *statement
+	sink      consumer
 
-	waiter     waiter
-	pattern    *patternRun
+	filter     *filter
+	pattern    *pattern
 	window     window
 	recognizer *recognizer
-	earlier    []*event.Event // for prior, oldest first
-	last       [1]*event.Event
-	following  uint64 // serial of its subscription to a named window
+
+	// input has the events that enter, and shelf the rows that the sink gets. They differ under match_recognize.
+	input, shelf *rows.Shelf
+	// packs is set if something keeps each event in a list. Otherwise the sink gets the arriving event as it is.
+	packs   bool
+	earlier arena.Part[rows.Queue] // for prior, oldest first
+	last    arena.Part[row]        // of an iterable statement
+
+	batch        *batchWindow // that the clock ends, unless the stream is a subquery's
+	countedUntil int64        // the batch leaves out the events within this mark
+
+	store     *store
+	admits    test               // which of the store's rows belong to the stream
+	passive   bool               // the store is looked into, but its changes are not followed
+	following arena.Part[uint64] // the serial of its subscription
+
+	one [1]row
 }
 
-func newStream(plan *streamPlan, part *partition, sink consumer) *stream {
-	s := &stream{plan: plan, part: part, sink: sink}
-	s.waiter = waiter{filter: plan.filter, owner: s, part: part}
-	if plan.chain != nil {
-		plan.chain.matched = s.matched
-	} else if plan.pattern != nil {
-		s.pattern = newPatternRun(plan.pattern, part, s.matched)
+func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream {
+	s := &stream{Stream: source, statement: c.statement, passive: passive, input: c.catalog.NewShelf()}
+	leaf, level := c.statement.leaf, len(c.statement.Context)
+	switch {
+	case source.Store != nil:
+		s.store = c.store(source.Store)
+		s.input = s.store.shelf
+		s.admits = c.Test(source.Filter.Where)
+		s.following = arena.Reserve[uint64](leaf)
+	case source.Filter != nil:
+		s.listen(c, level, priority)
+	default:
+		c.catalog.Link(source.Pattern.Schema)
+		s.pattern = c.pattern(source.Pattern, leaf, patternOptions{level, priority, patternTimer, s.matched})
 	}
-	if plan.recognize != nil {
-		s.recognizer = newRecognizer(plan.recognize, part, sink)
-		s.sink = s.recognizer
+	s.shelf = s.input
+	next := &s.sink
+	if source.Recognize != nil {
+		s.shelf = c.catalog.NewShelf()
+		s.recognizer = c.recognize(s, priority)
+		next = new(consumer(s.recognizer))
 	}
-	if plan.windows != nil {
-		s.window = plan.windows.build(part, s.sink)
+	if source.Windows != nil {
+		s.window = c.windows(source.Windows, leaf, s.input, next)
 	}
+	if source.Priors > 0 {
+		s.input.ReservePriors(source.Priors)
+		s.earlier = arena.Reserve[rows.Queue](leaf)
+	}
+	if c.statement.Iterable {
+		s.last = arena.Reserve[row](leaf)
+	}
+	s.packs = s.window != nil || s.recognizer != nil || source.Priors > 0
 	return s
 }
 
-func (s *stream) start() {
-	if s.window != nil {
-		s.window.start()
+func (s *stream) listen(c *compiler, level, priority int) {
+	if c.statement.levels == nil {
+		s.filter = c.filter(s.Filter, level, priority)
+		s.filter.opens = true
+	} else {
+		s.filter = c.awaitedFilter(s.Filter, level, priority, c.statement.leaf)
 	}
-	switch plan := s.plan; {
-	case plan.filter != nil:
-		s.waiter.wait()
-	case plan.pattern != nil:
-		s.pattern.start()
-	case plan.chain != nil:
-		plan.chain.start()
-	case plan.store != nil && !plan.passive:
-		s.following = s.part.statement.engine.nextSerial()
-		plan.store.follow(s)
-		s.preload()
+	s.filter.hear = s.hear
+}
+
+// keepAll has the stream's rows keep every field, and those of the events in a match.
+func (s *stream) keepAll(c *compiler) {
+	c.catalog.KeepAll(s.Schema)
+	for _, input := range s.statement.Inputs {
+		c.catalog.KeepAll(input)
+	}
+}
+
+func (s *stream) followsStore() bool { return s.store != nil && !s.passive }
+
+// startsActive reports whether start does more than wait for an event.
+func (s *stream) startsActive() bool {
+	startsTimer := func(w *ir.Window) bool { return w.StartEager || w.Kind == ir.WindowFirstTime }
+	return s.Windows != nil && slices.ContainsFunc(s.Windows.List, startsTimer) || s.pattern != nil && s.pattern.startsActive
+}
+
+func (s *stream) start(p place) {
+	if s.window != nil {
+		s.window.start(p)
+	}
+	switch {
+	case s.filter != nil:
+		s.filter.wait(p)
+	case s.pattern != nil:
+		s.pattern.start(p)
+	case s.followsStore():
+		*s.following.In(p.at) = p.engine.nextSerial()
+		s.store.follow(s, p)
+		s.preload(p)
 	}
 }
 
 // preload shows a new partition what a named window already holds, without giving rows.
-func (s *stream) preload() {
-	step := &s.part.statement.engine.step
-	if held := s.admitted(s.plan.store.rows.order.events()); len(held) > 0 && !s.plan.Unidirectional {
-		step.preloading = true
-		s.sink.consume(held, nil)
-		step.preloading = false
+func (s *stream) preload(p place) {
+	held := s.admitted(p, s.store.rows.appendAll(s.store.root(p.unit), nil))
+	if len(held) > 0 && !s.Unidirectional {
+		p.step.preloading = true
+		s.sink.consume(p, held, nil)
+		p.step.preloading = false
 	}
 }
 
-func (s *stream) stop() {
-	s.waiter.cancel()
-	if s.following != 0 {
-		s.plan.store.unfollow(s)
-		s.following = 0
+func (s *stream) free(p place) {
+	s.filter.cancel(p)
+	if s.followsStore() {
+		s.store.unfollow(s, p)
+		*s.following.In(p.at) = 0
 	}
 	if s.pattern != nil {
-		s.pattern.stop()
+		s.pattern.stop(p)
 	}
 	if s.window != nil {
-		s.window.stop()
+		s.window.free(p)
 	}
 	if s.recognizer != nil {
-		s.recognizer.stop()
+		s.recognizer.free(p)
+	}
+	if s.Priors > 0 {
+		s.earlier.In(p.at).Empty(&p.Heap)
+	}
+	if s.statement.Iterable {
+		p.Replace(s.last.In(p.at), rows.None)
 	}
 }
 
-func (s *stream) matched(tags []event.Value, t trail) {
-	statement := s.part.statement
-	s.take(&event.Event{Schema: s.plan.Pattern.Schema, Fields: tags, Stamp: statement.engine.rowStamp(statement)}, t&marked != 0)
+func (s *stream) matched(p place, tags row, t trail) {
+	stamp := p.rowStamp(s.statement)
+	s.take(p, p.PackMatch(s.input, s.Pattern.Schema, &stamp, tags), t&marked != 0)
 }
 
-func (s *stream) hear(ev *event.Event) { s.take(ev, false) }
+func (s *stream) hear(p place) {
+	r := rows.Arriving
+	if s.packs {
+		r = p.Pack(s.input, p.step.event)
+		p.origin = r // the same stamp, and a timer can hold it as it is
+	}
+	s.take(p, r, false)
+}
 
-func (s *stream) take(ev *event.Event, finishes bool) {
-	if s.plan.batch != nil && !s.joinsBatch(ev, finishes) {
+func (s *stream) take(p place, r row, finishes bool) {
+	if s.batch != nil && !s.joinsBatch(p, r, finishes) {
 		return
 	}
-	if s.plan.Priors > 0 {
-		ev, s.earlier = withPriors(ev, s.earlier, s.plan.Priors)
+	if s.Priors > 0 {
+		s.givePriors(p, r)
 	}
 	if finishes {
-		s.part.statement.addFinisher(ev)
+		p.addFinisher(r)
 	}
 	if s.window != nil {
-		s.window.insert(ev)
+		s.window.insert(p, r)
 		return
 	}
-	s.last[0] = ev
-	if s.sink.consume(s.last[:], nil); !s.part.statement.Iterable {
-		s.last[0] = nil
+	if s.statement.Iterable {
+		p.Replace(s.last.In(p.at), p.keep(r))
 	}
+	s.one[0] = r
+	if s.recognizer != nil {
+		s.recognizer.consume(p, s.one[:], nil)
+	} else {
+		s.sink.consume(p, s.one[:], nil)
+	}
+}
+
+// givePriors has a row hold the events before it. Those are copies with no priors, or each row would hold all history.
+func (s *stream) givePriors(p place, r row) {
+	bare := p.Pack(p.plan.catalog.Plain, p.Borrow(r))
+	earlier := s.earlier.In(p.at)
+	p.SetPriors(r, earlier.Rows(&p.Heap))
+	earlier.Slide(&p.Heap, bare, s.Priors)
 }
 
 // storeChanged passes on the part of a named window's change that the stream's filter admits.
-func (s *stream) storeChanged(in, out []*event.Event) {
-	if s.plan.admits != nil {
-		in, out = s.admitted(in), s.admitted(out)
+func (s *stream) storeChanged(p place, in, out []row) {
+	if s.admits != nil {
+		in = s.admitted(p, slices.Clone(in))
+		out = s.admitted(p, slices.Clone(out))
 	}
 	if len(in)+len(out) > 0 {
-		s.sink.consume(in, out)
+		s.sink.consume(p, in, out)
 	}
 }
 
-func (s *stream) admitted(events []*event.Event) []*event.Event {
-	return slices.DeleteFunc(slices.Clone(events), func(ev *event.Event) bool { return !s.plan.admitted(ev, s.part) })
+// admitted removes the other rows, in place.
+func (s *stream) admitted(p place, all []row) []row {
+	return slices.DeleteFunc(all, func(r row) bool { return !s.admits.Passes(p.over(r)) })
 }
 
 // contents returns what the stream holds, oldest first.
-func (s *stream) contents() []*event.Event {
+func (s *stream) contents(p place) []row {
 	switch {
 	case s.recognizer != nil:
 		return nil
-	case s.plan.store != nil:
-		return s.admitted(s.plan.store.contents())
+	case s.store != nil:
+		return s.admitted(p, s.store.appendContents(p.unit, nil))
 	case s.window != nil:
-		return s.window.appendTo(nil)
-	case s.last[0] != nil && s.part.statement.Iterable:
-		return s.last[:]
+		return s.window.appendTo(p, nil)
+	case s.statement.Iterable && *s.last.In(p.at) != rows.None:
+		return []row{*s.last.In(p.at)}
 	}
 	return nil
 }
 
-func (s *stream) idle() bool {
-	return s.earlier == nil && s.last[0] == nil && (s.pattern == nil || s.pattern.fresh()) &&
-		(s.window == nil || s.window.idle()) && (s.recognizer == nil || len(s.recognizer.partitions) == 0)
+// isInWindow reports whether prev can look back from the frame's row of this stream.
+func (s *stream) isInWindow(f *frame, index int) bool {
+	return !f.leaving && f.IsOn(f.rows[index], s.input)
 }
 
-func (s *stream) transfer(c *event.Codec) {
-	s.waiter.transfer(c)
-	if s.plan.Priors > 0 && c.Flag(s.earlier != nil) {
-		c.Events(&s.earlier)
+func (s *stream) idle(p place) bool {
+	switch {
+	case s.window != nil && !s.window.idle(p):
+		return false
+	case s.pattern != nil && !s.pattern.fresh(p):
+		return false
+	case s.recognizer != nil && s.recognizer.partitions.Len(p.at) > 0:
+		return false
+	case s.Priors > 0 && s.earlier.In(p.at).Len() > 0:
+		return false
 	}
-	c.Event(&s.last[0])
-	if event.Int(c, &s.following); c.Loading() && s.following != 0 {
-		s.plan.store.follow(s)
+	return !s.statement.Iterable || *s.last.In(p.at) == rows.None
+}
+
+func (s *stream) transfer(t *transfer, p place) {
+	s.filter.transfer(t, p)
+	if s.followsStore() {
+		event.Int(t.Codec, s.following.In(p.at))
+		if t.Loading() {
+			s.store.follow(s, p)
+		}
 	}
 	if s.pattern != nil {
-		s.pattern.transfer(c)
-	} else if s.plan.chain != nil {
-		s.plan.chain.transfer(c)
+		s.pattern.transfer(t, p)
 	}
 	if s.window != nil {
-		s.window.transfer(c)
+		s.window.transfer(t, p)
 	}
 	if s.recognizer != nil {
-		s.recognizer.transfer(c)
+		s.recognizer.transfer(t, p)
 	}
-}
-
-// withPriors returns a copy of ev that carries, after its fields, the n events before it, and the history with ev added.
-func withPriors(ev *event.Event, earlier []*event.Event, n int) (*event.Event, []*event.Event) {
-	carrier := *ev
-	carrier.Fields = append(slices.Clip(ev.Visible()), make([]event.Value, n)...)
-	for i, before := range earlier {
-		carrier.Fields[len(carrier.Fields)-len(earlier)+i] = event.Row(before)
+	if s.Priors > 0 {
+		t.queue(s.earlier.In(p.at), nil)
 	}
-	if len(earlier) == n {
-		earlier = slices.Delete(earlier, 0, 1)
+	if s.statement.Iterable {
+		t.tuples(s.last.In(p.at), []*rows.Shelf{s.input})
 	}
-	return &carrier, append(earlier, ev)
-}
-
-func prior(ev *event.Event, distance int) event.Value {
-	switch {
-	case distance == 0 || ev == nil:
-		return event.Row(ev)
-	case len(ev.Fields)-distance < len(ev.Schema.Fields):
-		return event.Null
-	}
-	return ev.Fields[len(ev.Fields)-distance]
 }

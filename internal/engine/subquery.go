@@ -3,127 +3,159 @@ package engine
 import (
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/rows"
 )
-
-type subqueryPlan struct {
-	*ir.Subquery
-	stream        *streamPlan
-	indexes       *indexPlans
-	probe         probe
-	where, having test
-	grouping      *groupingPlan
-	value         eval
-	// running aggregates follow the stream. The others are computed anew from its rows at each use.
-	running bool
-	frame   frame
-}
-
-func (c *compiler) subquery(source *ir.Subquery) *subqueryPlan {
-	q := source.Select
-	plan := &subqueryPlan{
-		Subquery: source, stream: c.stream(source.Stream, subqueryPriority, source.Stream.Store != nil), indexes: &indexPlans{},
-		where: c.Test(q.Where), having: c.Test(q.Having), grouping: c.grouping(q), value: c.Expr(source.Value),
-	}
-	if plan.stream.passive {
-		plan.indexes = plan.stream.store.rows.plans
-	}
-	plan.running = q.Aggregated() && !plan.stream.passive && (source.Stream.Windows == nil || !q.Where.Correlated() && !q.Where.Changeable())
-	if !plan.running {
-		plan.probe = c.probe(plan.indexes, 0, q.Where.Conjuncts(), func(*ir.Expr) bool { return true })
-	}
-	return plan
-}
 
 // subquery keeps the rows or the aggregates of a subquery's stream.
 type subquery struct {
-	plan   *subqueryPlan
+	*ir.Subquery
 	stream *stream
-	rows   *rowSet
-	groups groups
+	// running aggregates follow the stream. Without them it has the rows, and any aggregates are computed at each use.
+	running  bool
+	rows     *rowSet
+	grouping *grouping
+
+	where, having test
+	inner         *compiler
+	frame         frame
 }
 
-func newSubquery(plan *subqueryPlan, part *partition) *subquery {
-	s := &subquery{plan: plan, rows: &rowSet{plans: plan.indexes}, groups: groups{plan: plan.grouping, part: part}}
-	if s.stream = newStream(plan.stream, part, s); plan.stream.passive {
-		s.rows = &plan.stream.store.rows
+// subquery compiles one at its first mention.
+func (c *compiler) subquery(source *ir.Subquery) *subquery {
+	statement, q := c.statement, source.Select
+	if known := statement.subqueries[source.ID]; known != nil {
+		return known
 	}
+	s := &subquery{Subquery: source, frame: newFrame(1)}
+	statement.subqueries[source.ID] = s
+	s.inner = newCompiler(statement)
+	s.inner.unpacks = c.unpacks
+	s.stream = s.inner.stream(source.Stream, subqueryPriority, source.Stream.Store != nil)
+	s.stream.sink = s
+	s.inner.streams = []*stream{s.stream}
+	isSteady := source.Stream.Windows == nil || !q.Where.Correlated() && !q.Where.Changeable()
+	s.running = q.Aggregated() && !s.stream.passive && isSteady
+	switch {
+	case s.stream.passive:
+		s.rows = s.stream.store.rows
+	case !s.running:
+		s.rows = newRowSet(statement.leaf, s.stream.shelf, false)
+		s.stream.packs = true
+	}
+	s.where = s.inner.Test(q.Where)
+	if q.Aggregated() {
+		s.grouping = s.inner.grouping(q, []*rows.Shelf{s.stream.shelf})
+		s.inner.groups = s.grouping
+	}
+	s.having = s.inner.Test(q.Having)
 	return s
 }
 
-func (s *subquery) consume(in, out []*event.Event) {
-	if !s.plan.running {
-		s.rows.consume(in, out)
+// probe plans a search with the where clause and some more conditions.
+func (s *subquery) probe(more ...*ir.Expr) *probe {
+	if s.running {
+		return nil
+	}
+	return s.inner.probe(s.rows, s.stream.store, equalities(0, append(s.Select.Where.Conjuncts(), more...), anything))
+}
+
+func (s *subquery) consume(p place, in, out []row) {
+	if !s.running {
+		s.rows.consume(p, in, out)
 		return
 	}
-	f := &s.plan.frame
-	f.part, f.source = s.stream.part, s.stream
-	for i, events := range [][]*event.Event{in, out} {
-		for _, ev := range events {
-			if s.plan.where.Passes(f.over(ev)) {
-				s.groups.settle(accumulate(&s.groups, f, i == 0), s.plan.Select.GroupBy == nil)
-			}
+	c, f := change{tuples{in, 1}, tuples{out, 1}}, s.frame.in(p)
+	for i := range c.len() {
+		tuple, sign := c.at(i)
+		f.rows[0] = tuple[0]
+		if s.where.Passes(f) {
+			s.grouping.settle(place{p.unit, s.accumulate(p, f, sign)}, s.Select.GroupBy == nil)
 		}
 	}
 }
 
-func accumulate(gs *groups, f *frame, entering bool) *group {
-	g := gs.of(f)
-	if gs.apply(g, f, entering); entering {
-		g.sample = append(g.sample[:0], f.rows...)
+func (s *subquery) accumulate(p place, f *frame, sign int64) record {
+	group := s.grouping.of(p, f)
+	s.grouping.apply(group, f, sign)
+	if sign > 0 {
+		p.Replace(&s.grouping.head.In(group).sample, p.keep(f.rows[0]))
 	}
-	return g
+	return group
 }
 
 // each puts the subquery's rows into its frame, one by one, for as long as visit returns true.
-func (s *subquery) each(outer *frame, p *probe, visit func(*frame) bool) {
-	plan, gs := s.plan, &s.groups
-	f := &plan.frame
-	f.part, f.outer, f.tags, f.source = outer.part, outer, outer.tags, s.stream
-	aggregated := plan.Select.Aggregated()
-	if !plan.running {
-		gs = &groups{plan: plan.grouping}
-		for _, ev := range s.rows.find(p, f) {
-			switch {
-			case plan.stream.passive && !plan.stream.admitted(ev, f.part) || !plan.where.Passes(f.over(ev)):
-			case aggregated:
-				accumulate(gs, f, true)
-			case plan.having.Passes(f) && !visit(f):
-				return
-			}
-		}
+func (s *subquery) each(outer *frame, x *probe, visit func(*frame) bool) {
+	p := outer.partition()
+	f := s.frame.in(p)
+	if f.outer != outer {
+		f.outer = outer
 	}
-	if !aggregated {
-		return
+	f.tags = outer.tags
+	switch {
+	case s.running:
+		s.eachGroup(p, f, visit)
+	case s.grouping == nil:
+		s.eachRow(p, x, func() bool { return !s.having.Passes(f) || visit(f) })
+	default:
+		s.eachRow(p, x, func() bool { return s.accumulate(p, f, 1).Exists() })
+		s.eachGroup(p, f, visit)
+		s.grouping.free(p)
 	}
-	list := gs.inOrder()
-	if list == nil && plan.Select.GroupBy == nil {
-		list = []*group{gs.peek("")}
+}
+
+func (s *subquery) eachRow(p place, x *probe, visit func() bool) {
+	f := &s.frame
+	if s.stream.passive {
+		p = s.stream.store.root(p.unit)
 	}
-	for _, g := range list {
-		if f.over(nil); len(g.sample) > 0 {
-			f.over(g.sample[0])
-		}
-		if f.group = g; plan.having.Passes(f) && !visit(f) {
+	found := x.find(p, f)
+	for r := found.take(p.unit); r != rows.None; r = found.take(p.unit) {
+		f.rows[0] = r
+		if s.stream.admits.Passes(f) && s.where.Passes(f) && !visit() {
 			return
 		}
 	}
 }
 
-func (s *subquery) values(outer *frame) event.Value {
-	var values []event.Value
-	s.each(outer, &s.plan.probe, func(f *frame) bool {
-		values = append(values, s.plan.value(f))
-		return true
-	})
-	return event.Array(values)
+func (s *subquery) eachGroup(p place, f *frame, visit func(*frame) bool) {
+	g := s.grouping
+	goesOn := func(group record) bool {
+		f.rows[0] = g.head.In(group).sample
+		f.group = group.Ref
+		return !s.having.Passes(f) || visit(f)
+	}
+	if s.Select.GroupBy == nil {
+		goesOn(g.peek(p, ""))
+		return
+	}
+	for next := g.groups.First(p.at); next != 0 && goesOn(p.At(next)); {
+		next = g.groups.Next(p.At(next))
+	}
 }
 
-func (s *subquery) exists(outer *frame) (found bool) {
-	s.each(outer, &s.plan.probe, func(*frame) bool {
-		found = true
-		return false
-	})
-	return found
+func (c *compiler) subqueryValues(source *ir.Subquery) eval {
+	s := c.subquery(source)
+	x, value := s.probe(), s.inner.Expr(source.Value)
+	return func(outer *frame) event.Value {
+		var values []event.Value
+		s.each(outer, x, func(f *frame) bool {
+			values = append(values, value(f))
+			return true
+		})
+		return event.Array(values)
+	}
+}
+
+func (c *compiler) exists(source *ir.Subquery) test {
+	s := c.subquery(source)
+	x := s.probe()
+	return func(outer *frame) (found bool) {
+		s.each(outer, x, func(*frame) bool {
+			found = true
+			return false
+		})
+		return found
+	}
 }
 
 // soughtLocal is the local that holds the value of an `in`. No lambda has its number.
@@ -131,34 +163,53 @@ const soughtLocal = -1
 
 // inSubquery compiles `x in (select ...)` to lookups in an index, so that a long list costs no more than a short one.
 func (c *compiler) inSubquery(left *ir.Expr, source *ir.Subquery) eval {
-	plan, value := c.statement.subqueries[source.ID], c.Expr(left)
+	s := c.subquery(source)
 	var sought event.Value
-	c.Bind(soughtLocal, &sought)
-	isSought := ir.New(ir.OpIs, event.BoolType, source.Value, &ir.Expr{Op: ir.OpLocal, Type: left.Type, Index: soughtLocal})
-	p := c.probe(plan.indexes, 0, append(source.Select.Where.Conjuncts(), isSought), func(*ir.Expr) bool { return true })
+	s.inner.Bind(soughtLocal, &sought)
+	x := s.probe(ir.New(ir.OpIs, event.BoolType, source.Value, &ir.Expr{Op: ir.OpLocal, Type: left.Type, Index: soughtLocal}))
+	own, listed := c.Glance(left), s.inner.Glance(source.Value)
+	has := func(outer *frame, v event.Value) (found bool) {
+		sought = v
+		s.each(outer, x, func(f *frame) bool {
+			found = event.Equal(listed(f), v)
+			return !found
+		})
+		return found
+	}
+	hasAny := c.exists(source)
 	return func(f *frame) event.Value {
-		s := f.part.instance.subqueries[source.ID]
-		has := func(v event.Value) (found bool) {
-			sought = v
-			s.each(f, &p, func(inner *frame) bool {
-				found = event.Equal(plan.value(inner), v)
-				return !found
-			})
-			return found
-		}
-		switch v := value(f); {
-		case !v.IsNull() && has(v):
+		switch v := own(f); {
+		case !v.IsNull() && has(f, v):
 			return event.Bool(true)
-		case v.IsNull() && s.exists(f) || has(event.Null):
+		case v.IsNull() && hasAny(f) || has(f, event.Null):
 			return event.Null
 		}
 		return event.Bool(false)
 	}
 }
 
-func (s *subquery) transfer(c *event.Codec) {
-	s.stream.transfer(c)
-	if s.groups.transfer(c); !s.plan.stream.passive {
-		s.rows.transfer(c)
+func (s *subquery) keepsRows() bool { return s.rows != nil && !s.stream.passive }
+
+func (s *subquery) start(p place) { s.stream.start(p) }
+
+func (s *subquery) free(p place) {
+	s.stream.free(p)
+	if s.keepsRows() {
+		s.rows.free(p)
+	}
+	if s.running {
+		s.grouping.free(p)
+	}
+}
+
+func (s *subquery) idle(p place) bool { return s.stream.idle(p) && (!s.running || s.grouping.idle(p)) }
+
+func (s *subquery) transfer(t *transfer, p place) {
+	s.stream.transfer(t, p)
+	s.grouping.transfer(t, p)
+	if s.keepsRows() {
+		s.rows.transfer(t, p, s.rows.add)
+	} else {
+		t.nothing()
 	}
 }

@@ -3,122 +3,180 @@ package engine
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-// tableRow is a row's present values and the state of its aggregate columns.
-type tableRow struct {
-	event  *event.Event
-	key    string
-	states []aggregator
-	shares map[shareKey]aggregator  // of the columns that have several writers
-	groups map[*groupingPlan]*group // how each statement that aggregates into it sees it
+// table has an entry for each key, with the row of its present values and the state of its aggregate columns.
+type table struct {
+	entries  *arena.Family
+	keyExprs []*ir.Expr
+	key      keyFunc
+	current  arena.Part[row]
+	head     arena.Part[groupHead]
+	columns  []*tableColumn
+	entry    arena.Part[ref] // of a row
 }
 
-func (st *store) buildTable() {
-	c := newCompiler(st.engine, nil, func(err error) { st.writer.fault(err) })
-	var key []*ir.Expr
+func (st *store) compileTable() {
+	// A fault in an aggregate is its first writer's.
+	blamed := st.unit.newStatement(&ir.Statement{Name: st.Name})
+	if writers := st.writersOf(func(int) bool { return true }); writers != nil {
+		blamed = st.unit.program.statements[writers[0]]
+	}
+	c := newCompiler(blamed)
+	t := &table{entries: arena.NewFamily(st.layout, 0), entry: arena.Reserve[ref](&st.shelf.Layout)}
+	st.table = t
 	for _, slot := range st.Key {
-		key = append(key, ir.FieldOf(ir.StreamRef(0, st.Schema), slot))
+		t.keyExprs = append(t.keyExprs, ir.FieldOf(ir.StreamRef(0, st.Schema), slot))
 	}
-	st.writerRanks = map[*groupingPlan]int{}
-	st.byKey, st.key = map[string]*tableRow{}, c.tupleKey(key)
-	for _, column := range st.Aggregates {
-		st.aggregates = append(st.aggregates, c.aggregate(column.Aggregate))
-		st.columns = append(st.columns, tableColumn{unknownUntil: event.NoMark})
+	t.key = c.key(t.keyExprs)
+	t.current = arena.Reserve[row](t.entries.Layout)
+	if len(st.Aggregates) > 0 {
+		t.head = arena.Reserve[groupHead](t.entries.Layout)
+	}
+	for i := range st.Aggregates {
+		t.columns = append(t.columns, st.compileColumn(c, i))
 	}
 }
 
-func (st *store) keyOf(ev *event.Event) string { return st.key(st.frame.over(ev)) }
-
-func (st *store) newRow(key string) *tableRow {
-	row := &tableRow{key: strings.Clone(key)}
-	for _, aggregate := range st.aggregates {
-		row.states = append(row.states, aggregate.newState())
+// byPrimaryKey returns, in the key's order, equalities that name all of it, or nil. st may be nil.
+func (st *store) byPrimaryKey(wanted []ir.Equality) (found []ir.Equality) {
+	if st == nil || st.table == nil {
+		return nil
 	}
-	return row
+	for _, key := range st.keyExprs {
+		i := slices.IndexFunc(wanted, func(eq ir.Equality) bool { return ir.Same(eq.Own, key) })
+		if i < 0 {
+			return nil
+		}
+		found = append(found, wanted[i])
+	}
+	return found
 }
 
-// put files a row with new values.
-func (st *store) put(row *tableRow, fields []event.Value) {
-	row.event = &event.Event{Schema: st.Schema, Fields: slices.Clone(fields), Stamp: st.engine.step.cause}
-	for i, column := range st.Aggregates {
-		row.event.Fields[column.Slot] = row.states[i].result(&st.frame)
+// rowWith returns the row with a key, or None.
+func (st *store) rowWith(u *unit, key string) row {
+	entry := st.entries.Find(&u.Arena, st.root(u).at, key)
+	if !entry.Exists() {
+		return rows.None
 	}
-	st.byKey[row.key] = row
-	st.rows.add(row.event)
+	return *st.current.In(entry)
 }
 
-// refresh writes the aggregates' values into the row.
-func (st *store) refresh(row *tableRow) {
-	st.rows.remove(row.event)
-	st.put(row, row.event.Fields)
+func (c *compiler) tableRow(e *ir.Expr) rowEval {
+	st := c.store(e.Store)
+	key := c.keyAs(e.Args, isTextKey(st.keyExprs))
+	return func(f *frame) row { return st.rowWith(f.unit, key(f)) }
 }
 
-// rowFor returns the row with a key, and adds it if there is none.
-func (st *store) rowFor(key string, values []eval, f *frame) *tableRow {
-	st.writer = f.part.statement
-	row := st.byKey[key]
-	if row == nil {
-		row = st.newRow(key)
-		fields := make([]event.Value, len(st.Schema.Fields))
-		for i, slot := range st.Key {
-			fields[slot] = values[i](f)
-		}
-		st.put(row, fields)
-		st.grow(1)
-	}
-	return row
+func (st *store) entryOf(u *unit, r row) place { return u.placeOf(*st.entry.Of(&u.Arena, ref(r))) }
+
+// file makes a row an entry's present one, and the newest of the table.
+func (st *store) file(entry place, r row) {
+	*st.current.In(entry.at) = r
+	*st.entry.Of(&entry.Arena, ref(r)) = entry.at.Ref
+	st.rows.add(st.root(entry.unit), r)
 }
 
-func (row *tableRow) groupFor(plan *groupingPlan) *group {
-	g := row.groups[plan]
-	if g == nil {
-		g = &group{key: row.key, table: row}
-		for _, column := range plan.columns {
-			g.states = append(g.states, plan.table.stateFor(row, column, plan.table.writerRanks[plan]))
-		}
-		if row.groups == nil {
-			row.groups = map[*groupingPlan]*group{}
-		}
-		row.groups[plan] = g
+// withAggregates writes the aggregates' values into a row that nothing else sees.
+func (st *store) withAggregates(entry place, r row) row {
+	for _, column := range st.columns {
+		r = entry.With(r, column.slot, column.state.result(entry.at.Inner(column.offset), entry.onEvent()))
 	}
-	return g
+	return r
 }
 
-func (st *store) insert(by *statement, ev *event.Event) { st.changeTable(by, []*event.Event{ev}, nil) }
+// refresh gives an entry a row with the present values of its aggregates.
+func (st *store) refresh(entry place) { st.refreshAt(entry, &entry.step.cause) }
 
-// changeTable inserts, deletes or, given one row of each, updates. A second row with one key is refused.
-func (st *store) changeTable(by *statement, in, out []*event.Event) {
-	st.writer = by
-	var replaced *tableRow
-	if len(in) == 1 && len(out) == 1 {
-		replaced = st.byKey[st.keyOf(out[0])]
+func (st *store) refreshAt(entry place, stamp *event.Stamp) {
+	old := *st.current.In(entry.at)
+	isShared := entry.IsShared(old)
+	st.rows.remove(st.root(entry.unit), old)
+	if isShared || !entry.Restamp(old, stamp) {
+		old = entry.Restamped(old, stamp)
 	}
-	for _, ev := range in {
-		if taken := st.byKey[st.keyOf(ev)]; taken != nil && taken != replaced {
-			by.fault(fmt.Errorf("the table %s already has a row with the key of %s", st.Name, event.Row(ev)))
-			return
-		}
+	st.file(entry, st.withAggregates(entry, old))
+}
+
+// replace inserts a new row, deletes an old one, or updates. A second row with one key is refused.
+func (st *store) replace(u *unit, by *statement, old, r row) {
+	root := st.root(u)
+	if r == rows.None {
+		st.removeEntry(st.entryOf(u, old))
+		return
 	}
-	for _, ev := range out {
-		row := st.byKey[st.keyOf(ev)]
-		delete(st.byKey, row.key)
-		if st.rows.remove(row.event); row != replaced {
-			st.grow(-row.size())
-		}
+	key := st.key(root.over(r))
+	if old != rows.None && st.entries.Key(st.entryOf(u, old).at) == key {
+		st.rows.remove(root, old)
+		st.file(st.entryOf(u, old), st.withAggregates(st.entryOf(u, old), r))
+		return
 	}
-	for _, ev := range in {
-		row := st.newRow(st.keyOf(ev))
-		if replaced != nil {
-			row.states = replaced.states
-			row.shares = replaced.shares
-		} else {
-			st.grow(1)
-		}
-		st.put(row, ev.Visible())
+	found, added := st.entries.Ensure(&u.Arena, root.at, key)
+	if !added {
+		u.fault(by, fmt.Errorf("the table %s already has a row with the key of %s", st.Name, u.Value(r)))
+		return
 	}
+	entry := place{u, found}
+	if old != rows.None {
+		st.eachState(func(state aggregator, offset int) {
+			state.absorb(entry.inner(offset), st.entryOf(u, old).inner(offset))
+		})
+		st.removeEntry(st.entryOf(u, old))
+	}
+	st.file(entry, st.withAggregates(entry, r))
+}
+
+func (st *store) removeEntry(entry place) {
+	st.rows.remove(st.root(entry.unit), *st.current.In(entry.at))
+	st.eachState(func(state aggregator, offset int) { state.free(entry.inner(offset)) })
+	st.entries.Remove(&entry.Arena, entry.at)
+}
+
+// load files a row that has been read.
+func (st *store) load(root place, r row) {
+	entry, added := st.entries.Ensure(&root.Arena, root.at, st.key(root.over(r)))
+	if !added {
+		panic(event.ErrDamaged)
+	}
+	st.file(place{root.unit, entry}, r)
+}
+
+// tableWriter is how `into table` finds its groups.
+type tableWriter struct {
+	table  *store
+	key    keyFunc
+	values []eval
+}
+
+func (c *compiler) intoTable(g *grouping, q *ir.Select) {
+	st := c.store(q.IntoTable)
+	g.groups = st.entries
+	g.head = st.head
+	g.key = c.keyAs(q.GroupBy, isTextKey(st.keyExprs))
+	g.writer = &tableWriter{st, g.key, c.glances(q.GroupBy)}
+	for i, source := range q.Aggregates {
+		state, offset := st.stateFor(q.TableColumns[i], c.statement.Rank)
+		g.aggregates = append(g.aggregates, c.aggregate(source, state, offset))
+	}
+}
+
+// rowFor returns the entry of the frame's row, and adds it if there is none.
+func (w *tableWriter) rowFor(u *unit, f *frame) record {
+	st := w.table
+	entry, added := st.entries.Ensure(&u.Arena, st.root(u).at, w.key(f))
+	if !added {
+		return entry
+	}
+	keys := u.blank(st.Schema)
+	for i, slot := range st.Key {
+		keys.Fields[slot] = w.values[i](f)
+	}
+	p := place{u, entry}
+	st.file(p, st.withAggregates(p, st.pack(u, keys)))
+	return entry
 }

@@ -1,9 +1,8 @@
 package engine
 
 import (
-	"container/heap"
-
 	"insitu/internal/base/event"
+	"insitu/internal/engine/arena"
 )
 
 // timerClass orders the timers of one statement and instant. Its numbers are part of stamps.
@@ -17,170 +16,143 @@ const (
 	outputTimer
 )
 
-// timer is one deadline. It can be set again after it has fired.
+// A timerSite is an operator's way to be called at a time, for any of its records.
 //
-// Most timers of a statement are set in the order in which they fall due, as they wait for equal periods.
-// Those queue up in a line, of which only the first is in the heap, so setting and cancelling take constant time.
-type timer struct {
-	part       *partition
-	owner      interface{ fire() }
-	origin     *event.Stamp // the event that began what it belongs to, in a keyed statement
-	due        int64
-	serial     uint64
-	prev, next *timer // in its line
-	place      int32  // in the heap, from 1; 0 if it is not there
-	rank       int32
-	line       uint8 // among its statement's, from 1; 0 if it stands alone
-	class      timerClass
-	// recurring timers set themselves again without any event, so nothing waits for the last.
-	recurring bool
+// The record has an alarm, which says that it waits. A node, which has the time, stands in a line of the engine's
+// queue. For a timer the node lies in the same record. For a time window each of its rows is a node.
+type timerSite struct {
+	statement *statement
+	number    int // in its unit
+	class     timerClass
+	fire      func(place)
+	alarm     arena.Part[alarm]
+
+	// time is where a node has its time, as seen from its ring.
+	time arena.Part[int64]
+	// owner returns the record that a node's ring belongs to.
+	owner func(u *unit, ring ref) ref
+	// onePerKey is set if a key has just one such alarm.
+	onePerKey bool
+	// silent timers only free memory, so Drain does not wait for them.
+	silent bool
 }
 
-// mostLines is how many lines a statement has. A timer that fits none of them goes into the heap.
-const mostLines = 8
-
-func newTimer(part *partition, class timerClass, owner interface{ fire() }) timer {
-	return timer{part: part, class: class, owner: owner, rank: int32(part.statement.TimerRank)}
+type alarm struct {
+	// ticket is zero unless the alarm is set. It is twice a serial, plus recurs.
+	ticket uint64
+	// In a keyed statement: the event that began what the alarm belongs to, and the record of the key.
+	origin row
+	key    ref
 }
 
-func (t *timer) isSet() bool { return t.place > 0 || t.prev != nil }
+// recurs marks an alarm that sets itself again without any event, so that nothing waits for the last.
+const recurs = 1
 
-func (t *timer) before(other *timer) bool {
-	switch {
-	case t.due != other.due:
-		return t.due < other.due
-	case t.rank != other.rank:
-		return t.rank < other.rank
-	case t.class != other.class:
-		return t.class < other.class
+func (c *compiler) timerSite(l *arena.Layout, class timerClass, fire func(place)) *timerSite {
+	s := c.statement
+	site := &timerSite{statement: s, number: s.unit.timerSites, class: class, fire: fire, alarm: arena.Reserve[alarm](l)}
+	s.unit.timerSites++
+	s.timerSites = append(s.timerSites, site)
+	return site
+}
+
+func (t *timerSite) isSet(p place) bool { return t.alarm.In(p.at).ticket != 0 }
+
+// arm sets an alarm that is not set.
+func (t *timerSite) arm(p place, recurring bool) {
+	a := t.alarm.In(p.at)
+	a.ticket = 2 * p.engine.nextSerial()
+	a.key = p.key.Ref
+	if recurring {
+		a.ticket += recurs
+	} else {
+		p.awaited++
 	}
-	return t.serial < other.serial
 }
+
+func (t *timerSite) disarm(p place) {
+	a := t.alarm.In(p.at)
+	if a.ticket != 0 && a.ticket&recurs == 0 {
+		p.awaited--
+	}
+	p.Drop(a.origin)
+	*a = alarm{}
+}
+
+// transferAlarm reports whether the alarm is set.
+func (t *timerSite) transferAlarm(tr *transfer, p place) bool {
+	a := t.alarm.In(p.at)
+	event.Int(tr.Codec, &a.ticket)
+	if tr.Loading() && a.ticket != 0 {
+		a.key = p.key.Ref
+		if a.ticket&recurs == 0 {
+			p.awaited++
+		}
+	}
+	return a.ticket != 0
+}
+
+// timer is one deadline in each record of some kind. It can be set again after it has fired.
+type timer struct {
+	*timerSite
+	node arena.Part[timerNode]
+}
+
+type timerNode struct {
+	arena.Ring
+	due int64
+}
+
+func (c *compiler) timer(l *arena.Layout, class timerClass, fire func(place)) *timer {
+	t := &timer{timerSite: c.timerSite(l, class, fire), node: arena.Reserve[timerNode](l)}
+	words := ref(t.node / arena.WordSize)
+	t.time = arena.WordSize
+	t.owner = func(_ *unit, ring ref) ref { return ring - words }
+	return t
+}
+
+func (t *timer) ring(p place) ref { return p.at.Ref + ref(t.node/arena.WordSize) }
+
+func (t *timer) due(p place) int64 { return t.node.In(p.at).due }
 
 // set schedules the timer, no earlier than the next millisecond: the timers of this one are over.
-func (t *timer) set(due int64, recurring bool) {
-	t.cancel()
-	e := t.part.statement.engine
-	t.due, t.serial, t.recurring = max(due, e.now+1), e.nextSerial(), recurring
-	if t.part.statement.Keys != nil {
-		t.origin = e.step.origin
+func (t *timer) set(p place, due int64, recurring bool) {
+	t.cancel(p)
+	t.arm(p, recurring)
+	if t.statement.keys != nil && !t.silent {
+		t.alarm.In(p.at).origin = p.Hold(p.keep(p.origin))
 	}
-	t.enqueue()
+	due = max(due, p.now()+1)
+	t.node.In(p.at).due = due
+	p.lineUp(t.timerSite, t.ring(p), due, 0)
 }
 
-// enqueue joins the line that ends closest before the timer, which leaves the other lines for shorter periods.
-func (t *timer) enqueue() {
-	s := t.part.statement
-	if !t.recurring {
-		s.engine.timers.awaited++
-	}
-	t.line = 0
-	for i, last := range s.lineEnds {
-		if last == nil && t.prev == nil || last != nil && last.before(t) && (t.prev == nil || t.prev.before(last)) {
-			t.prev, t.line = last, uint8(i+1)
-		}
-	}
-	if t.line == 0 && len(s.lineEnds) < mostLines {
-		s.lineEnds = append(s.lineEnds, nil)
-		t.line = uint8(len(s.lineEnds))
-	}
-	if t.line > 0 {
-		s.lineEnds[t.line-1] = t
-	}
-	if t.prev != nil {
-		t.prev.next = t
-	} else {
-		heap.Push(&s.engine.timers, t)
+// cancel does nothing for a nil timer.
+func (t *timer) cancel(p place) {
+	if t != nil && t.isSet(p) {
+		t.disarm(p)
+		p.LeaveRing(t.ring(p))
 	}
 }
 
-func (t *timer) cancel() {
-	if !t.isSet() {
+// isRunning is false for a nil timer.
+func (t *timer) isRunning(p place) bool { return t != nil && t.isSet(p) }
+
+// transfer stores a nil timer as one that is not set.
+func (t *timer) transfer(tr *transfer, p place) {
+	if t == nil {
+		tr.nothing()
 		return
 	}
-	s := t.part.statement
-	q := &s.engine.timers
-	if !t.recurring {
-		q.awaited--
-	}
-	if t.next != nil {
-		t.next.prev = t.prev
-	} else if t.line > 0 {
-		s.lineEnds[t.line-1] = t.prev
-	}
-	switch i := int(t.place - 1); {
-	case t.prev != nil:
-		t.prev.next = t.next
-	case t.next != nil:
-		q.heap[i], t.next.place = t.next, t.place
-		heap.Fix(q, i)
-	default:
-		heap.Remove(q, i)
-	}
-	t.prev, t.next, t.place = nil, nil, 0
-}
-
-func (t *timer) transfer(c *event.Codec) {
-	if !c.Flag(t.isSet()) {
+	if !t.transferAlarm(tr, p) {
 		return
 	}
-	event.Int(c, &t.due)
-	event.Int(c, &t.serial)
-	c.Bool(&t.recurring)
-	if c.Flag(t.origin != nil) {
-		if c.Loading() {
-			t.origin = &event.Stamp{}
-		}
-		c.Stamp(t.origin)
+	node := t.node.In(p.at)
+	event.Int(tr.Codec, &node.due)
+	tr.stamp(&t.alarm.In(p.at).origin)
+	if tr.Loading() {
+		p.lineUp(t.timerSite, t.ring(p), node.due, 0)
 	}
-	if c.Loading() {
-		t.enqueue()
-	}
-}
-
-// timerQueue is a heap of the timers that stand alone, or first in a line.
-type timerQueue struct {
-	heap    []*timer
-	awaited int // timers that do not recur
-}
-
-func (q *timerQueue) first() *timer {
-	if len(q.heap) == 0 {
-		return nil
-	}
-	return q.heap[0]
-}
-
-// latest returns the time of the last timer, or from if that is later.
-func (q *timerQueue) latest(from int64) int64 {
-	for _, t := range q.heap {
-		if t.line > 0 {
-			t = t.part.statement.lineEnds[t.line-1]
-		}
-		from = max(from, t.due)
-	}
-	return from
-}
-
-func (q *timerQueue) Len() int           { return len(q.heap) }
-func (q *timerQueue) Less(i, j int) bool { return q.heap[i].before(q.heap[j]) }
-
-func (q *timerQueue) Swap(i, j int) {
-	q.heap[i], q.heap[j] = q.heap[j], q.heap[i]
-	q.heap[i].place, q.heap[j].place = int32(i+1), int32(j+1)
-}
-
-func (q *timerQueue) Push(item any) {
-	t := item.(*timer)
-	q.heap = append(q.heap, t)
-	t.place = int32(len(q.heap))
-}
-
-func (q *timerQueue) Pop() any {
-	last := len(q.heap) - 1
-	t := q.heap[last]
-	q.heap[last], q.heap = nil, q.heap[:last]
-	return t
 }
 
 // nextOnGrid returns the first time after now that is a whole number of periods from the reference.

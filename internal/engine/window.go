@@ -1,225 +1,170 @@
 package engine
 
 import (
-	"maps"
-	"slices"
-	"strings"
+	"errors"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-// window keeps events for a while, and tells a consumer as they enter and leave.
+// window keeps rows for a while, and tells a consumer as they enter and leave.
 type window interface {
-	start()
-	stop()
-	insert(*event.Event)
-	// evict drops an event that the window has taken in, and tells nobody.
-	evict(*event.Event)
-	appendTo([]*event.Event) []*event.Event
-	// around returns the events that prev can reach from ev, oldest first, and the place that it counts back from.
-	around(ev *event.Event) (events []*event.Event, current int)
-	// idle reports whether a new window would behave the same.
-	idle() bool
-	transfer(*event.Codec)
+	operator
+	insert(place, row)
+	// evict drops a row that the window has taken in, and tells nobody.
+	evict(place, row)
+	appendTo(place, []row) []row
+	// recent returns the rows that prev can reach from one, oldest first.
+	recent(p place, from row) []row
+	// reach returns the one of those that lies some places back, or some places after the oldest.
+	reach(p place, from row, places int64, fromOldest bool) row
 }
 
-type windowsPlan struct {
-	groupKey keyFunc
-	list     []*windowPlan
-	union    bool
-	frame    frame
+// windowSetting is where a window is compiled to.
+type windowSetting struct {
+	layout *arena.Layout
+	shelf  *rows.Shelf
+	sink   *consumer
+	// groups is set if the window's place is one of its members, and not a partition.
+	groups *arena.Family
 }
 
-type windowPlan struct {
-	*ir.Window
-	size, period, reference, timestamp eval
-	key                                keyFunc
-	order                              order
-	frame                              frame
-}
-
-func (c *compiler) windows(source *ir.Windows) *windowsPlan {
-	if source == nil {
-		return nil
-	}
-	plan := &windowsPlan{union: source.Union}
+func (c *compiler) windows(source *ir.Windows, l *arena.Layout, shelf *rows.Shelf, sink *consumer) window {
+	setting := windowSetting{layout: l, shelf: shelf, sink: sink}
 	if source.GroupBy != nil {
-		plan.groupKey = c.key(source.GroupBy)
+		return c.groupedWindow(source, setting)
 	}
-	for _, w := range source.List {
-		plan.list = append(plan.list, &windowPlan{
-			Window: w, size: c.Expr(w.Size), period: c.Expr(w.Period), reference: c.Expr(w.Reference),
-			timestamp: c.Expr(w.Timestamp), key: c.key(w.Keys), order: c.order(w.Order),
-		})
-	}
-	return plan
+	return c.windowsOfGroup(source, setting)
 }
 
-func (p *windowsPlan) build(part *partition, sink consumer) window {
-	if p.groupKey != nil {
-		return &groupedWindow{plan: p, part: part, sink: sink}
+func (c *compiler) windowsOfGroup(source *ir.Windows, setting windowSetting) window {
+	if len(source.List) > 1 {
+		return c.combinedWindow(source, setting)
 	}
-	return p.buildGroup(part, sink)
+	return c.window(source.List[0], setting)
 }
 
-func (p *windowsPlan) buildGroup(part *partition, sink consumer) window {
-	if len(p.list) > 1 {
-		return newCombinedWindow(p, part, sink)
+func (c *compiler) window(source *ir.Window, setting windowSetting) window {
+	base := c.windowBase(source, setting)
+	switch kind := source.Kind; {
+	case kind.Batch():
+		return c.batchWindow(base)
+	case kind == ir.WindowTime:
+		return c.timeWindow(base)
+	case kind == ir.WindowUnique || kind == ir.WindowFirstUnique:
+		return c.uniqueWindow(base)
+	case kind == ir.WindowSort || kind == ir.WindowRank:
+		return c.sortWindow(base)
 	}
-	return p.list[0].build(part, sink)
-}
-
-func (p *windowPlan) base(part *partition, sink consumer) windowBase {
-	p.frame.part = part
-	return windowBase{plan: p, part: part, sink: sink, size: int(max(p.size.Long(&p.frame, 1), 1)), period: max(p.period.Long(&p.frame, 1), 1)}
-}
-
-func (p *windowPlan) build(part *partition, sink consumer) window {
-	base := p.base(part, sink)
-	switch {
-	case p.Kind.Batch():
-		return newBatchWindow(base)
-	case p.Kind == ir.WindowUnique || p.Kind == ir.WindowFirstUnique:
-		return &uniqueWindow{windowBase: base}
-	case p.Kind == ir.WindowSort || p.Kind == ir.WindowRank:
-		return &sortWindow{windowBase: base}
-	}
-	w := &slidingWindow{windowBase: base}
-	w.timer = newTimer(part, windowTimer, w)
-	return w
+	return c.slidingWindow(base)
 }
 
 // windowBase is what the simple windows have in common.
 type windowBase struct {
-	plan   *windowPlan
-	part   *partition
-	sink   consumer
-	size   int
-	period int64
-	in     [1]*event.Event
-	out    []*event.Event
+	*ir.Window
+	windowSetting
+	statement *statement
+	rows      rowList
+
+	size, period, timestamp eval
+	// Each window has its own limits, unless they are constants.
+	constant *windowLimits
+	own      arena.Part[windowLimits]
+
+	// Scratch space.
+	in  [1]row
+	out []row
 }
 
-func (w *windowBase) start() {}
-func (w *windowBase) stop()  {}
+type windowLimits struct{ size, period int64 }
 
-func (w *windowBase) now() int64 { return w.part.statement.engine.now }
-
-func (w *windowBase) frame(ev *event.Event) *frame {
-	w.plan.frame.part = w.part
-	return w.plan.frame.over(ev)
+func (c *compiler) windowBase(source *ir.Window, setting windowSetting) windowBase {
+	w := windowBase{Window: source, windowSetting: setting, statement: c.statement, rows: newRowList(setting.layout, setting.shelf)}
+	w.size = c.Expr(source.Size)
+	w.period = c.Expr(source.Period)
+	w.timestamp = c.Expr(source.Timestamp)
+	isConstant := func(e *ir.Expr) bool { return e == nil || e.Op == ir.OpConst }
+	if isConstant(source.Size) && isConstant(source.Period) {
+		w.constant = new(w.evaluateLimits(nil))
+	} else {
+		w.own = arena.Reserve[windowLimits](setting.layout)
+	}
+	return w
 }
 
-// transferLimits stores the size and the period, which a variable may have given.
-func (w *windowBase) transferLimits(c *event.Codec) {
-	event.Int(c, &w.size)
-	event.Int(c, &w.period)
+func (w *windowBase) evaluateLimits(f *frame) windowLimits {
+	return windowLimits{size: max(w.size.Long(f, 1), 1), period: max(w.period.Long(f, 1), 1)}
 }
 
-// report tells the consumer of an event that has entered, unless it is nil, and of those collected in w.out.
-func (w *windowBase) report(entered *event.Event) {
-	in := w.in[:0]
-	if entered != nil {
+func (w *windowBase) limits(p place) *windowLimits {
+	if w.constant != nil {
+		return w.constant
+	}
+	return w.own.In(p.at)
+}
+
+func (w *windowBase) isFull(p place) bool { return int64(w.rows.len(p)) >= w.limits(p).size }
+
+func (w *windowBase) start(p place) {
+	if w.constant == nil {
+		*w.own.In(p.at) = w.evaluateLimits(w.over(p, rows.None))
+	}
+}
+
+func (w *windowBase) over(p place, r row) *frame {
+	if w.groups != nil {
+		p.at = w.groups.Parent(&p.Arena, p.at)
+	}
+	return p.over(r)
+}
+
+var errNoTimestamp = errors.New("an event's timestamp is null, so its window leaves it out")
+
+func (w *windowBase) timestampOf(p place, r row) (time int64, ok bool) {
+	value := w.timestamp(w.over(p, r))
+	if value.IsNull() {
+		p.fault(w.statement, errNoTimestamp)
+	}
+	return value.Long(), !value.IsNull()
+}
+
+// expel takes a row out, for the next report.
+func (w *windowBase) expel(p place, r row) {
+	w.rows.remove(p, r)
+	w.out = append(w.out, r)
+}
+
+// report tells the consumer of a row that has entered, unless it is None, and of those that have been expelled.
+func (w *windowBase) report(p place, entered row) {
+	in, out := w.in[:0], w.out
+	if entered != rows.None {
 		in = append(in, entered)
 	}
-	if len(in)+len(w.out) == 0 {
+	w.out = w.out[:0]
+	if len(in)+len(out) > 0 {
+		(*w.sink).consume(p, in, out)
+	}
+}
+
+func (w *windowBase) appendTo(p place, all []row) []row { return w.rows.appendTo(p, all) }
+func (w *windowBase) recent(p place, _ row) []row       { return w.rows.appendTo(p, nil) }
+func (w *windowBase) idle(p place) bool                 { return w.rows.len(p) == 0 }
+
+func (w *windowBase) reach(p place, _ row, places int64, fromOldest bool) row {
+	return w.rows.reach(p, w.rows.last(p), places, fromOldest)
+}
+
+// transferLimits stores the size and the period, if a variable may have given them.
+func (w *windowBase) transferLimits(t *transfer, p place) {
+	if !t.Flag(w.constant == nil) {
 		return
 	}
-	w.part.grow(len(in) - len(w.out))
-	w.sink.consume(in, w.out)
-	clear(w.out)
-	w.in[0], w.out = nil, w.out[:0]
-}
-
-// groupedWindow is one window per key.
-type groupedWindow struct {
-	plan   *windowsPlan
-	part   *partition
-	sink   consumer
-	groups map[string]*windowGroup
-}
-
-type windowGroup struct {
-	window
-	owner  *groupedWindow
-	key    string
-	serial uint64
-}
-
-func (w *groupedWindow) key(ev *event.Event) string {
-	w.plan.frame.part = w.part
-	return w.plan.groupKey(w.plan.frame.over(ev))
-}
-
-func (w *groupedWindow) newGroup(key string) *windowGroup {
-	g := &windowGroup{owner: w, key: key}
-	g.window = w.plan.buildGroup(w.part, g)
-	return g
-}
-
-func (g *windowGroup) consume(in, out []*event.Event) {
-	g.owner.sink.consume(in, out)
-	g.dropIfIdle()
-}
-
-func (g *windowGroup) dropIfIdle() {
-	if g.idle() && g.owner.groups[g.key] == g {
-		g.stop()
-		delete(g.owner.groups, g.key)
-		g.owner.part.grow(-1)
+	limits := *w.limits(p)
+	event.Int(t.Codec, &limits.size)
+	event.Int(t.Codec, &limits.period)
+	if w.constant == nil {
+		*w.own.In(p.at) = limits
 	}
-}
-
-func (w *groupedWindow) start() {}
-
-func (w *groupedWindow) stop() {
-	for _, g := range w.groups {
-		g.stop()
-	}
-}
-
-func (w *groupedWindow) insert(ev *event.Event) {
-	key := w.key(ev)
-	g := w.groups[key]
-	if g == nil {
-		g = w.newGroup(strings.Clone(key))
-		g.serial = w.part.statement.engine.nextSerial()
-		put(&w.groups, g.key, g)
-		w.part.grow(1)
-		g.start()
-	}
-	g.insert(ev)
-}
-
-func (w *groupedWindow) evict(ev *event.Event) {
-	g := w.groups[w.key(ev)]
-	g.evict(ev)
-	g.dropIfIdle()
-}
-
-func (w *groupedWindow) appendTo(events []*event.Event) []*event.Event {
-	for _, g := range slices.SortedFunc(maps.Values(w.groups), func(a, b *windowGroup) int { return int(a.serial) - int(b.serial) }) {
-		events = g.appendTo(events)
-	}
-	return events
-}
-
-func (w *groupedWindow) around(ev *event.Event) ([]*event.Event, int) {
-	if g := w.groups[w.key(ev)]; g != nil {
-		return g.around(ev)
-	}
-	return nil, 0
-}
-
-func (w *groupedWindow) idle() bool { return len(w.groups) == 0 }
-
-func (w *groupedWindow) transfer(c *event.Codec) {
-	transferMap(c, &w.groups, func(key string, g **windowGroup) {
-		if c.Loading() {
-			*g = w.newGroup(key)
-		}
-		event.Int(c, &(*g).serial)
-		(*g).transfer(c)
-	})
 }

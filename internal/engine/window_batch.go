@@ -1,142 +1,203 @@
 package engine
 
 import (
-	"slices"
-
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-// batchWindow collects events and releases them together. The batch before then leaves.
+// batchWindow collects rows and releases them together. The batch before then leaves.
 type batchWindow struct {
 	windowBase
-	current   queue
-	released  []*event.Event
-	timer     timer
+	released   rowList
+	isReleased arena.Part[bool] // of a row
+	reference  eval
+	timer      *timer
+	state      arena.Part[batchState]
+}
+
+type batchState struct {
 	reference int64 // a time on the grid of batches
 	anchored  bool
 	releasing bool // the released batch is on its way to the sink
-	cursor    int  // where around last found an event, since rows are computed in order
 }
 
-func newBatchWindow(base windowBase) *batchWindow {
-	w := &batchWindow{windowBase: base, anchored: base.plan.reference != nil}
-	w.reference = base.plan.reference.Long(&base.plan.frame, 0)
-	w.timer = newTimer(base.part, windowTimer, w)
+func (c *compiler) batchWindow(base windowBase) *batchWindow {
+	w := &batchWindow{windowBase: base, reference: c.Expr(base.Reference), state: arena.Reserve[batchState](base.layout)}
+	w.released = w.rows.twin(w.layout)
+	w.isReleased = arena.Reserve[bool](&w.shelf.Layout)
+	if w.Kind == ir.WindowTimeBatch || w.Kind == ir.WindowTimeLengthBatch {
+		w.timer = c.timer(w.layout, windowTimer, w.fire)
+		w.timer.onePerKey = w.layout == c.statement.top
+		c.statement.timedBatches = append(c.statement.timedBatches, w)
+	}
 	return w
 }
 
-func (w *batchWindow) start() {
-	if w.plan.StartEager {
-		w.schedule()
+func (w *batchWindow) start(p place) {
+	w.windowBase.start(p)
+	if w.reference != nil {
+		w.anchor(p, w.reference.Long(w.over(p, rows.None), 0))
+	}
+	if w.StartEager {
+		w.schedule(p)
 	}
 }
 
-func (w *batchWindow) stop() { w.timer.cancel() }
-
-func (w *batchWindow) anchor(time int64) {
-	if !w.anchored {
-		w.reference, w.anchored = time, true
+// anchor returns the time that the grid goes through, which is the first that it has been given.
+func (w *batchWindow) anchor(p place, time int64) int64 {
+	state := w.state.In(p.at)
+	if !state.anchored {
+		state.reference = time
+		state.anchored = true
 	}
+	return state.reference
 }
 
-func (w *batchWindow) schedule() {
-	recurring := w.current.len() == 0 && len(w.released) == 0
-	switch w.plan.Kind {
+func (w *batchWindow) isEmpty(p place) bool { return w.rows.len(p)+w.released.len(p) == 0 }
+
+func (w *batchWindow) schedule(p place) {
+	period := w.limits(p).period
+	switch w.Kind {
 	case ir.WindowTimeBatch:
-		w.anchor(w.now())
-		w.timer.set(nextOnGrid(w.now(), w.reference, w.period), recurring)
+		w.timer.set(p, nextOnGrid(p.now(), w.anchor(p, p.now()), period), w.isEmpty(p))
 	case ir.WindowTimeLengthBatch:
-		w.timer.set(w.now()+w.period, recurring)
+		w.timer.set(p, p.now()+period, w.isEmpty(p))
 	}
 }
 
-func (w *batchWindow) insert(ev *event.Event) {
-	if w.plan.Kind == ir.WindowExtTimedBatch {
-		now, ok := w.timestamp(ev)
-		if !ok {
-			return
-		}
-		if w.anchor(now); w.current.len() > 0 {
-			if oldest := w.plan.timestamp.Long(w.frame(w.current.front()), 0); now >= nextOnGrid(oldest, w.reference, w.period) {
-				defer w.release(w.take())
-			}
-		}
+func (w *batchWindow) insert(p place, r row) {
+	if w.Kind == ir.WindowExtTimedBatch {
+		w.insertTimestamped(p, r)
+		return
 	}
-	w.current.push(ev)
-	w.part.grow(1)
+	w.rows.push(p, r)
 	switch {
-	case w.plan.Size != nil && w.current.len() >= w.size:
-		w.fire()
-	case !w.timer.isSet():
-		w.schedule()
+	case w.Size != nil && w.isFull(p):
+		w.fire(p)
+	case !w.timer.isRunning(p):
+		w.schedule(p)
 	}
 }
 
-func (w *batchWindow) take() []*event.Event {
-	batch := w.current.events()
-	w.current = queue{}
-	return batch
+func (w *batchWindow) insertTimestamped(p place, r row) {
+	now, ok := w.timestampOf(p, r)
+	if !ok {
+		return
+	}
+	reference := w.anchor(p, now)
+	ends := false
+	if w.rows.len(p) > 0 {
+		oldest := w.timestamp.Long(w.over(p, w.rows.first(p)), 0)
+		ends = now >= nextOnGrid(oldest, reference, w.limits(p).period)
+	}
+	if !ends {
+		w.rows.push(p, r)
+		return
+	}
+	batch, before := w.rotate(p)
+	w.rows.push(p, r)
+	w.release(p, batch, before)
 }
 
-func (w *batchWindow) fire() {
-	w.timer.cancel()
-	if batch := w.take(); len(batch)+len(w.released) > 0 || w.plan.ForceUpdate {
-		w.release(batch)
+func (w *batchWindow) fire(p place) {
+	w.timer.cancel(p)
+	if !w.isEmpty(p) || w.ForceUpdate {
+		batch, before := w.rotate(p)
+		w.release(p, batch, before)
 	}
 }
 
-func (w *batchWindow) release(batch []*event.Event) {
-	before := w.released
-	w.released = batch
-	w.part.grow(-len(before))
-	w.schedule()
-	w.part.finishBatch(batch)
-	w.releasing = true
-	w.sink.consume(batch, before)
-	w.releasing = false
+// rotate makes the batch that has been collected the released one.
+func (w *batchWindow) rotate(p place) (batch, before []row) {
+	all := w.rows.appendTo(p, w.released.appendTo(p, w.out[:0]))
+	w.out = all[:0]
+	before, batch = all[:w.released.len(p)], all[w.released.len(p):]
+	w.clearReleased(p)
+	w.rows.clear(p)
+	for _, r := range batch {
+		w.addReleased(p, r)
+	}
+	return batch, before
 }
 
-func (w *batchWindow) evict(ev *event.Event) {
-	w.part.grow(-1)
-	if i := slices.Index(w.released, ev); i >= 0 {
-		w.released = slices.Delete(slices.Clone(w.released), i, i+1)
-	} else {
-		w.current.remove(ev)
+func (w *batchWindow) addReleased(p place, r row) {
+	w.released.push(p, r)
+	*w.isReleased.Of(&p.Arena, ref(r)) = true
+}
+
+func (w *batchWindow) release(p place, batch, before []row) {
+	w.schedule(p)
+	w.finishBatch(p, batch)
+	w.state.In(p.at).releasing = true
+	(*w.sink).consume(p, batch, before)
+	w.state.In(p.at).releasing = false
+}
+
+func (w *batchWindow) evict(p place, r row) {
+	if !w.isInBatch(p, r) {
+		w.rows.remove(p, r)
+		return
 	}
+	*w.isReleased.Of(&p.Arena, ref(r)) = false
+	w.released.remove(p, r)
 }
 
 // appendTo gives the batch that is being collected. To a snapshot that a release causes, that is still the released one.
-func (w *batchWindow) appendTo(events []*event.Event) []*event.Event {
-	if w.releasing && w.plan.Kind != ir.WindowExtTimedBatch {
-		return append(events, w.released...)
+func (w *batchWindow) appendTo(p place, all []row) []row {
+	if w.state.In(p.at).releasing && w.Kind != ir.WindowExtTimedBatch {
+		return w.released.appendTo(p, all)
 	}
-	return append(events, w.current.events()...)
+	return w.rows.appendTo(p, all)
 }
 
-func (w *batchWindow) around(ev *event.Event) ([]*event.Event, int) {
-	for range w.released {
-		if w.cursor %= len(w.released); w.released[w.cursor] == ev {
-			return w.released, w.cursor
-		}
-		w.cursor++
+// isInBatch reports whether a row is in the released batch.
+func (w *batchWindow) isInBatch(p place, r row) bool {
+	return *w.isReleased.Of(&p.Arena, ref(r))
+}
+
+func (w *batchWindow) recent(p place, from row) []row {
+	if !w.isInBatch(p, from) {
+		return nil
 	}
-	return nil, 0
+	return w.released.appendTo(p, nil)
+}
+
+func (w *batchWindow) reach(p place, from row, places int64, fromOldest bool) row {
+	if !w.isInBatch(p, from) {
+		return rows.None
+	}
+	return w.released.reach(p, from, places, fromOldest)
+}
+
+func (w *batchWindow) free(p place) {
+	w.rows.clear(p)
+	w.clearReleased(p)
+	w.timer.cancel(p)
+	*w.state.In(p.at) = batchState{}
+}
+
+func (w *batchWindow) clearReleased(p place) {
+	for w.released.len(p) > 0 {
+		w.evict(p, w.released.first(p))
+	}
 }
 
 // idle is false for a window that has a grid of its own, or whose timer runs from its last release.
-func (w *batchWindow) idle() bool {
-	if w.current.len()+len(w.released) > 0 || w.plan.ForceUpdate {
+func (w *batchWindow) idle(p place) bool {
+	if !w.isEmpty(p) || w.ForceUpdate {
 		return false
 	}
-	return w.plan.Reference != nil || !w.anchored && !w.timer.isSet()
+	return w.Reference != nil || !w.state.In(p.at).anchored && !w.timer.isRunning(p)
 }
 
-func (w *batchWindow) transfer(c *event.Codec) {
-	w.transferLimits(c)
-	w.current.transfer(c)
-	c.Events(&w.released)
-	w.timer.transfer(c)
-	event.Int(c, &w.reference)
-	c.Bool(&w.anchored)
+func (w *batchWindow) transfer(t *transfer, p place) {
+	state := w.state.In(p.at)
+	w.transferLimits(t, p)
+	w.rows.transfer(t, p, w.rows.push)
+	w.released.transfer(t, p, w.addReleased)
+	w.timer.transfer(t, p)
+	event.Int(t.Codec, &state.reference)
+	t.Bool(&state.anchored)
 }

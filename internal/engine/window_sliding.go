@@ -1,103 +1,161 @@
 package engine
 
 import (
-	"errors"
-
-	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
 )
 
-var errNoTimestamp = errors.New("an event's timestamp is null, so its window leaves it out")
-
-// slidingWindow is every window that events leave in the order in which they came.
-type slidingWindow struct {
+// timeWindow keeps each row for a period. Its rows stand in a line of timers, together with those of all other keys.
+type timeWindow struct {
 	windowBase
-	events queue
-	timer  timer
-	closed bool // firsttime: the period is over
+	expiry *timerSite
+	node   arena.Part[arena.Ring] // of a row
+	owner  arena.Part[ref]        // of a row
 }
 
-func (w *slidingWindow) start() {
-	if w.plan.Kind == ir.WindowFirstTime {
-		w.timer.set(w.now()+w.period, true)
+func (c *compiler) timeWindow(base windowBase) *timeWindow {
+	w := &timeWindow{windowBase: base}
+	w.node = arena.Reserve[arena.Ring](&w.shelf.Layout)
+	w.owner = arena.Reserve[ref](&w.shelf.Layout)
+	w.expiry = c.timerSite(w.layout, windowTimer, w.expire)
+	w.expiry.time = arena.Part[int64](rows.TimeOffset - int(w.node))
+	owner := arena.Part[ref](int(w.owner) - int(w.node))
+	w.expiry.owner = func(u *unit, ring ref) ref { return *owner.Of(&u.Arena, ring) }
+	w.expiry.onePerKey = w.layout == c.statement.top
+	return w
+}
+
+func (w *timeWindow) ring(r row) ref { return ref(r) + ref(w.node/arena.WordSize) }
+
+func (w *timeWindow) insert(p place, r row) {
+	if !w.expiry.isSet(p) {
+		w.expiry.arm(p, false)
+	}
+	w.add(p, r)
+	w.report(p, r)
+}
+
+func (w *timeWindow) add(p place, r row) {
+	w.rows.push(p, r)
+	*w.owner.Of(&p.Arena, ref(r)) = p.at.Ref
+	p.lineUp(w.expiry, w.ring(r), p.Time(r), w.limits(p).period)
+}
+
+// expire comes after the rows that are due have left their line.
+func (w *timeWindow) expire(p place) {
+	cutOff := p.now() - w.limits(p).period
+	p.origin = w.rows.first(p)
+	for w.rows.len(p) > 0 && p.Time(w.rows.first(p)) <= cutOff {
+		w.expel(p, w.rows.first(p))
+	}
+	if w.rows.len(p) > 0 {
+		w.expiry.arm(p, false)
+	}
+	w.report(p, rows.None)
+}
+
+func (w *timeWindow) evict(p place, r row) {
+	p.LeaveRing(w.ring(r))
+	w.rows.remove(p, r)
+	if w.rows.len(p) == 0 {
+		w.expiry.disarm(p)
 	}
 }
 
-func (w *slidingWindow) stop() { w.timer.cancel() }
+func (w *timeWindow) free(p place) {
+	for w.rows.len(p) > 0 {
+		w.evict(p, w.rows.first(p))
+	}
+}
 
-func (w *slidingWindow) insert(ev *event.Event) {
-	switch w.plan.Kind {
+func (w *timeWindow) transfer(t *transfer, p place) {
+	w.transferLimits(t, p)
+	w.rows.transfer(t, p, w.add)
+	t.check(w.expiry.transferAlarm(t, p) == (w.rows.len(p) > 0))
+}
+
+// slidingWindow is every other window that rows leave in the order in which they came.
+type slidingWindow struct {
+	windowBase
+	timer  *timer           // nil unless the kind has one
+	closed arena.Part[bool] // firsttime: the period is over
+}
+
+func (c *compiler) slidingWindow(base windowBase) *slidingWindow {
+	w := &slidingWindow{windowBase: base, closed: arena.Reserve[bool](base.layout)}
+	if w.Kind == ir.WindowFirstTime || w.Kind == ir.WindowTimeAccum {
+		w.timer = c.timer(w.layout, windowTimer, w.fire)
+	}
+	return w
+}
+
+func (w *slidingWindow) start(p place) {
+	w.windowBase.start(p)
+	if w.Kind == ir.WindowFirstTime {
+		w.timer.set(p, p.now()+w.limits(p).period, true)
+	}
+}
+
+func (w *slidingWindow) insert(p place, r row) {
+	switch w.Kind {
 	case ir.WindowLength:
-		if w.events.len() == w.size {
-			w.out = append(w.out, w.events.pop())
-		}
-	case ir.WindowTime:
-		if !w.timer.isSet() {
-			w.timer.set(w.now()+w.period, false)
+		if w.isFull(p) {
+			w.expel(p, w.rows.first(p))
 		}
 	case ir.WindowTimeAccum:
-		w.timer.set(w.now()+w.period, false)
+		w.timer.set(p, p.now()+w.limits(p).period, false)
 	case ir.WindowExtTimed:
-		now, ok := w.timestamp(ev)
+		now, ok := w.timestampOf(p, r)
 		if !ok {
 			return
 		}
-		for w.events.len() > 0 && w.plan.timestamp.Long(w.frame(w.events.front()), 0) <= now-w.period {
-			w.out = append(w.out, w.events.pop())
-		}
+		w.expelUntil(p, now-w.limits(p).period)
 	case ir.WindowFirstLength, ir.WindowFirstTime:
-		if w.closed || w.plan.Kind == ir.WindowFirstLength && w.events.len() == w.size {
+		if *w.closed.In(p.at) || w.Kind == ir.WindowFirstLength && w.isFull(p) {
 			return
 		}
 	}
-	w.events.push(ev)
-	w.report(ev)
+	w.rows.push(p, r)
+	w.report(p, r)
 }
 
-func (w *windowBase) timestamp(ev *event.Event) (int64, bool) {
-	value := w.plan.timestamp(w.frame(ev))
-	if value.IsNull() {
-		w.part.statement.fault(errNoTimestamp)
+func (w *slidingWindow) expelUntil(p place, timestamp int64) {
+	for w.rows.len(p) > 0 && w.timestamp.Long(w.over(p, w.rows.first(p)), 0) <= timestamp {
+		w.expel(p, w.rows.first(p))
 	}
-	return value.Long(), !value.IsNull()
 }
 
-func (w *slidingWindow) fire() {
-	if w.closed = w.plan.Kind == ir.WindowFirstTime; w.closed {
+func (w *slidingWindow) fire(p place) {
+	if w.Kind == ir.WindowFirstTime {
+		*w.closed.In(p.at) = true
 		return
 	}
-	for w.events.len() > 0 && w.events.front().Stamp.Time+w.period <= w.now() {
-		w.out = append(w.out, w.events.pop())
+	p.origin = w.rows.first(p)
+	for w.rows.len(p) > 0 {
+		w.expel(p, w.rows.first(p))
 	}
-	if w.events.len() > 0 {
-		w.timer.set(w.events.front().Stamp.Time+w.period, false)
-	}
-	if len(w.out) > 0 {
-		w.part.statement.engine.step.origin = &w.out[0].Stamp
-	}
-	w.report(nil)
+	w.report(p, rows.None)
 }
 
-func (w *slidingWindow) evict(ev *event.Event) {
-	w.part.grow(-1)
-	if w.events.remove(ev); w.events.len() == 0 && w.plan.Kind != ir.WindowFirstTime {
-		w.timer.cancel()
+func (w *slidingWindow) evict(p place, r row) {
+	w.rows.remove(p, r)
+	if w.idle(p) {
+		w.timer.cancel(p)
 	}
 }
 
-func (w *slidingWindow) appendTo(events []*event.Event) []*event.Event {
-	return append(events, w.events.events()...)
+func (w *slidingWindow) free(p place) {
+	w.rows.clear(p)
+	w.timer.cancel(p)
+	*w.closed.In(p.at) = false
 }
 
-func (w *slidingWindow) around(*event.Event) ([]*event.Event, int) {
-	return w.events.events(), w.events.len() - 1
-}
+func (w *slidingWindow) idle(p place) bool { return w.rows.len(p) == 0 && w.Kind != ir.WindowFirstTime }
 
-func (w *slidingWindow) idle() bool { return w.events.len() == 0 && w.plan.Kind != ir.WindowFirstTime }
-
-func (w *slidingWindow) transfer(c *event.Codec) {
-	w.transferLimits(c)
-	w.events.transfer(c)
-	w.timer.transfer(c)
-	c.Bool(&w.closed)
+func (w *slidingWindow) transfer(t *transfer, p place) {
+	w.transferLimits(t, p)
+	w.rows.transfer(t, p, w.rows.push)
+	w.timer.transfer(t, p)
+	t.Bool(w.closed.In(p.at))
 }

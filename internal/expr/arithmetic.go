@@ -19,52 +19,62 @@ func (c *Compiler[F]) arithmetic(e *ir.Expr) Eval[F] {
 	case ir.OpNeg:
 		return c.arithmetic(ir.New(ir.OpMul, e.Type, e.Args[0], ir.Const(e.Type, event.Convert(event.Long(-1), kind))))
 	}
-	right, apply := c.Expr(e.Args[1]), c.operation(e.Op, kind)
+	right, op := c.Expr(e.Args[1]), e.Op
+	switch kind {
+	case event.KindLong:
+		return c.whole(op, left, right)
+	case event.KindInt:
+		return narrowed(c.whole(op, left, right), kind)
+	case event.KindFloat:
+		return narrowed(fraction(op, left, right), kind)
+	}
+	return fraction(op, left, right)
+}
+
+func narrowed[F any](wide Eval[F], kind event.Kind) Eval[F] {
+	return func(f *F) event.Value { return event.Convert(wide(f), kind) }
+}
+
+func fraction[F any](op ir.Op, left, right Eval[F]) Eval[F] {
 	return func(f *F) event.Value {
 		a, b := left(f), right(f)
 		if a.IsNull() || b.IsNull() {
 			return event.Null
 		}
-		return apply(a, b)
+		x, y := a.Double(), b.Double()
+		switch op {
+		case ir.OpAdd:
+			return event.Double(x + y)
+		case ir.OpSub:
+			return event.Double(x - y)
+		case ir.OpMul:
+			return event.Double(x * y)
+		case ir.OpDiv:
+			return event.Double(x / y)
+		}
+		return event.Double(math.Mod(x, y))
 	}
 }
 
-func (c *Compiler[F]) operation(op ir.Op, kind event.Kind) func(a, b event.Value) event.Value {
-	switch kind {
-	case event.KindInt, event.KindFloat:
-		wide := c.operation(op, kind+1)
-		return func(a, b event.Value) event.Value { return event.Convert(wide(a, b), kind) }
-	case event.KindLong:
-		return c.wholeOperation(op)
-	}
-	switch op {
-	case ir.OpAdd:
-		return func(a, b event.Value) event.Value { return event.Double(a.Double() + b.Double()) }
-	case ir.OpSub:
-		return func(a, b event.Value) event.Value { return event.Double(a.Double() - b.Double()) }
-	case ir.OpMul:
-		return func(a, b event.Value) event.Value { return event.Double(a.Double() * b.Double()) }
-	case ir.OpDiv:
-		return func(a, b event.Value) event.Value { return event.Double(a.Double() / b.Double()) }
-	}
-	return func(a, b event.Value) event.Value { return event.Double(math.Mod(a.Double(), b.Double())) }
-}
-
-func (c *Compiler[F]) wholeOperation(op ir.Op) func(a, b event.Value) event.Value {
-	switch op {
-	case ir.OpAdd:
-		return func(a, b event.Value) event.Value { return event.Long(a.Long() + b.Long()) }
-	case ir.OpSub:
-		return func(a, b event.Value) event.Value { return event.Long(a.Long() - b.Long()) }
-	case ir.OpMul:
-		return func(a, b event.Value) event.Value { return event.Long(a.Long() * b.Long()) }
-	}
+func (c *Compiler[F]) whole(op ir.Op, left, right Eval[F]) Eval[F] {
 	fault := c.Fault
-	return func(a, b event.Value) event.Value {
-		if b.Long() == 0 {
-			fault(errModuloZero)
+	return func(f *F) event.Value {
+		a, b := left(f), right(f)
+		if a.IsNull() || b.IsNull() {
 			return event.Null
 		}
-		return event.Long(a.Long() % b.Long())
+		x, y := a.Long(), b.Long()
+		switch {
+		case op == ir.OpAdd:
+			return event.Long(x + y)
+		case op == ir.OpSub:
+			return event.Long(x - y)
+		case op == ir.OpMul:
+			return event.Long(x * y)
+		case y == 0:
+			fault(f, errModuloZero)
+			return event.Null
+		}
+		return event.Long(x % y)
 	}
 }

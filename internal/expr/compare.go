@@ -46,7 +46,7 @@ func ComparesWithConstant(e *ir.Expr) bool {
 
 // againstConstant compiles the commonest condition: a comparison with a constant that is not null.
 func (c *Compiler[F]) againstConstant(op ir.Op, left, right *ir.Expr) Test[F] {
-	value, constant := c.Expr(left), right.Value
+	value, constant := c.Glance(left), right.Value
 	switch r := RangeFor(op, left.Type.Kind, constant); r.Kind {
 	case event.KindLong:
 		return func(f *F) bool { return r.HasLong(value(f)) }

@@ -43,13 +43,15 @@ func (t Test[F]) Passes(f *F) bool { return t == nil || t(f) }
 type Reader[F any] interface {
 	// Read is offered each part of an expression first. It compiles those that read the frame, and returns nil for the others.
 	Read(*ir.Expr) Eval[F]
+	// Lend is Read for a value that is only compared, and so need not be copied. It may return nil for any.
+	Lend(*ir.Expr) Eval[F]
 }
 
 // Compiler compiles expressions over frames of type F.
 type Compiler[F any] struct {
 	Reader Reader[F]
 	// Fault is told of each error in an evaluation. The part that failed gives null.
-	Fault func(error)
+	Fault func(*F, error)
 
 	locals map[int]*event.Value
 }
@@ -91,6 +93,17 @@ func (c *Compiler[F]) Expr(e *ir.Expr) Eval[F] {
 		}
 	}
 	panic(fmt.Sprint("expr: no reader for operation ", e.Op))
+}
+
+// Glance is Expr for a caller that does not keep a string beyond the evaluation at hand.
+func (c *Compiler[F]) Glance(e *ir.Expr) Eval[F] {
+	if e == nil {
+		return nil
+	}
+	if lent := c.Reader.Lend(e); lent != nil {
+		return lent
+	}
+	return c.Expr(e)
 }
 
 // Exprs compiles each expression of a list.

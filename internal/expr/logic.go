@@ -34,7 +34,10 @@ func (c *Compiler[F]) Test(e *ir.Expr) Test[F] {
 }
 
 func (c *Compiler[F]) logic(e *ir.Expr) Eval[F] {
-	args := c.Exprs(e.Args)
+	args := make([]Eval[F], len(e.Args))
+	for i, arg := range e.Args {
+		args[i] = c.Glance(arg)
+	}
 	switch e.Op {
 	case ir.OpAnd, ir.OpOr:
 		decisive := e.Op == ir.OpOr

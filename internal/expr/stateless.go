@@ -9,7 +9,7 @@ import (
 
 // Evaluate returns the value of a constant expression.
 func Evaluate(e *ir.Expr) (value event.Value, err error) {
-	c := Compiler[event.Event]{Reader: oneEvent{}, Fault: func(cause error) { err = cause }}
+	c := Compiler[event.Event]{Reader: oneEvent{}, Fault: func(_ *event.Event, cause error) { err = cause }}
 	value = c.Expr(e)(nil)
 	return value, err
 }
@@ -17,7 +17,7 @@ func Evaluate(e *ir.Expr) (value event.Value, err error) {
 // NewMatcher returns a test of whether an event passes one of the filters, which may read only
 // the event and the clock. A faulty condition is not met.
 func NewMatcher(filters []*ir.Filter) func(*event.Event) bool {
-	c := Compiler[event.Event]{Reader: oneEvent{}, Fault: func(error) {}}
+	c := Compiler[event.Event]{Reader: oneEvent{}, Fault: func(*event.Event, error) {}}
 	tests := make([]Test[event.Event], len(filters))
 	for i, filter := range filters {
 		where := c.Test(filter.Where)
@@ -30,6 +30,8 @@ func NewMatcher(filters []*ir.Filter) func(*event.Event) bool {
 
 // oneEvent is the Reader of a frame that is one event. The clock shows that event's time.
 type oneEvent struct{}
+
+func (oneEvent) Lend(*ir.Expr) Eval[event.Event] { return nil }
 
 func (oneEvent) Read(e *ir.Expr) Eval[event.Event] {
 	switch e.Op {

@@ -101,7 +101,7 @@ func (c *Compiler[F]) call(e *ir.Expr) Eval[F] {
 			return err
 		})
 		if err != nil {
-			fault(fmt.Errorf("%s: %w", function.Name, err))
+			fault(f, fmt.Errorf("%s: %w", function.Name, err))
 			return event.Null
 		}
 		return result

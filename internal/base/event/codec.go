@@ -40,6 +40,13 @@ func NewDecoder(data []byte, schemas []*Schema) *Codec {
 	return &Codec{data: data, loading: true, schemas: schemas}
 }
 
+// Reset starts a new sequence, which refers to no earlier event. An encoder appends to data, and a decoder reads it.
+func (c *Codec) Reset(data []byte) {
+	c.data = data
+	c.saved = nil
+	c.loaded = nil
+}
+
 // Loading reports whether c reads.
 func (c *Codec) Loading() bool { return c.loading }
 
@@ -64,7 +71,7 @@ func (c *Codec) Finish() error {
 }
 
 // Int transfers an integer.
-func Int[T ~int | ~int32 | ~int64 | ~uint8 | ~uint32 | ~uint64](c *Codec, n *T) {
+func Int[T ~int | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64](c *Codec, n *T) {
 	if !c.loading {
 		c.data = binary.AppendVarint(c.data, int64(*n))
 		return
@@ -238,8 +245,45 @@ func (c *Codec) Event(e **Event) {
 	}
 }
 
+// Expresses reports whether an event of the type can be written. A translator cannot write one whose type is gone.
+func (c *Codec) Expresses(schema *Schema) bool { return c.into == nil || c.into.schemaFor(schema) != nil }
+
+// Contents transfers an event that nothing else refers to. A decoder reuses its fields, and reports whether it is whole.
+func (c *Codec) Contents(e *Event) bool {
+	if !c.loading {
+		c.saveContents(e)
+		return true
+	}
+	var id int
+	Int(c, &id)
+	if id < 0 || id >= len(c.schemas) {
+		c.Fail()
+		return false
+	}
+	e.Schema = c.schemas[id]
+	c.Stamp(&e.Stamp)
+	count := c.Len(0)
+	e.Fields = slices.Grow(e.Fields[:0], count)[:count]
+	for i := range e.Fields {
+		c.Value(&e.Fields[i])
+	}
+	if count < len(e.Schema.Fields) {
+		c.Fail()
+	}
+	return !c.failed
+}
+
+func (c *Codec) saveContents(e *Event) {
+	if c.into != nil {
+		e = c.into.shallow(e)
+	}
+	Int(c, &e.Schema.ID)
+	c.Stamp(&e.Stamp)
+	c.Values(&e.Fields)
+}
+
 func (c *Codec) saveEvent(e *Event) {
-	if e != nil && c.into != nil && c.into.schemaFor(e.Schema) == nil {
+	if e != nil && !c.Expresses(e.Schema) {
 		e = nil // only an aggregate in a table can still name it, as the source of a value
 	}
 	code, seen := c.saved[e]
@@ -249,13 +293,7 @@ func (c *Codec) saveEvent(e *Event) {
 	if Int(c, &code); code != newEvent {
 		return
 	}
-	written := e
-	if c.into != nil {
-		written = c.into.shallow(e)
-	}
-	Int(c, &written.Schema.ID)
-	c.Stamp(&written.Stamp)
-	c.Values(&written.Fields)
+	c.saveContents(e)
 	if c.saved == nil {
 		c.saved = map[*Event]int{}
 	}
@@ -263,20 +301,15 @@ func (c *Codec) saveEvent(e *Event) {
 }
 
 func (c *Codec) loadEvent() *Event {
-	var code, id int
+	var code int
 	switch Int(c, &code); {
 	case code == noEvent:
 		return nil
 	case code >= firstReference && code-firstReference < len(c.loaded):
 		return c.loaded[code-firstReference]
 	}
-	if Int(c, &id); code != newEvent || id < 0 || id >= len(c.schemas) {
-		c.Fail()
-		return nil
-	}
-	e := &Event{Schema: c.schemas[id]}
-	c.Stamp(&e.Stamp)
-	if c.Values(&e.Fields); len(e.Fields) < len(e.Schema.Fields) {
+	e := &Event{}
+	if code != newEvent || !c.Contents(e) {
 		c.Fail()
 		return nil
 	}

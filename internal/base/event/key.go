@@ -42,6 +42,17 @@ func NumberOfKey(key string) Value {
 	return Null
 }
 
+// CutKey returns the first value in some keys, which must be a null, a boolean, an integer or a string, and the other keys.
+func CutKey(keys string) (first Value, rest string) {
+	kind, rest := Kind(keys[0]), keys[1:]
+	if kind == KindString {
+		size, n := binary.Uvarint(Bytes(rest))
+		return String(rest[n:][:size]), rest[n:][size:]
+	}
+	bits, n := binary.Varint(Bytes(rest))
+	return FromBits(kind, uint64(bits)), rest[n:]
+}
+
 // Whole returns the integer that has the key of v, if there is one.
 func Whole(v Value) (n int64, ok bool) {
 	switch v.Kind() {

@@ -133,6 +133,14 @@ func (v Value) Str() string {
 	return v.text()
 }
 
+// Clone copies a string, so that keeping it does not keep alive the buffer that it came from. It leaves any other value as it is.
+func (v Value) Clone() Value {
+	if v.Kind() != KindString {
+		return v
+	}
+	return String(strings.Clone(v.text()))
+}
+
 // EqualsString is Equal for an s that holds a string.
 func (v Value) EqualsString(s Value) bool {
 	return v.bits == s.bits && v.isReference() && v.text() == s.text()

@@ -28,11 +28,10 @@ func (p *Pair) Add(x float64) bool {
 // Value returns the double nearest to the sum.
 func (p *Pair) Value() float64 { return p.high }
 
-// Sum returns the same sum, in the form that can take any number.
-func (p *Pair) Sum() (s Sum) {
+// AddTo adds the sum to one that can take any number.
+func (p *Pair) AddTo(s *Sum) {
 	s.parts.add(p.low)
 	s.parts.add(p.high)
-	return s
 }
 
 // Transfer writes or reads the sum.

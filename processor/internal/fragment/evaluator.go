@@ -14,7 +14,7 @@ import (
 )
 
 // What an instance counts against the limits, besides what it keeps.
-const instanceItems, instanceBytes = 32, 8 << 10
+const instanceItems, instanceBytes = 32, 4 << 10
 
 // An evaluator runs each pulled statement, unchanged, on the events of each pulled key of its shard.
 //
@@ -39,9 +39,10 @@ type evaluator struct {
 
 type pulledUnit struct {
 	*ir.Unit
-	running []*ir.Unit // it, and the stateless units that read it
-	size    int
-	bytes   int64
+	// model is never started. It has compiled the unit, and the stateless ones that read it, for every key's engine.
+	model *engine.Engine
+	size  int
+	bytes int64
 }
 
 type instance struct {
@@ -63,10 +64,17 @@ func newEvaluator(s *setting) *evaluator {
 	hosted := s.plan.Units(s.fragment.Units)
 	for i, unit := range hosted {
 		if s.plan.Pulled[unit.ID] != nil {
-			e.units[unit.ID] = &pulledUnit{Unit: unit, running: withReaders(unit, hosted[i+1:])}
+			e.units[unit.ID] = &pulledUnit{Unit: unit, model: e.compile(withReaders(unit, hosted[i+1:]))}
 		}
 	}
 	return e
+}
+
+func (e *evaluator) compile(units []*ir.Unit) *engine.Engine {
+	return engine.New(e.plan.Program, engine.Options{
+		Units: units, StateLimit: e.StateLimit, Memory: e.room(),
+		Born: e.noteBorn, Detected: e.noteDetection, Faulted: e.noteFault,
+	})
 }
 
 // withReaders returns a unit, and those of some later ones that its rows reach.
@@ -114,10 +122,7 @@ func (e *evaluator) renew(id unitKey) *instance {
 		in.timer.Owner = in
 		e.instances[id] = in
 	}
-	in.engine = engine.New(e.plan.Program, engine.Options{
-		Units: e.units[id.unit].running, StateLimit: e.StateLimit, Memory: e.room(),
-		Born: e.noteBorn, Detected: e.noteDetection, Faulted: e.noteFault,
-	})
+	in.engine = e.units[id.unit].model.Sibling()
 	return in
 }
 

@@ -18,8 +18,7 @@ func newRules(s *setting, born func(*event.Event)) *rules {
 	r := &rules{reader: newReader(s)}
 	r.engine = engine.New(s.plan.Program, engine.Options{
 		Units: s.plan.Units(s.fragment.Units), Shard: s.shard, Shards: s.fragment.Shards, StateLimit: s.StateLimit, Memory: s.Memory,
-		FirstFormat: s.Format == wire.FirstFormat,
-		Born:        born, Detected: s.out.detect, Faulted: s.out.fault,
+		Born: born, Detected: s.out.detect, Faulted: s.out.fault,
 		Dormant: func(unit *ir.Unit) bool { return s.life.phase == shadow || s.isStopped(unit) || s.isUnborn(unit) },
 		Spans:   s.life.spans,
 	})

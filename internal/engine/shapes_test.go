@@ -4,112 +4,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
-	"slices"
-	"strings"
 	"testing"
 
-	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine"
-	"insitu/internal/lang"
-	"insitu/internal/testkit/querygen"
 )
-
-// transcript plays the input, and returns all that a caller can see of an engine. With a random source,
-// the engine is now and then replaced by its snapshot. It is retired at the cutover, unless that is zero.
-func transcript(t *testing.T, program *ir.Program, in input, cutover int64, adjust func(engine.Options) engine.Options, random *rand.Rand) []string {
-	t.Helper()
-	var seen []string
-	out := &output{}
-	options := out.options(t)
-	options.StateLimit = 50_000
-	options.Listen = func(s *ir.Statement, entered, left []*event.Event) {
-		seen = append(seen, fmt.Sprint(s.Name, " delivers ", len(entered), " and ", len(left)))
-	}
-	e := engine.New(program, adjust(options))
-	err := e.Start(in.start)
-	if cutover != 0 {
-		e.Retire(cutover, event.MaxTime, slices.Repeat([]bool{true}, len(program.Statements)))
-	}
-	look := func() {
-		for _, d := range out.detections {
-			seen = append(seen, d.json)
-		}
-		due, _ := e.NextDue()
-		slices.Sort(out.faults) // waiters are tested in no set order
-		seen = append(seen, fmt.Sprintln("size", e.StateSize(), "timers", e.Pending(), "next", due, "open", e.Open() > 0, out.faults))
-		out.detections, out.faults = nil, nil
-	}
-	var lent event.Event
-	for i := 0; i < len(in.events) && err == nil; i++ {
-		lent.Schema, lent.Stamp, lent.Fields = in.events[i].Schema, in.events[i].Stamp, append(lent.Fields[:0], in.events[i].Fields...)
-		err = e.Send(&lent)
-		clear(lent.Fields)
-		lent.Stamp = event.Stamp{}
-		for _, s := range program.Statements {
-			if i%16 == 0 {
-				rows, _ := e.Iterate(s)
-				for _, row := range rows {
-					seen = append(seen, "holds "+event.Row(row).String())
-				}
-			}
-		}
-		if look(); random != nil && err == nil && random.IntN(len(in.events)) < 4 {
-			snapshot := e.Snapshot()
-			e = engine.New(program, adjust(options))
-			err = e.Restore(snapshot)
-		}
-	}
-	// Draining takes long if a recurring timer keeps feeding a window.
-	if err == nil && slices.ContainsFunc(program.Units, func(u *ir.Unit) bool { return !u.Stateless && len(u.Outputs) > 0 }) {
-		err = e.Advance(in.end + 60_000)
-	} else if err == nil {
-		err = e.Drain()
-	}
-	if err != nil {
-		return nil // some generated patterns double without end
-	}
-	look()
-	return append(seen, fmt.Sprint("drained at ", e.Now()))
-}
-
-// compareWithGeneral returns how many of the query's statements are specialised.
-func compareWithGeneral(t *testing.T, query string, seed uint64, events func(*ir.Program) input) int {
-	t.Helper()
-	program, err := lang.Compile([]diag.Source{{Name: "query.epl", Text: query}}, lang.Options{})
-	if err != nil {
-		return 0
-	}
-	specialised := engine.New(program, engine.Options{}).Specialised()
-	if specialised == 0 {
-		return 0
-	}
-	in, random := events(program), rand.New(rand.NewPCG(seed, 1))
-	for _, cutover := range []int64{0, in.start + random.Int64N(in.end-in.start+1)} {
-		want := transcript(t, program, in, cutover, engine.General, nil)
-		got := transcript(t, program, in, cutover, func(o engine.Options) engine.Options { return o }, random)
-		for i := range want {
-			if i >= len(got) || got[i] != want[i] {
-				t.Fatalf("seed %d, cutover %d:\n%s\nline %d: got %q\nwant %q", seed, cutover, query, i, got[min(i, len(got)):min(i+1, len(got))], want[i])
-			}
-		}
-	}
-	return specialised
-}
-
-func TestGeneratedQueriesGiveTheSameWhenSpecialised(t *testing.T) {
-	specialised := 0
-	for _, family := range querygen.Families() {
-		for seed := range uint64(*seeds) {
-			c := querygen.Generate(family, seed)
-			specialised += compareWithGeneral(t, c.Query, seed, func(program *ir.Program) input { return decode(t, program, c.Events) })
-		}
-	}
-	if specialised < *seeds/2 {
-		t.Errorf("only %d statements were specialised", specialised)
-	}
-}
 
 // Both has A's fields in other slots, and Copy's events are derived.
 const shapeSchemas = schemas + `
@@ -211,24 +111,7 @@ func shapeEvents(t *testing.T, program *ir.Program, seed uint64) input {
 	return in
 }
 
-func TestChainsAndTalliesBehaveAsTheGeneralForms(t *testing.T) {
-	for _, kind := range []string{"CHAIN", "TALLY"} {
-		specialised := 0
-		for seed := range uint64(3 * *seeds) {
-			rule := expandShape(kind, new(int), rand.New(rand.NewPCG(seed, 0)))
-			query := shapeSchemas + "@name('Out') " + rule + ";"
-			if strings.Contains(rule, "bound") {
-				query += "on B(v = 4) set bound = id % 5;"
-			}
-			specialised += compareWithGeneral(t, query, seed, func(program *ir.Program) input { return shapeEvents(t, program, seed) })
-		}
-		if specialised < 2**seeds {
-			t.Errorf("only %d rules of the kind %s were specialised", specialised, kind)
-		}
-	}
-}
-
-func TestSpecialisedRulesAllocateNothingForAnEvent(t *testing.T) {
+func TestRulesAllocateNothingForAnEvent(t *testing.T) {
 	for _, query := range []string{
 		`select id from A(v < 0)`,
 		`select k, sum(d) from A#time(50 msec) group by k having count(*) > 100`,

@@ -1,0 +1,103 @@
+package arena
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"math/bits"
+	"unsafe"
+)
+
+// index finds the members of all of an arena's large families. Unlike a Go map it holds no pointer and no key,
+// and removes a member without hashing. BenchmarkFamily shows the gain. Its order must never show.
+type index struct {
+	slots []slot // a power of two, probed linearly
+	used  int
+}
+
+type slot struct {
+	hash   uint32
+	member Ref // zero if the slot is free
+}
+
+const fewestSlots = 16
+
+// The seeds are random, so that no input can be made to collide.
+var (
+	seed              = maphash.MakeSeed()
+	lowSeed, highSeed = maphash.String(seed, "low"), maphash.String(seed, "high")
+)
+
+// hashOf reads a short key in two pieces that may overlap, which takes no call.
+func hashOf(key string, salt uint64) uint32 {
+	b := unsafe.Slice(unsafe.StringData(key), len(key))
+	var low, high uint64
+	switch n := len(b); {
+	case n > 16:
+		low = maphash.String(seed, key)
+	case n >= 8:
+		low = binary.LittleEndian.Uint64(b)
+		high = binary.LittleEndian.Uint64(b[n-8:])
+	case n >= 4:
+		low = uint64(binary.LittleEndian.Uint32(b))
+		high = uint64(binary.LittleEndian.Uint32(b[n-4:]))
+	case n > 0:
+		low = uint64(b[0])<<16 | uint64(b[n/2])<<8 | uint64(b[n-1])
+	}
+	mixed := mix(low^lowSeed, high^highSeed)
+	return uint32(mix(mixed+uint64(len(b)), salt^lowSeed))
+}
+
+func mix(a, b uint64) uint64 {
+	high, low := bits.Mul64(a, b)
+	return high ^ low
+}
+
+func (x *index) bytes() int64 { return int64(len(x.slots)) * int64(unsafe.Sizeof(slot{})) }
+
+func (a *Arena) addToIndex(hash uint32, member Ref) {
+	x := &a.index
+	x.used++
+	if 8*x.used > 5*len(x.slots) {
+		x.resize(max(2*len(x.slots), fewestSlots))
+		a.Grown = true
+	}
+	x.place(slot{hash, member})
+}
+
+func (x *index) place(s slot) {
+	mask := uint32(len(x.slots) - 1)
+	i := s.hash & mask
+	for x.slots[i].member != 0 {
+		i = (i + 1) & mask
+	}
+	x.slots[i] = s
+}
+
+// remove moves later slots back into the gap, so it leaves no tombstone.
+func (x *index) remove(hash uint32, member Ref) {
+	slots := x.slots
+	mask := uint32(len(slots) - 1)
+	gap := hash & mask
+	for slots[gap].member != member {
+		gap = (gap + 1) & mask
+	}
+	for i := (gap + 1) & mask; slots[i].member != 0; i = (i + 1) & mask {
+		fromHome := (i - slots[i].hash) & mask
+		if fromHome >= (i-gap)&mask {
+			slots[gap] = slots[i]
+			gap = i
+		}
+	}
+	slots[gap] = slot{}
+	x.used--
+}
+
+func (x *index) resize(size int) {
+	old := x.slots
+	x.slots = make([]slot, size)
+	for _, s := range old {
+		if s.member != 0 {
+			x.place(s)
+		}
+	}
+}

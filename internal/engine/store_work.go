@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"insitu/internal/base/event"
+	"insitu/internal/engine/rows"
+)
+
+// storeWork is an insert into a named window, or a change that its followers have yet to see.
+// With no store, it is a change of variables. Its rows last, since their unit is swept only at the end of the step.
+type storeWork struct {
+	store   *store
+	by      *statement
+	turn    int
+	insert  *event.Event
+	in, out []row
+	offered []row // patterns see an insert even if the window holds it back or turns it away
+	depth   int
+	serial  uint64 // a follower that is younger has had the change when it started
+}
+
+func (u *unit) addStoreWork(by *statement, work storeWork) {
+	step := u.step
+	work.by = by
+	work.turn = by.turn(step)
+	work.depth = step.storeDepth + 1
+	work.serial = u.engine.serial
+	if work.depth > 2*MaxDepth {
+		u.fault(by, fmt.Errorf("a chain of changes to named windows is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
+		return
+	}
+	step.storeWork = append(step.storeWork, work)
+	u.fitsQueue(by, len(step.storeWork), "the queue of changes made by")
+}
+
+// runStoreWork does the work of each statement in turn, with all that it leads to.
+func (e *Engine) runStoreWork() {
+	step, all := &e.step, e.step.storeWork
+	if len(all) == 0 {
+		return
+	}
+	step.class = noTimer
+	for len(all) > 0 {
+		first := prefix(all, func(work storeWork) bool { return work.by == all[0].by })
+		step.responding = first[0].turn + 1
+		step.storeRows = 0
+		step.storeRound++
+		e.runWork(first)
+		all = all[len(first):]
+	}
+	step.storeWork = nil
+	step.responding = 0
+	step.storeDepth = 0
+}
+
+// runWork shows each change to the followers before it makes the next insert.
+func (e *Engine) runWork(list []storeWork) {
+	for i := 0; i < len(list) && e.err == nil; i++ {
+		work := &list[i]
+		u := e.units[work.by.unit.index]
+		e.step.storeWork = nil
+		e.step.storeDepth = work.depth
+		switch {
+		case u.dormant: // it has just stopped
+		case work.store == nil:
+			u.recheckOutputs()
+		case work.insert != nil:
+			work.store.changeWindow(u, work.by, []row{u.Pack(work.store.shelf, work.insert)}, nil)
+			u.fits(work.by, 0)
+		default:
+			u.tellFollowers(work)
+		}
+		if e.err != nil {
+			e.contain()
+		}
+		e.runWork(e.step.storeWork)
+	}
+}
+
+func (u *unit) tellFollowers(work *storeWork) {
+	u.origin = rows.None
+	for followers := slices.Clone(work.store.state(u).followers); len(followers) > 0; {
+		s := followers[0].stream.statement
+		own := prefix(followers, func(f follower) bool { return f.stream.statement == s })
+		for _, f := range own {
+			p := u.placeOf(f.part)
+			stillFollows := *f.stream.following.In(p.at) != 0
+			if stillFollows && f.serial <= work.serial && !u.dormant {
+				f.stream.storeChanged(p, work.in, work.out)
+			}
+		}
+		u.finish(s)
+		followers = followers[len(own):]
+	}
+	e := u.engine
+	for _, r := range work.offered {
+		if e.program.filters.hasAny(u.Schema(r)) {
+			e.arrive(u.Event(r), inserted)
+			e.dispatch(e.program.filters.match(e))
+		}
+	}
+}
