@@ -6,6 +6,7 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/format1"
 )
 
 // The methods in this file move the state of one key of a keyed unit. Their cost does not depend on the other keys.
@@ -78,7 +79,7 @@ func unitFingerprint(program *ir.Program, u *ir.Unit) uint64 {
 func (e *Engine) takeOver(u *unit, state []byte, read func(*transfer)) (err error) {
 	var taken int64
 	e.load(func() {
-		err = e.unseal(state, unitFingerprint(e.program.Program, u.plan.Unit), func(t *transfer) {
+		err = e.unseal(state, unitFingerprint(e.program.Program, u.plan.Unit), format1.Translator.Parcel, func(t *transfer) {
 			var serial uint64
 			event.Int(t.Codec, &taken)
 			event.Int(t.Codec, &serial)

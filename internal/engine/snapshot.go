@@ -9,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"insitu/internal/base/event"
+	"insitu/internal/engine/format1"
 	"insitu/internal/expr"
 )
 
@@ -139,7 +140,7 @@ func (e *Engine) Restore(pages ...[]byte) error {
 	var err error
 	e.load(func() {
 		for i := len(pages) - 1; i >= 0 && err == nil; i-- {
-			err = e.unseal(pages[i], e.program.fingerprint, r.read)
+			err = e.unseal(pages[i], e.program.fingerprint, format1.Translator.Snapshot, r.read)
 		}
 	})
 	if err == nil && !r.isComplete() {
@@ -240,8 +241,19 @@ func (e *Engine) load(read func()) {
 	}
 }
 
+// An upgrade translates the contents of a page from format 1.
+type upgrade func(format1.Translator, []byte) ([]byte, error)
+
+func (e *Engine) translator() format1.Translator {
+	t := format1.Translator{Program: e.program.Program, Meter: NewMeter}
+	for _, u := range e.program.units {
+		t.Units = append(t.Units, u.Unit)
+	}
+	return t
+}
+
 // unseal checks a page, and reads it.
-func (e *Engine) unseal(data []byte, wantFingerprint uint64, read func(*transfer)) error {
+func (e *Engine) unseal(data []byte, wantFingerprint uint64, translate upgrade, read func(*transfer)) error {
 	end := max(len(data)-checksumSize, 0)
 	c := event.NewDecoder(data[:end], e.program.Schemas)
 	var format int
@@ -251,10 +263,16 @@ func (e *Engine) unseal(data []byte, wantFingerprint uint64, read func(*transfer
 	switch {
 	case end == 0 || binary.BigEndian.Uint64(data[end:]) != xxhash.Sum64(data[:end]):
 		return event.ErrDamaged
-	case format != stateFormat:
+	case format != stateFormat && format != format1.Number:
 		return fmt.Errorf("it has format %d, and this release reads formats up to %d, so %w", format, stateFormat, ErrFormat)
 	case fingerprint != wantFingerprint:
 		return errors.New("it is for other rules, or for another shard")
+	case format == format1.Number:
+		contents, err := translate(e.translator(), c.Bytes())
+		if err != nil {
+			return err
+		}
+		c.Reset(contents)
 	}
 	// A checksum rules out accidents, but the bytes may still have been made up.
 	err := expr.Guarded(func() error {

@@ -13,8 +13,17 @@ const NoKeyPart = -1
 // in the way of that key. Among the events of one key it then has one value, or null if the event is missing.
 // An expression that can fault does not count, since whoever leaves it out would report nothing.
 func (s *Statement) KeyPart(e *Expr) int {
-	if s.Keys == nil || e.HasOp(OpCall, OpMod) {
+	parts := s.KeyParts(e)
+	if parts == nil || e.HasOp(OpCall, OpMod) {
 		return NoKeyPart
+	}
+	return parts[0]
+}
+
+// KeyParts lists all of the statement's Keys that e is, whether or not it can fault.
+func (s *Statement) KeyParts(e *Expr) (parts []int) {
+	if s.Keys == nil {
+		return nil
 	}
 	var source *Expr
 	alone := true
@@ -27,10 +36,15 @@ func (s *Statement) KeyPart(e *Expr) int {
 		return StreamRef(0, part.Type.Schema)
 	})
 	if source == nil || !alone {
-		return NoKeyPart
+		return nil
 	}
 	schema := source.Type.Schema
-	return slices.IndexFunc(s.Keys[schema], func(key *Expr) bool { return Same(key, onEvent) && readsAs(key, schema) })
+	for i, key := range s.Keys[schema] {
+		if Same(key, onEvent) && readsAs(key, schema) {
+			parts = append(parts, i)
+		}
+	}
+	return parts
 }
 
 // isInputEvent reports whether e is an event that has come through one of the statement's filters.
