@@ -23,7 +23,7 @@ func notUpgraded(l *ledger.Ledger, cause string) error {
 	return fmt.Errorf("%s, so %w", cause, wire.CheckFormat("nothing was changed: this", wire.NewestFormat, l.WriteFormat()))
 }
 
-// finishUpgrade raises the write format, or says what keeps it from rising. It drives a cutover that is in the way.
+// finishUpgrade raises the write format, or says what keeps it from rising.
 func (c *Controller) finishUpgrade(ctx context.Context) error {
 	if c.Report().Format >= wire.NewestFormat {
 		return nil
@@ -37,11 +37,11 @@ func (c *Controller) finishUpgrade(ctx context.Context) error {
 		if stepped || time.Now().Before(deadline) {
 			return false, err
 		}
-		return false, notUpgraded(report.Ledger, cmp.Or(report.HoldsFormat(wire.NewestFormat), "another controller is at work"))
+		return false, notUpgraded(report.Ledger, cmp.Or(report.CannotRead(wire.NewestFormat, nil), "another controller is at work"))
 	})
 }
 
-// checkUpgraded is for mending a loss, which can wait neither for a cutover nor for a site that is lost.
+// checkUpgraded is for mending a loss, which cannot wait for a site that is lost.
 // If it returns nil, the caller may write in the newest format, and must call raise.
 func (c *Controller) checkUpgraded(ctx context.Context, known *ledger.Ledger, lost []string) error {
 	if known.WriteFormat() >= wire.NewestFormat {

@@ -58,7 +58,7 @@ func TestAMadeUpFormatIsWrittenOnlyOnceEveryProcessReadsIt(t *testing.T) {
 		}
 		board.Add(&wire.Status{Site: step.site, Time: 1000 * step.second, Reads: step.reads})
 		report := board.Report(time.Unix(step.second, 0))
-		if got := report.HoldsFormat(madeUpFormat); got != step.holds {
+		if got := report.CannotRead(madeUpFormat, nil); got != step.holds {
 			t.Errorf("at second %d: %q, want %q", step.second, got, step.holds)
 		}
 		if raise = cutover.Raise(report, madeUpFormat); raise != nil {

@@ -46,31 +46,11 @@ func (r *Report) CannotRead(format int, lost []string) string {
 	return ""
 }
 
-// HoldsFormat says why the write format cannot rise to another now, or nothing if it can.
-// A version that an earlier release has planned must not take over from one that uses the new format.
-func (r *Report) HoldsFormat(format int) string {
-	cause := r.CannotRead(format, nil)
-	if cause != "" {
-		return cause
-	}
-	pending := r.Ledger.Pending()
-	if pending != nil {
-		return fmt.Sprintf("version %d is starting", pending.Version)
-	}
-	for _, v := range r.Ledger.Running() {
-		next := r.Ledger.Successor(v)
-		if next != nil && int64(r.Delivery(v.Version).Mark) < next.Cutover {
-			return fmt.Sprintf("version %d has yet to reach its cutover", v.Version)
-		}
-	}
-	return ""
-}
-
 func (r *Report) describeFormat() string {
 	if r.Format >= wire.NewestFormat {
 		return fmt.Sprint(r.Format)
 	}
-	cause := r.HoldsFormat(wire.NewestFormat)
+	cause := r.CannotRead(wire.NewestFormat, nil)
 	if cause == "" {
 		return fmt.Sprintf("%d; a controller, or insitu resume, raises it to %d", r.Format, wire.NewestFormat)
 	}

@@ -87,7 +87,7 @@ func (c *Checkpoint) Next(bytes int) (page []byte, more bool, err error) {
 	} else {
 		c.writeKeys(bytes)
 		page = c.open.seal()
-		c.open = c.engine.newPage(make([]byte, 0, min(len(page), bytes)+bytes/8))
+		c.open = c.engine.newPage(make([]byte, 0, min(len(page), bytes)*9/8))
 	}
 	if len(c.units) == 0 {
 		c.engine.checkpoint = nil

@@ -1,19 +1,12 @@
 package wire
 
-import (
-	"fmt"
-	"maps"
-	"slices"
-
-	"github.com/cespare/xxhash/v2"
-)
+import "maps"
 
 // The formats of a task's state.
 var (
 	ProgressFormat       = NewFormat[Progress]("progress")
 	ShardStateFormat     = NewFormat[ShardState]("shard_state")
 	SequencerStateFormat = NewFormat[SequencerState]("sequencer_state")
-	chunkFormat          = NewFormat[chunk]("chunk")
 )
 
 // Progress says that all of a task's output within Mark is committed.
@@ -60,7 +53,7 @@ func (c Counts) Clone() Counts {
 	return c
 }
 
-// ShardState is where a shard stood. In a snapshot, the engine's state follows it.
+// ShardState is where a shard stood. It begins the head of a checkpoint.
 type ShardState struct {
 	Start    int64     `json:"start"`
 	Mark     int64     `json:"mark"`
@@ -124,62 +117,4 @@ type Stray struct {
 	Offset int64  `json:"offset"`
 	Time   int64  `json:"time"`
 	Data   []byte `json:"data"`
-}
-
-type chunk struct {
-	Index    int    `json:"index"`
-	Count    int    `json:"count"`
-	Checksum int64  `json:"checksum"`
-	Data     []byte `json:"data"`
-}
-
-const chunkBytes = 512 << 10
-
-// SplitSnapshot returns the records that hold a snapshot.
-func SplitSnapshot(snapshot []byte) [][]byte {
-	var records [][]byte
-	c := chunk{Count: (len(snapshot) + chunkBytes - 1) / chunkBytes, Checksum: int64(xxhash.Sum64(snapshot))}
-	for c.Data = range slices.Chunk(snapshot, chunkBytes) {
-		records = append(records, chunkFormat.Append(nil, &c))
-		c.Index++
-	}
-	return records
-}
-
-// SnapshotReader joins the records of successive snapshots.
-type SnapshotReader struct {
-	data  []byte
-	last  chunk
-	taken int
-}
-
-// Add takes the next record. The first of a snapshot discards the one before.
-func (r *SnapshotReader) Add(record []byte) error {
-	c, err := chunkFormat.Decode(record)
-	if err != nil {
-		return err
-	}
-	if c.Index == 0 {
-		const mostTrusted = 2048 // the count may be damaged
-		r.data, r.taken = slices.Grow(r.data[:0], len(c.Data)*min(max(c.Count, 0), mostTrusted)), 0
-	}
-	r.data, r.last = append(r.data, c.Data...), *c
-	r.taken++
-	return nil
-}
-
-// Whole reports whether the last record that was added ends a snapshot.
-func (r *SnapshotReader) Whole() bool { return r.taken > 0 && r.last.Index == r.last.Count-1 }
-
-// Last returns the last snapshot, or nil if no record was added.
-func (r *SnapshotReader) Last() ([]byte, error) {
-	switch {
-	case r.taken == 0:
-		return nil, nil
-	case r.taken != r.last.Count:
-		return nil, fmt.Errorf("%w: the snapshot has %d of its %d chunks", ErrDamaged, r.taken, r.last.Count)
-	case int64(xxhash.Sum64(r.data)) != r.last.Checksum:
-		return nil, fmt.Errorf("%w: the snapshot fails its checksum", ErrDamaged)
-	}
-	return r.data, nil
 }

@@ -19,7 +19,7 @@ import (
 const (
 	// FirstFormat is that of the first release.
 	FirstFormat = 1
-	// NewestFormat adds the schemas NAME.2.avsc, records in pieces, shapes in the logs, and the shares of a table's writers.
+	// NewestFormat adds the schemas NAME.2.avsc, records in pieces, shapes in the logs, and the engine's second format.
 	NewestFormat = 2
 )
 

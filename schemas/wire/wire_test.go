@@ -122,8 +122,8 @@ func FuzzDecodeBlock(f *testing.F) {
 }
 
 func TestASnapshotIsWholeOrRefused(t *testing.T) {
-	snapshot := make([]byte, 2*chunkBytes+1)
-	snapshot[chunkBytes] = 1
+	snapshot := make([]byte, 2*ChunkBytes+1)
+	snapshot[ChunkBytes] = 1
 	old, chunks := SplitSnapshot([]byte("old")), SplitSnapshot(snapshot)
 	flipped := slices.Clone(chunks[1])
 	flipped[100] ^= 1

@@ -102,8 +102,8 @@ func (d *Deployment) LastDelivery(ctx context.Context, v *ledger.Version) (last 
 	if err != nil {
 		return last, false, err
 	}
-	if state.Snapshot != nil {
-		last.Snapshot = state.Snapshot
+	if state.Snapshot.Head != nil {
+		last.Snapshot = state.Snapshot.Head // a delivery has no other pages
 		last.Progress = wire.ProgressFormat.Append(nil, state.Progress)
 	}
 	return last, state.Damage == nil, nil

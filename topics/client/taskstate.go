@@ -10,7 +10,7 @@ import (
 // TaskState is the last commit in a task's partition of a state topic.
 type TaskState struct {
 	Progress *wire.Progress // nil if there is none, or if it is damaged
-	Snapshot []byte         // nil if the task has never committed, or with Damage
+	Snapshot wire.Snapshot  // empty if the task has never committed, or with Damage
 	// Damage says why the task cannot go on exactly. A commit during the reading can look like damage.
 	Damage error
 }

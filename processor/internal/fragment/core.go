@@ -20,8 +20,9 @@ type core interface {
 	advance(mark int64) error
 	// size counts the items that it keeps.
 	size() int
-	appendState([]byte) []byte
-	restore(state []byte, mark int64) error
+	// checkpoint appends its state to the head, or gives it in further pages.
+	checkpoint(head []byte, whole bool) wire.Checkpoint
+	restore(pages [][]byte, mark int64) error
 }
 
 func newCore(s *setting) core {
@@ -46,16 +47,31 @@ func newCore(s *setting) core {
 // stateFormat begins the state of a core that has more than an engine's. Any change to a transfer method needs a new one.
 const stateFormat = 1
 
-func appendTransfer(b []byte, transfer func(*event.Codec)) []byte {
+// engineFormat is the write format that an engine's state needs.
+const engineFormat = 2
+
+func newPage(b []byte) *event.Codec {
 	c := event.NewEncoder(b)
-	format := stateFormat
-	event.Int(c, &format)
-	transfer(c)
-	return c.Bytes()
+	event.Int(c, new(stateFormat))
+	return c
 }
 
-func restoreTransfer(state []byte, transfer func(*event.Codec)) error {
-	c := event.NewDecoder(state, nil)
+// saveInHead returns a checkpoint that has no other page.
+func saveInHead(head []byte, transfer func(*event.Codec)) wire.Checkpoint {
+	c := newPage(head)
+	transfer(c)
+	return wire.Checkpoint{Head: c.Bytes()}
+}
+
+func restoreHead(pages [][]byte, transfer func(*event.Codec)) error {
+	if len(pages) == 0 {
+		return wire.ErrDamaged
+	}
+	return readPage(pages[0], transfer)
+}
+
+func readPage(page []byte, transfer func(*event.Codec)) error {
+	c := event.NewDecoder(page, nil)
 	var format int
 	event.Int(c, &format)
 	if format != stateFormat {

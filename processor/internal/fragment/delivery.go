@@ -236,8 +236,10 @@ func (d *delivery) take(time.Time, bool) Output {
 	return out
 }
 
-func (d *delivery) snapshot() []byte {
+func (*delivery) format() int { return wire.FirstFormat }
+
+func (d *delivery) checkpoint(bool) wire.Checkpoint {
 	d.moved = false
 	state := wire.ShardState{Start: event.NoMark, Mark: d.mark, Cursors: d.storedCursors(), Cutovers: d.life.cutovers}
-	return wire.ShardStateFormat.Append(nil, &state)
+	return wire.Checkpoint{Head: wire.ShardStateFormat.Append(nil, &state)}
 }

@@ -1,7 +1,6 @@
 package fragment
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,6 +27,7 @@ type evaluator struct {
 
 	instances map[unitKey]*instance
 	agenda    agenda.Agenda[*instance]
+	log       keyLog
 	err       error
 
 	// The tick at hand: the events that have come for it, and what the instances have made of them.
@@ -100,6 +100,7 @@ func (e *evaluator) feed(l *lane, entry *wire.Entry) error {
 		return err
 	}
 	id := keyOf(request)
+	e.noteChange(id)
 	in := e.instances[id]
 	// A resolver that has had to recover without a lost site's reports may ask again for what it has had.
 	if in == nil || request.From < request.Tick && request.From <= in.until {
@@ -184,6 +185,7 @@ func (e *evaluator) play(mark int64) error {
 		if unasked {
 			return errUnasked
 		}
+		e.noteChange(in.unitKey)
 		if err := in.engine.Import(ev.Event); err != nil {
 			return err
 		}
@@ -202,6 +204,7 @@ func (e *evaluator) rouse(in *instance, mark int64) error {
 		e.drop(in)
 		return nil
 	}
+	e.noteChange(in.unitKey)
 	if err := in.engine.Advance(mark); err != nil {
 		return err
 	}
@@ -211,6 +214,8 @@ func (e *evaluator) rouse(in *instance, mark int64) error {
 }
 
 func (e *evaluator) drop(in *instance) {
+	e.noteChange(in.unitKey)
+	e.agenda.Cancel(&in.timer)
 	unit := e.units[in.unit]
 	delete(e.instances, in.unitKey)
 	unit.size -= in.size
@@ -219,10 +224,9 @@ func (e *evaluator) drop(in *instance) {
 }
 
 func (e *evaluator) stop(unit *ir.Unit) {
-	for id, in := range e.instances {
+	for _, id := range sortedKeys(e.instances) {
 		if id.unit == unit.ID {
-			e.agenda.Cancel(&in.timer)
-			e.drop(in)
+			e.drop(e.instances[id])
 		}
 	}
 }
@@ -276,8 +280,9 @@ func (e *evaluator) wake(*ir.Unit, [][]byte) error                       { retur
 func (e *evaluator) bequeath(*engine.Bequest, *ir.Unit, *ir.Unit) []byte { return nil }
 
 func (e *evaluator) retire() {
-	for _, in := range e.instances {
-		e.life.retire(in.engine)
+	for _, id := range sortedKeys(e.instances) {
+		e.noteChange(id)
+		e.life.retire(e.instances[id].engine)
 	}
 }
 
@@ -300,31 +305,5 @@ func (e *evaluator) size() (items int) {
 	return items
 }
 
-func (e *evaluator) transfer(c *event.Codec) {
-	ids := sortedKeys(e.instances)
-	event.Slice(c, &ids, func(id *unitKey) {
-		id.transfer(c)
-		if e.units[id.unit] == nil {
-			c.Fail()
-			return
-		}
-		in := e.instances[*id]
-		if c.Loading() {
-			in = e.renew(*id)
-		}
-		event.Int(c, &in.until)
-		transferEngine(c, in.engine, &e.err)
-		if c.Loading() && e.err == nil {
-			e.settle(in)
-		}
-	})
-}
-
-func (e *evaluator) restore(state []byte, _ int64) error {
-	err := restoreTransfer(state, e.transfer)
-	return cmp.Or(err, e.err)
-}
-
-func (e *evaluator) start(int64) error           { return nil }
-func (e *evaluator) nextDue() (int64, bool)      { return e.agenda.Next() }
-func (e *evaluator) appendState(b []byte) []byte { return appendTransfer(b, e.transfer) }
+func (e *evaluator) start(int64) error      { return nil }
+func (e *evaluator) nextDue() (int64, bool) { return e.agenda.Next() }

@@ -16,7 +16,7 @@ import (
 // Machine is a task without its I/O. Discard it after an error, or after output that was taken and not committed.
 //
 // A step that returns a Need has stopped before the first thing that depends on it. The next input must be
-// the answer, with which that step goes on. Until it has ended, neither Take nor Snapshot may be called.
+// the answer, with which that step goes on. Until it has ended, neither Take nor Checkpoint may be called, nor a page taken.
 type Machine struct {
 	role   role
 	inputs *inputs
@@ -34,7 +34,8 @@ type role interface {
 	takeFaults() []engine.Fault
 	describe(*Status)
 	take(now time.Time, hurry bool) Output
-	snapshot() []byte
+	checkpoint(whole bool) wire.Checkpoint
+	format() int
 	epoch() wire.Epoch
 }
 
@@ -130,7 +131,7 @@ type LaneStatus struct {
 	Over   bool        // nothing more is needed, ever
 }
 
-// Status returns a value that the next call overwrites. Step, Take and Snapshot may each change it.
+// Status returns a value that the next call overwrites. Step, Take and Checkpoint may each change it.
 func (m *Machine) Status() *Status {
 	for i, l := range m.inputs.lanes {
 		m.status.Lanes[i].Cursor = l.cursor
@@ -142,15 +143,18 @@ func (m *Machine) Status() *Status {
 // Take returns the output since the last call. With hurry, no bare mark is held back.
 func (m *Machine) Take(now time.Time, hurry bool) Output { return m.role.take(now, hurry) }
 
-// Snapshot returns the state from which New goes on.
-func (m *Machine) Snapshot() []byte { return m.role.snapshot() }
+// Checkpoint returns the present state, from which New goes on. Its pages may be taken between later steps.
+// Unless whole is set, it may build on the one before, which must have been taken to its end and kept.
+func (m *Machine) Checkpoint(whole bool) wire.Checkpoint { return m.role.checkpoint(whole) }
+
+// Format returns the write format that a checkpoint needs.
+func (m *Machine) Format() int { return m.role.format() }
 
 // Epoch returns the statistics since the last call.
 func (m *Machine) Epoch() wire.Epoch { return m.role.epoch() }
 
 // Options are the settings of a machine.
 type Options struct {
-	Format     int // the write format that its state keeps to; 0 is the newest
 	StateLimit int
 	Memory     engine.Memory // nil has room for all
 	// Halts are the errors of the earlier machines since the last commit.
@@ -165,12 +169,12 @@ type Options struct {
 	Delivered map[string]bool
 }
 
-// New returns the machine of a task, given its last snapshot and progress, or nil for both.
+// New returns the machine of a task, given its last snapshot and progress, or neither.
 // With progress alone, it reads its lanes from their beginnings, and writes nothing within that mark.
 // If it also returns a need, the first input must be the answer.
-func New(p *plan.Bound, task plan.Task, options Options, snapshot []byte, progress *wire.Progress) (*Machine, Need, error) {
+func New(p *plan.Bound, task plan.Task, options Options, snapshot wire.Snapshot, progress *wire.Progress) (*Machine, Need, error) {
 	inlets := Inlets(p, task)
-	state, coreState, err := decodeState(snapshot, inlets)
+	state, pages, err := decodeState(snapshot, inlets)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -186,7 +190,7 @@ func New(p *plan.Bound, task plan.Task, options Options, snapshot []byte, progre
 	}
 	s := newShard(newSetting(m.inputs, life, task, options, progress), state, progress)
 	m.role = s
-	m.lack, err = s.restore(coreState)
+	m.lack, err = s.restore(pages)
 	if m.lack != nil {
 		return m, m.lack.need, nil
 	}
@@ -194,22 +198,22 @@ func New(p *plan.Bound, task plan.Task, options Options, snapshot []byte, progre
 }
 
 // decodeState cuts a snapshot in two. Without one, it returns the state of a task that has read nothing.
-func decodeState(snapshot []byte, inlets []Inlet) (state *wire.ShardState, coreState []byte, err error) {
-	if snapshot == nil {
+func decodeState(snapshot wire.Snapshot, inlets []Inlet) (state *wire.ShardState, pages [][]byte, err error) {
+	if snapshot.Head == nil {
 		state = &wire.ShardState{Start: event.NoMark, Mark: event.NoMark, Drained: event.NoMark}
 		for _, inlet := range inlets {
 			state.Cursors = append(state.Cursors, inlet.firstCursor())
 		}
 		return state, nil, nil
 	}
-	state, coreState, err = wire.ShardStateFormat.Cut(snapshot)
+	state, pages, err = snapshot.Shard()
 	if err != nil {
 		return nil, nil, err
 	}
 	if len(state.Cursors) != len(inlets) {
 		return nil, nil, fmt.Errorf("%w: the snapshot is of another plan", wire.ErrDamaged)
 	}
-	return state, coreState, nil
+	return state, pages, nil
 }
 
 // CommitBytes is the output at which a machine stops stepping until it is taken.

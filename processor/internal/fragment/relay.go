@@ -79,9 +79,10 @@ func (r *relay) signalKey(l *lane, entry *wire.Entry) (string, error) {
 	return "", nil
 }
 
-func (*relay) start(int64) error           { return nil }
-func (*relay) nextDue() (int64, bool)      { return 0, false }
-func (*relay) advance(int64) error         { return nil }
-func (*relay) size() int                   { return 0 }
-func (*relay) appendState(b []byte) []byte { return b }
-func (*relay) restore([]byte, int64) error { return nil }
+func (*relay) start(int64) error      { return nil }
+func (*relay) nextDue() (int64, bool) { return 0, false }
+func (*relay) advance(int64) error    { return nil }
+func (*relay) size() int              { return 0 }
+
+func (*relay) checkpoint(head []byte, _ bool) wire.Checkpoint { return wire.Checkpoint{Head: head} }
+func (*relay) restore([][]byte, int64) error                  { return nil }

@@ -81,10 +81,13 @@ func (r *resolver) size() (keys int) {
 	return keys
 }
 
-func (r *resolver) start(int64) error           { return nil }
-func (r *resolver) nextDue() (int64, bool)      { return r.gate.NextDue() }
-func (r *resolver) appendState(b []byte) []byte { return appendTransfer(b, r.gate.Transfer) }
+func (r *resolver) start(int64) error      { return nil }
+func (r *resolver) nextDue() (int64, bool) { return r.gate.NextDue() }
 
-func (r *resolver) restore(state []byte, _ int64) error {
-	return restoreTransfer(state, r.gate.Transfer)
+func (r *resolver) checkpoint(head []byte, _ bool) wire.Checkpoint {
+	return saveInHead(head, r.gate.Transfer)
+}
+
+func (r *resolver) restore(pages [][]byte, _ int64) error {
+	return restoreHead(pages, r.gate.Transfer)
 }

@@ -47,9 +47,14 @@ func (r *rules) feed(l *lane, entry *wire.Entry) error {
 	}
 }
 
-func (r *rules) start(time int64) error              { return r.engine.Start(time) }
-func (r *rules) nextDue() (int64, bool)              { return r.engine.NextDue() }
-func (r *rules) advance(mark int64) error            { return r.engine.Advance(mark) }
-func (r *rules) size() int                           { return r.engine.StateSize() }
-func (r *rules) appendState(b []byte) []byte         { return r.engine.AppendSnapshot(b) }
-func (r *rules) restore(state []byte, _ int64) error { return r.engine.Restore(state) }
+func (r *rules) start(time int64) error   { return r.engine.Start(time) }
+func (r *rules) nextDue() (int64, bool)   { return r.engine.NextDue() }
+func (r *rules) advance(mark int64) error { return r.engine.Advance(mark) }
+func (r *rules) size() int                { return r.engine.StateSize() }
+
+func (r *rules) checkpoint(head []byte, whole bool) wire.Checkpoint {
+	c := r.engine.BeginCheckpoint(whole)
+	return wire.Checkpoint{Head: head, Next: c.Next, OnlyChanges: !c.Whole}
+}
+
+func (r *rules) restore(pages [][]byte, _ int64) error { return r.engine.Restore(pages...) }

@@ -27,7 +27,7 @@ type shard struct {
 	floor     int64 // the lowest mark that covers all that has been fed
 	milestone int64 // the next mark at which its life has work
 	saved     stage
-	savedSize int
+	headSize  int         // of the last checkpoint
 	stopping  []wire.Stop // that it has yet to reach
 
 	round  round
@@ -63,12 +63,11 @@ func newShard(setting *setting, state *wire.ShardState, committed *wire.Progress
 }
 
 // restore loads the core. A shard that is past its end then lacks the next plan, which says how long it goes on.
-func (s *shard) restore(coreState []byte) (*lack, error) {
-	s.savedSize = len(coreState)
+func (s *shard) restore(pages [][]byte) (*lack, error) {
 	if s.start == event.NoMark {
 		return nil, nil
 	}
-	if err := s.core.restore(coreState, s.mark); err != nil {
+	if err := s.core.restore(pages, s.mark); err != nil {
 		return nil, err
 	}
 	if s.life.phase >= draining && s.life.neverRan() {
@@ -305,19 +304,23 @@ func (s *shard) takeFaults() []engine.Fault {
 
 func (s *shard) epoch() wire.Epoch { return s.out.tally.take(s.plan, s.mark) }
 
-func (s *shard) snapshot() []byte {
+func (s *shard) format() int {
+	_, hasEngines := s.core.(heir)
+	if hasEngines {
+		return engineFormat
+	}
+	return wire.FirstFormat
+}
+
+func (s *shard) checkpoint(whole bool) wire.Checkpoint {
 	s.moved = false
 	s.saved = s.stage()
-	var snapshot []byte
-	_, reservesItsOwn := s.core.(*rules)
-	if !reservesItsOwn {
-		snapshot = make([]byte, 0, s.savedSize+s.savedSize/8) // growing it would leave several times its size as garbage
-	}
-	snapshot = wire.ShardStateFormat.Append(snapshot, &wire.ShardState{
+	head := make([]byte, 0, s.headSize+s.headSize/8) // growing it would leave several times its size as garbage
+	head = wire.ShardStateFormat.Append(head, &wire.ShardState{
 		Start: s.start, Mark: s.mark, Cursors: s.storedCursors(),
 		Cutovers: s.life.cutovers, Phase: int(s.life.phase), Drained: s.life.drained,
 	})
-	snapshot = s.core.appendState(snapshot)
-	s.savedSize = len(snapshot)
-	return snapshot
+	c := s.core.checkpoint(head, whole)
+	s.headSize = len(c.Head)
+	return c
 }

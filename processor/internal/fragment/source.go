@@ -133,9 +133,11 @@ func (s *source) transfer(c *event.Codec) {
 	}
 }
 
-func (s *source) appendState(b []byte) []byte { return appendTransfer(b, s.transfer) }
+func (s *source) checkpoint(head []byte, _ bool) wire.Checkpoint {
+	return saveInHead(head, s.transfer)
+}
 
-func (s *source) restore(state []byte, _ int64) error {
-	err := restoreTransfer(state, s.transfer)
+func (s *source) restore(pages [][]byte, _ int64) error {
+	err := restoreHead(pages, s.transfer)
 	return cmp.Or(err, s.err)
 }

@@ -246,12 +246,15 @@ func (m *timeMachine) transfer(c *event.Codec) {
 	m.past.transfer(c)
 }
 
-func (m *timeMachine) restore(state []byte, mark int64) error {
+func (m *timeMachine) restore(pages [][]byte, mark int64) error {
 	m.past.cachedFrom = mark
-	return restoreTransfer(state, m.transfer)
+	return restoreHead(pages, m.transfer)
 }
 
-func (m *timeMachine) start(int64) error           { return nil }
-func (m *timeMachine) nextDue() (int64, bool)      { return 0, false }
-func (m *timeMachine) size() int                   { return len(m.spans) }
-func (m *timeMachine) appendState(b []byte) []byte { return appendTransfer(b, m.transfer) }
+func (m *timeMachine) start(int64) error      { return nil }
+func (m *timeMachine) nextDue() (int64, bool) { return 0, false }
+func (m *timeMachine) size() int              { return len(m.spans) }
+
+func (m *timeMachine) checkpoint(head []byte, _ bool) wire.Checkpoint {
+	return saveInHead(head, m.transfer)
+}

@@ -244,7 +244,7 @@ func TestATimeMachineKeepsNoMoreForALongerHistory(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	past := &machine.role.(*shard).core.(*timeMachine).past
-	if past.cachedBytes > cacheBytes || len(past.index) > landmarks+2 || len(machine.Snapshot()) > 16*landmarks {
+	if past.cachedBytes > cacheBytes || len(past.index) > landmarks+2 || len(machine.Checkpoint(true).Head) > 16*landmarks {
 		t.Errorf("it keeps %d bytes of events and %d landmarks", past.cachedBytes, len(past.index))
 	}
 	// The hour is 720 blocks, and the index may add one step to that.

@@ -2,12 +2,14 @@ package fragment
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
 	"insitu/internal/base/event"
+	"insitu/internal/engine"
 	"insitu/internal/format/eventjson"
 	"insitu/internal/testkit/seeded"
 	"insitu/optimizer"
@@ -49,7 +51,8 @@ type worker struct {
 	in, out  []*[][]byte
 	handover [][]byte
 	next     []int64
-	snapshot []byte
+	snapshot wire.Snapshot
+	draft    *draft
 	progress *wire.Progress
 }
 
@@ -166,6 +169,7 @@ func (w *world) recover(k *worker) {
 	if k.fragment().Kind == plan.Source && k.progress == nil {
 		first, passed = w.seek(*k.in[0], k.From)
 	}
+	k.draft = nil
 	machine, need, err := New(k.Bound, k.task, options, k.snapshot, k.progress)
 	if err != nil {
 		w.t.Fatal(err)
@@ -270,9 +274,7 @@ func (w *world) commit(k *worker, snapshot bool) {
 		return
 	}
 	out := k.Take(w.now, false)
-	if snapshot || k.progress == nil || out.Save {
-		k.snapshot = k.Snapshot()
-	}
+	w.save(k, snapshot, k.progress == nil || out.Save)
 	k.progress, k.handover = new(out.Progress), append(k.handover, out.Handover...)
 	for i, blocks := range out.Blocks {
 		*k.out[i] = append(*k.out[i], blocks...)
@@ -283,6 +285,45 @@ func (w *world) commit(k *worker, snapshot bool) {
 		}
 	}
 	w.detections, w.letters, w.complete = append(w.detections, out.Detections...), append(w.letters, out.Letters...), max(w.complete, out.Complete)
+}
+
+// A draft is a checkpoint, and the pages that have been taken of it.
+type draft struct {
+	wire.Checkpoint
+	pages [][]byte
+}
+
+// save takes one page with each commit, unless the state must go with this one.
+func (w *world) save(k *worker, due, required bool) {
+	for required && k.draft != nil {
+		w.takePage(k)
+	}
+	if k.draft == nil && (due || required) {
+		k.draft = &draft{Checkpoint: k.Checkpoint(len(k.snapshot.Pages) > 20)}
+	}
+	for more := k.draft != nil; more; more = required && k.draft != nil {
+		w.takePage(k)
+	}
+}
+
+func (w *world) takePage(k *worker) {
+	d := k.draft
+	if d.Next != nil {
+		page, more, err := d.Next(40)
+		if errors.Is(err, engine.ErrAbandoned) {
+			k.draft = nil
+			return
+		}
+		d.pages = append(d.pages, page)
+		if more {
+			return
+		}
+	}
+	if d.OnlyChanges {
+		d.pages = slices.Concat(k.snapshot.Pages, d.pages)
+	}
+	k.snapshot = wire.Snapshot{Head: d.Head, Pages: d.pages}
+	k.draft = nil
 }
 
 // delivery returns that of the latest version.

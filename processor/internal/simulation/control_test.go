@@ -94,16 +94,16 @@ func (s *scenario) lastDeliveries(at *site) (last []ledger.Delivery) {
 		if at.partition(from.Topic, from.Partition) != nil {
 			batch, err := at.fetch(from, 1<<30)
 			s.check(err)
-			var chunks wire.SnapshotReader
+			var state wire.StateReader
 			for _, record := range batch.Records {
-				if string(record.Key) == "progress" {
-					d.Progress = record.Value
-				} else {
-					s.check(chunks.Add(record.Value))
-				}
+				state.Add(record.Key, record.Value)
 			}
-			d.Snapshot, err = chunks.Last()
+			snapshot, err := state.Snapshot(0)
 			s.check(err)
+			if snapshot.Head != nil {
+				d.Snapshot = snapshot.Head
+				d.Progress = wire.ProgressFormat.Append(nil, state.Progress)
+			}
 		}
 		last = append(last, d)
 	}

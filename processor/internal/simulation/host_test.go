@@ -153,6 +153,8 @@ type writer struct {
 	*process
 	producer *producer
 	epoch    int
+	// unfinished is set while it has committed a part of a checkpoint.
+	unfinished bool
 }
 
 func (p *process) Fence(ctx context.Context, id string, _ bool) (task.Writer, error) {
@@ -160,10 +162,14 @@ func (p *process) Fence(ctx context.Context, id string, _ bool) (task.Writer, er
 		return nil, err
 	}
 	producer := p.site.fence(id)
-	return &writer{p, producer, producer.epoch}, p.travel(ctx)
+	return &writer{process: p, producer: producer, epoch: producer.epoch}, p.travel(ctx)
 }
 
-func (*writer) Close() {}
+func (w *writer) Close() {
+	if w.unfinished && w.world.stormy {
+		w.world.seen["a crash in a checkpoint"]++
+	}
+}
 
 // Commit goes on after ctx has ended, as that of a process which is told to stop does.
 func (w *writer) Commit(ctx context.Context, records []*kafka.Record) error {
@@ -202,6 +208,9 @@ func (w *writer) Commit(ctx context.Context, records []*kafka.Record) error {
 				more = t.mark(world.random.IntN(100))
 			}
 		})
+	}
+	if t.committed {
+		w.noteCheckpoint(records)
 	}
 	if lost {
 		world.seen["a lost reply"]++

@@ -69,11 +69,16 @@ func newScenario(t *testing.T, random *rand.Rand) *scenario {
 		s.crowd()
 	}
 	s.moves = random.IntN(4) == 0
+	s.chunkBytes = []int{0, 32, 200}[random.IntN(3)]
 	// A rule with much state, whose recovery has to replay.
 	if random.IntN(2) == 0 {
 		heavy := diag.Source{Name: "heavy.epl", Text: "@name('Heavy') select count(*) as n from pattern [every a=A]#time(3 sec);"}
 		s.config.SnapshotInterval, heavy.Text = time.Minute, heavy.Text+ballast
 		s.addRules(heavy)
+		s.chunkBytes *= 32
+	}
+	if s.chunkBytes > 0 && random.IntN(3) > 0 {
+		s.config.SnapshotInterval = s.upTo(time.Second)
 	}
 	return s
 }

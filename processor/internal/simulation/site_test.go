@@ -152,6 +152,7 @@ func (p *process) start(version, index int) *run {
 		Host: p, Config: w.config, Names: w.names, Log: w.log.With("site", p.site.name, "version", version), Site: p.site.name, Version: version,
 		TaskName: func(int) string { return wire.SequencerTask }, Work: task.Sequence,
 		Changed: func(urgent bool) { p.urgent = p.urgent || urgent }, Measured: func(wire.Epoch) {},
+		ChunkBytes: w.chunkBytes,
 	}
 	if v := p.plans.Version(version); v != nil {
 		bound, err := w.bind(v.Plan)

@@ -94,6 +94,8 @@ func store(t *testing.T, file string) {
 	defer s.end()
 	s.stormy = false
 	s.config.StateLimit = 25
+	s.chunkBytes = 1024
+	s.config.SnapshotInterval = 200 * time.Millisecond
 	for _, site := range load.Sites {
 		s.do(func() { s.produce(s.sites[site], load.Lines[site]) })
 	}

@@ -44,6 +44,7 @@ type world struct {
 	plansLost    bool
 	term         int // that the control site's topic is known to have reached
 	budget       *memory.Budget
+	chunkBytes   int    // of checkpoints
 	doomed       *site  // to be dropped
 	harm, harmed string // what has befallen which topic
 	board        *status.Board

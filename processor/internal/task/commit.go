@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// tinySnapshot is the size up to which a snapshot goes with every commit.
-	tinySnapshot = 16 << 10
 	// A task whose mark moves backlogSpeed times as fast as the clock is in a backlog. It commits
 	// once its mark has rested for backlogPause commit intervals, or after backlogHold mark intervals.
 	backlogSpeed = 10
@@ -35,7 +33,7 @@ func (s *sharding) due() (at time.Time, owes bool) {
 	}
 	// Cursors that only passed markers are saved too, before retention takes what they point at.
 	save := s.savedAt.Add(s.Config.SnapshotInterval)
-	if s.state.Unsaved && (!owes || save.Before(at)) {
+	if s.state.Unsaved && s.canSave() && (!owes || save.Before(at)) {
 		at = save
 		owes = true
 	}
@@ -52,27 +50,41 @@ func (s *sharding) catchingUp() bool {
 	return s.state.Mark-s.progress.Mark > backlogSpeed*elapsed.Milliseconds()
 }
 
-// flush commits the machine's output, with a snapshot if one is due.
-func (s *sharding) flush(ctx context.Context, stopping bool) error {
-	if s.format < s.Ledger().WriteFormat() { // its machine was made for the earlier one
-		return errAgain
+// commitWhatIsDue commits the machine's output, or else goes on with a checkpoint.
+func (s *sharding) commitWhatIsDue(ctx context.Context) error {
+	s.format = s.Ledger().WriteFormat()
+	if s.draft != nil {
+		s.savedAt = s.Now() // the interval lies between two checkpoints
 	}
+	at, owes := s.due()
+	if !owes || s.Now().Before(at) {
+		return s.writePages(ctx)
+	}
+	err := s.flush(ctx, false)
+	s.state = s.machine.Status()
+	return err
+}
+
+// flush commits the machine's output, and begins a checkpoint if one is due.
+func (s *sharding) flush(ctx context.Context, stopping bool) error {
 	now := s.Now()
 	out := s.machine.Take(now, stopping || s.IsLast(s.state.Mark))
-	var snapshot []byte
-	if stopping || out.Save || s.savedBytes <= tinySnapshot || now.Sub(s.savedAt) >= s.Config.SnapshotInterval {
-		snapshot = s.machine.Snapshot()
-		s.savedBytes = len(snapshot)
-		s.savedAt = s.Now()
-	}
 	progress := out.Progress
+	if err := s.checkStops(progress.Stops); err != nil {
+		return err
+	}
 	if err := s.restoreOriginals(ctx, out.Letters); err != nil {
 		return err
 	}
 	s.committedAt = now
 	stopped := s.Status().Stops
 	records := s.recordsOf(&out)
-	if err := s.commit(ctx, slices.Clip(records), snapshot, progress); err != nil {
+	mustSave := out.Save || s.chain.bytes == 0 || stopping && s.canSave()
+	commit := s.commitAndGoOn
+	if mustSave {
+		commit = s.commitSaved
+	}
+	if err := commit(ctx, slices.Clip(records), progress); err != nil {
 		return err
 	}
 	for _, lane := range s.out {
@@ -83,6 +95,42 @@ func (s *sharding) flush(ctx context.Context, stopping bool) error {
 	s.noteOffsets(s.feeds)
 	s.noteStops(stopped, progress.Stops)
 	return nil
+}
+
+// commitAndGoOn leaves for later what does not fit of a checkpoint.
+func (s *sharding) commitAndGoOn(ctx context.Context, records []*kafka.Record, progress wire.Progress) error {
+	due := s.isTiny() || s.Now().Sub(s.savedAt) >= s.Config.SnapshotInterval
+	if due && s.draft == nil && s.canSave() {
+		if err := s.beginCheckpoint(); err != nil {
+			return err
+		}
+	}
+	return s.commitSome(ctx, records, progress)
+}
+
+// commitSaved is for output that must not count without the state that goes with it.
+func (s *sharding) commitSaved(ctx context.Context, records []*kafka.Record, progress wire.Progress) error {
+	err := wire.CheckFormat("to start or hand over a version, or to stop a rule alone,", s.machine.Format(), s.format)
+	for err == nil && s.draft != nil { // so that the next can leave out what this one has
+		err = s.writePages(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.beginCheckpoint(); err != nil {
+		return err
+	}
+	return s.commitFinished(ctx, records, progress)
+}
+
+func (s *sharding) beginCheckpoint() error {
+	s.savedAt = s.Now()
+	hasShrunk := s.state.StateSize < s.wholeItems/2
+	c := s.machine.Checkpoint(hasShrunk || s.needsWhole())
+	if !c.OnlyChanges {
+		s.wholeItems = s.state.StateSize
+	}
+	return s.begin(c)
 }
 
 func (s *sharding) recordsOf(out *fragment.Output) []*kafka.Record {

@@ -22,8 +22,11 @@ func (t *Task) Open(ctx context.Context) (Store, error) {
 }
 
 func (s Store) Close()                              { s.close() }
-func (s Store) Recovered() (*wire.Progress, []byte) { return s.progress, s.snapshot }
+func (s Store) Recovered() (*wire.Progress, []byte) { return s.progress, s.snapshot.Head }
 
 func (s Store) Commit(ctx context.Context, records []*kafka.Record, snapshot []byte, mark int64) error {
+	if snapshot == nil {
+		return s.commitSome(ctx, records, wire.Progress{Mark: mark})
+	}
 	return s.commit(ctx, records, snapshot, wire.Progress{Mark: mark})
 }

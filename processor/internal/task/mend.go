@@ -19,7 +19,7 @@ func (s *sequencing) checkpoint(ctx context.Context) (state *wire.SequencerState
 	case s.progress == nil:
 		err = s.checkOutputs(ctx, []kafka.Position{s.logPosition()}, false)
 	default:
-		state, err = wire.SequencerStateFormat.Decode(s.snapshot)
+		state, err = wire.SequencerStateFormat.Decode(s.snapshot.Head)
 		if err != nil {
 			err = s.badState(err)
 		}

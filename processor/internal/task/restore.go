@@ -19,7 +19,7 @@ func (s *sharding) restore(ctx context.Context) error {
 	if err == nil {
 		err = s.restoreCommit(ctx)
 	}
-	s.snapshot = nil // it is as large as the state
+	s.snapshot = wire.Snapshot{} // it is as large as the state
 	if !errors.Is(err, errState) || !s.forgives(err) {
 		return err
 	}
@@ -28,18 +28,18 @@ func (s *sharding) restore(ctx context.Context) error {
 		return err
 	}
 	s.untrimmed = trimBytes // the next snapshot takes the place of the damage
-	return s.restoreFrom(ctx, nil, progress)
+	return s.restoreFrom(ctx, wire.Snapshot{}, progress)
 }
 
 // restoreCommit goes on from the task's own last commit, or from that of the lost delivery whose place it takes.
 func (s *sharding) restoreCommit(ctx context.Context) error {
 	moved := s.ledgerVersion().Moved
 	if s.kind == plan.Delivery && moved != nil && s.progress == nil {
-		snapshot, progress, err := lastCommit(moved, s.Plan.Version)
+		head, progress, err := lastCommit(moved, s.Plan.Version)
 		if err != nil {
 			return err
 		}
-		return s.restoreFrom(ctx, snapshot, progress)
+		return s.restoreFrom(ctx, wire.Snapshot{Head: head}, progress)
 	}
 	if err := s.checkWritten(ctx); err != nil {
 		return err
@@ -47,14 +47,15 @@ func (s *sharding) restoreCommit(ctx context.Context) error {
 	return s.restoreFrom(ctx, s.snapshot, s.progress)
 }
 
-func (s *sharding) restoreFrom(ctx context.Context, snapshot []byte, progress *wire.Progress) error {
+func (s *sharding) restoreFrom(ctx context.Context, snapshot wire.Snapshot, progress *wire.Progress) error {
 	options, err := s.options(ctx, progress)
 	if err != nil {
 		return err
 	}
 	log := s.logPosition()
 	whole := true
-	if s.kind == plan.Source && snapshot == nil {
+	saved := snapshot.Head != nil
+	if s.kind == plan.Source && !saved {
 		log, whole, err = s.logStart(ctx)
 		if err != nil {
 			return err
@@ -66,8 +67,8 @@ func (s *sharding) restoreFrom(ctx context.Context, snapshot []byte, progress *w
 	if !whole {
 		s.tell(fragment.Skip{Lane: 0}) // the log is a source's only lane
 	}
-	s.follow(log, snapshot == nil && progress != nil)
-	if snapshot != nil || s.kind != plan.Source && progress == nil {
+	s.follow(log, !saved && progress != nil)
+	if saved || s.kind != plan.Source && progress == nil {
 		return nil
 	}
 	// Cutovers may lie before where it reads. The copy of the plans is written with the log, so it has them all.
@@ -79,13 +80,13 @@ func (s *sharding) restoreFrom(ctx context.Context, snapshot []byte, progress *w
 	return nil
 }
 
-func (s *sharding) newMachine(ctx context.Context, options fragment.Options, snapshot []byte, progress *wire.Progress) error {
+func (s *sharding) newMachine(ctx context.Context, options fragment.Options, snapshot wire.Snapshot, progress *wire.Progress) error {
 	machine, need, err := fragment.New(s.Plan, s.task, options, snapshot, progress)
 	if err != nil {
 		return s.badState(err)
 	}
 	s.machine = machine
-	s.savedBytes = len(snapshot)
+	s.chain.bytes = snapshot.Bytes()
 	if need != nil {
 		answer, err := s.fetch(ctx, need)
 		if err == nil {
@@ -102,7 +103,7 @@ func (s *sharding) newMachine(ctx context.Context, options fragment.Options, sna
 func (s *sharding) options(ctx context.Context, progress *wire.Progress) (options fragment.Options, err error) {
 	options = fragment.Options{
 		StateLimit: s.Config.StateLimit, Memory: s.memory, Halts: slices.Clone(s.halts),
-		Format: s.format, MarkInterval: s.Config.MarkInterval, CacheBytes: s.Config.HistoryCacheMB << 20,
+		MarkInterval: s.Config.MarkInterval, CacheBytes: s.Config.HistoryCacheMB << 20,
 	}
 	for _, lane := range s.out {
 		if slices.Contains(s.rewritten, s.outbox(lane).Topic) {
@@ -128,7 +129,7 @@ func (s *sharding) checkWritten(ctx context.Context) error {
 }
 
 // lastCommit returns where a delivery goes on that has taken the place of a lost one.
-func lastCommit(moved *ledger.Entry, version int) (snapshot []byte, progress *wire.Progress, err error) {
+func lastCommit(moved *ledger.Entry, version int) (head []byte, progress *wire.Progress, err error) {
 	i := slices.IndexFunc(moved.Deliveries, func(d ledger.Delivery) bool { return d.Version == version })
 	if i < 0 {
 		overlap := wire.Overlap{From: moved.Time, Until: moved.Time}

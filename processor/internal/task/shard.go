@@ -48,7 +48,7 @@ type sharding struct {
 	baseMoved *ledger.Entry
 
 	committedAt, savedAt, movedAt, measuredAt time.Time
-	savedBytes                                int
+	wholeItems                                int // the size of the state in the last whole checkpoint
 }
 
 // Work is the Work of a version's group.
@@ -111,7 +111,8 @@ func (s *sharding) run(ctx context.Context) error {
 		}
 	}
 	s.state = s.machine.Status()
-	if !s.state.Unsaved || !s.ledgerVersion().Runs() {
+	unsaved := s.state.Unsaved || s.draft != nil
+	if !unsaved || !s.ledgerVersion().Runs() {
 		return nil
 	}
 	return s.flush(ctx, true) // so that the next owner has nothing to replay
@@ -136,22 +137,18 @@ func (t *Task) rest(ctx context.Context) error {
 }
 
 // turn steps the machine, commits if that is due, and takes in what has been fetched.
-// A transaction is open only inside flush, so it never waits for input.
+// A transaction is open only inside a commit, so it never waits for input.
 func (s *sharding) turn(ctx context.Context) error {
 	more, err := s.step(ctx)
 	if err != nil {
 		return err
 	}
-	at, owes := s.due()
-	if owes && !s.Now().Before(at) {
-		if err := s.flush(ctx, false); err != nil {
-			return err
-		}
-		s.state = s.machine.Status()
+	if err := s.commitWhatIsDue(ctx); err != nil {
+		return err
 	}
 	s.report(s.feeds.lag(), int64(s.state.StateSize), s.waitingFor(), s.reportLimit)
 	s.measure()
-	return s.takeInput(ctx, s.deadline(more))
+	return s.takeInput(ctx, s.deadline(more || s.draft != nil))
 }
 
 // deadline returns how long the task may wait for input.

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,13 +25,15 @@ type store struct {
 	format int // the write format that it keeps to
 
 	progress *wire.Progress // the last committed; nil if there is none
-	snapshot []byte         // as recovered
+	snapshot wire.Snapshot  // as recovered
 	end      int64          // of the state partition, after the fence
 	damage   error          // why the snapshot cannot be had
 
 	// rewritten has the topics in which the task goes on although they have been created again.
 	rewritten []string
 
+	chain     chain
+	draft     *draft // nil unless a checkpoint is being written
 	untrimmed int
 	trimmedAt time.Time
 }
@@ -50,6 +53,7 @@ func (t *Task) open(ctx context.Context, remote bool) (*store, error) {
 }
 
 func (s *store) close() {
+	s.draft = nil // it keeps the machine in memory
 	s.Shortcuts().withdraw(s)
 	s.writer.Close()
 }
@@ -82,14 +86,14 @@ func (s *store) recover(ctx context.Context) error {
 	return nil
 }
 
-// trim deletes what lies before the latest snapshot, if that is due.
-func (s *store) trim(ctx context.Context, snapshotOffset int64) {
+// trim deletes what lies before the latest whole checkpoint, if that is due.
+func (s *store) trim(ctx context.Context) {
 	if s.untrimmed < trimBytes && s.Now().Sub(s.trimmedAt) < trimInterval {
 		return
 	}
 	s.untrimmed = 0
 	s.trimmedAt = s.Now()
-	err := s.Trim(ctx, kafka.Position{Topic: s.stateTopic(), Partition: int32(s.index), Offset: snapshotOffset})
+	err := s.Trim(ctx, kafka.Position{Topic: s.stateTopic(), Partition: int32(s.index), Offset: s.chain.start})
 	if err != nil {
 		s.log.Warn("cannot delete old snapshots", "topic", s.stateTopic(), "cause", err)
 	}
@@ -168,31 +172,67 @@ func recreated(topic string) error {
 	return lossf("topic %s was deleted and created again", topic)
 }
 
-// commit writes records, a snapshot unless that is nil, and progress, all or none.
-func (s *store) commit(ctx context.Context, records []*kafka.Record, snapshot []byte, progress wire.Progress) error {
-	if s.progress != nil {
-		progress.Commit = s.progress.Commit + 1
-	}
-	last := s.stateRecord(wire.ProgressKey, wire.ProgressFormat.Append(nil, &progress))
-	if err := s.checkFormat(records, last, snapshot); err != nil {
+// commit writes records, a checkpoint of one page, and progress, all or none.
+func (s *store) commit(ctx context.Context, records []*kafka.Record, head []byte, progress wire.Progress) error {
+	if err := s.begin(wire.Checkpoint{Head: head}); err != nil {
 		return err
 	}
-	firstState := len(records)
-	saved := len(snapshot) // the snapshot is freed while its chunks are written
-	for i, chunk := range wire.SplitSnapshot(snapshot) {
-		records = append(records, s.stateRecord(fmt.Sprintf("snapshot-%d-%d", progress.Commit, i), chunk))
+	return s.commitFinished(ctx, records, progress)
+}
+
+// commitFinished writes all of the draft. The records and the progress go with its end, so that they count together.
+func (s *store) commitFinished(ctx context.Context, records []*kafka.Record, progress wire.Progress) error {
+	for {
+		chunks, err := s.takeChunks()
+		if err != nil {
+			return err
+		}
+		if s.draft.Done() {
+			return s.write(ctx, records, chunks, &progress)
+		}
+		if err := s.write(ctx, nil, chunks, nil); err != nil {
+			return err
+		}
 	}
-	records = append(records, last)
+}
+
+// commitSome writes records and progress, and some more of the draft if there is one.
+func (s *store) commitSome(ctx context.Context, records []*kafka.Record, progress wire.Progress) error {
+	chunks, err := s.takeChunks()
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, records, chunks, &progress)
+}
+
+// write is one transaction. It ends with the progress, unless that is nil.
+func (s *store) write(ctx context.Context, records, chunks []*kafka.Record, progress *wire.Progress) error {
+	records = append(records, chunks...)
+	if progress != nil {
+		progress.Commit = s.nextCommit()
+		value := wire.ProgressFormat.Append(nil, progress)
+		records = append(records, s.stateRecord(wire.ProgressKey, value))
+		s.chain.grown += len(value)
+	}
+	if err := s.checkFormat(records); err != nil {
+		return err
+	}
 	if err := s.writer.Commit(ctx, records); err != nil {
 		return fmt.Errorf("cannot commit at site %s: %w", s.Site, err)
 	}
-	s.progress = &progress
-	s.snapshot = nil
-	s.untrimmed += saved
-	if saved > 0 {
-		s.trim(ctx, records[firstState].Offset)
+	s.progress = cmp.Or(progress, s.progress)
+	s.snapshot = wire.Snapshot{}
+	if chunks != nil {
+		s.noteChunks(ctx, chunks)
 	}
 	return nil
+}
+
+func (s *store) nextCommit() int64 {
+	if s.progress == nil {
+		return 0
+	}
+	return s.progress.Commit + 1
 }
 
 func (s *store) stateRecord(key string, value []byte) *kafka.Record {

@@ -33,6 +33,8 @@ type Role struct {
 	Changed func(urgent bool)
 	// Measured gets a task's statistics, once an epoch. Neither may block.
 	Measured func(wire.Epoch)
+	// ChunkBytes scales the pages and transactions of a checkpoint. 0 stands for wire.ChunkBytes.
+	ChunkBytes int
 }
 
 // Heartbeat is how soon a process learns that it has lost a task.

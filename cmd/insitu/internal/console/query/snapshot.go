@@ -12,7 +12,6 @@ import (
 	"insitu/internal/engine"
 	"insitu/internal/memory"
 	"insitu/schemas/plan"
-	"insitu/schemas/wire"
 	"insitu/topics/client"
 	"insitu/topics/kafka"
 )
@@ -43,7 +42,7 @@ func load(ctx context.Context, d *client.Deployment, p *plan.Bound, task plan.Ta
 	fragment := &p.Fragments[task.Fragment]
 	topic := d.Names.State(fragment.Site, p.Version)
 	last, err := lastState(ctx, d.Cluster(fragment.Site), topic, int32(p.TaskIndex(task)))
-	if last.Snapshot == nil || err != nil {
+	if last.Snapshot.Head == nil || err != nil {
 		return nil, 0, err
 	}
 	for _, stop := range last.Progress.Stops {
@@ -51,7 +50,7 @@ func load(ctx context.Context, d *client.Deployment, p *plan.Bound, task plan.Ta
 			return nil, 0, fmt.Errorf("the rules that keep it have stopped at %s: %s; see insitu resume", status.Mark(stop.Mark), stop.Cause)
 		}
 	}
-	state, rest, err := wire.ShardStateFormat.Cut(last.Snapshot)
+	state, pages, err := last.Snapshot.Shard()
 	if err != nil || state.Start == event.NoMark {
 		return nil, 0, err
 	}
@@ -59,7 +58,7 @@ func load(ctx context.Context, d *client.Deployment, p *plan.Bound, task plan.Ta
 		Units: p.Units(fragment.Units), Shard: task.Shard, Shards: fragment.Shards,
 		StateLimit: d.Config.StateLimit, Memory: memory.ForRun().Share(),
 	})
-	return copied, state.Mark, copied.Restore(rest)
+	return copied, state.Mark, copied.Restore(pages...)
 }
 
 // lastState returns the last commit of a task that may be running. It reads again if a commit has come in between.
