@@ -170,6 +170,13 @@ func (a *agent) handle(p place, filters []*filter) {
 	a.tellListener(p.engine)
 }
 
+// passOver takes an event that no window waits for. A key that cannot be computed is still a fault. a may be nil.
+func (a *agent) passOver(u *unit) {
+	if a != nil {
+		a.lanes.keyOf(u)
+	}
+}
+
 func (a *agent) handleInLanes(p place) {
 	key, ok := a.lanes.keyOf(p.unit)
 	if !ok {

@@ -164,6 +164,7 @@ func (u *unit) takeTurn(s *statement, filters []*filter) {
 	if s.keys != nil {
 		var found bool
 		if p, found = s.keys.find(u, filters); !found {
+			s.agent.passOver(u)
 			return
 		}
 	}
