@@ -135,12 +135,12 @@ func (s *Sequencer) read(r *Record) (header eventjson.Header, body content, err 
 		return header, body, r.Err
 	}
 	body.jsonBytes = len(r.JSON)
-	room := s.stock.room(len(r.JSON)) // the values are never longer
+	body.data = s.stock.room(len(r.JSON)) // the values are never longer
 	if s.cutter != nil {
-		body.data, body.shape, header = s.cutter.Cut(room, r.JSON)
+		body.data, body.shape, header = s.cutter.Cut(body.data, r.JSON)
 	}
 	if body.shape == nil {
-		body.data = append(room, r.JSON...)
+		body.data = append(body.data[:0], r.JSON...)
 		header, err = s.options.Format.ReadHeader(r.JSON)
 	}
 	s.stock.keep(len(body.data))
