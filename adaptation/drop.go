@@ -94,11 +94,11 @@ func (c *Controller) giveUp(ctx context.Context, sites []string) error {
 	if err != nil {
 		return err
 	}
-	heir, err := c.settleControl(ctx, known, lost)
+	heir, term, err := c.settleControl(ctx, known, lost)
 	if err != nil {
 		return err
 	}
-	l, err := c.recordDrops(ctx, heir, sites)
+	l, err := c.recordDrops(ctx, heir, term, sites)
 	if err != nil {
 		return err
 	}
@@ -115,13 +115,9 @@ func (c *Controller) giveUp(ctx context.Context, sites []string) error {
 }
 
 // recordDrops writes to the heir's topic directly. Until that says that the control site is lost, a follower would go there.
-func (c *Controller) recordDrops(ctx context.Context, heir string, sites []string) (*ledger.Ledger, error) {
-	before, err := c.deployment.ReadPlans(ctx, heir)
-	if err != nil {
-		return nil, err
-	}
+func (c *Controller) recordDrops(ctx context.Context, heir string, term int, sites []string) (*ledger.Ledger, error) {
 	for _, site := range sites {
-		drop := ledger.Entry{Step: ledger.Drop, Site: site, Term: before.Term}
+		drop := ledger.Entry{Step: ledger.Drop, Site: site, Term: term}
 		err := c.deployment.AppendEntry(ctx, heir, drop)
 		if err != nil {
 			return nil, err

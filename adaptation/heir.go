@@ -17,7 +17,8 @@ import (
 const lostPatience = 10 * time.Second
 
 // settleControl returns the site that has the plans from now on, once all the others read them there and it has them whole.
-func (c *Controller) settleControl(ctx context.Context, known *ledger.Ledger, lost []string) (heir string, err error) {
+// That holds for as long as the term lasts.
+func (c *Controller) settleControl(ctx context.Context, known *ledger.Ledger, lost []string) (heir string, term int, err error) {
 	var ledgers []*ledger.Ledger
 	if slices.Contains(lost, known.Control) {
 		last := c.seal(ctx, known.Control)
@@ -25,18 +26,21 @@ func (c *Controller) settleControl(ctx context.Context, known *ledger.Ledger, lo
 			ledgers = append(ledgers, last)
 		}
 	} else if len(known.Controls) == 1 { // no site can be reading any other
-		return known.Control, nil
+		return known.Control, known.Term, nil
 	}
 	heir, copies, err := c.appeal(ctx, cutover.Survivors(known, lost), lost)
 	if err != nil {
-		return "", err
+		return "", 0, err
 	}
 	longest := cutover.Longest(append(ledgers, copies...))
 	there, err := c.deployment.ReadPlans(ctx, heir)
-	if err != nil || there.Lost.Has(longest.Control) { // an earlier try has gone on from what it had
-		return heir, err
+	if err != nil {
+		return "", 0, err
 	}
-	return heir, c.deployment.SeedPlans(ctx, heir, longest)
+	if there.Lost.Has(longest.Control) { // an earlier try has gone on from what it had
+		return heir, there.Term, nil
+	}
+	return heir, longest.Term, c.deployment.SeedPlans(ctx, heir, longest)
 }
 
 // seal has a control site's own topic say that it is dropped, and returns the ledger up to there. That is nil if it does not answer.
@@ -76,8 +80,16 @@ func (c *Controller) appeal(ctx context.Context, sites, lost []string) (heir str
 		if heir == "" {
 			return "", nil, errors.New("every other site is leaving, so none can have the plans: deploy under a new name")
 		}
+		late := slices.IndexFunc(copies, func(own *ledger.Ledger) bool { return own.Source() != heir })
 		if done {
-			return heir, copies, nil
+			there, err := c.deployment.ReadPlans(ctx, heir)
+			if err != nil {
+				return "", nil, err
+			}
+			late = cutover.Behind(copies, there)
+			if late < 0 {
+				return heir, copies, nil
+			}
 		}
 		for i, entry := range entries {
 			err := c.deployment.Tell(ctx, sites[i], entry)
@@ -85,7 +97,6 @@ func (c *Controller) appeal(ctx context.Context, sites, lost []string) (heir str
 				return "", nil, err
 			}
 		}
-		late := slices.IndexFunc(copies, func(own *ledger.Ledger) bool { return own.Source() != heir })
 		remind("no process answers for site " + sites[max(late, 0)])
 		if !kafka.Sleep(ctx, tick) {
 			return "", nil, ctx.Err()

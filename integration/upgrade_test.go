@@ -33,9 +33,16 @@ func TestSitesAreUpgradedOneAtATimeUnderLoad(t *testing.T) {
 		r.takeProcess(site).kill()
 		r.catchUp(load)
 
-		// The old release still reads all, and takes a change through sites of both.
+		// The old release still reads all. It can make a change only while no process of the new one runs.
 		asReleased(func() {
-			r.apply(shop(r.sites[i], i == 1, 2, 8), "--wait", "--shards", "2").finish(t, 0)
+			change := r.apply(shop(r.sites[i], i == 1, 2, 8), "--wait", "--shards", "2")
+			if i == 0 {
+				change.finish(t, 0)
+				r.awaitLedger("the first version to retire", func(l *ledger.Ledger) bool { return len(l.Running()) == 1 })
+			} else {
+				change.finish(t, 2)
+				expectParts(t, change.stderr.String(), "finish the upgrade")
+			}
 			r.insitu("status").finish(t, 0)
 		})
 		if i == 1 {

@@ -26,7 +26,7 @@ func Survivors(l *ledger.Ledger, lost []string) []string {
 }
 
 // Appeals takes the survivors' copies, and returns the heir with the entries that some of them need.
-// It is done once each copy grows from the heir's topic alone.
+// It is done once each copy grows from the heir's topic alone. That lasts only if none is Behind.
 func Appeals(copies []*ledger.Ledger, lost []string, wanted string) (heir string, entries map[int]ledger.Entry, done bool) {
 	heir = chooseHeir(copies, lost, wanted)
 	entries = map[int]ledger.Entry{}
@@ -44,6 +44,12 @@ func Appeals(copies []*ledger.Ledger, lost []string, wanted string) (heir string
 		}
 	}
 	return heir, entries, done
+}
+
+// Behind returns the index of a copy that has yet to hear of a move which is in the heir's topic, or -1.
+// Its site may follow that move to a site that is lost, and must then be appealed to again.
+func Behind(copies []*ledger.Ledger, heirs *ledger.Ledger) int {
+	return slices.IndexFunc(copies, func(own *ledger.Ledger) bool { return own.Term < heirs.Term })
 }
 
 // chooseHeir keeps a control site that stays, or else an heir that an earlier try has chosen. It returns "" if no site is left.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 	"insitu/topics/kafka"
 )
@@ -24,6 +25,7 @@ func (w *writer) noteCheckpoint(records []*kafka.Record) {
 		if !strings.HasPrefix(string(record.Key), "snapshot") {
 			continue
 		}
+		w.checkEngineFormat(record)
 		last, err := placeFormat.Decode(record.Value)
 		if err != nil {
 			w.world.check(err)
@@ -38,5 +40,23 @@ func (w *writer) noteCheckpoint(records []*kafka.Record) {
 			w.world.seen["a checkpoint of changes"]++
 		}
 		return
+	}
+}
+
+// checkEngineFormat fails the run if a task with an engine saves its state while the first release may have to read that.
+func (w *writer) checkEngineFormat(chunk *kafka.Record) {
+	world := w.world
+	if world.plans.WriteFormat() > wire.FirstFormat {
+		return
+	}
+	for _, v := range world.plans.Versions {
+		if chunk.Topic != world.names.State(w.site.name, v.Version) {
+			continue
+		}
+		f := v.Fragments[v.Tasks(w.site.name)[chunk.Partition].Fragment]
+		isSource := f.Kind == plan.Source && v.Strategy != plan.Central
+		if isSource || f.Kind == plan.Rules || f.Kind == plan.Evaluator || f.Kind == plan.Gather {
+			world.failf("%s has saved an engine before the format rose", f.Name)
+		}
 	}
 }

@@ -2,14 +2,46 @@ package simulation
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
+	"testing"
 	"time"
 
 	"insitu/adaptation/cutover"
+	"insitu/internal/testkit/seeded"
 	"insitu/schemas/ledger"
 	"insitu/schemas/wire"
 	"insitu/topics/kafka"
 )
+
+// The other sites have not yet heard of the move when the drop begins.
+func TestASiteIsDroppedJustAfterItBecameTheControlSite(t *testing.T) {
+	for seed := range uint64(6) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		load := seeded.NewChanging(random, 100, 0)
+		s := &scenario{world: newWorld(t, random, load.Sites), load: load, last: load.Sites[len(load.Sites)-1], parts: 1, lost: true}
+		s.stormy = false
+		s.do(func() {
+			s.check(s.propose(s.request(load.Queries)))
+			s.sleep(inputTime / 4)
+			move := s.request(load.Queries)
+			move.Control = s.last
+			move.Succession = cutover.Succession(s.report())
+			s.check(s.propose(move))
+			s.wait(never, func() bool { return s.plans.Control == s.last })
+			s.loseLast()
+			s.recoverFromLoss()
+		})
+		s.goOn()
+		s.end()
+		if s.failure == "" {
+			s.verify()
+		}
+		if s.failure != "" {
+			t.Errorf("seed %d: %s", seed, s.failure)
+		}
+	}
+}
 
 func (w *world) foldAll(records []*kafka.Record) (l *ledger.Ledger) {
 	l = w.empty
@@ -71,6 +103,7 @@ func (s *scenario) appeal() (heir string, copies []*ledger.Ledger) {
 		for _, i := range slices.Sorted(maps.Keys(entries)) {
 			s.tell(s.sites[survivors[i]], entries[i])
 		}
+		done = done && cutover.Behind(copies, s.foldAll(s.sites[heir].all(s.names.Plans()))) < 0
 		done = done || !s.sleep(s.upTo(time.Second))
 	}
 	return heir, copies

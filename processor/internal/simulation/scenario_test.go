@@ -253,6 +253,12 @@ func (s *scenario) change(c seeded.Change) {
 func (s *scenario) lose() {
 	// A deployment that has only ever been known at one site is lost with that.
 	s.wait(never, func() bool { return !slices.ContainsFunc(s.order, func(site *site) bool { return site.started == 0 }) })
+	s.loseLast()
+	s.sleep(time.Duration(s.random.Int64N(int64(inputTime / 2))))
+	s.recoverFromLoss()
+}
+
+func (s *scenario) loseLast() {
 	site := s.sites[s.last]
 	s.doomed = site
 	if site.cutUntil = never; s.chance(2) { // otherwise it goes on, cut off
@@ -261,7 +267,9 @@ func (s *scenario) lose() {
 		}
 		site.processes[0].kill()
 	}
-	s.sleep(time.Duration(s.random.Int64N(int64(inputTime / 2))))
+}
+
+func (s *scenario) recoverFromLoss() {
 	s.drop()
 	for len(s.plans.Unrecovered()) > 0 && s.sleep(200*time.Millisecond) {
 		if succession, _ := cutover.Recovery(s.report()); succession != nil && s.plans.Pending() == nil {
