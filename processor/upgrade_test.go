@@ -28,7 +28,7 @@ func TestALossInTheFirstFormatCanBeAccepted(t *testing.T) {
 	r.applyAsTheFirstRelease(counting)
 	p := r.start("s")
 	r.produce("s", a(1), clock(10))
-	r.detections(10)
+	p.await("source", func(s wire.TaskStatus) bool { return strings.Contains(s.Waiting, wire.ErrUpgrade.Error()) })
 	p.stop()
 	// A sequencer that has stopped does not copy the plans, and so would never learn that the format has risen.
 	r.check(r.client.Cluster("s").Append(r.ctx, "insitu.test.s.sequencer.state", []byte("junk")))

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"insitu/adaptation/status"
 	"insitu/internal/testkit/seeded"
 	"insitu/schemas/ledger"
 	"insitu/schemas/wire"
@@ -17,11 +18,11 @@ import (
 // a record in a later one is written before the format rises, or if that rises while such a process works.
 func TestSitesAreUpgradedOneAtATimeUnderFaults(t *testing.T) {
 	files, _ := filepath.Glob("testdata/format-1*.json.gz") // the pattern is sound
-	waited := 0
+	waited, refused := 0, 0
 	for _, file := range files {
 		for seed := range 1 + *seeds/100 {
 			s := load(t, file, *firstSeed+seed)
-			s.crowded = strings.Contains(file, "steady")
+			s.crowded = strings.Contains(file, "steady") || seed%2 == 1 && strings.Contains(file, "holding")
 			s.runUpgrade()
 			if s.failure == "" {
 				s.verify()
@@ -30,14 +31,27 @@ func TestSitesAreUpgradedOneAtATimeUnderFaults(t *testing.T) {
 				t.Errorf("%s, seed %d: %s", file, *firstSeed+seed, s.failure)
 			}
 			waited += s.seen[waitsForFormat]
+			refused += s.seen[cannotStopAlone]
 		}
 	}
-	if waited == 0 {
-		t.Error("no task ever had to wait for the format")
+	if waited == 0 || refused == 0 {
+		t.Errorf("a task was seen to wait for the format %d times, and to keep a rule from stopping alone %d times", waited, refused)
 	}
 }
 
-const waitsForFormat = "a task that waits for the format"
+const waitsForFormat, cannotStopAlone = "a task that waits for the format", "no rule can stop alone"
+
+// makeRoom is an operator who raises the limit, and restarts a site, when a whole task has stopped at that.
+func (s *scenario) makeRoom() {
+	for s.sleep(3 * time.Second) {
+		for _, site := range s.report().Sites {
+			if slices.ContainsFunc(site.Tasks, func(t status.Task) bool { return strings.Contains(t.Waiting, cannotStopAlone) }) {
+				s.config.StateLimit *= 2
+				s.sites[site.Name].upgrade()
+			}
+		}
+	}
+}
 
 func (s *scenario) runUpgrade() {
 	defer s.end()
@@ -58,6 +72,7 @@ func (s *scenario) runUpgrade() {
 	})
 	if s.crowded {
 		s.config.StateLimit = 4 + s.random.IntN(30)
+		s.spawn(&s.own, s.makeRoom)
 		s.do(func() {
 			s.wait(never, func() bool { return !upgrading })
 			s.resumeAll(&upgrading)
