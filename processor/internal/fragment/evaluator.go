@@ -224,9 +224,10 @@ func (e *evaluator) drop(in *instance) {
 }
 
 func (e *evaluator) stop(unit *ir.Unit) {
-	for _, id := range sortedKeys(e.instances) {
+	e.abandonCheckpoint()
+	for id, in := range e.instances {
 		if id.unit == unit.ID {
-			e.drop(e.instances[id])
+			e.drop(in)
 		}
 	}
 }
@@ -280,9 +281,9 @@ func (e *evaluator) wake(*ir.Unit, [][]byte) error                       { retur
 func (e *evaluator) bequeath(*engine.Bequest, *ir.Unit, *ir.Unit) []byte { return nil }
 
 func (e *evaluator) retire() {
-	for _, id := range sortedKeys(e.instances) {
-		e.noteChange(id)
-		e.life.retire(e.instances[id].engine)
+	e.abandonCheckpoint()
+	for _, in := range e.instances {
+		e.life.retire(in.engine)
 	}
 }
 

@@ -4,13 +4,14 @@ import (
 	"cmp"
 
 	"insitu/internal/base/event"
+	"insitu/internal/engine"
 	"insitu/schemas/wire"
 )
 
 // keyLog is what an evaluator knows of its checkpoints. One has the keys that have changed since the one before,
 // each as it was at the beginning: a key that is about to change is written first.
 type keyLog struct {
-	changed map[unitKey]bool // since the last began; nil before the first
+	changed map[unitKey]bool // since the last began; nil if the next must be whole
 
 	owed  map[unitKey]bool // what the last has yet to write
 	order []unitKey        // those, and some that have been written early
@@ -36,6 +37,9 @@ func (e *evaluator) checkpoint(head []byte, whole bool) wire.Checkpoint {
 
 func (e *evaluator) nextPage(bytes int) (page []byte, more bool, _ error) {
 	log := &e.log
+	if log.page == nil {
+		return nil, false, engine.ErrAbandoned
+	}
 	for len(log.order) > 0 && len(log.page.Bytes()) < bytes {
 		e.writeIfOwed(log.order[0])
 		log.order = log.order[1:]
@@ -44,6 +48,9 @@ func (e *evaluator) nextPage(bytes int) (page []byte, more bool, _ error) {
 	log.page = newPage(nil)
 	return page, len(log.owed) > 0, nil
 }
+
+// abandonCheckpoint comes before a change to many keys, which would otherwise all be written at once.
+func (e *evaluator) abandonCheckpoint() { e.log = keyLog{} }
 
 // noteChange comes before any change to a key's instance, and before it is made or dropped.
 func (e *evaluator) noteChange(id unitKey) {

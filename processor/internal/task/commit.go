@@ -65,6 +65,30 @@ func (s *sharding) commitWhatIsDue(ctx context.Context) error {
 	return err
 }
 
+// leave saves the state, so that the next owner has nothing to replay. It gives up before that owner would have to wait.
+func (s *sharding) leave(ctx context.Context) error {
+	deadline := s.Now().Add(s.Config.SessionTimeout / 2)
+	if err := s.writePagesUntil(ctx, deadline); err != nil {
+		return err
+	}
+	s.state = s.machine.Status()
+	if !s.state.Unsaved {
+		return nil
+	}
+	s.savedAt = time.Time{} // a checkpoint is due
+	if err := s.flush(ctx, true); err != nil {
+		return err
+	}
+	return s.writePagesUntil(ctx, deadline)
+}
+
+func (s *sharding) writePagesUntil(ctx context.Context, deadline time.Time) (err error) {
+	for err == nil && s.draft != nil && s.Now().Before(deadline) {
+		err = s.writePages(ctx)
+	}
+	return err
+}
+
 // flush commits the machine's output, and begins a checkpoint if one is due.
 func (s *sharding) flush(ctx context.Context, stopping bool) error {
 	now := s.Now()
@@ -79,7 +103,7 @@ func (s *sharding) flush(ctx context.Context, stopping bool) error {
 	s.committedAt = now
 	stopped := s.Status().Stops
 	records := s.recordsOf(&out)
-	mustSave := out.Save || s.chain.bytes == 0 || stopping && s.canSave()
+	mustSave := out.Save || s.chain.bytes == 0
 	commit := s.commitAndGoOn
 	if mustSave {
 		commit = s.commitSaved

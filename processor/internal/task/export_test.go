@@ -30,3 +30,21 @@ func (s Store) Commit(ctx context.Context, records []*kafka.Record, snapshot []b
 	}
 	return s.commit(ctx, records, snapshot, wire.Progress{Mark: mark})
 }
+
+// Begin starts a checkpoint of so many pages if it has to be whole, and otherwise of one.
+func (s Store) Begin(head string, page []byte, pages int) error {
+	c := wire.Checkpoint{Head: []byte(head), OnlyChanges: !s.needsWhole()}
+	if c.OnlyChanges {
+		pages = 1
+	}
+	c.Next = func(int) ([]byte, bool, error) {
+		pages--
+		return page, pages > 0, nil
+	}
+	return s.begin(c)
+}
+
+func (s Store) IsWriting() bool                      { return s.draft != nil }
+func (s Store) WritePages(ctx context.Context) error { return s.writePages(ctx) }
+func (s Store) RecoveredPages() int                  { return len(s.snapshot.Pages) }
+func (s Store) UseFormat(format int)                 { s.format = format }

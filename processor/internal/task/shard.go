@@ -110,12 +110,10 @@ func (s *sharding) run(ctx context.Context) error {
 			return err
 		}
 	}
-	s.state = s.machine.Status()
-	unsaved := s.state.Unsaved || s.draft != nil
-	if !unsaved || !s.ledgerVersion().Runs() {
+	if !s.ledgerVersion().Runs() {
 		return nil
 	}
-	return s.flush(ctx, true) // so that the next owner has nothing to replay
+	return s.leave(ctx)
 }
 
 func (s *sharding) release() {

@@ -14,8 +14,12 @@ import (
 	"insitu/topics/kafka"
 )
 
-// A state partition is trimmed once it has grown by this much, or for this long.
-const trimBytes, trimInterval = 8 << 20, time.Minute
+// A state partition is trimmed once it has grown by so many chunks' worth, or for this long.
+const (
+	trimChunks   = 16
+	trimBytes    = trimChunks * wire.ChunkBytes
+	trimInterval = time.Minute
+)
 
 // A store is a task's transactional writer and its partition of the state topic.
 // After any error it must be closed: only a new one can know what was committed.
@@ -36,6 +40,7 @@ type store struct {
 	draft     *draft // nil unless a checkpoint is being written
 	untrimmed int
 	trimmedAt time.Time
+	trimmedTo int64
 }
 
 // open fences every earlier owner of the task, and then reads what they committed.
@@ -88,7 +93,8 @@ func (s *store) recover(ctx context.Context) error {
 
 // trim deletes what lies before the latest whole checkpoint, if that is due.
 func (s *store) trim(ctx context.Context) {
-	if s.untrimmed < trimBytes && s.Now().Sub(s.trimmedAt) < trimInterval {
+	due := s.untrimmed >= trimChunks*s.chunkBytes() || s.Now().Sub(s.trimmedAt) >= trimInterval
+	if !due || s.trimmedTo == s.chain.start {
 		return
 	}
 	s.untrimmed = 0
@@ -96,7 +102,9 @@ func (s *store) trim(ctx context.Context) {
 	err := s.Trim(ctx, kafka.Position{Topic: s.stateTopic(), Partition: int32(s.index), Offset: s.chain.start})
 	if err != nil {
 		s.log.Warn("cannot delete old snapshots", "topic", s.stateTopic(), "cause", err)
+		return
 	}
+	s.trimmedTo = s.chain.start
 }
 
 // unlessOvertaken returns a fault that recovery has found, unless a later owner's commits may have made it seem so.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"log/slog"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -129,5 +130,42 @@ func TestTrimmingKeepsTheLastWholeSnapshot(t *testing.T) {
 		if _, err := own.Open(t.Context()); !kafka.IsFinal(err) || !strings.Contains(err.Error(), "nothing was reset") {
 			t.Errorf("with the state deleted up to offset %d, got %v", lost, err)
 		}
+	}
+}
+
+func TestAChainIsRenewedOnceItHasDoubledAndACrashLosesNoLink(t *testing.T) {
+	const pages = 20
+	own, cluster := newTask(t)
+	own.ChunkBytes = 32 << 10
+	page := make([]byte, own.ChunkBytes/2)
+	s := mustOpen(t, own)
+	s.UseFormat(wire.NewestFormat)
+	save := func(head string) {
+		check(t, s.Begin(head, page, pages))
+		check(t, s.Commit(t.Context(), nil, nil, 1))
+		for s.IsWriting() {
+			check(t, s.WritePages(t.Context()))
+		}
+	}
+	// A whole one, as many of one page as that has pages, a whole one, and two of one page.
+	for i := range 1 + pages + 1 + 2 {
+		save(strconv.Itoa(i))
+	}
+	span, err := cluster.Span(t.Context(), stateTopic, 0)
+	check(t, err)
+	stored := 0
+	check(t, cluster.Read(t.Context(), span, func(r *kafka.Record) error { stored += len(r.Value); return nil }))
+	if stored/len(page) != pages+2 {
+		t.Errorf("the partition has %d pages' worth", stored/len(page))
+	}
+
+	next := mustOpen(t, own)
+	next.UseFormat(wire.NewestFormat)
+	check(t, next.Begin("unfinished", page, pages))
+	check(t, next.Commit(t.Context(), nil, nil, 2))
+	last := mustOpen(t, own)
+	progress, head := last.Recovered()
+	if progress.Mark != 2 || string(head) != strconv.Itoa(pages+3) || last.RecoveredPages() != pages+2 {
+		t.Errorf("recovered the mark %d, the head %q and %d pages", progress.Mark, head, last.RecoveredPages())
 	}
 }
