@@ -121,11 +121,12 @@ func (p *process) status() wire.Status {
 	for _, r := range p.runs {
 		own := r.task.Status()
 		beganInFormat1 := p.plans.Entries == nil || p.plans.Entries[0].Format == 0
-		if strings.Contains(own.Waiting, wire.ErrUpgrade.Error()) && beganInFormat1 {
+		switch {
+		case strings.Contains(own.Waiting, wire.ErrUpgrade.Error()) && beganInFormat1:
 			p.world.seen[waitsForFormat]++
-		} else if strings.Contains(own.Waiting, cannotStopAlone) && beganInFormat1 {
+		case strings.Contains(own.Waiting, cannotStopAlone) && beganInFormat1:
 			p.world.seen[cannotStopAlone]++
-		} else if own.State == wire.Stopped && !p.world.mayStop(p.site, &own) {
+		case own.State == wire.Stopped && !p.world.mayStop(p.site, &own):
 			p.world.failf("%s/v%d/%s has stopped: %s", p.site.name, own.Version, own.Name, own.Waiting)
 		}
 		status.Tasks = append(status.Tasks, own)
