@@ -32,12 +32,14 @@ type aggregate struct {
 	ever      bool
 	state     aggregator
 	offset    int
+	// countsRows is set for a plain count(*), which needs no call.
+	countsRows bool
 }
 
 func (c *compiler) aggregate(source *ir.Aggregate, state aggregator, offset int) *aggregate {
 	return &aggregate{
 		arg: c.Glance(source.Arg), filter: c.Test(source.Filter), keepsNull: keepsNull(source), ever: source.Ever,
-		state: state, offset: offset,
+		state: state, offset: offset, countsRows: state == counter{} && source.Arg == nil && source.Filter == nil && !source.Ever,
 	}
 }
 

@@ -28,6 +28,10 @@ type filter struct {
 	place     int // among all the program's filters
 	// opens is set if its event can begin the state of a key.
 	opens bool
+	// opensIf, if set, narrows that down.
+	opensIf test
+	// fills is set if a key that has heard it cannot be idle.
+	fills bool
 
 	fixed    []*ir.Expr // conditions on the event alone, tested once
 	passes   test

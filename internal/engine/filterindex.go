@@ -150,16 +150,18 @@ func indexType(schema *event.Schema, filters []*filter) (indexed typeFilters) {
 func newScreened(schema *event.Schema, f *filter, lookedUp int) screened {
 	s := screened{filter: f, decided: len(f.fixed) == 0}
 	for _, e := range f.fixed {
-		if !expr.ComparesWithConstant(e) {
+		of, wanted := expr.RangeOf(e)
+		if wanted == nil {
 			break
 		}
-		slot, isField := slotOf(schema, e.Args[0])
+		slot, isField := slotOf(schema, of)
 		if !isField {
 			break
 		}
 		if slot != lookedUp {
-			s.slot, s.Range = slot, *expr.RangeFor(e.Op, e.Args[0].Type.Kind, e.Args[1].Value)
-			s.decided = len(f.fixed) == 1 && s.Kind != event.KindNull
+			s.slot = slot
+			s.Range = *wanted
+			s.decided = len(f.fixed) == 1
 			break
 		}
 	}
@@ -224,7 +226,7 @@ func (x *filterIndex) sift(ev *event.Event) bool {
 					continue
 				}
 			case event.KindString:
-				if !ev.Fields[c.slot].EqualsString(c.Text) {
+				if !c.HasString(ev.Fields[c.slot]) {
 					continue
 				}
 			}

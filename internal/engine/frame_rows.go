@@ -111,25 +111,33 @@ func (c *compiler) field(e *ir.Expr, glance bool) eval {
 	if source == nil {
 		return nil
 	}
-	read := c.fieldReader(schema, slot, glance)
+	read := c.fieldReader(schema, slot, glance || e.Type.Kind < event.KindString)
 	if !isOwnStream || len(schema.Subs) > 0 {
 		return func(f *frame) event.Value { return read.of(f.unit, source(f)) }
 	}
 	// The commonest expression takes a single call.
-	stream, column := of.Index, read.column
-	isScalar := e.Type.Kind < event.KindString
+	stream, column, peeks := of.Index, read.column, read.glance
 	return func(f *frame) event.Value {
 		switch r := f.rows[stream]; {
 		case r == rows.Arriving:
 			return f.step.event.Fields[slot]
 		case r == rows.None:
 			return event.Null
-		case isScalar || glance:
+		case peeks:
 			return f.PeekField(r, column)
 		default:
 			return f.Field(r, column)
 		}
 	}
+}
+
+// isArrivingField reports whether e is the arriving event's field in the slot e.Index.
+func (c *compiler) isArrivingField(e *ir.Expr) bool {
+	if !c.arriving || e.Op != ir.OpField {
+		return false
+	}
+	of := e.Args[0]
+	return of.Op == ir.OpStream && of.Level == 0 && of.Type.Schema.FixedSlot(e.Index)
 }
 
 func arrivingField(schema *event.Schema, slot int) eval {

@@ -69,6 +69,12 @@ type groupHead struct {
 	pins uint32
 }
 
+func (h *groupHead) keepSample(u *unit, tuple []row) {
+	if h.sample == rows.None {
+		h.sample = u.Hold(u.keepTuple(tuple))
+	}
+}
+
 // listed marks a group that the pass at hand has met.
 const listed = 1
 
@@ -122,7 +128,11 @@ func (g *grouping) peek(p place, key string) record {
 func (g *grouping) apply(group record, f *frame, sign int64) {
 	g.head.In(group).rows += sign
 	for _, a := range g.aggregates {
-		a.apply(group, f, sign)
+		if a.countsRows {
+			*arena.As[int64](group.Inner(a.offset)) += sign
+		} else {
+			a.apply(group, f, sign)
+		}
 	}
 }
 

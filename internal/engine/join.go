@@ -14,11 +14,17 @@ type join struct {
 	sides     []*side
 	directed  bool              // only the unidirectional stream gives rows
 	slot      arena.Part[int32] // of a partition: its place in pending, plus one
+	// joinsLeaving is set if anything comes of the tuples that leave.
+	joinsLeaving bool
+	// dropsAtOnce is set if rows that leave need not wait for the end of the turn.
+	dropsAtOnce bool
 
 	// Scratch space.
 	frame   frame
 	pending []pendingChange
 	in, out []row
+	found   []row
+	note    func() // adds the frame's tuple to found
 }
 
 type side struct {
@@ -33,7 +39,9 @@ type side struct {
 	backward *probe
 	link     int
 
+	// Scratch space.
 	candidates []row
+	search     backwardSearch
 }
 
 // pendingChange is what has entered and left the streams of one partition.
@@ -52,7 +60,11 @@ func (c *compiler) join() *join {
 		j.sides = append(j.sides, c.side(j, i, stream))
 		j.directed = j.directed || stream.Unidirectional
 	}
-	isInner := !slices.ContainsFunc(s.Streams, func(stream *ir.Stream) bool { return stream.Join != ir.InnerJoin })
+	j.note = j.noteTuple
+	j.joinsLeaving = !j.directed && !s.selector.onlyEntering
+	hasPattern := slices.ContainsFunc(s.streams, func(stream *stream) bool { return stream.pattern != nil })
+	j.dropsAtOnce = !j.joinsLeaving && s.timedBatches == nil && !hasPattern
+	isInner := s.joinsInner()
 	for i, one := range j.sides {
 		conditions := onConditions(one.Stream, false)
 		if isInner {
@@ -71,9 +83,26 @@ func (c *compiler) join() *join {
 	return j
 }
 
+func (s *statement) joinsInner() bool {
+	return !slices.ContainsFunc(s.Streams, func(stream *ir.Stream) bool { return stream.Join != ir.InnerJoin })
+}
+
+// whereAfterJoin leaves out the equalities that hold for whatever the probes of a join of two streams find.
+func (s *statement) whereAfterJoin() *ir.Expr {
+	if len(s.Streams) != 2 || !s.joinsInner() {
+		return s.Select.Where
+	}
+	isSettled := func(condition *ir.Expr) bool {
+		eq, isEquality := condition.AsEquality(0)
+		return isEquality && eq.Other.OfStream(1) && s.Implies(eq)
+	}
+	return ir.And(slices.DeleteFunc(slices.Clone(s.Select.Where.Conjuncts()), isSettled)...)
+}
+
 func (c *compiler) side(j *join, number int, stream *stream) *side {
 	s := &side{stream: stream, join: j, number: number, on: c.Test(ir.And(onConditions(stream.Stream, false)...))}
 	stream.sink = s
+	s.search.accept = s.accept
 	switch {
 	case stream.passive:
 		s.rows = stream.store.rows
@@ -130,6 +159,10 @@ func isPresent(ev *ir.Expr) *ir.Expr {
 
 func (s *side) consume(p place, in, out []row) {
 	j := s.join
+	if p.step.alone && !p.step.preloading || len(in) == 0 && j.dropsAtOnce && *j.slot.In(p.at) == 0 {
+		j.runSide(p, s, in, out)
+		return
+	}
 	pending := j.pendingOf(p)
 	pending.in[s.number] = append(pending.in[s.number], in...)
 	pending.out[s.number] = append(pending.out[s.number], out...)
@@ -185,10 +218,30 @@ func (c *pendingChange) clear() {
 	}
 }
 
+// runSide is run for a change of one stream that no other can follow in this turn.
+func (j *join) runSide(p place, s *side, in, out []row) {
+	c := change{tuples{nil, len(j.sides)}, tuples{nil, len(j.sides)}}
+	if len(out) > 0 && j.joinsLeaving {
+		j.out = j.appendTuples(j.out[:0], p, s.number, out)
+		c.out.rows = j.out
+	}
+	if !s.Unidirectional {
+		s.rows.consume(s.place(p), in, out)
+	}
+	driven := !j.directed || s.Unidirectional && len(in) > 0
+	if driven && len(in) > 0 {
+		j.in = j.appendTuples(j.in[:0], p, s.number, in)
+		c.in.rows = j.in
+	}
+	if driven && (j.statement.Triggered || len(c.in.rows)+len(c.out.rows) > 0) {
+		j.deliver(p, &c)
+	}
+}
+
 // run joins what leaves with the streams as they were, and what enters with them as they are.
 func (j *join) run(p place, pending *pendingChange) {
 	var c change
-	if !j.directed {
+	if j.joinsLeaving {
 		c.out = j.tuplesWith(p, pending.out, &j.out)
 	}
 	driven := !j.directed

@@ -10,16 +10,12 @@ import (
 
 // tuplesWith returns the joined rows that have one of the given rows of a stream, in some scratch space.
 func (j *join) tuplesWith(p place, given [][]row, space *[]row) tuples {
-	f := j.frame.in(p)
 	*space = (*space)[:0]
 	sources := 0
 	for stream, own := range given {
 		if len(own) > 0 {
 			sources++
-		}
-		for _, r := range own {
-			f.rows[stream] = r
-			j.including(stream, len(j.sides)-1, func() { j.note(space) })
+			*space = j.appendTuples(*space, p, stream, own)
 		}
 	}
 	found := tuples{*space, len(j.sides)}
@@ -29,10 +25,19 @@ func (j *join) tuplesWith(p place, given [][]row, space *[]row) tuples {
 	return found
 }
 
-// note adds the frame's tuple to those found.
-func (j *join) note(found *[]row) {
-	if j.frame.fits(j.statement, len(*found)/len(j.sides)) {
-		*found = append(*found, j.frame.rows...)
+func (j *join) appendTuples(found []row, p place, stream int, given []row) []row {
+	f := j.frame.in(p)
+	j.found = found
+	for _, r := range given {
+		f.rows[stream] = r
+		j.including(stream, len(j.sides)-1, j.note)
+	}
+	return j.found
+}
+
+func (j *join) noteTuple() {
+	if j.frame.fits(j.statement, len(j.found)/len(j.sides)) {
+		j.found = append(j.found, j.frame.rows...)
 	}
 }
 
@@ -54,10 +59,10 @@ func (t tuples) distinct() tuples {
 
 // including yields each tuple of the streams up to last in which the frame's row of stream takes part.
 func (j *join) including(stream, last int, yield func()) {
-	if last == stream {
-		j.extendBackward(stream, yield)
+	if stream == 0 {
+		j.extendForward(1, last, yield)
 	} else {
-		j.including(stream, last-1, func() { j.extendForward(last, yield) })
+		j.sides[stream].extendBackward(last, yield)
 	}
 }
 
@@ -82,72 +87,84 @@ func (j *join) candidatesOf(s *side, x *probe) []row {
 	return found
 }
 
-// each puts the stream's candidates into the frame, one by one.
-func (j *join) each(stream int, x *probe, visit func()) {
-	for _, r := range j.candidatesOf(j.sides[stream], x) {
-		if j.frame.engine.err == nil {
-			j.frame.rows[stream] = r
-			visit()
-		}
-	}
-}
-
-func (j *join) extendForward(stream int, yield func()) {
-	f, s, found := &j.frame, j.sides[stream], false
-	j.each(stream, s.forward, func() {
-		if s.on.Passes(f) {
-			found = true
-			yield()
-		}
-	})
-	if !found && s.Join&ir.LeftJoin != 0 {
-		f.rows[stream] = rows.None
-		yield()
-	}
-}
-
-func (j *join) extendBackward(stream int, yield func()) {
-	if stream == 0 {
+// extendForward gives the frame's tuple a row of each stream from one up to last, in every way.
+func (j *join) extendForward(stream, last int, yield func()) {
+	if stream > last {
 		yield()
 		return
 	}
 	f, s, found := &j.frame, j.sides[stream], false
-	accept := func() {
-		if s.on.Passes(f) {
+	for _, r := range j.candidatesOf(s, s.forward) {
+		f.rows[stream] = r
+		if f.engine.err == nil && s.on.Passes(f) {
 			found = true
-			yield()
+			j.extendForward(stream+1, last, yield)
 		}
 	}
-	if s.backward != nil {
-		j.each(s.link, s.backward, func() { j.including(s.link, stream-1, accept) })
-	} else {
-		j.allTuples(stream-1, accept)
+	if !found && s.Join&ir.LeftJoin != 0 {
+		f.rows[stream] = rows.None
+		j.extendForward(stream+1, last, yield)
 	}
-	if !found && s.Join&ir.RightJoin != 0 {
-		clear(f.rows[:stream])
-		yield()
+}
+
+// backwardSearch looks for a row's partners in the earlier streams. A closure in its place would be allocated for each row.
+type backwardSearch struct {
+	found         bool
+	last          int
+	yield, accept func()
+}
+
+func (s *side) extendBackward(last int, yield func()) {
+	j := s.join
+	s.search.found = false
+	s.search.last = last
+	s.search.yield = yield
+	if s.backward != nil {
+		j.tuplesThrough(s.link, s.backward, s.number-1, s.search.accept)
+	} else {
+		j.allTuples(s.number-1, s.search.accept)
+	}
+	if !s.search.found && s.Join&ir.RightJoin != 0 {
+		clear(j.frame.rows[:s.number])
+		j.extendForward(s.number+1, last, yield)
+	}
+}
+
+func (s *side) accept() {
+	if s.on.Passes(&s.join.frame) {
+		s.search.found = true
+		s.join.extendForward(s.number+1, s.search.last, s.search.yield)
+	}
+}
+
+// tuplesThrough is including for each row of a stream that a probe finds.
+func (j *join) tuplesThrough(stream int, x *probe, last int, yield func()) {
+	for _, r := range j.candidatesOf(j.sides[stream], x) {
+		if j.frame.engine.err == nil {
+			j.frame.rows[stream] = r
+			j.including(stream, last, yield)
+		}
 	}
 }
 
 // allTuples yields every tuple of the streams up to last, each from the first stream that it has a row of.
 func (j *join) allTuples(last int, yield func()) {
-	for first := 0; first <= last; first++ {
-		if first > 0 && j.sides[first].Join&ir.RightJoin == 0 {
+	j.tuplesThrough(0, nil, last, yield)
+	for first := 1; first <= last; first++ {
+		if j.sides[first].Join&ir.RightJoin == 0 {
 			continue
 		}
-		j.each(first, nil, func() {
-			j.including(first, last, func() {
-				if !slices.ContainsFunc(j.frame.rows[:first], func(r row) bool { return r != rows.None }) {
-					yield()
-				}
-			})
+		j.tuplesThrough(first, nil, last, func() {
+			if !slices.ContainsFunc(j.frame.rows[:first], func(r row) bool { return r != rows.None }) {
+				yield()
+			}
 		})
 	}
 }
 
 func (j *join) contents(p place) tuples {
-	var found []row
 	j.frame.in(p)
-	j.allTuples(len(j.sides)-1, func() { j.note(&found) })
-	return tuples{found, len(j.sides)}
+	j.found = nil
+	j.allTuples(len(j.sides)-1, j.note)
+	return tuples{j.found, len(j.sides)}
 }

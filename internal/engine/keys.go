@@ -18,7 +18,7 @@ func isTextKey(exprs []*ir.Expr) bool {
 }
 
 func textKey(value event.Value) string {
-	if value.Kind() == event.KindString {
+	if value.IsString() {
 		return value.Str()
 	}
 	return otherTextKey(value)
@@ -53,6 +53,10 @@ func (c *compiler) key(exprs []*ir.Expr) keyFunc { return c.keyAs(exprs, isTextK
 // keyAs is key for values that are to find those of other expressions.
 func (c *compiler) keyAs(exprs []*ir.Expr, isText bool) keyFunc {
 	parts := c.glances(exprs)
+	if isText && c.isArrivingField(exprs[0]) {
+		slot := exprs[0].Index
+		return func(f *frame) string { return textKey(f.step.event.Fields[slot]) }
+	}
 	if isText {
 		text := parts[0]
 		return func(f *frame) string { return textKey(text(f)) }

@@ -38,8 +38,7 @@ func (l *limiter) catchUp(p place) {
 func (l *limiter) passFirstOfGroups(p place, c *change) {
 	s := l.selector
 	l.catchUp(p)
-	l.noteRelease(p)
-	l.forgetRestedGroups(p)
+	l.beginChange(p)
 	s.findGroups(p, c)
 	s.entered = s.entered[:0]
 	s.left = s.left[:0]
@@ -84,9 +83,10 @@ func (l *limiter) consider(p place, c *change, i int) {
 	}
 }
 
-// forgetRestedGroups drops the groups whose interval is over, since they are like ones never seen.
+// beginChange drops the groups whose interval is over, since they are like ones never seen.
 // It looks again only when all that it has kept may be over, so its cost per group is constant.
-func (l *limiter) forgetRestedGroups(p place) {
+func (l *limiter) beginChange(p place) {
+	l.noteRelease(p)
 	state := l.state.In(p.at)
 	if l.events != nil || p.now() < state.reference || l.groups.Len(p.at) == 0 {
 		return

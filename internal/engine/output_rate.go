@@ -115,9 +115,8 @@ func (l *limiter) opens(p place, arrived int) bool {
 }
 
 // count notes a change, and ends the interval if that is due.
-func (l *limiter) count(p place, c *change) {
+func (l *limiter) count(p place, entered, left int64) {
 	counts := &l.state.In(p.at).counts
-	entered, left := int64(c.in.len()), int64(c.out.len())
 	counts[ir.CountInsert] += entered
 	counts[ir.CountRemove] += left
 	counts[ir.CountInsertTotal] += entered

@@ -35,7 +35,7 @@ func (l *limiter) update(p place, c *change) {
 		l.keepRows(p, c)
 	}
 	if counts {
-		l.count(p, c)
+		l.count(p, int64(c.in.len()), int64(c.out.len()))
 	}
 }
 
@@ -70,10 +70,14 @@ func (l *limiter) keepLastGroups(p place, c *change) {
 	s := l.selector
 	l.keepFirstLeft(p, s.processLeaving(p, c), s.GroupBy != nil)
 	for _, changed := range s.changed {
-		g := l.heldGroup(p, changed.group)
-		p.Replace(&g.sample, p.keepTuple(s.sampleOf(c, changed)))
-		g.changed = true
+		l.noteChanged(p, changed.group, p.keepTuple(s.sampleOf(c, changed)))
 	}
+}
+
+func (l *limiter) noteChanged(p place, group ref, sample row) {
+	g := l.heldGroup(p, group)
+	p.Replace(&g.sample, sample)
+	g.changed = true
 }
 
 func (l *limiter) keepFirstLeft(p place, left []result, onlyUnchanged bool) {

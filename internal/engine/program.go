@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 
-	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine/rows"
 )
@@ -22,8 +21,9 @@ type program struct {
 	outputsWatch bool
 	// testsEarly is set if that is so for any statement.
 	testsEarly bool
-	// readsID tells, by type, whether any rule reads the id that an event gets from its stamp.
-	readsID map[*event.Schema]bool
+	// readsID tells, by schema ID, whether any rule reads the id that an event gets from its stamp.
+	// Hashing that takes longer than most rules do.
+	readsID []bool
 }
 
 // unitPlan is a unit, compiled.
@@ -48,7 +48,9 @@ func compile(source *ir.Program, options *Options) *program {
 		Program:    source,
 		statements: make([]*statement, len(source.Statements)),
 		stores:     make([]*store, len(source.Stores)),
-		readsID:    map[*event.Schema]bool{},
+	}
+	for _, schema := range source.Schemas {
+		p.readsID = append(p.readsID, schema.Stamped != nil && slices.Contains(ir.NeededFields(source.Statements, schema), schema.Stamped.ID))
 	}
 	for _, u := range options.Units {
 		if u.Stateless || u.Keyed || HomeShard(u, options.Shards) == options.Shard {
@@ -100,14 +102,4 @@ func (u *unitPlan) keys() *keySplit {
 		return nil
 	}
 	return u.statements[0].keys
-}
-
-// usesID saves hashing the stamp of each input event, which takes longer than most rules do.
-func (p *program) usesID(schema *event.Schema) bool {
-	reads, known := p.readsID[schema]
-	if !known {
-		reads = slices.Contains(ir.NeededFields(p.Statements, schema), schema.Stamped.ID)
-		p.readsID[schema] = reads
-	}
-	return reads
 }

@@ -68,7 +68,26 @@ func (c *compiler) recognize(s *stream, priority int) *recognizer {
 	if priority == streamPriority && !hasBatch(s.Stream) {
 		r.life = recognizeLife(s.Stream)
 	}
+	if s.filter != nil && s.Windows == nil && r.Priors == 0 {
+		s.filter.opensIf = r.canBegin(c)
+	}
 	return r
+}
+
+// canBegin compiles a test of whether the arriving event begins a match. It is nil if that depends on more.
+func (r *recognizer) canBegin(c *compiler) test {
+	var conditions []test
+	for _, position := range r.first {
+		if position == accepted {
+			continue
+		}
+		where := r.Variables[r.variable[position]].Where
+		if where == nil || !where.OfEventAlone(0) || where.HasOp(ir.OpCall, ir.OpMod) { // those can fault
+			return nil
+		}
+		conditions = append(conditions, c.onEvent().Test(where))
+	}
+	return func(f *frame) bool { return slices.ContainsFunc(conditions, func(t test) bool { return t(f) }) }
 }
 
 func (r *recognizer) consume(p place, in, out []row) {
@@ -184,7 +203,7 @@ func (r *recognizer) advance(p place, ev row) {
 		}
 	}
 	if r.Priors > 0 {
-		state.earlier.Slide(&p.Heap, ev, r.Priors)
+		state.earlier.Slide(&p.Heap, p.keep(ev), r.Priors)
 	}
 	due := r.choose(p, r.ended)
 	if len(due) > 1 && r.Skip == ir.SkipPastLast && !r.AllMatches {
@@ -208,7 +227,8 @@ func (r *recognizer) try(p place, t thread, ev row) {
 	if !r.conditions[variable].Passes(f) || !p.fits(r.stream.statement, len(r.next)) {
 		return
 	}
-	t.taken = p.NewList(variable, []row{ev, t.taken})
+	t.first = p.keep(t.first)
+	t.taken = p.NewList(variable, []row{p.keep(ev), t.taken})
 	for _, position := range r.follow[t.position] {
 		t.position = int32(position)
 		if position == accepted {

@@ -58,6 +58,10 @@ type selector struct {
 	keepsSamples bool
 	// ignoresLeaving is set for a join that gives only its group keys. As in Esper, rows that leave it bring none.
 	ignoresLeaving bool
+	// onlyEntering is set if rows that leave have no effect at all.
+	onlyEntering bool
+	// singly is set if takeSingle can stand in for update.
+	singly bool
 
 	// Scratch space.
 	noRow         []row
@@ -81,7 +85,7 @@ func (c *compiler) selector() *selector {
 	s := &selector{Select: q, statement: c.statement, width: len(streams), noRow: make([]row, len(streams))}
 	s.perGroup = q.Aggregated() && !q.PerEvent
 	s.wantsLeft = q.Streams != ir.InsertStream || q.Into != nil && q.Into.Streams != ir.InsertStream
-	s.where = c.Test(q.Where)
+	s.where = c.Test(c.statement.whereAfterJoin())
 	if q.Aggregated() {
 		s.planGroups(c)
 		c = c.with(func(c *compiler) { c.groups = s.grouping })
@@ -94,6 +98,8 @@ func (c *compiler) selector() *selector {
 	if q.Output != nil {
 		s.limiter = c.limiter(s)
 	}
+	s.onlyEntering = s.grouping == nil && s.limiter == nil && !s.wantsLeft
+	s.planSingles()
 	return s
 }
 
@@ -141,8 +147,15 @@ func (c *change) at(i int) (tuple []row, sign int64) {
 }
 
 func (s *selector) consume(p place, in, out []row) {
-	c := change{tuples{in, 1}, tuples{out, 1}}
-	s.update(p, &c, len(in)+len(out) == 0)
+	switch {
+	case len(in)+len(out) != 1 || !s.takesSingly(p):
+		c := change{tuples{in, 1}, tuples{out, 1}}
+		s.update(p, &c, len(in)+len(out) == 0)
+	case len(in) == 1:
+		s.takeSingle(p, in[0], 1)
+	case !s.onlyEntering:
+		s.takeSingle(p, out[0], -1)
+	}
 }
 
 // update takes one change of the from clause. Unless it is forced, it has no effect if no row passes the where clause.
@@ -272,8 +285,8 @@ func (s *selector) list(p place, group record, first int, tuple []row) {
 	}
 	head.pins |= listed
 	s.changed = append(s.changed, changedGroup{group.Ref, int32(first)})
-	if s.keepsSamples && head.sample == rows.None {
-		head.sample = p.Hold(p.keepTuple(tuple))
+	if s.keepsSamples {
+		head.keepSample(p.unit, tuple)
 	}
 }
 

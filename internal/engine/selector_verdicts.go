@@ -37,16 +37,20 @@ func (v *verdicts) of(p place, r row) *ref { return v.verdict.Of(&p.Arena, ref(r
 
 func (v *verdicts) passing(p place, all tuples, space *[]row, leaving bool) tuples {
 	*space = (*space)[:0]
-	for i, r := range all.rows {
-		verdict := v.of(p, r)
-		if *verdict == undecided && !v.selector.where(v.selector.at(p, all.at(i), leaving)) {
-			*verdict = rejected
-		}
-		if *verdict != rejected {
+	for _, r := range all.rows {
+		if v.passes(p, r, leaving) {
 			*space = append(*space, r)
 		}
 	}
 	return tuples{*space, 1}
+}
+
+func (v *verdicts) passes(p place, r row, leaving bool) bool {
+	verdict := v.of(p, r)
+	if *verdict == undecided && !v.selector.where(p.atSingle(r, leaving)) {
+		*verdict = rejected
+	}
+	return *verdict != rejected
 }
 
 // groupOf returns the group of a row that enters with the sign 1, or leaves with -1.

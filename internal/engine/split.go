@@ -94,17 +94,14 @@ func (k *keySplit) keyFor(schema *event.Schema) keyFunc {
 func (k *keySplit) find(u *unit, filters []*filter) (p place, ok bool) {
 	key := k.keyFor(u.step.event.Schema)(u.onEvent())
 	root := u.of(k.statement).root
-	if !opensAny(filters) {
-		found := k.family.Find(&u.Arena, root, key)
-		if !found.Exists() {
-			return place{}, false
-		}
+	found, hash := k.family.Search(&u.Arena, root, key)
+	if found.Exists() {
 		return k.touch(u, found), true
 	}
-	found, added := k.family.Ensure(&u.Arena, root, key)
-	if !added {
-		return k.touch(u, found), true
+	if !u.opensAny(filters) {
+		return place{}, false
 	}
+	found = k.family.Add(&u.Arena, root, key, hash)
 	k.adopt(u, found)
 	k.state.In(found).serial = u.engine.nextSerial()
 	p = k.touch(u, found)
@@ -112,9 +109,9 @@ func (k *keySplit) find(u *unit, filters []*filter) (p place, ok bool) {
 	return p, true
 }
 
-func opensAny(filters []*filter) bool {
+func (u *unit) opensAny(filters []*filter) bool {
 	for _, f := range filters {
-		if f.opens {
+		if f.opens && f.opensIf.Passes(u.onEvent()) {
 			return true
 		}
 	}

@@ -22,7 +22,7 @@ func (e *Engine) complete(ev *event.Event, how arrival) {
 	if ev.Fields[slots.Occurred].IsNull() {
 		ev.Fields[slots.Occurred] = event.Long(ev.Stamp.Time)
 	}
-	if ev.Fields[slots.ID].IsNull() && (how != sent || e.program.usesID(ev.Schema)) {
+	if ev.Fields[slots.ID].IsNull() && (how != sent || e.program.readsID[ev.Schema.ID]) {
 		ev.Fields[slots.ID] = event.String(uuid(e.program.RowID(&nobody, &ev.Stamp)))
 	}
 }

@@ -28,6 +28,8 @@ type step struct {
 	filling bool
 	// reachesBody is set if the event concerns the current statement itself, not only its context.
 	reachesBody bool
+	// alone is set while the only filter that an event has passed in a statement is heard.
+	alone bool
 	// class is that of the timer that is firing.
 	class timerClass
 	// awaitedAt is the last instant at which a timer fired that does not recur.
@@ -174,7 +176,12 @@ func (u *unit) takeTurn(s *statement, filters []*filter) {
 	case s.testsEarly:
 		u.notify(u.step.takeEarly(s))
 	case len(filters) == 1 && first.isPlain():
+		u.step.alone = true
 		first.hear(p)
+		u.step.alone = false
+		if first.fills {
+			u.touched = u.touched[:0]
+		}
 	case s.levels != nil:
 		s.handleInContext(p, filters)
 	default:

@@ -76,7 +76,10 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 	if c.statement.Iterable {
 		s.last = arena.Reserve[row](leaf)
 	}
-	s.packs = s.window != nil || s.recognizer != nil || source.Priors > 0
+	s.packs = s.window != nil || source.Priors > 0
+	if s.filter != nil {
+		_, s.filter.fills = s.window.(*timeWindow)
+	}
 	return s
 }
 

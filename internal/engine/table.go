@@ -77,9 +77,40 @@ func (st *store) entryOf(u *unit, r row) place { return u.placeOf(*st.entry.Of(&
 
 // file makes a row an entry's present one, and the newest of the table.
 func (st *store) file(entry place, r row) {
+	root := st.root(entry.unit)
+	if old := *st.current.In(entry.at); old != rows.None {
+		st.rows.remove(root, old)
+	}
 	*st.current.In(entry.at) = r
 	*st.entry.Of(&entry.Arena, ref(r)) = entry.at.Ref
-	st.rows.add(st.root(entry.unit), r)
+	st.rows.add(root, r)
+}
+
+// changeable returns a present row or, if anything else sees that, a copy of it, with another stamp.
+func (u *unit) changeable(r row, stamp *event.Stamp) row {
+	if u.IsShared(r) || !u.Restamp(r, stamp) {
+		return u.Restamped(r, stamp)
+	}
+	return r
+}
+
+// canChangeInPlace reports whether a triggered statement sets only plain columns, and never reads a row as it was.
+func (st *store) canChangeInPlace(s *ir.Statement) bool {
+	can := true
+	s.Walk(ir.Visitor{Expr: func(e *ir.Expr) {
+		can = can && !e.HasOp(ir.OpSubquery, ir.OpExists, ir.OpTableRow, ir.OpTableRows) && !e.Reads(initialStream)
+	}})
+	for _, branch := range s.Branches {
+		for _, action := range branch.Actions {
+			can = can && !slices.ContainsFunc(action.Assign, func(a ir.Assignment) bool { return !st.isPlain(a.Slot) })
+		}
+	}
+	return can
+}
+
+func (st *store) isPlain(slot int) bool {
+	isAggregate := slices.ContainsFunc(st.columns, func(column *tableColumn) bool { return column.slot == slot })
+	return !isAggregate && !slices.Contains(st.Key, slot)
 }
 
 // withAggregates writes the aggregates' values into a row that nothing else sees.
@@ -94,13 +125,7 @@ func (st *store) withAggregates(entry place, r row) row {
 func (st *store) refresh(entry place) { st.refreshAt(entry, &entry.step.cause) }
 
 func (st *store) refreshAt(entry place, stamp *event.Stamp) {
-	old := *st.current.In(entry.at)
-	isShared := entry.IsShared(old)
-	st.rows.remove(st.root(entry.unit), old)
-	if isShared || !entry.Restamp(old, stamp) {
-		old = entry.Restamped(old, stamp)
-	}
-	st.file(entry, st.withAggregates(entry, old))
+	st.file(entry, st.withAggregates(entry, entry.changeable(*st.current.In(entry.at), stamp)))
 }
 
 // replace inserts a new row, deletes an old one, or updates. A second row with one key is refused.
@@ -112,7 +137,6 @@ func (st *store) replace(u *unit, by *statement, old, r row) {
 	}
 	key := st.key(root.over(r))
 	if old != rows.None && st.entries.Key(st.entryOf(u, old).at) == key {
-		st.rows.remove(root, old)
 		st.file(st.entryOf(u, old), st.withAggregates(st.entryOf(u, old), r))
 		return
 	}

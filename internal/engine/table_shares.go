@@ -250,8 +250,7 @@ func (c *tableColumn) keepShare(entry place, writer int, share place, rebuilds b
 // isBare reports whether an entry has nothing but its key, and only `into table` can have made it.
 func (st *store) isBare(entry place) bool {
 	for slot, value := range entry.Event(*st.current.In(entry.at)).Visible() {
-		isAggregate := slices.ContainsFunc(st.columns, func(column *tableColumn) bool { return column.slot == slot })
-		if !isAggregate && !slices.Contains(st.Key, slot) && !value.IsNull() {
+		if st.isPlain(slot) && !value.IsNull() {
 			return false
 		}
 	}

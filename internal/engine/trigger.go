@@ -13,6 +13,8 @@ type trigger struct {
 	probe     *probe
 	where     test
 	branches  []branch
+	// inPlace is set if no expression could tell that an update has changed the row of a table itself.
+	inPlace bool
 
 	// The event at hand: the rows that it has matched, what it does to a named window, and what the statement delivers.
 	frame         frame
@@ -63,6 +65,7 @@ func (c *compiler) trigger() *trigger {
 		}
 		t.branches = append(t.branches, compiled)
 	}
+	t.inPlace = t.store != nil && t.store.IsTable() && t.store.canChangeInPlace(s.Statement)
 	return t
 }
 
@@ -136,7 +139,7 @@ func (t *trigger) branch(p place, matched row) {
 	f := &t.frame
 	f.rows[rowStream] = matched
 	f.rows[initialStream] = matched
-	taken, deleted := false, false
+	var taken, deleted, changed bool
 	for i := range t.branches {
 		b := &t.branches[i]
 		if taken && !t.statement.AllBranches || b.matched != (matched != rows.None) || !b.when.Passes(f) {
@@ -147,6 +150,7 @@ func (t *trigger) branch(p place, matched row) {
 			if a := &b.actions[k]; a.when.Passes(f) {
 				t.act(p, a)
 				deleted = deleted || a.Kind == ir.ActionDelete
+				changed = changed || a.Kind == ir.ActionUpdate
 			}
 		}
 	}
@@ -155,6 +159,8 @@ func (t *trigger) branch(p place, matched row) {
 		t.changeStore(p, matched, rows.None)
 	case updated != matched:
 		t.changeStore(p, matched, updated)
+	case changed:
+		t.store.file(t.store.entryOf(p.unit, matched), matched)
 	case !taken && t.store == nil:
 		t.report(&t.entered, f.rows[triggerStream]) // a split delivers what no part takes
 	}
@@ -166,7 +172,11 @@ func (t *trigger) act(p place, a *action) {
 	case ir.ActionSet:
 		t.set(p, a)
 	case ir.ActionUpdate:
-		f.rows[rowStream] = p.Restamped(f.rows[rowStream], &p.step.cause)
+		if t.inPlace && !t.statement.isHeard(p.engine) {
+			f.rows[rowStream] = p.changeable(f.rows[rowStream], &p.step.cause)
+		} else {
+			f.rows[rowStream] = p.Restamped(f.rows[rowStream], &p.step.cause)
+		}
 		assign(a.assign, f)
 	case ir.ActionInsert:
 		t.insert(p, a)

@@ -12,14 +12,15 @@ var errModuloZero = errors.New("% by zero")
 
 // arithmetic follows Java: whole numbers wrap at their width.
 func (c *Compiler[F]) arithmetic(e *ir.Expr) Eval[F] {
-	kind, left := e.Type.Kind, c.Expr(e.Args[0])
+	kind := e.Type.Kind
 	switch e.Op {
 	case ir.OpConvert:
+		left := c.Expr(e.Args[0])
 		return func(f *F) event.Value { return event.Convert(left(f), kind) }
 	case ir.OpNeg:
 		return c.arithmetic(ir.New(ir.OpMul, e.Type, e.Args[0], ir.Const(e.Type, event.Convert(event.Long(-1), kind))))
 	}
-	right, op := c.Expr(e.Args[1]), e.Op
+	op, left, right := e.Op, c.number(e.Args[0]), c.number(e.Args[1])
 	switch kind {
 	case event.KindLong:
 		return c.whole(op, left, right)
@@ -29,6 +30,14 @@ func (c *Compiler[F]) arithmetic(e *ir.Expr) Eval[F] {
 		return narrowed(fraction(op, left, right), kind)
 	}
 	return fraction(op, left, right)
+}
+
+// number is Expr without a conversion to double, which Value.Double makes anyway.
+func (c *Compiler[F]) number(e *ir.Expr) Eval[F] {
+	if e.Op == ir.OpConvert && e.Type.Kind == event.KindDouble && e.Args[0].Type.Kind.Numeric() {
+		return c.Expr(e.Args[0])
+	}
+	return c.Expr(e)
 }
 
 func narrowed[F any](wide Eval[F], kind event.Kind) Eval[F] {

@@ -39,33 +39,41 @@ func holds[T cmp.Ordered](op ir.Op, a, b T) bool {
 	return a >= b
 }
 
-// ComparesWithConstant reports whether e compares something with a constant that is not null.
-func ComparesWithConstant(e *ir.Expr) bool {
-	return e.Op >= ir.OpEq && e.Op <= ir.OpGe && e.Args[1].Op == ir.OpConst && !e.Args[1].Value.IsNull()
+// comparisonTest is logic for a caller that takes null for false.
+func (c *Compiler[F]) comparisonTest(e *ir.Expr) Test[F] {
+	op, kinds := e.Op, [2]event.Kind{e.Args[0].Type.Kind, e.Args[1].Type.Kind}
+	if kinds[0] == event.KindDouble && kinds[1] == event.KindDouble && op > ir.OpNe {
+		left, right := c.number(e.Args[0]), c.number(e.Args[1])
+		return func(f *F) bool {
+			a, b := left(f), right(f)
+			return !a.IsNull() && !b.IsNull() && holds(op, a.Double(), b.Double())
+		}
+	}
+	left, right := c.Glance(e.Args[0]), c.Glance(e.Args[1])
+	compare := comparison(op, e.Args[0].Type, e.Args[1].Type)
+	return func(f *F) bool {
+		a, b := left(f), right(f)
+		return !a.IsNull() && !b.IsNull() && compare(a, b)
+	}
 }
 
-// againstConstant compiles the commonest condition: a comparison with a constant that is not null.
-func (c *Compiler[F]) againstConstant(op ir.Op, left, right *ir.Expr) Test[F] {
-	value, constant := c.Glance(left), right.Value
-	switch r := RangeFor(op, left.Type.Kind, constant); r.Kind {
+func rangeTest[F any](value Eval[F], r *Range) Test[F] {
+	switch r.Kind {
 	case event.KindLong:
 		return func(f *F) bool { return r.HasLong(value(f)) }
 	case event.KindDouble:
 		return func(f *F) bool { return r.HasDouble(value(f)) }
 	}
-	compare := comparison(op, left.Type, right.Type)
-	return func(f *F) bool {
-		v := value(f)
-		return !v.IsNull() && compare(v, constant)
-	}
+	return func(f *F) bool { return r.HasString(value(f)) }
 }
 
-// Range is the values that meet a comparison with a constant: numbers between two ends, or one string.
+// Range is the values that meet a comparison with a constant: numbers between two ends, one string, or all but one.
 type Range struct {
-	Kind            event.Kind // KindLong, KindDouble or KindString; KindNull if there is no such range
+	Kind            event.Kind // KindLong, KindDouble or KindString
 	lowest, highest int64
 	low, high       float64
-	Text            event.Value // the string
+	text            event.Value
+	excludes        bool
 }
 
 // HasLong reports whether a value is in a range of KindLong.
@@ -79,13 +87,36 @@ func (r *Range) HasDouble(v event.Value) bool {
 	return x >= r.low && x <= r.high && !v.IsNull()
 }
 
-// RangeFor returns the values of a kind that meet a comparison with a constant.
-func RangeFor(op ir.Op, kind event.Kind, constant event.Value) *Range {
+// HasString reports whether a value is in a range of KindString.
+func (r *Range) HasString(v event.Value) bool {
+	return v.EqualsString(r.text) != r.excludes && !v.IsNull()
+}
+
+// RangeOf returns the range in which something must lie for a condition to hold, or nil if it is no such condition.
+func RangeOf(e *ir.Expr) (of *ir.Expr, r *Range) {
+	isFlag := func(e *ir.Expr) bool { return e.Op == ir.OpField && e.Type.Kind == event.KindBool }
+	switch {
+	case isFlag(e):
+		return e, &Range{Kind: event.KindLong, lowest: 1, highest: 1}
+	case e.Op == ir.OpNot && isFlag(e.Args[0]):
+		return e.Args[0], &Range{Kind: event.KindLong}
+	case e.Op != ir.OpIs && (e.Op < ir.OpEq || e.Op > ir.OpGe):
+		return nil, nil
+	case e.Args[1].Op != ir.OpConst || e.Args[1].Value.IsNull():
+		return nil, nil
+	case e.Op == ir.OpIs:
+		return e.Args[0], rangeFor(ir.OpEq, e.Args[0].Type.Kind, e.Args[1].Value)
+	}
+	return e.Args[0], rangeFor(e.Op, e.Args[0].Type.Kind, e.Args[1].Value)
+}
+
+func rangeFor(op ir.Op, kind event.Kind, constant event.Value) *Range {
 	r := &Range{}
 	switch n, x := constant.Long(), constant.Double(); {
+	case kind == event.KindString && constant.IsString() && op <= ir.OpNe:
+		return &Range{Kind: event.KindString, text: constant, excludes: op == ir.OpNe}
 	case op == ir.OpNe:
-	case kind == event.KindString && constant.Kind() == event.KindString && op == ir.OpEq:
-		r.Kind, r.Text = event.KindString, constant
+		return nil
 	case kind.Integral() && constant.Kind() == event.KindLong && n != math.MinInt64 && n != math.MaxInt64:
 		r.Kind = event.KindLong
 		r.lowest, r.highest = ends(op, math.MinInt64, n-1, n, n+1, math.MaxInt64)
@@ -93,6 +124,8 @@ func RangeFor(op ir.Op, kind event.Kind, constant event.Value) *Range {
 		far := math.Inf(1)
 		r.Kind = event.KindDouble
 		r.low, r.high = ends(op, -far, math.Nextafter(x, -far), x, math.Nextafter(x, far), far)
+	default:
+		return nil
 	}
 	return r
 }

@@ -26,8 +26,11 @@ func (c *Compiler[F]) Test(e *ir.Expr) Test[F] {
 			return true
 		}
 	}
-	if ComparesWithConstant(e) {
-		return c.againstConstant(e.Op, e.Args[0], e.Args[1])
+	if of, r := RangeOf(e); r != nil {
+		return rangeTest(c.Glance(of), r)
+	}
+	if e.Op >= ir.OpEq && e.Op <= ir.OpGe {
+		return c.comparisonTest(e)
 	}
 	value := c.Expr(e)
 	return func(f *F) bool { return value(f).IsTrue() }

@@ -90,16 +90,13 @@ func Constants(e *ir.Expr) (items []event.Value, ok bool) {
 func (c *Compiler[F]) call(e *ir.Expr) Eval[F] {
 	args, function, fault := c.Exprs(e.Args), e.Func, c.Fault
 	values := make([]event.Value, len(args))
-	return func(f *F) (result event.Value) {
+	return func(f *F) event.Value {
 		for i, arg := range args {
 			if values[i] = arg(f); values[i].IsNull() && !function.TakesNull {
 				return event.Null
 			}
 		}
-		err := Guarded(func() (err error) {
-			result, err = function.Eval(values)
-			return err
-		})
+		result, err := callGuarded(function, values)
 		if err != nil {
 			fault(f, fmt.Errorf("%s: %w", function.Name, err))
 			return event.Null
@@ -110,12 +107,19 @@ func (c *Compiler[F]) call(e *ir.Expr) Eval[F] {
 
 // Guarded runs code that may be a user's, and turns its panic into an error.
 func Guarded(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
+	defer catch(&err)
 	return work()
+}
+
+func callGuarded(function *ir.Func, args []event.Value) (result event.Value, err error) {
+	defer catch(&err)
+	return function.Eval(args)
+}
+
+func catch(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v", cause)
+	}
 }
 
 // Bind gives a local its cell, for the expressions that are compiled next.

@@ -246,7 +246,9 @@ func (c *Codec) Event(e **Event) {
 }
 
 // Expresses reports whether an event of the type can be written. A translator cannot write one whose type is gone.
-func (c *Codec) Expresses(schema *Schema) bool { return c.into == nil || c.into.schemaFor(schema) != nil }
+func (c *Codec) Expresses(schema *Schema) bool {
+	return c.into == nil || c.into.schemaFor(schema) != nil
+}
 
 // Contents transfers an event that nothing else refers to. A decoder reuses its fields, and reports whether it is whole.
 func (c *Codec) Contents(e *Event) bool {

@@ -8,6 +8,10 @@ import (
 // AppendKey appends bytes that are the same for equal values and differ for
 // unequal ones. A whole double has the key of its integer.
 func AppendKey(b []byte, v Value) []byte {
+	if v.IsString() {
+		s := v.text()
+		return append(binary.AppendUvarint(append(b, byte(KindString)), uint64(len(s))), s...)
+	}
 	switch kind := v.Kind(); kind {
 	case KindFloat, KindDouble:
 		if n, whole := Whole(v); whole {
@@ -18,9 +22,6 @@ func AppendKey(b []byte, v Value) []byte {
 			f = math.NaN()
 		}
 		return binary.BigEndian.AppendUint64(append(b, byte(KindDouble)), math.Float64bits(f))
-	case KindString:
-		s := v.Str()
-		return append(binary.AppendUvarint(append(b, byte(kind)), uint64(len(s))), s...)
 	case KindRow:
 		return appendKeys(append(b, byte(kind)), v.Row().Visible())
 	case KindArray, KindMap:

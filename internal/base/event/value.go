@@ -127,10 +127,19 @@ func (v Value) Double() float64 {
 
 // Str returns the string that v holds, or "" if it holds none.
 func (v Value) Str() string {
-	if v.Kind() != KindString {
+	if !v.IsString() {
 		return ""
 	}
 	return v.text()
+}
+
+// IsString is a quicker test than one of Kind.
+func (v Value) IsString() bool { return Kind(v.bits>>kindShift) == KindString && v.isReference() }
+
+// Scalar returns the Kind of a boolean or a number. It is a quicker test than one of Kind.
+func (v Value) Scalar() (kind Kind, ok bool) {
+	tag := uintptr(v.ptr) - uintptr(unsafe.Pointer(&tags))
+	return Kind(tag), tag < uintptr(len(tags))
 }
 
 // Clone copies a string, so that keeping it does not keep alive the buffer that it came from. It leaves any other value as it is.
@@ -222,7 +231,7 @@ func Compare(a, b Value) int {
 
 // Equal reports whether a and b are the same value. Null equals null.
 func Equal(a, b Value) bool {
-	if a.Kind() == KindString {
+	if a.IsString() {
 		return b.EqualsString(a)
 	}
 	return Compare(a, b) == 0

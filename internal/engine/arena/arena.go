@@ -143,6 +143,9 @@ func (a *Arena) FreeNow(ref Ref, words int) {
 	a.used -= words
 }
 
+// HasFreed reports whether Sweep has anything to do.
+func (a *Arena) HasFreed() bool { return len(a.freed) > 0 }
+
 // Sweep lets the records that have been freed be used again.
 func (a *Arena) Sweep() {
 	for _, e := range a.freed {

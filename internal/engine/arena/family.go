@@ -74,7 +74,7 @@ func (f *Family) Len(parent Record) int {
 func (f *Family) Find(a *Arena, parent Record, key string) Record {
 	switch {
 	case !f.single:
-		member, _ := f.search(a, parent, key)
+		member, _ := f.Search(a, parent, key)
 		return member
 	case *f.present.In(parent):
 		return parent
@@ -90,15 +90,15 @@ func (f *Family) Ensure(a *Arena, parent Record, key string) (member Record, add
 		*present = true
 		return parent, added
 	}
-	member, hash := f.search(a, parent, key)
+	member, hash := f.Search(a, parent, key)
 	if member.Exists() {
 		return member, false
 	}
-	return f.add(a, parent, key, hash), true
+	return f.Add(a, parent, key, hash), true
 }
 
-// search also returns the key's hash, if the family is in the index.
-func (f *Family) search(a *Arena, parent Record, key string) (member Record, hash uint32) {
+// Search is Find for a family that is not single. It also returns what Add needs.
+func (f *Family) Search(a *Arena, parent Record, key string) (member Record, hash uint32) {
 	all := f.members.In(parent)
 	if !all.hashed {
 		for ref := all.First; ref != 0; ref = As[entry](member).next {
@@ -131,7 +131,8 @@ func (f *Family) hash(parent Record, key string) uint32 {
 
 func (f *Family) words(keySize int) int { return Words(f.Layout.size + keySize) }
 
-func (f *Family) add(a *Arena, parent Record, key string, hash uint32) Record {
+// Add follows a Search that has found nothing.
+func (f *Family) Add(a *Arena, parent Record, key string, hash uint32) Record {
 	member := a.New(f.words(len(key)))
 	*As[entry](member) = entry{parent: parent.Ref, family: f.members, hash: hash, keySize: uint32(len(key))}
 	copy(Items[byte](member, f.Layout.size, len(key)), key)

@@ -8,6 +8,9 @@ type Vector[T any] struct {
 	start, end, room int32
 }
 
+// leastBytes is the room that a first Push makes.
+const leastBytes = 2 * WordSize
+
 func wordsFor[T any](count int32) int {
 	var item T
 	return Words(int(count) * int(unsafe.Sizeof(item)))
@@ -27,13 +30,17 @@ func (v *Vector[T]) Items(a *Arena) []T {
 // Push adds an item at the end.
 func (v *Vector[T]) Push(a *Arena, item T) {
 	if v.end == v.room {
-		v.move(a, max(2*int32(v.Len()), 2))
+		v.move(a, max(2*int32(v.Len()), int32(leastBytes/unsafe.Sizeof(item)), 2))
 	}
+	*(*T)(unsafe.Add(a.Address(v.items), uintptr(v.end)*unsafe.Sizeof(item))) = item
 	v.end++
-	v.Items(a)[v.Len()-1] = item
 }
 
 func (v *Vector[T]) move(a *Arena, room int32) {
+	if v.room == 0 {
+		*v = Vector[T]{items: a.New(wordsFor[T](room)).Ref, room: room}
+		return
+	}
 	items := v.Items(a)
 	v.Clear(a)
 	v.items = a.New(wordsFor[T](room)).Ref

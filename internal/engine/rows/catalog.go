@@ -74,10 +74,13 @@ type Shelf struct {
 	priors   int
 	priorsAt int
 	formats  []*format
+	latest   *format // that was asked for
 }
 
 // NewShelf returns one whose rows have no parts yet.
-func (c *Catalog) NewShelf() *Shelf { return &Shelf{catalog: c, Layout: arena.Layout{Backward: true}} }
+func (c *Catalog) NewShelf() *Shelf {
+	return &Shelf{catalog: c, Layout: arena.Layout{Backward: true}, latest: c.formats[listFormat]}
+}
 
 // ReservePriors has each row hold that many earlier ones.
 func (s *Shelf) ReservePriors(n int) {
@@ -91,9 +94,11 @@ type format struct {
 	number uint32
 	shelf  *Shelf
 	schema *event.Schema
-	items  int // that a row counts as: none if it is only a stamp
-	front  int // words
-	size   int // bytes from the row's head to the end of its columns
+	texts  []int    // the slots that can have a string
+	bySlot []Column // zero if it is not kept
+	items  int      // that a row counts as: none if it is only a stamp
+	front  int      // words
+	size   int      // bytes from the row's head to the end of its columns
 }
 
 // listFormat is the number that a list has in place of a format's.
@@ -103,6 +108,7 @@ const listFormat = 0
 func (s *Shelf) formatFor(schema *event.Schema) *format {
 	for _, f := range s.formats {
 		if f.schema == schema {
+			s.latest = f
 			return f
 		}
 	}
@@ -110,6 +116,13 @@ func (s *Shelf) formatFor(schema *event.Schema) *format {
 	f := &format{columns: *c.columnsOf(schema), number: uint32(len(c.formats)), shelf: s, schema: schema, front: s.Layout.Words()}
 	f.size = int(columnNumber(len(f.slots)))
 	f.items = min(len(schema.Fields), 1)
+	f.bySlot = make([]Column, len(schema.Fields))
+	for n, slot := range f.slots {
+		f.bySlot[slot] = columnNumber(n)
+		if schema.Fields[slot].Type.Kind >= event.KindString {
+			f.texts = append(f.texts, slot)
+		}
+	}
 	c.formats = append(c.formats, f)
 	s.formats = append(s.formats, f)
 	return f

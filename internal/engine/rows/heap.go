@@ -111,6 +111,12 @@ func (h *Heap) IsShared(r Row) bool { return h.head(r).holders&^doubtful > 1 }
 
 // Sweep frees the rows that nothing holds, and lets the arena use its freed records again.
 func (h *Heap) Sweep() {
+	if len(h.doubtful) > 0 || h.HasFreed() {
+		h.sweep()
+	}
+}
+
+func (h *Heap) sweep() {
 	for i := 0; i < len(h.doubtful); i++ { // freeing a row can add others
 		r := h.doubtful[i]
 		own := h.head(r)

@@ -23,7 +23,13 @@ func (h *Heap) slot(r Row, c Column) *Slot { return (*Slot)(unsafe.Add(h.Address
 func (h *Heap) Field(r Row, c Column) event.Value { return h.Get(h.slot(r, c)) }
 
 // PeekField is Field for a caller that does not keep a string.
-func (h *Heap) PeekField(r Row, c Column) event.Value { return h.Peek(h.slot(r, c)) }
+func (h *Heap) PeekField(r Row, c Column) event.Value {
+	s := h.slot(r, c)
+	if s.tag < boxTag { // as in Peek, which is too large to be inlined
+		return event.FromBits(event.Kind(s.tag), s.bits())
+	}
+	return h.peekOther(s)
+}
 
 // Inner returns the row in a field of a linked type, or None.
 func (h *Heap) Inner(r Row, c Column) Row {
@@ -45,14 +51,23 @@ func tailSize(v event.Value, taken int) int {
 
 // Pack copies an event into a new row, which nothing holds yet. Any fields beyond its type's are its priors.
 func (h *Heap) Pack(s *Shelf, ev *event.Event) Row {
-	f := s.formatFor(ev.Schema)
+	f := s.latest
+	if f.schema != ev.Schema {
+		f = s.formatFor(ev.Schema)
+	}
 	text := 0
-	for _, slot := range f.slots {
+	for _, slot := range f.texts {
 		text += tailSize(ev.Fields[slot], text)
 	}
-	w := h.begin(f, &ev.Stamp, text)
+	var w writer
+	w.begin(h, f, &ev.Stamp, text)
 	for _, slot := range f.slots {
-		w.put(h, ev.Fields[slot])
+		v := ev.Fields[slot]
+		if kind, isScalar := v.Scalar(); isScalar {
+			w.nextSlot().set(byte(kind), v.Bits())
+		} else {
+			w.put(h, v)
+		}
 	}
 	if ev.Stamp.Depth > 0 {
 		w.putPath(h, &ev.Stamp)
@@ -66,7 +81,8 @@ func (h *Heap) Pack(s *Shelf, ev *event.Event) Row {
 // PackMatch is Pack for an event of a linked type whose fields are the rows of a list.
 func (h *Heap) PackMatch(s *Shelf, schema *event.Schema, stamp *event.Stamp, tags Row) Row {
 	f := s.formatFor(schema)
-	w := h.begin(f, stamp, 0)
+	var w writer
+	w.begin(h, f, stamp, 0)
 	items := h.List(tags)
 	for _, slot := range f.slots {
 		inner := None
@@ -95,10 +111,10 @@ type writer struct {
 	event        *packedEvent
 	linked       bool
 	column, tail int // the offsets of what comes next
-	text         int
+	room         int // for strings
 }
 
-func (h *Heap) begin(f *format, stamp *event.Stamp, text int) writer {
+func (w *writer) begin(h *Heap, f *format, stamp *event.Stamp, text int) {
 	site := h.sites.number(stamp.Site)
 	columnsEnd := f.size
 	if stamp.Depth > 0 {
@@ -116,7 +132,12 @@ func (h *Heap) begin(f *format, stamp *event.Stamp, text int) writer {
 	packed.site = site
 	h.Items += f.items
 	h.doubtful = append(h.doubtful, Row(record.Ref))
-	return writer{row: Row(record.Ref), event: packed, linked: f.linked, column: firstColumn, tail: columnsEnd}
+	w.row = Row(record.Ref)
+	w.event = packed
+	w.linked = f.linked
+	w.column = firstColumn
+	w.tail = columnsEnd
+	w.room = text
 }
 
 func (w *writer) nextSlot() *Slot {
@@ -126,19 +147,16 @@ func (w *writer) nextSlot() *Slot {
 }
 
 func (w *writer) put(h *Heap, v event.Value) {
-	kind := v.Kind()
-	if kind < event.KindString {
-		w.nextSlot().set(byte(kind), v.Bits())
-		return
-	}
-	size := tailSize(v, w.text)
-	switch {
-	case size > 0:
-		copy(unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(w.event), w.tail)), size), v.Str())
+	text := v.Str()
+	switch size := len(text); {
+	case size > 0 && size <= inlineText:
+		w.nextSlot().setText(text)
+	case size > 0 && size <= w.room:
+		copy(unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(w.event), w.tail)), size), text)
 		distance := w.tail - w.column
 		w.nextSlot().set(tailTag, uint64(size)<<32|uint64(distance))
 		w.tail += size
-		w.text += size
+		w.room -= size
 	case w.linked && isRows(v):
 		w.putRow(h, h.PackValue(v))
 	default:
@@ -200,13 +218,15 @@ func (h *Heap) Borrow(r Row) *event.Event {
 // With returns a row that has another value in one field. It may change r itself, which nothing else must see.
 func (h *Heap) With(r Row, slot int, v event.Value) Row {
 	f := h.formatOf(r)
-	n := slices.Index(f.slots, slot)
+	column := f.bySlot[slot]
 	switch {
-	case n < 0:
+	case column == 0:
 		return r
 	case v.Kind() < event.KindString:
-		s := h.slot(r, columnNumber(n))
-		h.Clear(s)
+		s := h.slot(r, column)
+		if s.tag >= boxTag {
+			h.Clear(s)
+		}
 		s.set(byte(v.Kind()), v.Bits())
 		return r
 	}

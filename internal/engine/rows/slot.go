@@ -33,6 +33,18 @@ func (s *Slot) set(tag byte, bits uint64) {
 	binary.LittleEndian.PutUint64(s.payload[:], bits)
 }
 
+// setText takes a string that fits in the payload. It is read in pieces that may overlap, which takes no call.
+func (s *Slot) setText(text string) {
+	var bits uint64
+	switch b, n := event.Bytes(text), uint(len(text)); {
+	case n >= 4:
+		bits = uint64(binary.LittleEndian.Uint32(b)) | uint64(binary.LittleEndian.Uint32(b[n-4:]))<<(8*(n-4)%64)
+	case n > 0:
+		bits = uint64(b[0]) | uint64(b[n/2])<<(8*(n/2)) | uint64(b[n-1])<<(8*(n-1))
+	}
+	s.set(textTag+byte(len(text)), bits)
+}
+
 func (s *Slot) box() arena.Box[event.Value] { return arena.Box[event.Value](s.bits()) }
 
 // Put fills an empty slot.
@@ -42,7 +54,7 @@ func (h *Heap) Put(s *Slot, v event.Value) {
 	case kind < event.KindString:
 		s.set(byte(kind), v.Bits())
 	case kind == event.KindString && len(v.Str()) <= inlineText:
-		s.tag = textTag + byte(copy(s.payload[:], v.Str()))
+		s.setText(v.Str())
 	default:
 		var box arena.Box[event.Value]
 		*box.Open(&h.Arena) = h.Retain(v)
