@@ -35,12 +35,15 @@ savings:
 
 # Speed and memory beside the peers. Needs a JDK, Maven, kcat and Linux. Not part of CI.
 bench:
-	$(GO) run ./integration/bench
+	$(GO) run -pgo=$(PROFILE) ./integration/bench
 	$(GO) test -tags integration,soak -count=1 -timeout 0 ./integration -run '^$$' -bench 'Throughput|Latency' -benchtime 1x
 
-# The profile that guides the compiler: one engine and whole deployments, over the workloads of savings.
+# The profile that guides the compiler: whole deployments over the workloads of savings, and one engine over those of bench.
 profile:
-	$(GO) run -trimpath ./integration/savings -cpuprofile cmd/insitu/default.pgo fraud takeover velocity variance
+	rm -rf .cache/profile && mkdir -p .cache/profile
+	$(GO) run -trimpath ./integration/savings -cpuprofile .cache/profile/savings fraud takeover velocity variance
+	$(GO) run -trimpath ./integration/bench -alone -parts engine -rounds 1 -cpuprofile .cache/profile/bench
+	$(GO) tool pprof -proto -output $(PROFILE) .cache/profile/*
 
 vet:
 	$(GO) vet -tags $(TAGS) ./...

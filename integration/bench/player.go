@@ -24,9 +24,8 @@ type player struct {
 	fault   error
 }
 
-// inputType is what all events of a type are sent in.
 type inputType struct {
-	event event.Event
+	schema *event.Schema
 	// builtIn has the defaults of the attributes that Proton adds to the declared ones.
 	builtIn []event.Value
 }
@@ -34,8 +33,8 @@ type inputType struct {
 func newPlayer(program *ir.Program, t *tape) (*player, error) {
 	p := &player{entries: t.entries, fields: t.fields}
 	for _, name := range t.types {
-		in := inputType{event: event.Event{Schema: program.Schema(name), Stamp: event.Stamp{Site: site.Default}}}
-		for _, field := range in.event.Schema.Fields {
+		in := inputType{schema: program.Schema(name)}
+		for _, field := range in.schema.Fields {
 			if field.BuiltIn {
 				in.builtIn = append(in.builtIn, field.Default)
 			}
@@ -59,28 +58,39 @@ func (p *player) detected(d *ir.Detection) {
 
 func (p *player) faulted(f engine.Fault) { p.fault = f.Err }
 
-// send sends the next few events.
+// send sends the next few events. As `insitu run` does, it tells the engine of each a little earlier.
 func (p *player) send(count int) error {
-	fields := p.fields
-	for _, e := range p.entries[:count] {
-		in := &p.types[e.kind]
-		ev := &in.event
-		if in.builtIn == nil {
-			ev.Fields = fields[:e.width:e.width]
-		} else {
-			ev.Fields = append(ev.Fields[:0], fields[:e.width]...)
-			ev.Fields = append(ev.Fields, in.builtIn...)
+	var coming [engine.Lookahead + 2]event.Event
+	var spare [len(coming)][]event.Value
+	for i := range count + engine.Lookahead {
+		if place := i % len(coming); i < count {
+			p.read(p.entries[i], &coming[place], &spare[place])
+			p.engine.Expect(&coming[place])
 		}
-		fields = fields[e.width:]
-		ev.Stamp.Time = e.time
-		ev.Stamp.Rank = e.rank
-		if err := p.engine.Send(ev); err != nil {
+		if i < engine.Lookahead {
+			continue
+		}
+		if err := p.engine.Send(&coming[(i-engine.Lookahead)%len(coming)]); err != nil {
 			return err
 		}
 	}
 	p.entries = p.entries[count:]
-	p.fields = fields
 	return p.fault
+}
+
+// read fills in the next event. Its fields are put together in spare, if the tape has only some of them.
+func (p *player) read(e entry, ev *event.Event, spare *[]event.Value) {
+	in := &p.types[e.kind]
+	ev.Schema = in.schema
+	ev.Stamp.Site = site.Default
+	ev.Stamp.Time = e.time
+	ev.Stamp.Rank = e.rank
+	ev.Fields = p.fields[:e.width:e.width]
+	p.fields = p.fields[e.width:]
+	if in.builtIn != nil {
+		*spare = append(append((*spare)[:0], ev.Fields...), in.builtIn...)
+		ev.Fields = *spare
+	}
 }
 
 // playing returns insitu as a contestant. Every run starts from empty state, and is timed after its first few events.

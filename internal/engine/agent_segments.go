@@ -291,7 +291,11 @@ func (b absence) evaluate(place) bool {
 type eventLists struct{ offset, count int }
 
 func newEventLists(segment *arena.Layout, count int) eventLists {
-	return eventLists{arena.ReserveItems[rows.Queue](segment, count), count}
+	lists := eventLists{arena.ReserveItems[rows.Queue](segment, count), count}
+	for i := range count {
+		segment.Leads(lists.offset + i*arena.WordsOf[rows.Queue]()*arena.WordSize)
+	}
+	return lists
 }
 
 func (e eventLists) in(p place) []rows.Queue { return arena.Items[rows.Queue](p.at, e.offset, e.count) }

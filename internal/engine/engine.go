@@ -76,7 +76,8 @@ type Engine struct {
 	epoch      uint32      // counts checkpoints
 	checkpoint *Checkpoint // that is being written
 
-	step step
+	forecasts forecasts
+	step      step
 }
 
 // New compiles a program, and returns an engine that must next be given to Start or Restore.

@@ -30,6 +30,7 @@ type filter struct {
 	opens bool
 	// opensIf, if set, narrows that down.
 	opensIf test
+	lookups []lookup
 	// fills is set if a key that has heard it cannot be idle.
 	fills bool
 
@@ -87,6 +88,7 @@ func (c *compiler) awaitedFilter(source *ir.Filter, level, priority int, l *aren
 		w.queues = arena.NewFamily(c.statement.top, 0)
 	}
 	w.queue = arena.Reserve[arena.List](w.queues.Layout)
+	w.queues.Layout.Leads(int(w.queue))
 	f.waiters = w
 	f.residual = c.onEvent().Test(ir.And(rest...))
 	return f

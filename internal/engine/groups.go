@@ -85,6 +85,7 @@ func (c *compiler) grouping(q *ir.Select, shelves []*rows.Shelf) *grouping {
 		return g
 	}
 	g.groups, g.key = c.family(c.statement.leaf, q.GroupBy)
+	c.expect(c.firstStream(), g.groups, nil, q.GroupBy, isTextKey(q.GroupBy))
 	g.head = arena.Reserve[groupHead](g.groups.Layout)
 	for _, source := range q.Aggregates {
 		state := c.aggregator(source, g.shelves)

@@ -107,8 +107,8 @@ func (c *compiler) side(j *join, number int, stream *stream) *side {
 	case stream.passive:
 		s.rows = stream.store.rows
 	case !stream.Unidirectional:
-		s.rows = newRowSet(c.statement.leaf, stream.shelf, stream.store != nil)
-		stream.packs = true
+		s.rows = c.rowsOfStream(stream)
+		s.rows.layout.Leads(int(s.rows.order))
 	}
 	return s
 }

@@ -92,7 +92,10 @@ const (
 // attemptMemory is what an and, an until and the guards that count keep.
 type attemptMemory struct {
 	count, started int64
-	matches        arena.Vector[operandMatch]
+	// A single match lies in only, which saves a record.
+	matches arena.Vector[operandMatch]
+	only    operandMatch
+	hasOnly bool
 }
 
 type operandMatch struct {

@@ -3,6 +3,7 @@ package engine
 import (
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
 )
 
 // attempt is one try at matching a node. It reports to its parent each time that it matches, and once if it
@@ -31,13 +32,27 @@ func (a attempt) matches() []operandMatch {
 	if a.node.memory == nil {
 		return nil
 	}
-	return a.memory().matches.Items(&a.p.Arena)
+	m := a.memory()
+	if m.hasOnly {
+		return arena.One(&m.only)
+	}
+	return m.matches.Items(&a.p.Arena)
 }
 
 func (a attempt) remember(match operandMatch) {
 	a.p.Hold(match.tags)
-	a.memory().matches.Push(&a.p.Arena, match)
 	a.p.Items++
+	m := a.memory()
+	if m.hasOnly {
+		m.hasOnly = false
+		m.matches.Push(&a.p.Arena, m.only)
+	}
+	if m.matches.Len() > 0 {
+		m.matches.Push(&a.p.Arena, match)
+		return
+	}
+	m.only = match
+	m.hasOnly = true
 }
 
 // parent is for an attempt that is not the root.
@@ -110,7 +125,9 @@ func (a attempt) stop() {
 	}
 	state.live = false
 	for _, child := range node.inPlace {
-		attempt{child, a.p}.stop()
+		if child.state.In(a.p.at).live {
+			attempt{child, a.p}.stop()
+		}
 	}
 	for first := a.firstSpawned(); first != 0; first = a.firstSpawned() {
 		a.spawnedAt(first).stop()
@@ -121,7 +138,9 @@ func (a attempt) stop() {
 	if a.p.engine.retirement != nil {
 		a.p.engine.open -= a.marks()
 	}
-	a.forget()
+	if node.timer != nil || node.memory != nil || node.seen != nil {
+		a.forget()
+	}
 	if node.own {
 		parent := a.parent()
 		spawnedLinks.Remove(&a.p.Arena, parent.node.spawned.In(parent.p.at), a.p.at.Ref)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"unsafe"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
@@ -15,9 +16,8 @@ type recognizer struct {
 	*ir.Recognize
 	automaton
 	stream     *stream
-	life       int64  // as recognizeLife gives it, if matches can finish after a cutover
-	conditions []test // by variable
-	usesTags   []bool
+	life       int64        // as recognizeLife gives it, if matches can finish after a cutover
+	conditions []definition // by variable
 	measures   projection
 	interval   eval
 
@@ -31,6 +31,9 @@ type recognizer struct {
 	matches     []row
 	tags        []row
 }
+
+// definition is a variable's condition. Its first part needs no tags, which take long to gather.
+type definition struct{ untagged, rest test }
 
 // recognition is the matching among the events of one key.
 type recognition struct {
@@ -55,6 +58,7 @@ func (c *compiler) recognize(s *stream, priority int) *recognizer {
 	r := &recognizer{Recognize: source, automaton: newAutomaton(source.Regex), stream: s}
 	r.partitions, r.key = c.index(c.statement.leaf, source.PartitionBy)
 	r.state = arena.Reserve[recognition](r.partitions.Layout)
+	r.partitions.Layout.Leads(int(r.state) + int(unsafe.Offsetof(recognition{}.threads)))
 	r.measures = c.projection(source.Measures)
 	r.interval = c.Expr(source.Interval)
 	if r.interval != nil {
@@ -62,8 +66,9 @@ func (c *compiler) recognize(s *stream, priority int) *recognizer {
 	}
 	defining := c.with(func(c *compiler) { c.recognizer = r })
 	for _, variable := range source.Variables {
-		r.conditions = append(r.conditions, defining.Test(variable.Where))
-		r.usesTags = append(r.usesTags, variable.Where.HasOp(ir.OpTag, ir.OpSubquery, ir.OpExists))
+		all := variable.Where.Conjuncts()
+		untagged := prefix(all, func(e *ir.Expr) bool { return !e.HasOp(ir.OpTag, ir.OpSubquery, ir.OpExists) })
+		r.conditions = append(r.conditions, definition{defining.Test(ir.And(untagged...)), defining.Test(ir.And(all[len(untagged):]...))})
 	}
 	if priority == streamPriority && !hasBatch(s.Stream) {
 		r.life = recognizeLife(s.Stream)
@@ -220,11 +225,14 @@ func (r *recognizer) advance(p place, ev row) {
 
 func (r *recognizer) try(p place, t thread, ev row) {
 	variable := r.variable[t.position]
-	f := r.frame(p, ev)
-	if r.usesTags[variable] {
+	f, condition := r.frame(p, ev), &r.conditions[variable]
+	if !condition.untagged.Passes(f) {
+		return
+	}
+	if condition.rest != nil {
 		f.tags = r.tagsOf(p.unit, t)
 	}
-	if !r.conditions[variable].Passes(f) || !p.fits(r.stream.statement, len(r.next)) {
+	if !condition.rest.Passes(f) || !p.fits(r.stream.statement, len(r.next)) {
 		return
 	}
 	t.first = p.keep(t.first)

@@ -19,6 +19,8 @@ type rowSet struct {
 	order   arena.Part[arena.List]
 	links   arena.Linkage
 	indexes []*rowIndex
+	// feeder is the stream whose rows it has, unless it is a store's.
+	feeder *stream
 
 	standIns *arena.Family // by row
 	standsIn arena.Part[row]
@@ -33,6 +35,14 @@ type rowIndex struct {
 	// Of a member:
 	links arena.Linkage
 	home  arena.Part[ref]
+}
+
+// rowsOfStream returns a set for the rows of a stream, in each partition.
+func (c *compiler) rowsOfStream(source *stream) *rowSet {
+	s := newRowSet(c.statement.leaf, source.shelf, source.store != nil)
+	s.feeder = source
+	source.packs = true
+	return s
 }
 
 func newRowSet(l *arena.Layout, shelf *rows.Shelf, shared bool) *rowSet {
@@ -78,6 +88,7 @@ func (c *compiler) probe(set *rowSet, st *store, wanted []ir.Equality) *probe {
 	if byKey := st.byPrimaryKey(wanted); byKey != nil {
 		_, p.wanted = c.seeker(byKey)
 		p.table = st
+		c.expect(c.firstStream(), st.entries, st, otherSides(byKey), p.wanted.isText)
 		return p
 	}
 	own, seeker := c.seeker(wanted)
@@ -92,7 +103,17 @@ func (c *compiler) probe(set *rowSet, st *store, wanted []ir.Equality) *probe {
 		p.index = c.addIndex(set, own)
 	}
 	p.wanted = seeker
+	if p.index != nil {
+		c.expect(c.firstStream(), p.index.buckets, st, otherSides(wanted), seeker.isText)
+	}
 	return p
+}
+
+func otherSides(equalities []ir.Equality) (others []*ir.Expr) {
+	for _, eq := range equalities {
+		others = append(others, eq.Other)
+	}
+	return others
 }
 
 func (c *compiler) addIndex(set *rowSet, own []*ir.Expr) *rowIndex {
@@ -100,6 +121,7 @@ func (c *compiler) addIndex(set *rowSet, own []*ir.Expr) *rowIndex {
 	x.bucket = arena.Reserve[arena.List](x.buckets.Layout)
 	x.links = arena.ReserveLinks(set.members)
 	x.home = arena.Reserve[ref](set.members)
+	c.expect(set.feeder, x.buckets, nil, own, isTextKey(own))
 	set.indexes = append(set.indexes, x)
 	return x
 }

@@ -57,11 +57,17 @@ func (k *keySplit) finish(c *compiler) {
 	s := k.statement
 	sites := s.timerSites
 	k.timersCommute = len(sites) == 1 && sites[0].onePerKey && s.levels == nil
-	if !s.ContextIsKey() || !s.startsActive() {
-		return
+	if s.ContextIsKey() && s.startsActive() {
+		for _, partition := range s.Context[0].Partitions {
+			c.filter(partition.Filter, 0, startPriority).opens = true
+		}
 	}
-	for _, partition := range s.Context[0].Partitions {
-		c.filter(partition.Filter, 0, startPriority).opens = true
+	key := func(f *frame) string { return k.keyFor(f.step.event.Schema)(f) }
+	if len(k.keys) == 1 {
+		key = k.keys[0].key
+	}
+	for _, f := range s.filters {
+		f.lookups = append(f.lookups, lookup{k.family, s.rootOf, key})
 	}
 }
 

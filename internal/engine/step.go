@@ -221,7 +221,7 @@ func prefix[T any](items []T, test func(T) bool) []T {
 // finish ends a statement's turn in a step, and sends its rows on.
 func (u *unit) finish(s *statement) {
 	e := u.engine
-	if s.join != nil {
+	if s.join != nil && len(s.join.pending) > 0 {
 		s.join.runPending(u)
 	}
 	if len(u.touched) > 0 && e.err == nil && !u.dormant {
@@ -234,17 +234,23 @@ func (u *unit) finish(s *statement) {
 		u.finishers = nil
 	}
 	u.changes.any = true
+	if u.NeedsSweep() {
+		u.sweepSoon()
+	}
+	if u.mayBeFull() || e.err != nil {
+		u.fits(s, 0)
+		e.contain()
+	}
+}
+
+func (u *unit) sweepSoon() {
 	if !u.plan.Shares {
 		u.Sweep()
 	}
 	// Rows of a store are still in use after the turn.
 	if (u.plan.Shares || u.Sparse()) && !u.unswept {
 		u.unswept = true
-		e.untidy = append(e.untidy, u)
-	}
-	if u.mayBeFull() || e.err != nil {
-		u.fits(s, 0)
-		e.contain()
+		u.engine.untidy = append(u.engine.untidy, u)
 	}
 }
 

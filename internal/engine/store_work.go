@@ -69,6 +69,7 @@ func (e *Engine) runWork(list []storeWork) {
 		case work.insert != nil:
 			work.store.changeWindow(u, work.by, []row{u.Pack(work.store.shelf, work.insert)}, nil)
 			u.fits(work.by, 0)
+			u.sweepSoon()
 		default:
 			u.tellFollowers(work)
 		}

@@ -55,7 +55,7 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 		s.following = arena.Reserve[uint64](leaf)
 	case source.Filter != nil:
 		s.listen(c, level, priority)
-	default:
+	case source.Pattern != nil:
 		c.catalog.Link(source.Pattern.Schema)
 		s.pattern = c.pattern(source.Pattern, leaf, patternOptions{level, priority, patternTimer, s.matched})
 	}

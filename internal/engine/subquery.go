@@ -39,8 +39,7 @@ func (c *compiler) subquery(source *ir.Subquery) *subquery {
 	case s.stream.passive:
 		s.rows = s.stream.store.rows
 	case !s.running:
-		s.rows = newRowSet(statement.leaf, s.stream.shelf, false)
-		s.stream.packs = true
+		s.rows = c.rowsOfStream(s.stream)
 	}
 	s.where = s.inner.Test(q.Where)
 	if q.Aggregated() {

@@ -35,6 +35,7 @@ func (st *store) compileTable() {
 	}
 	t.key = c.key(t.keyExprs)
 	t.current = arena.Reserve[row](t.entries.Layout)
+	t.entries.Layout.Leads(int(t.current))
 	if len(st.Aggregates) > 0 {
 		t.head = arena.Reserve[groupHead](t.entries.Layout)
 	}
@@ -70,6 +71,7 @@ func (st *store) rowWith(u *unit, key string) row {
 func (c *compiler) tableRow(e *ir.Expr) rowEval {
 	st := c.store(e.Store)
 	key := c.keyAs(e.Args, isTextKey(st.keyExprs))
+	c.expect(c.firstStream(), st.entries, st, e.Args, isTextKey(st.keyExprs))
 	return func(f *frame) row { return st.rowWith(f.unit, key(f)) }
 }
 
@@ -182,6 +184,7 @@ func (c *compiler) intoTable(g *grouping, q *ir.Select) {
 	g.groups = st.entries
 	g.head = st.head
 	g.key = c.keyAs(q.GroupBy, isTextKey(st.keyExprs))
+	c.expect(c.firstStream(), st.entries, st, q.GroupBy, isTextKey(st.keyExprs))
 	g.writer = &tableWriter{st, g.key, c.glances(q.GroupBy)}
 	for i, source := range q.Aggregates {
 		state, offset := st.stateFor(q.TableColumns[i], c.statement.Rank)

@@ -25,7 +25,10 @@ type timerSite struct {
 	number    int // in its unit
 	class     timerClass
 	fire      func(place)
+	layout    *arena.Layout
 	alarm     arena.Part[alarm]
+	// taken, unless it is nil, counts in a record its nodes that have fallen due.
+	taken *arena.Part[int32]
 
 	// time is where a node has its time, as seen from its ring.
 	time arena.Part[int64]
@@ -50,7 +53,7 @@ const recurs = 1
 
 func (c *compiler) timerSite(l *arena.Layout, class timerClass, fire func(place)) *timerSite {
 	s := c.statement
-	site := &timerSite{statement: s, number: s.unit.timerSites, class: class, fire: fire, alarm: arena.Reserve[alarm](l)}
+	site := &timerSite{statement: s, number: s.unit.timerSites, class: class, fire: fire, layout: l, alarm: arena.Reserve[alarm](l)}
 	s.unit.timerSites++
 	s.timerSites = append(s.timerSites, site)
 	return site

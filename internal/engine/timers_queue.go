@@ -246,7 +246,6 @@ type firing struct {
 }
 
 // takeDue takes a statement's nodes of this instant out of their lines, and returns their alarms in order.
-// Its loop is short, so that the processor fetches the records of many at once.
 func (e *Engine) takeDue(u *unit, s *statement) []firing {
 	q := &e.timers
 	q.firing = q.firing[:0]
@@ -255,10 +254,18 @@ func (e *Engine) takeDue(u *unit, s *statement) []firing {
 		for ; ok && due == e.now; due, ok = u.dueOf(l) {
 			node := u.After(l.head)
 			u.LeaveRing(node)
-			owner := l.site.owner(u, node)
-			q.firing = append(q.firing, firing{l.site, owner, l.site.alarm.Of(&u.Arena, owner).ticket})
+			q.firing = append(q.firing, firing{site: l.site, owner: l.site.owner(u, node)})
+			u.fetchOwner(l)
 		}
 		e.moveFirstLine(due, ok)
+	}
+	for i := range q.firing {
+		f := &q.firing[i]
+		owner := u.At(f.owner)
+		f.ticket = f.site.alarm.In(owner).ticket
+		if f.site.taken != nil {
+			*f.site.taken.In(owner)++
+		}
 	}
 	commute := s.keys != nil && s.keys.timersCommute && e.options.Listen == nil
 	if len(q.firing) > 1 && !commute {
@@ -267,6 +274,13 @@ func (e *Engine) takeDue(u *unit, s *statement) []firing {
 		})
 	}
 	return q.firing
+}
+
+// fetchOwner asks early for the record that the first node of a line belongs to.
+func (u *unit) fetchOwner(l *line) {
+	if first := u.After(l.head); first != l.head && u.reported > cachedBytes {
+		u.Prefetch(l.site.owner(u, first), l.site.layout.Words())
+	}
 }
 
 func (u *unit) fireAlarm(f firing) {

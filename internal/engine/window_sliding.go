@@ -22,6 +22,7 @@ func (c *compiler) timeWindow(base windowBase) *timeWindow {
 	w.expiry.time = arena.Part[int64](rows.TimeOffset - int(w.node))
 	owner := arena.Part[ref](int(w.owner) - int(w.node))
 	w.expiry.owner = func(u *unit, ring ref) ref { return *owner.Of(&u.Arena, ring) }
+	w.expiry.taken = new(arena.Reserve[int32](w.layout))
 	w.expiry.onePerKey = w.layout == c.statement.top
 	return w
 }
@@ -46,9 +47,12 @@ func (w *timeWindow) add(p place, r row) {
 func (w *timeWindow) expire(p place) {
 	cutOff := p.now() - w.limits(p).period
 	p.origin = w.rows.first(p)
-	for w.rows.len(p) > 0 && p.Time(w.rows.first(p)) <= cutOff {
+	// The count spares a visit to the first row that stays.
+	due := w.expiry.taken.In(p.at)
+	for ; *due > 0 && w.rows.len(p) > 0 && p.Time(w.rows.first(p)) <= cutOff; *due-- {
 		w.expel(p, w.rows.first(p))
 	}
+	*due = 0
 	if w.rows.len(p) > 0 {
 		w.expiry.arm(p, false)
 	}
@@ -84,6 +88,7 @@ type slidingWindow struct {
 
 func (c *compiler) slidingWindow(base windowBase) *slidingWindow {
 	w := &slidingWindow{windowBase: base, closed: arena.Reserve[bool](base.layout)}
+	w.layout.Leads(int(w.rows.list))
 	if w.Kind == ir.WindowFirstTime || w.Kind == ir.WindowTimeAccum {
 		w.timer = c.timer(w.layout, windowTimer, w.fire)
 	}

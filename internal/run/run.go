@@ -46,6 +46,7 @@ type Options struct {
 // Engine is the part of engine.Engine that a run uses.
 type Engine interface {
 	Start(time int64) error
+	Expect(*event.Event)
 	Send(*event.Event) error
 	Advance(mark int64) error
 	Drain() error
@@ -179,6 +180,7 @@ func (r *run) consume(b *batch) (err error) {
 			r.summary.Events++
 		}
 		if r.succession == nil {
+			r.expect(b.events[i:])
 			err = feed(r.engine, ev)
 		} else {
 			err = r.succession.step(ev, b.records[i])
@@ -188,6 +190,12 @@ func (r *run) consume(b *batch) (err error) {
 		return err
 	}
 	return r.flush()
+}
+
+func (r *run) expect(coming []event.Event) {
+	if len(coming) > engine.Lookahead && coming[engine.Lookahead].Schema != nil {
+		r.engine.Expect(&coming[engine.Lookahead])
+	}
 }
 
 // feed gives an engine an event or, if that has no schema, only its time.

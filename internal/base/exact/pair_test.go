@@ -22,7 +22,8 @@ func TestPairIsExactOrRefuses(t *testing.T) {
 			// Taking away the nearest double shows the rest.
 			want, _ := exact.Float64()
 			wantRest, _ := new(big.Float).Sub(exact, big.NewFloat(want)).Float64()
-			sum := pair.Sum()
+			var sum Sum
+			pair.AddTo(&sum)
 			if sum.Add(want, -1); pair.Value() != want || sum.Value() != wantRest {
 				t.Fatalf("got %v and %v, want %v and %v", pair.Value(), sum.Value(), want, wantRest)
 			}

@@ -4,7 +4,8 @@ import "unsafe"
 
 // Layout hands out the parts of one kind of record. It must be complete before the first such record is made.
 type Layout struct {
-	size int
+	size  int
+	leads []Part[Ref]
 	// Backward lays the parts out in front of the record's Ref.
 	Backward bool
 }

@@ -109,14 +109,11 @@ func (h *Heap) Replace(holder *Row, r Row) {
 // IsShared reports whether more than one thing holds a row.
 func (h *Heap) IsShared(r Row) bool { return h.head(r).holders&^doubtful > 1 }
 
+// NeedsSweep reports whether Sweep has anything to do.
+func (h *Heap) NeedsSweep() bool { return len(h.doubtful) > 0 || h.HasFreed() }
+
 // Sweep frees the rows that nothing holds, and lets the arena use its freed records again.
 func (h *Heap) Sweep() {
-	if len(h.doubtful) > 0 || h.HasFreed() {
-		h.sweep()
-	}
-}
-
-func (h *Heap) sweep() {
 	for i := 0; i < len(h.doubtful); i++ { // freeing a row can add others
 		r := h.doubtful[i]
 		own := h.head(r)

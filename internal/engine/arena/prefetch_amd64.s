@@ -1,0 +1,14 @@
+#include "textflag.h"
+
+TEXT ·prefetch(SB), NOSPLIT|NOFRAME, $0-16
+	MOVQ start+0(FP), AX
+	MOVQ bytes+8(FP), BX
+	ADDQ AX, BX
+	ANDQ $-64, AX
+
+line:
+	PREFETCHT0 (AX)
+	ADDQ $64, AX
+	CMPQ AX, BX
+	JCS  line
+	RET

@@ -1,0 +1,10 @@
+//go:build amd64 || arm64
+
+package arena
+
+import "unsafe"
+
+// prefetch is in assembly, since Go has no other way to ask for memory without waiting for it.
+//
+//go:noescape
+func prefetch(start unsafe.Pointer, bytes int)
