@@ -6,6 +6,7 @@ SEED ?= 1
 TAGS = integration,soak,esper,browser,upgrade
 FAULTS ?= 200
 SEEDS ?= 10000
+PROFILE = cmd/insitu/default.pgo
 
 .PHONY: build demo test conformance savings bench profile vet lint integration seeds soak upgrade scale esper jdk arm64 fuzz clean
 

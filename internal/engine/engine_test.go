@@ -115,6 +115,14 @@ func TestIdleKeysAreFreed(t *testing.T) {
 	}
 }
 
+func TestAnInitiatedKeyLastsThoughItHoldsNothing(t *testing.T) {
+	out, _ := run(t, `
+		create context Opened partition by k from A, k from B initiated by B(v = 1);
+		@name('Out') context Opened select id from A#time(5 msec)`,
+		`1 A id:1 k:"a"`, `2 B k:"a" v:1`, `3 A id:2 k:"a"`, `100 A id:3 k:"a"`, `101 A id:4 k:"b"`)
+	expect(t, out.briefs(), "Out@3{id=2} Out@100{id=3}")
+}
+
 func TestDrainEndsThoughTimersRecur(t *testing.T) {
 	for query, want := range map[string]string{
 		`insert into Late select a.id as id from pattern [every a=A -> timer:interval(5 sec)];

@@ -12,7 +12,7 @@ import (
 const Lookahead = 6
 
 // cachedBytes is the state that a processor's own cache holds. Fetching it early would gain nothing.
-const cachedBytes = 1 << 20
+var cachedBytes int64 = 1 << 20
 
 // lookup is a search that each event which passes a filter will cause.
 type lookup struct {

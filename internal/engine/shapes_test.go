@@ -6,9 +6,11 @@ import (
 	"regexp"
 	"testing"
 
+	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine"
+	"insitu/internal/lang"
 )
 
 // Both has A's fields in other slots, and Copy's events are derived.
@@ -21,9 +23,9 @@ create context PerKey partition by k from A;
 create context Spell initiated by B(v = 1) terminated after 40 msec;
 `
 
-// shapes is a grammar of rules around those that are specialised. TAG is a new tag, and OLD an earlier one.
+// shapes is a grammar of sequences and of aggregates over windows. TAG is a new tag, and OLD an earlier one.
 var shapes = map[string][]string{
-	"CHAIN": {
+	"SEQUENCE": {
 		"select * from pattern [PATTERN]",
 		"select t0.id as id, t0.k as k from pattern [PATTERN]",
 		"select * from pattern [PATTERN]#time(15 msec)",
@@ -46,7 +48,7 @@ var shapes = map[string][]string{
 	"FILTER": {"TYPE(k = t0.k)", "TYPE(k = t0.k)", "TYPE(k is t0.k, v > 2)", "TYPE(k = t0.k, 7 % v > OLD.v)", "TYPE(v = OLD.v, k = OLD.k)", "TYPE(v = 1)", "TYPE(d > OLD.d)"},
 	"TYPE":   {"A", "B", "B", "Copy"},
 
-	"TALLY": {
+	"TOTALS": {
 		"select STREAMS k, SUMS from SOURCE WHERE group by k HAVING",
 		"select STREAMS k, SUMS from SOURCE WHERE group by k HAVING order by k desc limit 2",
 		"select STREAMS id, k, SUMS from SOURCE WHERE group by k HAVING",
@@ -85,6 +87,17 @@ func expandShape(text string, tags *int, random *rand.Rand) string {
 		}
 		return expandShape(shapes[word][random.IntN(len(shapes[word]))], tags, random)
 	})
+}
+
+// randomShape returns no program for a rule that the language refuses.
+func randomShape(t *testing.T, seed int) (string, *ir.Program, input) {
+	rule := expandShape([]string{"SEQUENCE", "TOTALS"}[seed%2], new(int), rand.New(rand.NewPCG(uint64(seed), 0)))
+	query := shapeSchemas + "@name('Out') " + rule + ";"
+	program, err := lang.Compile([]diag.Source{{Name: "query.epl", Text: query}}, lang.Options{})
+	if err != nil {
+		return query, nil, input{}
+	}
+	return query, program, shapeEvents(t, program, uint64(seed/2))
 }
 
 // shapeEvents has nulls, long keys, sums that two doubles cannot hold, two sites and, for some seeds, a burst of new keys.

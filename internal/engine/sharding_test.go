@@ -86,29 +86,42 @@ var stages = []string{
 	`select prior(1, id) as id, k from $`,
 }
 
-// The last statement notices any change in the order of rows, also among the timers of one instant.
 func TestChainsSurviveSharding(t *testing.T) {
 	for seed := range 5 * *seeds {
-		random := rand.New(rand.NewPCG(uint64(seed), 0))
-		query, streams := schemas, []string{"A"}
-		for i := range 1 + random.IntN(3) {
-			from, into := streams[random.IntN(len(streams))], fmt.Sprint("S", i)
-			stage := strings.ReplaceAll(stages[random.IntN(len(stages))], "$", from)
-			if strings.HasPrefix(stage, "context") && !strings.Contains(query, "Per"+from) {
-				query += fmt.Sprintf("create context Per%s partition by k from %[1]s;\n", from)
-			}
-			query += strings.Replace(stage, "select", "insert into "+into+" select", 1) + ";\n"
-			query += fmt.Sprintf("insert into Merged select id, k from %s;\n", into)
-			streams = append(streams, into)
-		}
-		query += "@name('Out') select id, k, prior(1, k) as before from Merged;"
-		var short []string
-		for id, time := 0, 0; id < 40; id++ {
-			time += 1000 * (random.IntN(3) / 2)
-			key := []string{`"a"`, `"b"`, `"c"`, `"d"`, `"e"`, "null"}[random.IntN(6)]
-			short = append(short, fmt.Sprintf("%d %s id:%d k:%s", time, []string{"A", "A", "B"}[random.IntN(3)], id, key))
-		}
-		program := compile(t, query, nil)
-		checkSharded(t, fmt.Sprint("seed ", seed), query, program, decode(t, program, lines(append(short, "40000")...)))
+		query, program, in := randomChain(t, seed)
+		checkSharded(t, fmt.Sprint("seed ", seed), query, program, in)
 	}
+}
+
+func TestShapesSurviveSharding(t *testing.T) {
+	for seed := range 4 * *seeds {
+		if query, program, in := randomShape(t, seed); program != nil {
+			checkSharded(t, fmt.Sprint("seed ", seed), query, program, in)
+		}
+	}
+}
+
+// randomChain ends with a statement that notices any change in the order of rows, also among the timers of one instant.
+func randomChain(t *testing.T, seed int) (string, *ir.Program, input) {
+	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	query, streams := schemas, []string{"A"}
+	for i := range 1 + random.IntN(3) {
+		from, into := streams[random.IntN(len(streams))], fmt.Sprint("S", i)
+		stage := strings.ReplaceAll(stages[random.IntN(len(stages))], "$", from)
+		if strings.HasPrefix(stage, "context") && !strings.Contains(query, "Per"+from) {
+			query += fmt.Sprintf("create context Per%s partition by k from %[1]s;\n", from)
+		}
+		query += strings.Replace(stage, "select", "insert into "+into+" select", 1) + ";\n"
+		query += fmt.Sprintf("insert into Merged select id, k from %s;\n", into)
+		streams = append(streams, into)
+	}
+	query += "@name('Out') select id, k, prior(1, k) as before from Merged;"
+	var short []string
+	for id, time := 0, 0; id < 40; id++ {
+		time += 1000 * (random.IntN(3) / 2)
+		key := []string{`"a"`, `"b"`, `"c"`, `"d"`, `"e"`, "null"}[random.IntN(6)]
+		short = append(short, fmt.Sprintf("%d %s id:%d k:%s", time, []string{"A", "A", "B"}[random.IntN(3)], id, key))
+	}
+	program := compile(t, query, nil)
+	return query, program, decode(t, program, lines(append(short, "40000")...))
 }

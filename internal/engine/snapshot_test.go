@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,12 +41,19 @@ func TestGeneratedQueriesSurviveSnapshots(t *testing.T) {
 					}
 				}
 			}
-			if err != nil || e.Advance(in.end) != nil || straight.json() != restored.json() || e.StateSize() != reference.StateSize() {
+			if err != nil || e.Advance(in.end) != nil || straight.json() != restored.json() || !slices.Equal(plainState(t, e), plainState(t, reference)) {
 				t.Fatalf("%s seed %d: %v, %d items against %d\n%s\n%s\nrestored:\n%s", family, seed, err,
 					e.StateSize(), reference.StateSize(), c.Query, straight.json(), restored.json())
 			}
 		}
 	}
+}
+
+// plainState is a snapshot after a restart, in which a timer no longer shares the event that it keeps the stamp of.
+func plainState(t *testing.T, e *engine.Engine) []byte {
+	restarted := e.Sibling()
+	check(t, restarted.Restore(e.Snapshot()))
+	return restarted.Snapshot()
 }
 
 func TestRestoreRefusesWhatItCannotTrust(t *testing.T) {
