@@ -52,6 +52,7 @@ type worker struct {
 	handover [][]byte
 	next     []int64
 	snapshot wire.Snapshot
+	links    int // how many checkpoints that has
 	draft    *draft
 	progress *wire.Progress
 }
@@ -299,7 +300,7 @@ func (w *world) save(k *worker, due, required bool) {
 		w.takePage(k)
 	}
 	if k.draft == nil && (due || required) {
-		k.draft = &draft{Checkpoint: k.Checkpoint(len(k.snapshot.Pages) > 20)}
+		k.draft = &draft{Checkpoint: k.Checkpoint(k.links > 5)}
 	}
 	for more := k.draft != nil; more; more = required && k.draft != nil {
 		w.takePage(k)
@@ -309,7 +310,7 @@ func (w *world) save(k *worker, due, required bool) {
 func (w *world) takePage(k *worker) {
 	d := k.draft
 	if d.Next != nil {
-		page, more, err := d.Next(40)
+		page, more, err := d.Next(1 << (4 * len(d.pages))) // the first pages have one key at most
 		if errors.Is(err, engine.ErrAbandoned) {
 			k.draft = nil
 			return
@@ -321,7 +322,10 @@ func (w *world) takePage(k *worker) {
 	}
 	if d.OnlyChanges {
 		d.pages = slices.Concat(k.snapshot.Pages, d.pages)
+	} else {
+		k.links = 0
 	}
+	k.links++
 	k.snapshot = wire.Snapshot{Head: d.Head, Pages: d.pages}
 	k.draft = nil
 }
