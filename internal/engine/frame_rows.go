@@ -281,6 +281,7 @@ func (c *compiler) allRows(e *ir.Expr) eval {
 	*c.unpacks = true
 	if e.Op == ir.OpTableRows {
 		st := c.store(e.Store)
+		c.countScanners(st, 1)
 		return func(f *frame) event.Value { return f.Array(st.rows.appendAll(st.root(f.unit), nil)) }
 	}
 	index := e.Index

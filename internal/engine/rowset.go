@@ -21,6 +21,8 @@ type rowSet struct {
 	indexes []*rowIndex
 	// feeder is the stream whose rows it has, unless it is a store's.
 	feeder *stream
+	// scanners counts what can tell the order of a table's rows. Keeping that costs two visits to other rows.
+	scanners int
 
 	standIns *arena.Family // by row
 	standsIn arena.Part[row]
@@ -175,6 +177,18 @@ func (s *rowSet) remove(p place, r row) {
 		}
 	}
 	p.Drop(r)
+}
+
+// update puts a row of a table in the place of an old one, which may be the same. To the rules it is the newest.
+func (s *rowSet) update(p place, old, r row) {
+	switch {
+	case s.scanners > 0:
+		s.remove(p, old)
+		s.add(p, r)
+	case old != r:
+		s.links.Replace(&p.Arena, s.order.In(p.at), ref(old), ref(p.Hold(r)))
+		p.Drop(old)
+	}
 }
 
 func (s *rowSet) consume(p place, in, out []row) {

@@ -71,6 +71,13 @@ func (c *compiler) store(source *ir.Store) *store {
 	return c.statement.capture.borrow(own, source)
 }
 
+// countScanners leaves out fire-and-forget queries, whose rows have no order unless they ask for one.
+func (c *compiler) countScanners(st *store, change int) {
+	if c.statement.capture == nil {
+		st.rows.scanners += change
+	}
+}
+
 // target returns the store that the statement adds rows to, or nil.
 func (s *statement) target() *ir.Store {
 	switch q := s.Select; {

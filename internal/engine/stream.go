@@ -50,6 +50,7 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 	switch {
 	case source.Store != nil:
 		s.store = c.store(source.Store)
+		c.countScanners(s.store, 1)
 		s.input = s.store.shelf
 		s.admits = c.Test(source.Filter.Where)
 		s.following = arena.Reserve[uint64](leaf)

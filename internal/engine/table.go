@@ -77,15 +77,16 @@ func (c *compiler) tableRow(e *ir.Expr) rowEval {
 
 func (st *store) entryOf(u *unit, r row) place { return u.placeOf(*st.entry.Of(&u.Arena, ref(r))) }
 
-// file makes a row an entry's present one, and the newest of the table.
+// file makes a row an entry's present one.
 func (st *store) file(entry place, r row) {
-	root := st.root(entry.unit)
-	if old := *st.current.In(entry.at); old != rows.None {
-		st.rows.remove(root, old)
-	}
+	old := *st.current.In(entry.at)
 	*st.current.In(entry.at) = r
 	*st.entry.Of(&entry.Arena, ref(r)) = entry.at.Ref
-	st.rows.add(root, r)
+	if old == rows.None {
+		st.rows.add(st.root(entry.unit), r)
+	} else {
+		st.rows.update(st.root(entry.unit), old, r)
+	}
 }
 
 // changeable returns a present row or, if anything else sees that, a copy of it, with another stamp.

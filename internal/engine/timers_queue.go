@@ -276,10 +276,13 @@ func (e *Engine) takeDue(u *unit, s *statement) []firing {
 	return q.firing
 }
 
-// fetchOwner asks early for the record that the first node of a line belongs to.
+// fetchOwner asks early for what the first node of a line will need, and for the node after it.
 func (u *unit) fetchOwner(l *line) {
+	const usualRow = 9 // words
 	if first := u.After(l.head); first != l.head && u.reported > cachedBytes {
 		u.Prefetch(l.site.owner(u, first), l.site.layout.Words())
+		u.Prefetch(first, usualRow)
+		u.Prefetch(u.After(first), 2)
 	}
 }
 

@@ -55,6 +55,9 @@ func (c *compiler) trigger() *trigger {
 	if len(s.streams) > rowStream {
 		t.store = s.streams[rowStream].store
 		t.probe = c.probe(t.store.rows, t.store, equalities(rowStream, s.Where.Conjuncts(), anything))
+		if t.probe.table != nil {
+			c.countScanners(t.store, -1) // its stream finds one row at most
+		}
 	} else if first := s.streams[triggerStream]; first.Schema != nil {
 		first.keepAll(c) // a split delivers what no part takes
 	}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"unsafe"
+
 	"insitu/internal/base/ir"
 	"insitu/internal/engine/arena"
 	"insitu/internal/engine/rows"
@@ -22,6 +24,7 @@ func (c *compiler) timeWindow(base windowBase) *timeWindow {
 	w.expiry.time = arena.Part[int64](rows.TimeOffset - int(w.node))
 	owner := arena.Part[ref](int(w.owner) - int(w.node))
 	w.expiry.owner = func(u *unit, ring ref) ref { return *owner.Of(&u.Arena, ring) }
+	w.layout.Leads(int(w.rows.list) + int(unsafe.Offsetof(arena.List{}.Last)))
 	w.expiry.taken = new(arena.Reserve[int32](w.layout))
 	w.expiry.onePerKey = w.layout == c.statement.top
 	return w

@@ -49,6 +49,22 @@ func (k Linkage) Remove(a *Arena, l *List, member Ref) {
 	}
 }
 
+// Replace puts another member in the place of one.
+func (k Linkage) Replace(a *Arena, l *List, member, other Ref) {
+	links := *k.of(a, member)
+	*k.of(a, other) = links
+	if member == l.First {
+		l.First = other
+	} else {
+		k.of(a, links.prev).next = other
+	}
+	if member == l.Last {
+		l.Last = other
+	} else {
+		k.of(a, links.next).prev = other
+	}
+}
+
 // Next returns the member after one, or zero.
 func (k Linkage) Next(a *Arena, member Ref) Ref { return k.of(a, member).next }
 

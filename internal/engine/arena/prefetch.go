@@ -6,7 +6,7 @@ import "unsafe"
 // What is in this file only asks the processor to fetch memory early. It changes nothing.
 
 // Prefetch asks for the first words of a record.
-func (a *Arena) Prefetch(ref Ref, words int) { prefetch(a.Address(ref), words*WordSize) }
+func (a *Arena) Prefetch(ref Ref, words int) { prefetch(a.Address(ref), 0, words*WordSize) }
 
 // Leads notes that a part begins with the Ref of a record, or with zero, and that most events go on to that record.
 func (l *Layout) Leads(offset int) { l.leads = append(l.leads, Part[Ref](offset)) }
@@ -25,7 +25,7 @@ func (f *Family) Forecast(a *Arena, parent Record, key string) (Forecast, bool) 
 		return Forecast{}, false
 	}
 	hash := f.hash(parent, key)
-	prefetch(unsafe.Pointer(&a.index.slots[hash&uint32(len(a.index.slots)-1)]), 1)
+	prefetch(unsafe.Pointer(&a.index.slots[hash&uint32(len(a.index.slots)-1)]), 0, 1)
 	return Forecast{a, f, parent.Ref, hash}, true
 }
 
@@ -42,7 +42,7 @@ func (f *Forecast) FetchLeads() {
 	if f.arena == nil || f.family.Layout.leads == nil {
 		return
 	}
-	const usualRecord = 8 // words
+	const front, usualRecord = 8, 56 // bytes; a row has its links in front
 	member := f.member()
 	if member == 0 {
 		return
@@ -52,7 +52,7 @@ func (f *Forecast) FetchLeads() {
 	}
 	for _, lead := range f.family.Layout.leads {
 		if next := *lead.Of(f.arena, member); next >= Reserved {
-			f.arena.Prefetch(next, usualRecord)
+			prefetch(f.arena.Address(next), -front, usualRecord)
 		}
 	}
 }

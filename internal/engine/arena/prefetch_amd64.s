@@ -1,9 +1,10 @@
 #include "textflag.h"
 
-TEXT ·prefetch(SB), NOSPLIT|NOFRAME, $0-16
-	MOVQ start+0(FP), AX
-	MOVQ bytes+8(FP), BX
+TEXT ·prefetch(SB), NOSPLIT|NOFRAME, $0-24
+	MOVQ base+0(FP), AX
+	MOVQ to+16(FP), BX
 	ADDQ AX, BX
+	ADDQ from+8(FP), AX
 	ANDQ $-64, AX
 
 line:

@@ -7,4 +7,4 @@ import "unsafe"
 // prefetch is in assembly, since Go has no other way to ask for memory without waiting for it.
 //
 //go:noescape
-func prefetch(start unsafe.Pointer, bytes int)
+func prefetch(base unsafe.Pointer, from, to int)
