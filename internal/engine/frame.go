@@ -30,13 +30,6 @@ func (p place) over(r row) *frame {
 // onEvent returns the unit's frame, for expressions that read only the arriving event.
 func (u *unit) onEvent() *frame { return &u.frame }
 
-// tagged returns the unit's frame, with the place as its partition and some tags.
-func (p place) tagged(tags row) *frame {
-	f := p.over(rows.None)
-	f.tags = tags
-	return f
-}
-
 func newFrame(width int) frame { return frame{rows: make([]row, width), width: width} }
 
 // in points a frame that an operator has for itself at a partition.

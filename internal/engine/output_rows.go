@@ -159,11 +159,11 @@ func (l *limiter) noteLatestEvents(p place, c *change, entered *[]result) {
 // release delivers the rows of the interval that ends now.
 func (l *limiter) release(p place) {
 	s := l.selector
-	switch {
-	case l.Mode == ir.OutputSnapshot:
+	switch l.Mode {
+	case ir.OutputSnapshot:
 		s.release(p, s.current(p), nil)
 		return
-	case l.Mode == ir.OutputFirst:
+	case ir.OutputFirst:
 		l.state.In(p.at).begun = false
 		return
 	}

@@ -66,7 +66,7 @@ type probe struct {
 	table  *store    // instead of an index, if they name its primary key
 }
 
-func (p *probe) isKeyed() bool { return p.wanted != nil }
+func (x *probe) isKeyed() bool { return x.wanted != nil }
 
 // equalities returns those conditions that can find a stream's rows, because their other side is known.
 func equalities(stream int, conditions []*ir.Expr, known func(*ir.Expr) bool) (found []ir.Equality) {

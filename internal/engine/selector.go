@@ -185,9 +185,7 @@ func (s *selector) update(p place, c *change, forced bool) {
 // at returns the frame of a tuple.
 func (s *selector) at(p place, tuple []row, leaving bool) *frame {
 	f := &p.frame
-	for i, r := range tuple {
-		f.rows[i] = r
-	}
+	copy(f.rows, tuple)
 	f.width = len(tuple)
 	f.part = p.at.Ref
 	f.leaving = leaving

@@ -6,7 +6,7 @@ import "insitu/internal/base/ir"
 // without the lists of tuples and groups, which take three times as long as the work itself.
 
 func (s *selector) planSingles() {
-	s.singly = s.width == 1 && !s.resets && !(s.perGroup && s.wantsLeft)
+	s.singly = s.width == 1 && !s.resets && (!s.perGroup || !s.wantsLeft)
 	if l := s.limiter; l != nil {
 		lastOfGroups := l.Mode == ir.OutputLast && s.perGroup && !l.readsLate
 		s.singly = s.singly && l.Limited() && (l.perGroup || lastOfGroups || l.Mode == ir.OutputSnapshot)

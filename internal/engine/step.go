@@ -189,12 +189,12 @@ func (u *unit) takeTurn(s *statement, filters []*filter) {
 	}
 }
 
-func (in *step) takeEarly(s *statement) []heard {
-	first := slices.IndexFunc(in.early, func(h heard) bool { return h.filter.statement == s })
+func (s *step) takeEarly(of *statement) []heard {
+	first := slices.IndexFunc(s.early, func(h heard) bool { return h.filter.statement == of })
 	if first < 0 {
 		return nil
 	}
-	return prefix(in.early[first:], func(h heard) bool { return h.filter.statement == s })
+	return prefix(s.early[first:], func(h heard) bool { return h.filter.statement == of })
 }
 
 // handleInContext goes from the outermost level inwards, so that a partition

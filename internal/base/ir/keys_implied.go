@@ -52,7 +52,9 @@ func (s *Statement) isInputEvent(e *Expr) bool {
 	if e.Type.Kind != event.KindRow || s.Keys[e.Type.Schema] == nil {
 		return false
 	}
-	isMatch := func(stream *Stream) bool { return stream.Pattern != nil && stream.Pattern.Schema == e.Args[0].Type.Schema }
+	isMatch := func(stream *Stream) bool {
+		return stream.Pattern != nil && stream.Pattern.Schema == e.Args[0].Type.Schema
+	}
 	return e.Op == OpStream || e.Op == OpTag || e.Op == OpField && slices.ContainsFunc(s.Streams, isMatch)
 }
 
