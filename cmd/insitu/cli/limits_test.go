@@ -10,7 +10,7 @@ import (
 
 func TestEveryCommandWithOneEngineLimitsItsMemory(t *testing.T) {
 	const rules = orderTypes + "@name('Hoarder') select count(*) as n from Ordered#keepall having count(*) < 0;"
-	events := strings.Repeat(eventLine("Ordered", 100, 1), 10_000) + `{"@time":1000}`
+	events := strings.Repeat(eventLine("Ordered", 100, 1), 50_000) + `{"@time":1000}`
 	inFolder(t, map[string]string{
 		"c.yaml":              fmt.Sprintf("name: shop\nclock: event\nsites: {north: {brokers: [%q]}}\n", freeAddresses(t, 1)...),
 		"filter.epl":          orderTypes + "select * from Ordered(id < 0);",
