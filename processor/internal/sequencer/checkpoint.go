@@ -22,10 +22,11 @@ func Restore(options Options, state *wire.SequencerState, counts wire.Counts, no
 	s.Adopt(state, now)
 	s.log.Cutovers = state.Cutovers
 	s.counts = counts
-	s.changed = false
 	if s.mark >= s.earliest {
 		s.logged = s.mark
+		s.restates = options.Forgives
 	}
+	s.changed = s.restates
 	return s
 }
 
@@ -72,7 +73,8 @@ func (s *Sequencer) Pending() int { return s.log.Size() + s.pending }
 // Take returns the output since the last call. If that is not committed, discard s.
 func (s *Sequencer) Take() Output {
 	out := Output{Letters: s.letters, Counts: s.counts, State: wire.SequencerState{Mark: s.mark, Earliest: s.earliest, Clock: s.clock}}
-	if s.mark >= s.earliest && (s.mark > s.logged || s.log.Cutovers != nil) {
+	if s.mark >= s.earliest && (s.mark > s.logged || s.log.Cutovers != nil || s.restates) {
+		s.restates = false
 		s.log.Start = s.earliest
 		out.Log = s.log.Flush(s.mark)
 		s.logged = s.mark

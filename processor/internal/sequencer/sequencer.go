@@ -61,11 +61,13 @@ type Sequencer struct {
 	gapOpen bool // some partition is Lost
 	log     wire.BlockWriter
 	logged  int64 // the last mark in the log
-	letters [][]byte
-	pending int // bytes of letters
-	counts  wire.Counts
-	changed bool
-	err     error
+	// restates is set after a loss, which may have taken that mark from readers who have yet to see it.
+	restates bool
+	letters  [][]byte
+	pending  int // bytes of letters
+	counts   wire.Counts
+	changed  bool
+	err      error
 }
 
 type partition struct {

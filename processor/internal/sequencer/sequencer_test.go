@@ -151,6 +151,19 @@ func TestSortsWithinTheLateness(t *testing.T) {
 	}
 }
 
+func TestTheMarkIsLoggedAgainAfterALoss(t *testing.T) {
+	r := newRig(t, 1, Options{})
+	r.give(0, at(1), clock(5))
+	state := r.checkpoint()
+	for _, forgives := range []bool{false, true} {
+		r.options.Forgives = forgives
+		s := Restore(r.options, state, r.counts, r.now)
+		if changed, first, second := s.Changed(), s.Take(), s.Take(); changed != forgives || (len(first.Log) > 0) != forgives || len(second.Log) > 0 {
+			t.Errorf("after a loss: %t; changed: %t, with %d blocks and then %d", forgives, changed, len(first.Log), len(second.Log))
+		}
+	}
+}
+
 func TestOneFutureTimestampMakesNothingLate(t *testing.T) {
 	const future = 1 << 40
 	r := newRig(t, 1, Options{})
