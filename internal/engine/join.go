@@ -64,7 +64,7 @@ func (c *compiler) join() *join {
 	j.joinsLeaving = !j.directed && !s.selector.onlyEntering
 	hasPattern := slices.ContainsFunc(s.streams, func(stream *stream) bool { return stream.pattern != nil })
 	j.dropsAtOnce = !j.joinsLeaving && s.timedBatches == nil && !hasPattern
-	isInner := s.joinsInner()
+	isInner := !s.HasOuterJoin()
 	for i, one := range j.sides {
 		conditions := onConditions(one.Stream, false)
 		if isInner {
@@ -83,13 +83,9 @@ func (c *compiler) join() *join {
 	return j
 }
 
-func (s *statement) joinsInner() bool {
-	return !slices.ContainsFunc(s.Streams, func(stream *ir.Stream) bool { return stream.Join != ir.InnerJoin })
-}
-
 // whereAfterJoin leaves out the equalities that hold for whatever the probes of a join of two streams find.
 func (s *statement) whereAfterJoin() *ir.Expr {
-	if len(s.Streams) != 2 || !s.joinsInner() {
+	if len(s.Streams) != 2 || s.HasOuterJoin() {
 		return s.Select.Where
 	}
 	isSettled := func(condition *ir.Expr) bool {

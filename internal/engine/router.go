@@ -10,6 +10,9 @@ import (
 // HomeShard is the shard that runs a unit which cannot be split.
 func HomeShard(unit *ir.Unit, shards int) int { return unit.ID % shards }
 
+// KeyShard is the shard that has a key, as a Picker gives it, of a unit which is split.
+func KeyShard(key string, shards int) int { return int(xxhash.Sum64String(key) % uint64(shards)) }
+
 // sharding assigns the events of a keyed statement to shards. Stored state depends on it.
 type sharding struct {
 	*inspector
@@ -34,7 +37,7 @@ func (s *sharding) key(ev *event.Event) string {
 }
 
 func (s *sharding) shard(ev *event.Event, shards int) int {
-	return int(xxhash.Sum64String(s.key(ev)) % uint64(shards))
+	return KeyShard(s.key(ev), shards)
 }
 
 // Router decides which shards of some stateful units need an event.

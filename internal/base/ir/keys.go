@@ -195,7 +195,7 @@ func (s *Statement) joinCandidates() []*candidate {
 	if s.Select == nil || slices.ContainsFunc(s.Streams, func(stream *Stream) bool { return stream.Filter == nil }) {
 		return nil
 	}
-	outer := slices.ContainsFunc(s.Streams, func(stream *Stream) bool { return stream.Join != InnerJoin })
+	outer := s.HasOuterJoin()
 	links := func(stream int) (found []Equality) {
 		conditions := s.Streams[stream].On.Conjuncts()
 		if !outer {

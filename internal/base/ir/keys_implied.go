@@ -80,9 +80,14 @@ func (s *Statement) Implies(eq Equality) bool {
 	return !eq.NullSafe && s.KeyPart(eq.Other) == part
 }
 
+// HasOuterJoin reports whether a row of the from clause may lack the event of a stream.
+func (s *Statement) HasOuterJoin() bool {
+	return slices.ContainsFunc(s.Streams, func(stream *Stream) bool { return stream.Join != InnerJoin })
+}
+
 // Fixes reports whether some expressions each have one value in all rows of one key.
 func (s *Statement) Fixes(exprs []*Expr) bool {
-	mayLackEvent := slices.ContainsFunc(s.Streams, func(stream *Stream) bool { return stream.Join != InnerJoin })
+	mayLackEvent := s.HasOuterJoin()
 	isFree := func(e *Expr) bool {
 		readsMatch := e.Has(func(part *Expr) bool { return part.Op != OpStream && s.isInputEvent(part) })
 		return mayLackEvent || readsMatch || s.KeyPart(e) == NoKeyPart

@@ -1,8 +1,6 @@
 package fragment
 
 import (
-	"github.com/cespare/xxhash/v2"
-
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine"
@@ -50,7 +48,7 @@ func shardOf(unit *ir.Unit, key string, shards int) int {
 	if !unit.Keyed || shards == 1 {
 		return engine.HomeShard(unit, shards)
 	}
-	return int(xxhash.Sum64String(key) % uint64(shards))
+	return engine.KeyShard(key, shards)
 }
 
 // sender returns the place, among the plan's sites, of the one that made a report or a reply.
