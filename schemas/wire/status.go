@@ -73,6 +73,8 @@ type TaskStatus struct {
 	Lag       int64  `json:"lag"`        // offsets not yet fetched
 	StateSize int64  `json:"state_size"` // items that the rules keep, or records that wait for the mark
 	Waiting   string `json:"waiting"`    // the slowest input, or the fault
+	// Wants is a mark that the task has asked for and lacks, or 0.
+	Wants int64 `json:"wants,omitempty"`
 	// Loss, unless it is 0, numbers a fault that the task can go past if an operator accepts what is lost.
 	Loss int64 `json:"loss,omitempty"`
 	// Stops, Gaps and Delivered are those of its Progress. Limit is its process's, and is given only with a stop.
