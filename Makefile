@@ -8,7 +8,7 @@ FAULTS ?= 200
 SEEDS ?= 10000
 PROFILE = cmd/insitu/default.pgo
 
-.PHONY: build demo test conformance savings bench profile vet lint integration seeds soak upgrade scale esper jdk arm64 fuzz clean
+.PHONY: build demo test conformance savings replay bench profile vet lint integration seeds soak upgrade scale esper jdk arm64 fuzz clean
 
 build:
 	$(GO) build -o insitu ./cmd/insitu
@@ -30,8 +30,13 @@ test:
 conformance:
 	$(GO) test -count=1 -timeout 15m ./conformance -run Dealt -deal-all
 
-# The bytes that each strategy sends, at a million events. WORKLOADS may name a folder with another generator.
+# The bytes that live deployments send, and how soon they alert. Needs what integration does. Not part of CI.
+# CASES may narrow it, as in CASES='-workloads takeover -rates 0,2300 -sites 5 -length 30s -verbose'.
 savings:
+	$(GO) test -tags integration,soak -count=1 -timeout 0 -v ./integration -run '^TestSavings$$' -from '$(WORKLOADS)' -seed $(SEED) $(CASES)
+
+# The bytes that each strategy sends in a replay of a million events. WORKLOADS may name a folder with another generator.
+replay:
 	$(GO) run ./integration/savings -from '$(WORKLOADS)' -seed $(SEED)
 
 # Speed and memory beside the peers. Needs a JDK, Maven, kcat and Linux. Not part of CI.
@@ -39,7 +44,7 @@ bench:
 	$(GO) run -pgo=$(PROFILE) ./integration/bench
 	$(GO) test -tags integration,soak -count=1 -timeout 0 ./integration -run '^$$' -bench 'Throughput|Latency' -benchtime 1x
 
-# The profile that guides the compiler: whole deployments over the workloads of savings, and one engine over those of bench.
+# The profile that guides the compiler: whole deployments over the workloads of replay, and one engine over those of bench.
 profile:
 	rm -rf .cache/profile && mkdir -p .cache/profile
 	$(GO) run -trimpath ./integration/savings -cpuprofile .cache/profile/savings fraud takeover velocity variance

@@ -40,15 +40,25 @@ type rig struct {
 // newRig has the sites without a cluster share the one broker.
 func newRig(t testing.TB, name, settings string, sites []string, clusters map[string]cluster) *rig {
 	t.Helper()
-	r := &rig{t: t, dir: t.TempDir(), sites: sites, clusters: clusters, configs: map[string]string{}, processes: map[string][]*process{}, admins: map[string]*kadm.Client{}}
+	settings = "clock: event\nsession_timeout: 2s\nadapt: manual\nstart_timeout: 5m\n" + settings
+	r := newRigOf(t, name, settings, sites, func(viewer, site string) []string {
+		if clusters[site] == nil {
+			return []string{shared}
+		}
+		return clusters[site].addresses(viewer)
+	})
+	r.clusters = clusters
+	return r
+}
+
+// newRigOf changes no default but by the given settings. It asks where each site, and the viewer "", finds each site's brokers.
+func newRigOf(t testing.TB, name, settings string, sites []string, brokers func(viewer, site string) []string) *rig {
+	t.Helper()
+	r := &rig{t: t, dir: t.TempDir(), sites: sites, configs: map[string]string{}, processes: map[string][]*process{}, admins: map[string]*kadm.Client{}}
 	for _, viewer := range append([]string{""}, sites...) {
-		text := fmt.Sprintf("name: %s\ncontrol: %s\nclock: event\nsession_timeout: 2s\nadapt: manual\nstart_timeout: 5m\n%s\nsites:\n", name, sites[0], settings)
+		text := fmt.Sprintf("name: %s\ncontrol: %s\n%s\nsites:\n", name, sites[0], settings)
 		for _, site := range sites {
-			addresses := []string{shared}
-			if clusters[site] != nil {
-				addresses = clusters[site].addresses(viewer)
-			}
-			list, _ := json.Marshal(addresses) // strings always encode
+			list, _ := json.Marshal(brokers(viewer, site)) // strings always encode
 			text += fmt.Sprintf("  %s: {brokers: %s}\n", site, list)
 		}
 		r.configs[viewer] = writeFile(t, r.dir, "at-"+viewer+".yaml", text)
