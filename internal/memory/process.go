@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"math"
+	"os"
 	"runtime/debug"
 	"sync"
 
@@ -40,11 +41,15 @@ func fromUlimit() (uint64, error) {
 	return addresses / 3 * 2, nil
 }
 
-// CollectInTime has the garbage collector keep the process within what is available, unless GOMEMLIMIT does.
+// CollectInTime has the garbage collector keep the process within what is available, unless GOMEMLIMIT does,
+// and close to what it needs, unless GOGC says how close.
 func CollectInTime() {
 	available := Available()
 	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		debug.SetMemoryLimit(available / 5 * 3)
+	}
+	if os.Getenv("GOGC") == "" {
+		fitHeadroom()
 	}
 }
 
