@@ -85,10 +85,10 @@ func (s *Sequencer) Take() Output {
 	out.State.Notices = slices.Clone(s.log.Notices)
 	out.State.Cutovers = slices.Clone(s.log.Cutovers)
 	for _, p := range s.partitions {
-		if len(p.held) > 2*s.waiting.len() { // behind a record that pins the offset, released ones pile up
-			p.held = slices.DeleteFunc(p.held, func(r *record) bool { return r.time < s.mark })
+		if p.held.len() > 2*s.waiting.len() { // behind a record that pins the offset, released ones pile up
+			p.held.dropBefore(s.mark)
 		}
-		out.State.Partitions = append(out.State.Partitions, p.checkpoint(s.mark))
+		out.State.Partitions = append(out.State.Partitions, p.checkpoint(s.mark, &s.stock))
 	}
 	s.letters = nil
 	s.pending = 0
@@ -96,11 +96,11 @@ func (s *Sequencer) Take() Output {
 	return out
 }
 
-func (p *partition) checkpoint(mark int64) wire.PartitionState {
-	p.dropHeld(mark)
+func (p *partition) checkpoint(mark int64, stock *stock) wire.PartitionState {
+	p.dropHeld(mark, stock)
 	p.Resume = p.next
-	if len(p.held) > 0 {
-		p.Resume = p.held[0].offset
+	if p.held.len() > 0 {
+		p.Resume = p.held.first().offset
 	}
 	if p.next >= p.Read { // otherwise some that wait have yet to be read again
 		p.Waiting = p.digest
@@ -112,14 +112,14 @@ func (p *partition) checkpoint(mark int64) wire.PartitionState {
 }
 
 // dropHeld lets go of the first held records, for as long as each has been released or can be kept as a stray.
-func (p *partition) dropHeld(mark int64) {
+func (p *partition) dropHeld(mark int64, stock *stock) {
 	p.Strays = slices.DeleteFunc(slices.Clone(p.Strays), func(stray wire.Stray) bool { return stray.Time < mark })
 	room := maxStrayBytes
 	for _, stray := range p.Strays {
 		room -= len(stray.Data)
 	}
-	for ; len(p.held) > 0; p.held = p.held[1:] {
-		r := p.held[0]
+	for ; p.held.len() > 0; p.held.pop() {
+		r := p.held.first()
 		if r.time < mark {
 			continue
 		}
@@ -127,7 +127,7 @@ func (p *partition) dropHeld(mark int64) {
 		if !strays || len(p.Strays) == maxStrays || r.jsonBytes > room {
 			return
 		}
-		r.data = bytes.Clone(r.data) // or it would keep its neighbours in memory
+		stock.replace(r, bytes.Clone(r.data)) // or it would keep its neighbours in memory
 		p.Strays = append(p.Strays, wire.Stray{Offset: r.offset, Time: r.time, Data: r.json()})
 		room -= r.jsonBytes
 	}

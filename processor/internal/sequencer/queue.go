@@ -3,6 +3,7 @@ package sequencer
 import (
 	"cmp"
 	"container/heap"
+	"slices"
 	"strings"
 
 	"insitu/internal/format/eventjson"
@@ -14,6 +15,7 @@ type record struct {
 	from   *partition
 	offset int64
 	digest int64
+	chunk  *chunk // in which its content lies, if in any
 	content
 }
 
@@ -30,44 +32,6 @@ func (r *record) json() []byte {
 	}
 	return r.shape.Join(nil, r.data, r.time)
 }
-
-// A stock hands out records that are free again, and room for their content in memory that many share.
-type stock struct {
-	free  []*record
-	bytes []byte
-}
-
-const maxFreeRecords, stockBytes = 4096, 32 << 10
-
-func (s *stock) newRecord() *record {
-	last := len(s.free) - 1
-	if last < 0 {
-		return &record{}
-	}
-	r := s.free[last]
-	s.free = s.free[:last]
-	return r
-}
-
-// reclaim takes the released records from the front of those that a partition holds.
-func (s *stock) reclaim(p *partition) {
-	for len(p.held) > 0 && p.held[0].data == nil {
-		if len(s.free) < maxFreeRecords {
-			s.free = append(s.free, p.held[0])
-		}
-		p.held = p.held[1:]
-	}
-}
-
-// room returns an empty slice that can take so many bytes. It is handed out again until keep is called.
-func (s *stock) room(size int) []byte {
-	if size > len(s.bytes) {
-		s.bytes = make([]byte, max(size, stockBytes))
-	}
-	return s.bytes[:0:size]
-}
-
-func (s *stock) keep(size int) { s.bytes = s.bytes[size:] }
 
 // size is the same whether or not the record is cut, so the format does not decide when the buffer is full.
 func (r *record) size() int {
@@ -86,17 +50,60 @@ func (r *record) before(other *record) bool {
 	return cmp.Or(strings.Compare(r.from.Input.Topic, other.from.Input.Topic), cmp.Compare(r.from.Input.Partition, other.from.Input.Partition)) < 0
 }
 
+// A fifo gives its records back in the order in which they came.
+type fifo struct {
+	records []*record
+	gone    int // from the front of records
+}
+
+func (f *fifo) all() []*record { return f.records[f.gone:] }
+func (f *fifo) len() int       { return len(f.records) - f.gone }
+func (f *fifo) first() *record { return f.records[f.gone] }
+func (f *fifo) last() *record  { return f.records[len(f.records)-1] }
+
+func (f *fifo) push(r *record) {
+	if len(f.records) == cap(f.records) {
+		f.makeRoom()
+	}
+	f.records = append(f.records, r)
+}
+
+// makeRoom moves the records to the front, and keeps the memory unless that is too tight or far too large.
+func (f *fifo) makeRoom() {
+	const least = 256
+	waiting := f.all()
+	needed := max(2*len(waiting), least)
+	if cap(f.records) < needed || cap(f.records) > 8*needed {
+		f.records = append(make([]*record, 0, needed+needed/4), waiting...)
+	} else {
+		f.records = slices.Delete(f.records, 0, f.gone)
+	}
+	f.gone = 0
+}
+
+func (f *fifo) pop() *record {
+	r := f.first()
+	f.records[f.gone] = nil
+	f.gone++
+	return r
+}
+
+func (f *fifo) dropBefore(mark int64) {
+	kept := slices.DeleteFunc(f.all(), func(r *record) bool { return r.time < mark })
+	f.records = f.records[:f.gone+len(kept)]
+}
+
 // A queue gives its records back in order. Those that also came in order are spared the heap.
 type queue struct {
-	line   []*record
+	line   fifo
 	others disorder
 }
 
-func (q *queue) len() int { return len(q.line) + len(q.others) }
+func (q *queue) len() int { return q.line.len() + len(q.others) }
 
 func (q *queue) push(r *record) {
-	if len(q.line) == 0 || q.line[len(q.line)-1].before(r) {
-		q.line = append(q.line, r)
+	if q.line.len() == 0 || q.line.last().before(r) {
+		q.line.push(r)
 	} else {
 		heap.Push(&q.others, r)
 	}
@@ -104,21 +111,19 @@ func (q *queue) push(r *record) {
 
 // first needs a queue that is not empty.
 func (q *queue) first() *record {
-	if len(q.line) == 0 || len(q.others) > 0 && q.others[0].before(q.line[0]) {
+	if len(q.others) > 0 && q.isFirstInHeap() {
 		return q.others[0]
 	}
-	return q.line[0]
+	return q.line.first()
 }
 
+func (q *queue) isFirstInHeap() bool { return q.line.len() == 0 || q.others[0].before(q.line.first()) }
+
 func (q *queue) pop() *record {
-	r := q.first()
-	if len(q.line) > 0 && q.line[0] == r {
-		q.line[0] = nil
-		q.line = q.line[1:]
-	} else {
-		heap.Pop(&q.others)
+	if len(q.others) > 0 && q.isFirstInHeap() {
+		return heap.Pop(&q.others).(*record)
 	}
-	return r
+	return q.line.pop()
 }
 
 type disorder []*record

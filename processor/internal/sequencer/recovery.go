@@ -27,8 +27,8 @@ func digestOf(offset int64) int64 {
 func (p *partition) refuse(offset int64) {
 	last := len(p.Refused) - 1
 	switch {
-	case len(p.held) == 0:
-	case last >= 0 && p.Refused[last].To > p.held[len(p.held)-1].offset:
+	case p.held.len() == 0:
+	case last >= 0 && p.Refused[last].To > p.held.last().offset:
 		p.Refused[last].To = offset + 1
 	case len(p.Refused) < maxRefusals:
 		p.Refused = append(p.Refused, wire.Offsets{From: offset, To: offset + 1})

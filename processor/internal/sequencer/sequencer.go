@@ -71,13 +71,13 @@ type Sequencer struct {
 }
 
 type partition struct {
-	wire.PartitionState           // Resume is set only in a checkpoint
-	next                int64     // the offset to come, which is below Read during recovery
-	end                 int64     // as last seen
-	barrier             int64     // the end after the clock line that waits
-	heard               int64     // wall time of the last record that was not rejected
-	held                []*record // from the resume offset on, by offset; some may have been released
-	digest              int64     // of the records that wait
+	wire.PartitionState       // Resume is set only in a checkpoint
+	next                int64 // the offset to come, which is below Read during recovery
+	end                 int64 // as last seen
+	barrier             int64 // the end after the clock line that waits
+	heard               int64 // wall time of the last record that was not rejected
+	held                fifo  // from the resume offset on, by offset; some may have been released
+	digest              int64 // of the records that wait
 	Timing
 }
 
@@ -118,7 +118,7 @@ func (s *Sequencer) Add(index int, r Record, now int64) {
 	switch {
 	case r.Offset < p.Read: // it was judged before a restart
 		if punctual && header.Type != "" && !p.wasRefused(r.Offset) {
-			p.held = append(p.held, s.hold(p, r.Offset, header.Time, body))
+			s.accept(p, r.Offset, header.Time, body)
 		}
 	case err != nil:
 		s.reject(p, &r, err)
@@ -145,7 +145,6 @@ func (s *Sequencer) read(r *Record) (header eventjson.Header, body content, err 
 		body.data = append(body.data[:0], r.JSON...)
 		header, err = s.options.Format.ReadHeader(r.JSON)
 	}
-	s.stock.keep(len(body.data))
 	return header, body, err
 }
 
@@ -166,7 +165,7 @@ func (s *Sequencer) addEvent(p *partition, r *Record, body content, time, now in
 	switch {
 	case time >= s.mark:
 		s.earliest = min(s.earliest, time)
-		p.held = append(p.held, s.hold(p, r.Offset, time, body))
+		s.accept(p, r.Offset, time, body)
 	case r.Offset >= p.Judged: // one below that may be in the log already
 		s.reject(p, r, fmt.Errorf("late: its time is %s, but the site had reached %s", eventjson.FormatTime(time), eventjson.FormatTime(s.mark)))
 	}
@@ -177,6 +176,13 @@ func (s *Sequencer) capped(time, now int64) int64 {
 		return min(time, now)
 	}
 	return time
+}
+
+// accept holds the record that has just been read.
+func (s *Sequencer) accept(p *partition, offset, time int64, body content) {
+	r := s.hold(p, offset, time, body)
+	s.stock.keep(r)
+	p.held.push(r)
 }
 
 func (s *Sequencer) hold(p *partition, offset, time int64, body content) *record {
@@ -314,7 +320,7 @@ func (s *Sequencer) moveTo(mark int64) {
 		s.bytes -= r.size()
 		r.from.digest -= r.digest
 		s.counts.Events++
-		r.data = nil
+		s.stock.replace(r, nil)
 		s.stock.reclaim(r.from)
 	}
 }

@@ -183,8 +183,8 @@ func TestAStrayTooLargeToEmbedPinsOnlyTheOffset(t *testing.T) {
 	for time := range int64(100) {
 		r.give(0, at(time))
 	}
-	if p := r.checkpoint().Partitions[0]; p.Resume != 0 || p.Strays != nil || len(r.partitions[0].held) > 10 {
-		t.Errorf("resume %d, with %d strays and %d records in memory", p.Resume, len(p.Strays), len(r.partitions[0].held))
+	if p := r.checkpoint().Partitions[0]; p.Resume != 0 || p.Strays != nil || r.partitions[0].held.len() > 10 {
+		t.Errorf("resume %d, with %d strays and %d records in memory", p.Resume, len(p.Strays), r.partitions[0].held.len())
 	}
 	r.restart()
 	if r.give(0, clock(1<<41)); len(r.logged) != 101 || len(r.dead) != 0 {
