@@ -35,6 +35,7 @@ type heldBlock struct {
 	offset            int64
 	bytes             int
 	reach             int64 // covers all of it
+	preview           *preview
 }
 
 // head returns the first entry, which lasts until it is consumed.

@@ -41,13 +41,15 @@ func (r *reader) read(l *lane, entry *wire.Entry) (*event.Event, error) {
 	return &r.event, nil
 }
 
-func (r *reader) readRow(l *lane, entry *wire.Entry) error {
+func (r *reader) readRow(l *lane, entry *wire.Entry) error { return r.decodeRow(l, entry, &r.event) }
+
+func (r *reader) decodeRow(l *lane, entry *wire.Entry, into *event.Event) error {
 	rows := r.plan.Rows[l.Channel]
 	if entry.Route >= len(rows) {
 		return wire.ErrDamaged
 	}
-	r.event.Stamp = entry.Stamp
-	return rows[entry.Route].Decode(entry.Data, &r.event)
+	into.Stamp = entry.Stamp
+	return rows[entry.Route].Decode(entry.Data, into)
 }
 
 func (r *reader) readRaw(l *lane, entry *wire.Entry) (*event.Event, error) {

@@ -36,15 +36,22 @@ func (r *rules) bequeath(b *engine.Bequest, donor, heir *ir.Unit) []byte {
 }
 
 func (r *rules) feed(l *lane, entry *wire.Entry) error {
-	ev, err := r.read(l, entry)
-	switch {
-	case ev == nil:
-		return err
-	case r.fragment.Kind == plan.Rules:
-		return r.engine.Import(ev)
-	default:
-		return r.engine.Send(ev)
+	if r.fragment.Kind == plan.Rules {
+		return r.importRow(l, entry)
 	}
+	ev, err := r.read(l, entry)
+	if ev == nil {
+		return err
+	}
+	return r.engine.Send(ev)
+}
+
+func (r *rules) importRow(l *lane, entry *wire.Entry) error {
+	ev, err := r.readAhead(l, entry)
+	if err != nil {
+		return err
+	}
+	return r.engine.Import(ev)
 }
 
 func (r *rules) start(time int64) error   { return r.engine.Start(time) }
