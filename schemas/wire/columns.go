@@ -22,6 +22,8 @@ type columns struct {
 	times, sites, ranks, depths, pathSizes, routes, offsets, sizes, shapeNumbers column
 
 	paths, data []byte
+
+	front []byte // in which encode puts together all that comes before the data
 }
 
 // A column is an Avro array of longs that stays encoded. It is empty while it would hold only zeros.
@@ -96,7 +98,7 @@ func (c *columns) encode() []byte {
 		tail = appendArray(tail, c.shapes, appendSized)
 		tail = appendColumns(tail, c.shapeNumbers)
 	}
-	b := appendHeader(make([]byte, 0, 256+columnBytes*c.sizes.count+len(c.paths)), codec)
+	b := appendHeader(c.front[:0], codec)
 	b = binary.AppendVarint(b, c.start)
 	b = binary.AppendVarint(b, c.mark)
 	b = appendArray(b, c.cutovers, appendCutover)
@@ -109,6 +111,7 @@ func (c *columns) encode() []byte {
 	b = appendArray(b, c.inputs, appendInput)
 	b = appendColumns(b, c.offsets, c.sizes)
 	b = binary.AppendVarint(b, int64(len(c.data)))
+	c.front = b
 	return bytes.Join([][]byte{b, c.data, tail}, nil) // which, unlike make, does not clear the memory first
 }
 

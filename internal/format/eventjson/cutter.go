@@ -138,6 +138,10 @@ func (c *Cutter) cutTime(values []byte, text string) (_ []byte, rest string, tim
 
 // plainMillis reads a time that is written as strconv would write it. If there is none, its end is that of the text.
 func plainMillis(text string) (millis int64, end int) {
+	if first, ok := eightDigits(text); ok {
+		millis = first
+		end = 8
+	}
 	for end < min(len(text), exactDigits) && text[end]-'0' <= 9 {
 		millis = 10*millis + int64(text[end]-'0')
 		end++

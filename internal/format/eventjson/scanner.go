@@ -74,6 +74,21 @@ func digitsEnd(text string, start int) int {
 	return at
 }
 
+// eightDigits converts the first eight bytes of a text at once, if they are all digits.
+func eightDigits(text string) (number int64, ok bool) {
+	const each = 0x0101010101010101
+	if len(text) < 8 {
+		return 0, false
+	}
+	digits := binary.LittleEndian.Uint64(event.Bytes(text)) ^ each*'0'
+	overNine := (digits | (digits + each*6)) & (each * 0xf0)
+	// Each step joins neighbours, of which the first in the text is the lower in the word.
+	pairs := (digits*10 + digits>>8) & 0x00ff00ff00ff00ff
+	fours := (pairs*100 + pairs>>16) & 0x0000ffff0000ffff
+	eight := (fours*10_000 + fours>>32) & 0xffffffff
+	return int64(eight), overNine == 0
+}
+
 // valueEnd stops before an exponent, so its caller must look at what follows.
 func valueEnd(text string, at int) int {
 	rest := text[at:]

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -61,5 +62,20 @@ func BenchmarkHeader(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestEightDigitsAgreeWithStrconv(t *testing.T) {
+	for _, digits := range []string{"00000000", "99999999", "14200704"} {
+		for at := range len(digits) {
+			for b := range 256 {
+				text := digits[:at] + string([]byte{byte(b)}) + digits[at+1:]
+				want, err := strconv.ParseUint(text, 10, 64)
+				got, ok := eightDigits(text)
+				if ok != (err == nil) || ok && uint64(got) != want {
+					t.Fatalf("%q gives %d, %t", text, got, ok)
+				}
+			}
+		}
 	}
 }
