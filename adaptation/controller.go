@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -43,6 +42,8 @@ type Controller struct {
 	author   string           // since it has led
 	fencedAt time.Time
 	watcher  *drift.Watcher
+	// Somebody has been looking from firstLook to lookedAt.
+	firstLook, lookedAt time.Time
 
 	driving sync.Mutex
 	driver  cutover.Driver
@@ -175,44 +176,18 @@ func Status(ctx context.Context, d *client.Deployment) (*status.Report, error) {
 	return report, nil
 }
 
-// A listener follows the statuses of the sites that have a part in a running version.
-type listener struct {
-	*Controller
-	sites   map[string]context.CancelFunc
-	running sync.WaitGroup
-}
-
-func (l *listener) adjust(ctx context.Context, sites []string) {
-	maps.DeleteFunc(l.sites, func(site string, stop context.CancelFunc) bool {
-		if slices.Contains(sites, site) {
-			return false
-		}
-		stop()
-		return true
-	})
-	for _, site := range sites {
-		if l.sites[site] != nil {
-			continue
-		}
-		ctx, stop := context.WithCancel(ctx)
-		l.sites[site] = stop
-		l.running.Go(func() {
-			err := l.deployment.FollowStatuses(ctx, site, l.Hear)
-			if ctx.Err() == nil {
-				l.deployment.Log.Error("cannot follow a site's reports", "of", site, "cause", err)
-			}
-		})
-	}
-}
-
 // tick is how often a loop looks at its time-outs.
 const tick = 250 * time.Millisecond
 
 // follow calls turn whenever there may be news, until that says it is done.
 func (c *Controller) follow(ctx context.Context, turn func(*status.Report) (done bool, err error)) error {
-	sites := &listener{Controller: c, sites: map[string]context.CancelFunc{}}
-	defer sites.running.Wait()
-	defer sites.adjust(ctx, nil)
+	return c.followBy(ctx, c.deployment.FollowStatuses, turn)
+}
+
+// followBy is follow with a choice of what is heard of the sites that have a part in a running version.
+func (c *Controller) followBy(ctx context.Context, f feed, turn func(*status.Report) (done bool, err error)) error {
+	sites := c.newListener(f)
+	defer sites.close()
 	for {
 		c.mu.Lock()
 		heard, plans := c.heard, c.plans
@@ -226,9 +201,7 @@ func (c *Controller) follow(ctx context.Context, turn func(*status.Report) (done
 			}
 		}
 		report := c.Report()
-		if !c.options.Local {
-			sites.adjust(ctx, c.board.Sites())
-		}
+		sites.adjust(ctx, c.board.Sites())
 		done, err := turn(report)
 		if done || err != nil {
 			return err

@@ -34,6 +34,11 @@ func (c *Controller) run(ctx context.Context, chore func(context.Context)) error
 		return err
 	}
 	c.deployment.Log.Info("following the plans", "version", l.Live().Version, "control", l.Control)
+	var attending sync.WaitGroup
+	defer attending.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	attending.Go(func() { c.attend(ctx) })
 	log := &journal{Logger: c.deployment.Log, ledger: l, movedAt: time.Now()}
 	for err == nil {
 		err = c.serve(ctx, c.Report().Control, log, chore)
@@ -50,7 +55,7 @@ func (c *Controller) serve(ctx context.Context, control string, log *journal, ch
 	}
 	defer leave()
 	choredAt := time.Now()
-	return c.follow(ctx, func(report *status.Report) (bool, error) {
+	return c.followBy(ctx, c.deployment.FollowDigests, func(report *status.Report) (bool, error) {
 		log.note(report)
 		if report.Control != control {
 			c.deployment.Log.Info("the control site has moved", "control", report.Control)

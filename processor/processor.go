@@ -9,11 +9,11 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"insitu/internal/base/ir"
-	"insitu/internal/config"
 	"insitu/internal/engine"
 	"insitu/internal/format/eventjson"
 	"insitu/internal/memory"
@@ -49,7 +49,8 @@ type Site struct {
 	budget          *memory.Budget
 	host            *host.Kafka
 	changed, urgent chan struct{}
-	faulty          sync.Map // the identities of the statements whose first fault has been logged
+	hasNews         atomic.Bool // of an urgent change, for the next digest
+	faulty          sync.Map    // the identities of the statements whose first fault has been logged
 
 	mu      sync.Mutex
 	groups  []*host.Group
@@ -75,9 +76,6 @@ func New(d *client.Deployment, name string, options Options) (*Site, error) {
 	}
 	return s, d.CheckSite(name)
 }
-
-// deliveryEpochs is how many epochs pass between two looks at the control site's progress, each of which costs some bytes.
-const deliveryEpochs = 12
 
 // Run works until ctx ends, and then commits, leaves its groups and returns nil.
 // A task that cannot go on stops alone, and says why in the log and the status.
@@ -106,10 +104,7 @@ func (s *Site) run(ctx context.Context) error {
 
 	var chores sync.WaitGroup // they end with ctx, and cannot fail
 	defer chores.Wait()
-	if s.deployment.Config.Adapt == config.AutoAdapt {
-		chores.Go(func() { s.ping(ctx) })
-	}
-	chores.Go(func() { s.host.WatchDelivery(ctx, deliveryEpochs*s.deployment.Config.Epoch) })
+	chores.Go(func() { s.doChores(ctx) })
 	chores.Go(func() { s.publish(ctx) })
 	return running.Wait()
 }

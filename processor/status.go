@@ -13,10 +13,11 @@ import (
 
 // noteChange has the status published soon or, if a cutover may wait for it, at once.
 func (s *Site) noteChange(urgent bool) {
-	nudge(s.changed)
 	if urgent {
+		s.hasNews.Store(true)
 		nudge(s.urgent)
 	}
+	nudge(s.changed)
 	if s.options.Changed != nil {
 		s.options.Changed()
 	}
@@ -79,13 +80,19 @@ func (s *Site) Ready() error {
 // statusSpacing is the least time between two statuses that are not urgent, and how long the last may take.
 const statusSpacing = 500 * time.Millisecond
 
-// publish writes a status soon after a change, and at least every deployment.StatusInterval.
+// publish writes a status soon after a change, and at least every client.StatusInterval. Some also go out as digests.
 func (s *Site) publish(ctx context.Context) {
 	_, _ = s.host.SyncLedger(ctx) // for the write format; runVersions returns any error
+	digests := digester{interval: s.digestInterval()}
 	for ctx.Err() == nil {
+		digests.owed = s.hasNews.Swap(false) || digests.owed
 		status := s.Status()
-		s.takeStatistics(&status)
-		s.write(ctx, status, client.StatusInterval)
+		s.write(ctx, s.deployment.WriteStatus, status, client.StatusInterval)
+		if digests.isDue(&status) {
+			s.takeStatistics(&status)
+			written := s.write(ctx, s.deployment.WriteDigest, status, client.StatusInterval)
+			digests.note(&status, written)
+		}
 		select {
 		case <-s.urgent:
 			continue
@@ -101,13 +108,19 @@ func (s *Site) publish(ctx context.Context) {
 }
 
 // farewell reports the tasks as released, so that nobody takes the last status for a live one.
-func (s *Site) farewell() { s.write(context.Background(), s.report(), statusSpacing) }
+func (s *Site) farewell() {
+	s.write(context.Background(), s.deployment.WriteStatus, s.report(), statusSpacing)
+	s.write(context.Background(), s.deployment.WriteDigest, s.report(), statusSpacing)
+}
 
-func (s *Site) write(ctx context.Context, status wire.Status, timeout time.Duration) {
+type statusWriter func(ctx context.Context, status *wire.Status, format int) error
+
+func (s *Site) write(ctx context.Context, to statusWriter, status wire.Status, timeout time.Duration) (written bool) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := s.deployment.WriteStatus(ctx, &status, s.host.Ledger().WriteFormat())
+	err := to(ctx, &status, s.host.Ledger().WriteFormat())
 	if err != nil {
 		s.deployment.Log.Debug("cannot write the status", "cause", err)
 	}
+	return err == nil
 }

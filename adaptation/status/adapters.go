@@ -21,16 +21,16 @@ type Adapter struct {
 
 // adapters leaves out those that no process reports any more, since they may have left the configuration.
 func (b *Board) adapters(site string, now time.Time) (adapters []Adapter) {
-	isFresh := func(last entry) bool { return now.Sub(last.at) <= silence }
 	for id, last := range b.tasks {
-		if id.site != site || !last.IsAdapter() || !isFresh(last) {
+		if id.site != site || !last.IsAdapter() || !last.isFresh(now) {
 			continue
 		}
 		role, name := last.Adapter()
 		if role == wire.Standby {
 			role = wire.Producer
 			last.Name = wire.AdapterStatus(role, name, nil).Name
-			if isFresh(b.tasks[taskID{site, 0, last.Name}]) {
+			holder := b.tasks[taskID{site, 0, last.Name}]
+			if holder.isFresh(now) {
 				continue
 			}
 		}

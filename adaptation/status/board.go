@@ -15,9 +15,6 @@ import (
 	"insitu/schemas/wire"
 )
 
-// silence is how old a task's last report may be before its process is taken for gone.
-const silence = 10 * time.Second
-
 // The states of a task that has no process to report it.
 const (
 	absent wire.State = "absent" // it has never reported
@@ -35,7 +32,8 @@ type Board struct {
 	tasks       map[taskID]entry
 	links       map[[2]string]int64
 	problems    map[string]error
-	readers     map[reader]time.Time // when each was last heard
+	readers     map[reader]hearing
+	pause       time.Duration // that a process may add to the silence
 }
 
 type taskID struct {
@@ -46,7 +44,7 @@ type taskID struct {
 
 type entry struct {
 	wire.TaskStatus
-	at time.Time
+	hearing
 	// aged is its mark of at least stall ago, and sample the one that will be next.
 	aged, sample int64
 	sampledAt    time.Time
@@ -59,7 +57,7 @@ const stall = 5 * time.Second
 func NewBoard(name string, sites []string) *Board {
 	return &Board{
 		name: name, sites: sites, ledger: &ledger.Ledger{},
-		tasks: map[taskID]entry{}, links: map[[2]string]int64{}, problems: map[string]error{}, readers: map[reader]time.Time{},
+		tasks: map[taskID]entry{}, links: map[[2]string]int64{}, problems: map[string]error{}, readers: map[reader]hearing{},
 	}
 }
 
@@ -103,7 +101,8 @@ func (b *Board) Add(status *wire.Status) {
 		} else if task.Mark < own.Mark { // it is recovering, or is an old owner
 			keepProgress(&task, &own.TaskStatus)
 		}
-		own.update(task, time.UnixMilli(status.Time))
+		own.renew(time.UnixMilli(status.Time), b.pause)
+		own.update(task)
 		b.tasks[id] = own
 	}
 	for _, link := range status.Links {
@@ -123,13 +122,12 @@ func keepProgress(task, earlier *wire.TaskStatus) {
 	task.Limit = cmp.Or(task.Limit, earlier.Limit)
 }
 
-func (e *entry) update(task wire.TaskStatus, at time.Time) {
+func (e *entry) update(task wire.TaskStatus) {
 	e.TaskStatus = task
-	e.at = at
-	if at.Sub(e.sampledAt) >= stall {
+	if e.at.Sub(e.sampledAt) >= stall {
 		e.aged = e.sample
 		e.sample = task.Mark
-		e.sampledAt = at
+		e.sampledAt = e.at
 	}
 }
 
@@ -214,11 +212,11 @@ func (b *Board) site(name string, now time.Time) Site {
 		switch {
 		case !known:
 			last.TaskStatus = wire.TaskStatus{Name: id.name, Version: id.version, State: absent, Mark: event.NoMark, Drained: event.NoMark}
-		case last.State != wire.Released && now.Sub(last.at) > silence:
+		case last.State != wire.Released && !last.isFresh(now):
 			last.State = silent
 			last.Waiting = ""
 		}
-		site.Tasks = append(site.Tasks, Task{TaskStatus: last.TaskStatus, Mark: Mark(last.Mark), Drained: Mark(last.Drained), site: name, aged: Mark(last.aged)})
+		site.Tasks = append(site.Tasks, Task{TaskStatus: last.TaskStatus, Mark: Mark(last.Mark), Drained: Mark(last.Drained), site: name, at: last.at, aged: Mark(last.aged)})
 		site.count(last.Counts.Types, last.Counts.Rejected)
 	}
 	return site

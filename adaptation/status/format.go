@@ -17,16 +17,15 @@ type reader struct {
 
 func (b *Board) noteReader(status *wire.Status) {
 	id := reader{status.Site, max(status.Reads, wire.FirstFormat)}
-	at := time.UnixMilli(status.Time)
-	if at.After(b.readers[id]) {
-		b.readers[id] = at
-	}
+	last := b.readers[id]
+	last.renew(time.UnixMilli(status.Time), b.pause)
+	b.readers[id] = last
 }
 
 // reads returns the newest format that all of a site's processes can read, or 0 if none has reported lately.
 func (b *Board) reads(site string, now time.Time) (format int) {
-	for id, at := range b.readers {
-		if id.site == site && now.Sub(at) <= silence && (format == 0 || id.format < format) {
+	for id, last := range b.readers {
+		if id.site == site && last.isFresh(now) && (format == 0 || id.format < format) {
 			format = id.format
 		}
 	}

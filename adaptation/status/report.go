@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"insitu/internal/base/event"
 	"insitu/internal/format/eventjson"
@@ -47,7 +48,8 @@ type Task struct {
 	Mark    Mark `json:"mark"`
 	Drained Mark `json:"drained"`
 	site    string
-	aged    Mark // its mark some seconds ago
+	at      time.Time // of the report
+	aged    Mark      // its mark some seconds ago
 }
 
 // Mark is a mark that prints well when there is none yet.

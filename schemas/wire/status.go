@@ -9,12 +9,15 @@ type Status struct {
 	Time  int64        `json:"time"` // wall time
 	Tasks []TaskStatus `json:"tasks"`
 	Links []Link       `json:"links"`
-	// Statistics come once an epoch.
+	// Only a digest has statistics, and it has those since the one before.
 	Epochs    []Epoch          `json:"epochs"`
 	Latencies map[string]int64 `json:"latencies"` // to each other site, in microseconds
 	// Reads is the newest write format that the process can read. It travels in ReadsHeader.
 	Reads int `json:"-"`
 }
+
+// DigestFormat is the write format from which every process writes digests: a few of its statuses, on a topic of their own.
+const DigestFormat = 2
 
 // ReadsHeader is the header of a status that has its Reads. The first release neither writes it nor minds it.
 const ReadsHeader = "insitu-reads"
@@ -23,25 +26,6 @@ const ReadsHeader = "insitu-reads"
 func (s Status) Encode(format int) []byte {
 	s.Reads = 0
 	return StatusFormat.Append(nil, StatusFormat.Within(format, &s))
-}
-
-// Epoch is what one task has seen between two of its marks.
-type Epoch struct {
-	Version int              `json:"version"`
-	Task    string           `json:"task"`
-	From    int64            `json:"from"`
-	To      int64            `json:"to"`
-	Born    map[string]int64 `json:"born"` // events by type, derived ones too
-	Units   []UnitCounts     `json:"units"`
-}
-
-// UnitCounts is what a task has sent, or would have had to push, for one unit.
-type UnitCounts struct {
-	Unit     int              `json:"unit"`
-	Passed   map[string]int64 `json:"passed"`  // its filters, by type
-	Reports  int64            `json:"reports"` // triggers and violations
-	Requests int64            `json:"requests"`
-	Replies  int64            `json:"replies"`
 }
 
 // State is where a task is in its life.

@@ -163,6 +163,7 @@ func (d *Deployment) Topics(site string) (topics []TopicUse) {
 		add(n.Log(name), "the accepted events, in order")
 		add(n.Dead(name), "rejected records")
 		add(n.Status(name), "what the processes report")
+		add(n.Digest(name), "the few reports that a controller follows")
 		add(n.SitePlans(name), "the site's copy of the plans")
 		add(n.State(name, 0), "the sequencer's checkpoints")
 		add(n.name(name, "v<N>", "state"), "a version's snapshots")

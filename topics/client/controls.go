@@ -71,18 +71,18 @@ func (d *Deployment) isGone(l *ledger.Ledger, site string) bool {
 	return d.Cluster(site).Outage() != nil
 }
 
-// CompleteMark returns the one within which a control site has all detections, or event.NoMark.
+// CompleteMark returns a late mark within which a control site has all detections, or event.NoMark if it finds none.
 func (d *Deployment) CompleteMark(ctx context.Context, site string) (int64, error) {
-	const lastOffsets = 4 // two commits, with their markers
-	mark := event.NoMark
-	err := d.Cluster(site).ReadLast(ctx, d.Names.Progress(), lastOffsets, func(record *kafka.Record) error {
-		progress, err := wire.ProgressFormat.Decode(record.Value)
-		if err == nil {
-			mark = progress.Mark
-		}
-		return err
-	})
-	return mark, err
+	const lastOffsets = 2 // a commit, with its marker
+	records, err := d.Cluster(site).Peek(ctx, d.Names.Progress(), lastOffsets)
+	if err != nil || len(records) == 0 {
+		return event.NoMark, err
+	}
+	progress, err := wire.ProgressFormat.Decode(records[len(records)-1].Value)
+	if err != nil {
+		return event.NoMark, err
+	}
+	return progress.Mark, nil
 }
 
 // LastDelivery fences a version's delivery, and returns its last commit. It reports false if that cannot be loaded.

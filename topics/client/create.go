@@ -56,6 +56,7 @@ func (d *Deployment) siteTopics(site string) []kafka.Topic {
 		topic(d.Names.Log(site), 1, d.Config.Retention),
 		topic(d.Names.Dead(site), 1, cmp.Or(d.Config.DeadRetention, d.Config.Retention)),
 		topic(d.Names.Status(site), 1, statusRetention),
+		topic(d.Names.Digest(site), 1, statusRetention),
 		topic(d.Names.SitePlans(site), 1, config.Never),
 		topic(d.Names.Saved(site), 1, d.Config.Retention), // a rule can make up for its stop only while the log reaches back to that
 		d.stateTopic(site, 0, 1),

@@ -78,6 +78,9 @@ func (n Names) Log(site string) string { return n.name(site, "log") }
 // Status is the topic on which a site's processes report.
 func (n Names) Status(site string) string { return n.name(site, "status") }
 
+// Digest is the topic that has a few of those reports, with the site's statistics. It costs little to follow.
+func (n Names) Digest(site string) string { return n.name(site, "digest") }
+
 // State is the topic of a group's progress and snapshots, with a partition for each task.
 func (n Names) State(site string, version int) string { return n.Group(site, version) + ".state" }
 

@@ -10,13 +10,28 @@ import (
 	"insitu/topics/kafka"
 )
 
-// StatusInterval is the longest that a running site process goes without reporting.
-const StatusInterval = 3 * time.Second
+const (
+	// StatusInterval is the longest that a running site process goes without reporting.
+	StatusInterval = 3 * time.Second
+	// DigestInterval is the longest that it goes until its next status is also a digest.
+	DigestInterval = 15 * time.Second
+	// newReports is how many reports a follower begins with if it can wait for each process's next one.
+	newReports = 16
+)
 
 // WriteStatus publishes a process's status at its own site, in a write format.
 func (d *Deployment) WriteStatus(ctx context.Context, status *wire.Status, format int) error {
+	return d.writeReport(ctx, d.Names.Status(status.Site), status, format)
+}
+
+// WriteDigest is WriteStatus for the topic that a controller always follows.
+func (d *Deployment) WriteDigest(ctx context.Context, status *wire.Status, format int) error {
+	return d.writeReport(ctx, d.Names.Digest(status.Site), status, format)
+}
+
+func (d *Deployment) writeReport(ctx context.Context, topic string, status *wire.Status, format int) error {
 	reads := kafka.Header{Key: wire.ReadsHeader, Value: []byte(strconv.Itoa(status.Reads))}
-	return d.Cluster(status.Site).Append(ctx, d.Names.Status(status.Site), status.Encode(format), reads)
+	return d.Cluster(status.Site).Append(ctx, topic, status.Encode(format), reads)
 }
 
 // ReadStatuses passes on a site's latest statuses, oldest first.
@@ -33,12 +48,26 @@ func (d *Deployment) ReadStatuses(ctx context.Context, site string, visit func(*
 
 // FollowStatuses is ReadStatuses, but goes on until ctx ends.
 func (d *Deployment) FollowStatuses(ctx context.Context, site string, visit func(*wire.Status)) error {
+	return d.followReports(ctx, site, d.Names.Status(site), recentOffsets, visit)
+}
+
+// FollowNewStatuses is FollowStatuses for a caller who knows the older ones.
+func (d *Deployment) FollowNewStatuses(ctx context.Context, site string, visit func(*wire.Status)) error {
+	return d.followReports(ctx, site, d.Names.Status(site), newReports, visit)
+}
+
+// FollowDigests passes on a site's latest digests, oldest first, and goes on until ctx ends.
+func (d *Deployment) FollowDigests(ctx context.Context, site string, visit func(*wire.Status)) error {
+	return d.followReports(ctx, site, d.Names.Digest(site), newReports, visit)
+}
+
+func (d *Deployment) followReports(ctx context.Context, site, topic string, last int64, visit func(*wire.Status)) error {
 	for {
-		span, err := awaitSpan(ctx, d.Cluster(site), d.Names.Status(site))
+		span, err := awaitSpan(ctx, d.Cluster(site), topic)
 		if err != nil {
 			return err
 		}
-		err = follow(ctx, d.Cluster(site), span.Last(recentOffsets).Position, func(batch kafka.Batch) error {
+		err = follow(ctx, d.Cluster(site), span.Last(last).Position, func(batch kafka.Batch) error {
 			return batch.Each(asStatuses(visit))
 		})
 		if !errors.Is(err, kafka.ErrGone) { // old statuses are not missed

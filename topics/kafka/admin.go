@@ -236,12 +236,28 @@ func (c *Cluster) Fence(ctx context.Context, id string) error {
 
 // RoundTrip returns the shortest of a few exchanges with a broker, so that neither connecting nor a hiccup counts.
 func (c *Cluster) RoundTrip(ctx context.Context) (time.Duration, error) {
+	client, err := c.client()
+	if err != nil {
+		return 0, err
+	}
+	var trip time.Duration
+	for _, broker := range client.SeedBrokers() {
+		trip, err = roundTrip(ctx, broker)
+		if err == nil {
+			break
+		}
+	}
+	return trip, err
+}
+
+// roundTrip asks about no groups, which takes few bytes and needs no permission.
+func roundTrip(ctx context.Context, broker kmsg.Requestor) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 	defer cancel()
 	shortest := 2 * dialTimeout
 	for range 3 {
 		begun := time.Now()
-		_, err := listBrokers(ctx, c)
+		_, err := kmsg.NewPtrDescribeGroupsRequest().RequestWith(ctx, broker)
 		shortest = min(shortest, time.Since(begun))
 		if err != nil {
 			return shortest, err

@@ -19,6 +19,8 @@ import (
 
 const (
 	dialTimeout = 5 * time.Second
+	// sharedIdleTimeout outlasts the pause between a site's chores, since connecting costs more than they do.
+	sharedIdleTimeout = 3 * time.Minute
 	// warnInterval spaces the warnings about a broker that stays unreachable.
 	warnInterval = 10 * time.Second
 	// The pause between attempts doubles from the first of these to the second.
@@ -87,7 +89,7 @@ func (c *Cluster) client() (*kgo.Client, error) {
 	}
 	var err error
 	c.shared, err = c.NewClient(kgo.ProducerBatchMaxBytes(largestBatchBytes), kgo.RetryTimeout(dialTimeout),
-		kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.AllowIdempotentProduceCancellation())
+		kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.AllowIdempotentProduceCancellation(), kgo.ConnIdleTimeout(sharedIdleTimeout))
 	return c.shared, err
 }
 

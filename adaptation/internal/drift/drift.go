@@ -80,7 +80,7 @@ func (w *Watcher) Version() int { return w.plan.Version }
 // Add takes the statistics in a site's status.
 func (w *Watcher) Add(status *wire.Status) {
 	for peer, micros := range status.Latencies {
-		ends := [2]string{status.Site, peer}
+		ends := [2]string{min(status.Site, peer), max(status.Site, peer)} // both ends measure the same way
 		samples := w.latencies[ends]
 		w.latencies[ends] = append(samples[max(0, len(samples)+1-latencySamples):], float64(micros)/1000)
 	}
@@ -119,7 +119,7 @@ func (w *Watcher) addEpoch(site string, epoch *wire.Epoch) {
 
 // Close ends a window that has enough in it, and returns its measurements and its seconds of event time. Otherwise it returns nil.
 func (w *Watcher) Close() (m *planning.Measurements, seconds float64) {
-	events := 0.0
+	var events, sites, allSeconds float64
 	seconds = math.Inf(1)
 	for _, site := range w.plan.Sites {
 		if site.Leaves {
@@ -130,6 +130,8 @@ func (w *Watcher) Close() (m *planning.Measurements, seconds float64) {
 			return nil, 0
 		}
 		seconds = min(seconds, source.seconds)
+		allSeconds += source.seconds
+		sites++
 		for _, count := range source.born {
 			events += count
 		}
@@ -137,7 +139,7 @@ func (w *Watcher) Close() (m *planning.Measurements, seconds float64) {
 	if events < evidence {
 		return nil, 0
 	}
-	w.spanned += seconds
+	w.spanned += allSeconds / sites // some sites may have reported more often than others
 	m = w.measure()
 	clear(w.window)
 	fade(w.born)

@@ -66,19 +66,17 @@ func (k *Kafka) Span(ctx context.Context, site, topic string, partition int32) (
 // Delivered implements task.Host.
 func (k *Kafka) Delivered() int64 { return k.delivered.Load() }
 
-// WatchDelivery reads now and then how far the detections are complete, until ctx ends.
+// LookAtDelivery reads how far the detections are complete. Only one goroutine may call it.
 // If the control site is lost with its brokers, only the detections after that mark have to come again.
-func (k *Kafka) WatchDelivery(ctx context.Context, interval time.Duration) {
-	for kafka.Sleep(ctx, interval) {
-		control := k.Ledger().Control
-		if control == "" || k.deployment.ShareBrokers(control, k.Site) {
-			continue
-		}
-		patience, cancel := context.WithTimeout(ctx, k.deployment.Config.SessionTimeout)
-		mark, _ := k.deployment.CompleteMark(patience, control) // an older mark only repeats more
-		cancel()
-		k.delivered.Store(max(mark, k.delivered.Load()))
+func (k *Kafka) LookAtDelivery(ctx context.Context) {
+	control := k.Ledger().Control
+	if control == "" || k.deployment.ShareBrokers(control, k.Site) {
+		return
 	}
+	ctx, cancel := context.WithTimeout(ctx, k.deployment.Config.SessionTimeout)
+	defer cancel()
+	mark, _ := k.deployment.CompleteMark(ctx, control) // an older mark only repeats more
+	k.delivered.Store(max(mark, k.delivered.Load()))
 }
 
 // Trim implements task.Host.

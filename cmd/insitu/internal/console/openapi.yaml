@@ -297,6 +297,7 @@ components:
         lag: {description: Offsets not yet fetched, type: integer, format: int64}
         state_size: {type: integer, format: int64}
         waiting: {description: "Its slowest input, or its fault", type: string}
+        wants: {description: "A mark that it has asked other sites for, and lacks", type: integer, format: int64}
         loss: {description: "Set while a stopped task waits for insitu resume --accept-loss", type: integer, format: int64}
         counts:
           type: object

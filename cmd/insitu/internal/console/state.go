@@ -16,8 +16,9 @@ import (
 // defaultRows is how many rows answer a query that sets no limit.
 const defaultRows = 1000
 
-func (s *server) status(*http.Request) (any, error) {
-	report, now := s.controller.Report(), time.Now()
+func (s *server) status(r *http.Request) (any, error) {
+	report := s.controller.Look(r.Context())
+	now := time.Now()
 	return struct {
 		*status.Report
 		Now      int64        `json:"now"`
@@ -26,7 +27,9 @@ func (s *server) status(*http.Request) (any, error) {
 	}{report, now.UnixMilli(), s.deployment.Config.Clock, report.Problems(now, s.deployment.Config.AllowedLag())}, nil
 }
 
-func (s *server) versions(*http.Request) (any, error) { return s.controller.Report().History(), nil }
+func (s *server) versions(r *http.Request) (any, error) {
+	return s.controller.Look(r.Context()).History(), nil
+}
 
 func (s *server) live() (*plan.Plan, error) {
 	report := s.controller.Report()
