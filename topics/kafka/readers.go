@@ -14,7 +14,7 @@ import (
 
 const (
 	// A large fetch lets a backlog cross a slow link in few round trips. From a broker nearby it would only take memory.
-	farFetchBytes, nearFetchBytes = 4 << 20, 512 << 10
+	farFetchBytes, nearFetchBytes = 4 << 20, 256 << 10
 	// A broker sends a batch over the limit only for the first partition of a fetch. So that all move together,
 	// a fetch of several leaves each room for the largest batch that Kafka takes by default.
 	sharedFetchBytes = 1<<20 + 1<<10
