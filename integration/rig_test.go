@@ -174,6 +174,7 @@ func (r *rig) detections(until int64, fromStart bool) (lines []string) {
 	r.t.Helper()
 	err := r.client.Tail(r.context(), r.sites[0], client.Tail{
 		FromStart: fromStart,
+		Awaited:   until,
 		Complete:  func(mark int64) (bool, error) { return mark >= until, nil },
 		Detected: func(more []client.Detection) error {
 			for _, detection := range more {

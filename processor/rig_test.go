@@ -96,6 +96,7 @@ func (r *rig) detections(until int64) (lines []string) {
 	var all []client.Detection
 	r.check(r.client.Tail(r.ctx, r.config.Control, client.Tail{
 		FromStart: true,
+		Awaited:   until,
 		Detected:  func(more []client.Detection) error { all = append(all, more...); return nil },
 		Complete:  func(mark int64) (bool, error) { return mark >= until, nil },
 	}))

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"insitu/internal/base/event"
+	"insitu/internal/config"
 	"insitu/processor/internal/task"
 	"insitu/schemas/ledger"
 	"insitu/schemas/plan"
@@ -128,7 +129,10 @@ func (s *Site) runVersion(ctx context.Context, v *ledger.Version) error {
 	}
 	tasks := v.Tasks(s.name)
 	s.deployment.Log.Info("running the plan", "version", v.Version, "tasks", len(tasks))
-	version := task.Version{Plan: bound, Bind: s.bind, Budget: s.budget, IsLast: s.options.IsLast, Faulted: s.noteFault}
+	version := task.Version{
+		Plan: bound, Bind: s.bind, Budget: s.budget, IsLast: s.options.IsLast, Faulted: s.noteFault,
+		OnDemand: s.deployment.Config.Clock == config.WallClock,
+	}
 	name := func(i int) string {
 		if i >= len(tasks) { // another process of the site has heard first that the delivery has moved here
 			return string(plan.Delivery)

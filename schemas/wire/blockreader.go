@@ -86,15 +86,12 @@ func (r *BlockReader) Rest() iter.Seq[*Entry] {
 	}
 }
 
-// Reach returns the lowest mark that covers the block's own mark, and the entries that are left.
+// Reach returns the lowest mark that covers the entries that are left, of which there must be one.
 func (r *BlockReader) Reach() int64 {
-	if r.left == 0 {
-		return r.Mark
-	}
 	last := event.Stamp{Time: r.lastTime, Site: r.Entry.Stamp.Site}
 	sites := r.rest.sites
 	for sites.taken < len(sites.items) {
 		last.Site = r.rest.siteNames[sites.take()]
 	}
-	return max(r.Mark, MarkBefore(&last)+1)
+	return MarkBefore(&last) + 1
 }

@@ -107,7 +107,7 @@ func TestAReaderKnowsWhatCoversTheEntriesThatAreLeft(t *testing.T) {
 			t.Fatal(err)
 		}
 		for ; ; r.Next() {
-			want := int64(mark)
+			want := r.Entry.Stamp.Time
 			var rest []event.Stamp
 			for entry := range r.Rest() {
 				rest = append(rest, entry.Stamp)
@@ -115,7 +115,7 @@ func TestAReaderKnowsWhatCoversTheEntriesThatAreLeft(t *testing.T) {
 					want++
 				}
 			}
-			if r.Reach() != want || len(rest) != r.Len() {
+			if r.Len() > 0 && r.Reach() != want || len(rest) != r.Len() {
 				t.Fatalf("%v reach %d, want %d", rest, r.Reach(), want)
 			}
 			if r.Len() == 0 {

@@ -139,6 +139,11 @@ func (d *Deployment) allowOperator(list *acls, site string) {
 	if d.mayControl(site) {
 		list.allow(Operator, TransactionResource, d.Names.name(site)+".", Write) // drop fences its deliveries
 		list.allow(Operator, TopicResource, d.Names.Plans(), Write)
+		for _, other := range d.WholeSites() { // tail and status ask for marks
+			if other != site {
+				list.allow(Operator, TopicResource, d.Names.Asks(site, other), Write)
+			}
+		}
 		list.allow(Operator, GroupResource, d.Names.Controllers(), Read)
 	}
 	list.allow(Destroyer, TopicResource, d.Names.Prefix(), Delete)
@@ -171,6 +176,7 @@ func (d *Deployment) Topics(site string) (topics []TopicUse) {
 		add(n.Saved(name), "the state of rules that have stopped")
 		add(n.outboxes(name, "<SITE>")+"v<N>", "what the site sends to that site")
 	}
+	add(n.Asks(site, "<SITE>"), "the marks that the site wants of that site")
 	if settings.Split > 1 {
 		add(n.Handover(site, 0), "the input partitions that parts hand on")
 	}

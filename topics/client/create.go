@@ -20,6 +20,7 @@ const (
 	// KeyRetention is how long an idempotency key is remembered.
 	KeyRetention    = 24 * time.Hour
 	statusRetention = 24 * time.Hour
+	askRetention    = time.Hour
 	// smallSegment lets the brokers free soon what is trimmed or compacted.
 	smallSegment = 64 << 20
 )
@@ -96,6 +97,11 @@ func (d *Deployment) CreateVersion(ctx context.Context, site string, p *plan.Pla
 		if lane.From == site {
 			lanes[lane.Addressee]++
 		}
+		asks := d.Names.Asks(site, lane.From)
+		isNew := !slices.ContainsFunc(wanted, func(t kafka.Topic) bool { return t.Name == asks })
+		if lane.To == site && lane.Remote() && isNew {
+			wanted = append(wanted, topic(asks, 1, askRetention))
+		}
 	}
 	for _, to := range slices.Sorted(maps.Keys(lanes)) {
 		wanted = append(wanted, topic(d.Names.Outbox(site, to, p.Version), lanes[to], d.Config.Retention))
@@ -170,6 +176,8 @@ func (d *Deployment) WantedTopics(site, role string, existing []string) (wanted 
 				wanted = append(wanted, topic(other, 1, config.Never))
 			case version > 0:
 				wanted = append(wanted, topic(other, 1, d.Config.Retention))
+			case slices.ContainsFunc(d.WholeSites(), func(to string) bool { return other == d.Names.Asks(name, to) }):
+				wanted = append(wanted, topic(other, 1, askRetention))
 			case d.Names.isKeys(name, other):
 				wanted = append(wanted, keysTopic(other))
 			case strings.HasPrefix(other, d.Names.Adapter(name, "")):

@@ -112,3 +112,8 @@ func (n Names) TransactionalID(site string, version, task int) string {
 func (n Names) Outbox(from, to string, version int) string {
 	return n.outboxes(from, to) + "v" + strconv.Itoa(version)
 }
+
+// Asks is the topic, at site from, on which it asks site to for marks. The parts of a site share it, and so do the versions.
+func (n Names) Asks(from, to string) string {
+	return n.outboxes(part.Site(from), part.Site(to)) + "asks"
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -27,6 +28,8 @@ type Tail struct {
 	Detected func([]Detection) error
 	// Complete, if set, is told that all detections within a mark have come, and says whether to stop.
 	Complete func(mark int64) (stop bool, err error)
+	// Awaited, unless it is 0, is a mark that Complete waits for. The sites are asked to send it as soon as they have it.
+	Awaited int64
 }
 
 var errStop = errors.New("the tail is complete")
@@ -74,10 +77,31 @@ func (d *Deployment) Tail(ctx context.Context, control string, t Tail) error {
 		})
 	})
 	group.Go(func() error { return r.run(all) })
+	if t.Awaited != 0 {
+		group.Go(func() error { return r.askForMark(all) })
+	}
 	if err := group.Wait(); !errors.Is(err, errStop) {
 		return err
 	}
 	return nil
+}
+
+// askInterval is how often a tail repeats its ask, which may have been lost, or made of a version that is over.
+const askInterval = 5 * time.Second
+
+func (r *tailing) askForMark(ctx context.Context) error {
+	pause := time.Until(time.UnixMilli(r.Awaited)) // no site has it sooner
+	for kafka.Sleep(ctx, pause) {
+		pause = askInterval
+		l, _, _ := r.plans.Now() // a failure ends the tail
+		patience, cancel := context.WithTimeout(ctx, askInterval)
+		err := r.AskForMarks(patience, l, r.Awaited, r.Awaited)
+		cancel()
+		if err != nil && ctx.Err() == nil {
+			r.Log.Debug("cannot ask for the mark, so it may take longer", "cause", err)
+		}
+	}
+	return ctx.Err()
 }
 
 func (r *tailing) followSite(ctx context.Context, site string) error {

@@ -54,6 +54,7 @@ func (a *app) tailDetections(ctx context.Context, d *client.Deployment, fromStar
 		return err
 	}}
 	if until.set {
+		tail.Awaited = until.millis
 		tail.Complete = func(mark int64) (bool, error) { return mark >= until.millis, nil }
 	}
 	return d.Tail(ctx, l.Control, tail)

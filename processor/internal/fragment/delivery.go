@@ -73,6 +73,8 @@ func (d *delivery) hear(cutovers []wire.Cutover) {
 	}
 }
 
+func (*delivery) order(Orders) {} // it has no lanes to write
+
 func (d *delivery) takeFaults() []engine.Fault { return nil }
 func (d *delivery) epoch() wire.Epoch          { return wire.Epoch{From: event.NoMark} }
 
@@ -94,7 +96,7 @@ func (d *delivery) slowest() *lane {
 	return slowest
 }
 
-func (d *delivery) work() (more bool, err error) {
+func (d *delivery) work(time.Time) (more bool, err error) {
 	own := event.Forever
 	earlier := event.Forever
 	for _, l := range d.lanes {
@@ -198,6 +200,7 @@ func (d *delivery) describe(status *Status) {
 	awaited := d.isAwaited()
 	status.Mark = d.mark
 	status.Slowest = d.slowest().index
+	status.Wanted = NoMarks // it copies detections as they come
 	status.Unsaved = d.moved
 	status.Urgent = awaited || full
 	status.Owes = awaited || d.detections != nil || d.mark > d.taken

@@ -1,12 +1,16 @@
 package fragment
 
-import "insitu/schemas/wire"
+import (
+	"time"
+
+	"insitu/schemas/wire"
+)
 
 // An Input is one of the types below, or the answer to a Need.
 type Input interface{ input() }
 
-// Work has the machine do a bounded amount of work on what it has been given.
-type Work struct{}
+// Work has the machine do a bounded amount of work on what it has been given. The time only paces its output.
+type Work struct{ Now time.Time }
 
 // Block is the next record of a lane. A run of them must end with Fetched.
 type Block struct {
@@ -34,6 +38,13 @@ type Skip struct {
 // Cutovers are those that the lanes may not bring, since the machine has not read them from the start.
 type Cutovers []wire.Cutover
 
+// Orders replace those of an output lane. They say which bare marks its reader waits for.
+type Orders struct {
+	Lane   int
+	Orders []wire.Order
+}
+
+func (Orders) input()   {}
 func (Work) input()     {}
 func (Block) input()    {}
 func (Fetched) input()  {}

@@ -16,15 +16,16 @@ const maxLaneBytes = 1 << 20
 // A lane holds the blocks of one input that are not yet wholly consumed.
 type lane struct {
 	Inlet
-	index  int
-	cursor wire.Cursor // at the first of blocks, or after all that has been fetched
-	blocks []heldBlock
-	bytes  int
-	next   int64 // the offset after all that has been fetched
-	start  int64 // event.NoMark until a block has come
-	mark   int64
-	closed bool
-	hole   *hole // from Skip until the next block
+	index     int
+	cursor    wire.Cursor // at the first of blocks, or after all that has been fetched
+	blocks    []heldBlock
+	bytes     int
+	next      int64 // the offset after all that has been fetched
+	start     int64 // event.NoMark until a block has come
+	mark      int64
+	lastEntry int64 // the lowest mark that covers every entry so far
+	closed    bool
+	hole      *hole // from Skip until the next block
 
 	confirmed int  // how many cutovers of the block at hand have had their verdict
 	void      bool // it has told of a cutover that does not stand
@@ -90,7 +91,11 @@ func (l *lane) hold(block *wire.BlockReader, from Block, reached int64) {
 	for block.Len() > 0 && block.Entry.Stamp.Within(reached) {
 		block.Next()
 	}
-	held := heldBlock{BlockReader: block, offset: from.Offset, bytes: len(from.Record) + readerBytes, reach: block.Reach()}
+	held := heldBlock{BlockReader: block, offset: from.Offset, bytes: len(from.Record) + readerBytes, reach: block.Mark}
+	if block.Len() > 0 {
+		l.lastEntry = block.Reach()
+		held.reach = max(held.reach, l.lastEntry)
+	}
 	l.blocks = append(l.blocks, held)
 	l.bytes += held.bytes
 	l.next = from.Offset + 1

@@ -30,7 +30,8 @@ type Machine struct {
 type role interface {
 	receive(Block) error
 	hear([]wire.Cutover)
-	work() (more bool, err error)
+	order(Orders)
+	work(now time.Time) (more bool, err error)
 	takeFaults() []engine.Fault
 	describe(*Status)
 	take(now time.Time, hurry bool) Output
@@ -91,7 +92,7 @@ func (m *Machine) attempt(in Input) (more bool, err error) {
 func (m *Machine) apply(in Input) (more bool, err error) {
 	switch in := in.(type) {
 	case Work:
-		return m.role.work()
+		return m.role.work(in.Now)
 	case Block:
 		return false, m.role.receive(in)
 	case Fetched:
@@ -102,6 +103,8 @@ func (m *Machine) apply(in Input) (more bool, err error) {
 		m.inputs.skip(in)
 	case Cutovers:
 		m.role.hear(in)
+	case Orders:
+		m.role.order(in)
 	default:
 		return false, fmt.Errorf("the machine has not asked for a %T", in)
 	}
@@ -114,6 +117,9 @@ type Status struct {
 	StateSize int
 	Lanes     []LaneStatus // in the order of Inlets
 	Slowest   int          // the lane that holds the mark back
+	Sent      []int64      // by output lane: the mark of its last block
+	// Wanted are the marks without which something that it holds, or a timer, cannot take its turn.
+	Wanted wire.Order
 
 	// Owes is set if there will be output to take at Due, even if nothing else happens.
 	Owes bool
@@ -127,6 +133,7 @@ type Status struct {
 // LaneStatus is where a machine stands in one input lane.
 type LaneStatus struct {
 	Cursor wire.Cursor // reading from here brings back all that is not yet consumed
+	Mark   int64       // of its last block
 	Wanted bool        // more should be fetched
 	Over   bool        // nothing more is needed, ever
 }
@@ -135,6 +142,7 @@ type LaneStatus struct {
 func (m *Machine) Status() *Status {
 	for i, l := range m.inputs.lanes {
 		m.status.Lanes[i].Cursor = l.cursor
+		m.status.Lanes[i].Mark = l.mark
 	}
 	m.role.describe(&m.status)
 	return &m.status
@@ -159,7 +167,7 @@ type Options struct {
 	Memory     engine.Memory // nil has room for all
 	// Halts are the errors of the earlier machines since the last commit.
 	Halts []*HaltError
-	// MarkInterval is the least time between a bare mark and the block before it, on a lane between sites.
+	// MarkInterval sets the pace of the lanes between sites.
 	MarkInterval time.Duration
 	// Emptied has the output lanes that have lost all that was written. A reader that had not begun cannot tell.
 	Emptied []plan.Lane

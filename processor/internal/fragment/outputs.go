@@ -43,12 +43,10 @@ type outputs struct {
 
 type outLane struct {
 	wire.BlockWriter
-	reader   int    // the fragment
-	ahead    []bool // by unit, once a notice has needed it: it runs there or further on
-	remote   bool
-	interval time.Duration // the least time before a bare mark
-	mark     int64         // of the last block taken
-	written  time.Time     // when that was
+	pacer
+	reader int    // the fragment
+	ahead  []bool // by unit, once a notice has needed it: it runs there or further on
+	remote bool
 }
 
 func newOutputs(s *setting, progress *wire.Progress) *outputs {
@@ -65,7 +63,7 @@ func newOutputs(s *setting, progress *wire.Progress) *outputs {
 	_, lanes := p.LanesOf(s.task)
 	byChannel := make([][]*outLane, len(p.Channels))
 	for _, lane := range lanes {
-		out := newOutLane(p, lane, s.MarkInterval)
+		out := &outLane{pacer: newPacer(p.Pace(lane.Channel, s.MarkInterval)), reader: lane.Reader.Fragment, remote: lane.Remote()}
 		o.lanes = append(o.lanes, out)
 		byChannel[lane.Channel] = append(byChannel[lane.Channel], out)
 	}
@@ -83,21 +81,15 @@ func newOutputs(s *setting, progress *wire.Progress) *outputs {
 	return o
 }
 
-// newOutLane returns a lane that has had no mark, since one that was held back before a restart is still owed.
-func newOutLane(p *plan.Bound, lane plan.Lane, interval time.Duration) *outLane {
-	millis := p.Channels[lane.Channel].MarkMillis
-	if millis > 0 {
-		interval = min(interval, time.Duration(millis)*time.Millisecond)
-	}
-	return &outLane{reader: lane.Reader.Fragment, remote: lane.Remote(), interval: interval, mark: event.NoMark}
-}
-
 // connect notes what the task's lanes of one channel are to be given.
 func (o *outputs) connect(channel int, lanes []*outLane) {
 	p := o.setting.plan
 	switch p.Cargoes[channel] {
 	case plan.Detections:
 		o.results = lanes[0]
+		if !o.results.remote {
+			o.results.orders = nil // the delivery's mark is no reason to cut short another lane's beat
+		}
 	case plan.Events:
 		o.addRoutes(p, channel, lanes)
 	default:
@@ -225,57 +217,17 @@ func (o *outputs) reject(stamp *event.Stamp, letter []byte) {
 	}
 }
 
-// bareAt returns when the lane may next get a mark with no data.
-func (l *outLane) bareAt() time.Time {
-	if !l.remote || l.written.IsZero() {
-		return time.Time{}
-	}
-	return l.written.Add(l.interval)
-}
-
-// isDue reports whether the lane is to get a block with a mark now.
-func (l *outLane) isDue(mark int64, now time.Time, hurry bool) bool {
-	if l.Size() > 0 || l.Cutovers != nil {
-		return true
-	}
-	return l.mark < mark && (hurry || !now.Before(l.bareAt()))
-}
-
-// markOf returns the mark that a lane is to get. The delivery need not wait for a task that has drained.
-// A collector has more to pass on until its halt, which it reaches as soon as all of its shards have drained.
-func (o *outputs) markOf(lane *outLane, mark int64) int64 {
-	collecting := o.setting.fragment.Kind == plan.Collector && mark < o.life.halt
-	if lane == o.results && o.life.phase == drained && !collecting {
-		return event.Forever
-	}
-	return mark
-}
-
-// due returns when there will be something to take at a mark, and false if there will not.
-func (o *outputs) due(mark int64) (at time.Time, ok bool) {
-	if mark > o.committed {
-		return time.Time{}, true
-	}
-	for _, lane := range o.lanes {
-		behind := lane.mark < o.markOf(lane, mark)
-		if behind && (!ok || lane.bareAt().Before(at)) {
-			at = lane.bareAt()
-			ok = true
-		}
-	}
-	return at, ok
-}
-
-func (o *outputs) take(mark int64, now time.Time, hurry bool) Output {
+func (o *outputs) take(task standing, now time.Time, hurry bool) Output {
+	mark := task.mark
 	out := Output{
 		Blocks: make([][][]byte, len(o.lanes)), Letters: o.letters, Handover: o.handover, Savings: o.savings,
 		Complete: event.NoMark, Progress: wire.Progress{Mark: mark, Counts: o.takeCounts()},
 	}
 	for i, lane := range o.lanes {
-		own := o.markOf(lane, mark)
+		own := o.standingOf(lane, task)
 		if lane.isDue(own, now, hurry) {
-			out.Blocks[i] = lane.Flush(own)
-			lane.mark = own
+			out.Blocks[i] = lane.Flush(own.mark)
+			lane.mark = own.mark
 			lane.written = now
 		}
 	}

@@ -24,8 +24,9 @@ type shard struct {
 
 	start     int64 // event.NoMark until it has started
 	mark      int64
-	floor     int64 // the lowest mark that covers all that has been fed
-	milestone int64 // the next mark at which its life has work
+	floor     int64    // the lowest mark that covers all that has been fed
+	milestone int64    // the next mark at which its life has work
+	standing  standing // as of the last step
 	saved     stage
 	headSize  int         // of the last checkpoint
 	stopping  []wire.Stop // that it has yet to reach
@@ -44,7 +45,7 @@ type round struct {
 func newShard(setting *setting, state *wire.ShardState, committed *wire.Progress) *shard {
 	s := &shard{
 		setting: setting, core: newCore(setting), hosted: setting.plan.Units(setting.fragment.Units),
-		start: state.Start, mark: state.Mark, floor: state.Mark, milestone: event.Forever,
+		start: state.Start, mark: state.Mark, floor: state.Mark, milestone: event.Forever, standing: standing{mark: state.Mark},
 	}
 	s.out.begin(s.start)
 	for _, halt := range s.Halts {
@@ -146,7 +147,9 @@ func (s *shard) reach() int64 {
 	return limit
 }
 
-func (s *shard) work() (more bool, err error) {
+func (s *shard) order(orders Orders) { s.out.lanes[orders.Lane].orders = orders.Orders }
+
+func (s *shard) work(now time.Time) (more bool, err error) {
 	limit := s.reach()
 	if !s.round.begun {
 		started, err := s.beginRound(limit)
@@ -159,6 +162,9 @@ func (s *shard) work() (more bool, err error) {
 		return false, s.halting(err)
 	}
 	s.round = round{}
+	if s.standing.mark != s.mark {
+		s.standing = standing{s.mark, now}
+	}
 	return s.mark < limit && !s.halted(), nil
 }
 
@@ -276,18 +282,23 @@ func (s *shard) describe(status *Status) {
 		status.Lanes[i].Wanted = s.wants(l)
 		status.Lanes[i].Over = s.isOver(l)
 	}
+	status.Wanted = s.wanted()
+	status.Sent = status.Sent[:0]
+	for _, lane := range s.out.lanes {
+		status.Sent = append(status.Sent, lane.mark)
+	}
 	awaited := s.isAwaited()
 	status.Urgent = awaited || s.isFull()
 	status.Owes = awaited
 	status.Due = time.Time{}
 	if !awaited && !s.replaying() {
-		status.Due, status.Owes = s.out.due(s.mark)
+		status.Due, status.Owes = s.out.due(s.standing)
 	}
 }
 
 func (s *shard) take(now time.Time, hurry bool) Output {
 	stage := s.stage()
-	out := s.out.take(s.mark, now, hurry || s.isAwaited())
+	out := s.out.take(s.standing, now, hurry || s.isAwaited())
 	out.Save = stage != s.saved
 	out.Settled = stage.settled
 	out.Drained = s.life.drained

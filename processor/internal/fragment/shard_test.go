@@ -47,9 +47,12 @@ func TestSilenceIsNoAbsenceAndDelaysNoLocalRule(t *testing.T) {
 	}
 }
 
-func TestBareMarksBetweenSitesAreSpaced(t *testing.T) {
+func TestALaneBetweenSitesGetsOneBlockInABeat(t *testing.T) {
 	w := newWorld(t, twoSites(`@name('Seen') select k from A;`))
-	w.sequence("there", slices.Concat(clocks(1, 2, 3), []string{`{"@type":"A","@time":3}`}, clocks(4, 5)), always)
+	seen := func(time int) []string { return []string{fmt.Sprintf(`{"@type":"A","@time":%d}`, time)} }
+	w.sequence("there", slices.Concat(
+		clocks(1, 2), seen(2), clocks(3, 1000), seen(1000), clocks(1001, 1002, 2000, 3000, 3500, 3600, 5000, 30_000),
+	), always)
 	source := w.find(plan.Source, "there")
 	advance := func(blocks, want int, why string) {
 		t.Helper()
@@ -60,13 +63,23 @@ func TestBareMarksBetweenSitesAreSpaced(t *testing.T) {
 		}
 	}
 	advance(1, 1, "the first mark goes at once")
-	advance(2, 1, "the next ones wait")
-	advance(1, 2, "data goes at once")
-	advance(1, 2, "its mark counts as one")
+	advance(1, 1, "the next one waits")
+	advance(1, 1, "so does data")
+	advance(1, 2, "until the next beat")
+	advance(1, 2, "more data waits")
+	w.now = w.now.Add(markInterval / 2)
+	advance(0, 3, "but not for a beat that does not come")
+	advance(1, 3, "that has counted as the beat's block")
 	w.recover(source)
-	advance(0, 3, "a restart does not forget the mark that is owed")
+	advance(0, 4, "a restart does not forget the mark that is owed")
 	w.now = w.now.Add(2 * markInterval)
-	advance(0, 3, "a mark that has not moved is not repeated")
+	advance(0, 4, "a mark that has not moved is not repeated")
+
+	w.give(source, Orders{Orders: []wire.Order{{From: 3400, Until: 3400}}})
+	advance(2, 4, "nobody wants these marks")
+	advance(1, 5, "this one has been asked for")
+	advance(2, 5, "and the order is met")
+	advance(1, 6, "one goes in each rest interval")
 }
 
 func TestALaneThatIsAheadStopsButNeverTheLowest(t *testing.T) {

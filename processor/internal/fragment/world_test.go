@@ -267,7 +267,7 @@ func (w *world) fetch(k *worker, lane, most int) {
 	w.give(k, Fetched{Lane: lane, Next: k.next[lane]})
 }
 
-func (w *world) step(k *worker) bool { return w.give(k, Work{}) }
+func (w *world) step(k *worker) bool { return w.give(k, Work{Now: w.now}) }
 
 func (w *world) commit(k *worker, snapshot bool) {
 	status := k.Status()

@@ -23,10 +23,12 @@ type Kafka struct {
 	*kafka.Cluster
 	deployment *client.Deployment
 	// Plans follows the site's own copy.
-	Plans      *client.Follower
-	suggesting sync.WaitGroup
-	delivered  atomic.Int64
-	shortcuts  task.Shortcuts
+	Plans     *client.Follower
+	errands   sync.WaitGroup // that nobody waits for
+	delivered atomic.Int64
+	shortcuts task.Shortcuts
+	demand    task.Demand
+	listeners listeners
 
 	registry   *registry.Client
 	converters sync.Map // by *config.Input
@@ -36,12 +38,13 @@ type Kafka struct {
 func New(d *client.Deployment, site string) *Kafka {
 	k := &Kafka{Cluster: d.Cluster(site), deployment: d, Plans: d.FollowCopy(site), registry: registry.New(d.Config.Sites[site].Registry)}
 	k.delivered.Store(event.NoMark)
+	k.listeners.bySite = map[string]*listener{}
 	return k
 }
 
 // Close returns once the contexts of all calls have ended.
 func (k *Kafka) Close() {
-	k.suggesting.Wait()
+	k.errands.Wait()
 	k.Plans.Close()
 	k.registry.Close()
 }
@@ -100,7 +103,7 @@ func (k *Kafka) SyncLedger(ctx context.Context) (*ledger.Ledger, error) { return
 
 // Suggest implements task.Host.
 func (k *Kafka) Suggest(ctx context.Context, control string, e ledger.Entry) {
-	k.suggesting.Go(func() {
+	k.errands.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, k.deployment.Config.SessionTimeout)
 		defer cancel()
 		_ = k.deployment.AppendEntry(ctx, control, e) // the task tries again

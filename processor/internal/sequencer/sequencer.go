@@ -76,6 +76,7 @@ type partition struct {
 	end                 int64 // as last seen
 	barrier             int64 // the end after the clock line that waits
 	heard               int64 // wall time of the last record that was not rejected
+	heardTime           int64 // the time that this record had, or 0
 	held                fifo  // from the resume offset on, by offset; some may have been released
 	digest              int64 // of the records that wait
 	Timing
@@ -113,6 +114,7 @@ func (s *Sequencer) Add(index int, r Record, now int64) {
 	punctual := err == nil && header.Time >= s.mark
 	if punctual {
 		p.heard = now // rejected records are as good as silence, or a trickle of them would stop time
+		p.heardTime = header.Time
 	}
 	s.pass(p, r.Offset)
 	switch {
@@ -238,6 +240,8 @@ func (s *Sequencer) Probe(ends []int64, asked int64) {
 		if s.options.Wall && p.isIdle(asked) {
 			s.progress(p, asked)
 			idle = true
+		} else if s.options.Wall && p.keepsTime() {
+			s.progress(p, p.presumed(asked))
 		}
 	}
 	s.advance(asked)
@@ -248,6 +252,19 @@ func (s *Sequencer) Probe(ends []int64, asked int64) {
 
 func (p *partition) isIdle(now int64) bool {
 	return p.IdleTimeout >= 0 && p.next >= p.end && now-p.heard >= p.IdleTimeout
+}
+
+// keepsTime reports whether the partition is read to its end, and its last record came within the lateness of its time.
+func (p *partition) keepsTime() bool {
+	return p.IdleTimeout >= 0 && p.next >= p.end && p.heard-p.heardTime <= p.Lateness
+}
+
+// presumed returns the time that a record would have if it came now, with the same delay as the last.
+// So a sparse input has the lateness of a dense one. Until the partition is idle, that takes the mark
+// no further than its last record, so a producer that pauses and goes on in order loses nothing.
+func (p *partition) presumed(now int64) int64 {
+	delay := max(0, p.heard-p.heardTime)
+	return min(now-delay, p.heardTime+p.Lateness)
 }
 
 // Announce puts a cutover in the log, whose mark must not have passed it.

@@ -255,7 +255,6 @@ func (f *fetcher) Drop(index int) { f.find(index).asked = false }
 func (*fetcher) Close()           {}
 
 func (f *fetcher) Wake() {
-	f.world.seen["a shortcut"]++
 	f.woken = true
 }
 
@@ -268,7 +267,7 @@ func (f *fetcher) due(own *followed) bool {
 
 func (f *fetcher) Next(deadline time.Time) (*task.Arrival, error) {
 	w := f.world
-	if err := f.await(f.ctx, max(w.now+1, deadline.Sub(epoch)), func() bool { return f.woken || slices.ContainsFunc(f.followed, f.due) }); err != nil {
+	if err := f.await(f.ctx, max(w.now+1, deadline.Sub(w.epoch)), func() bool { return f.woken || slices.ContainsFunc(f.followed, f.due) }); err != nil {
 		return nil, err
 	}
 	f.woken = false

@@ -68,6 +68,8 @@ func newScenario(t *testing.T, random *rand.Rand) *scenario {
 	if s.crowded {
 		s.crowd()
 	}
+	s.onDemand = random.IntN(4) > 0
+	s.fault = []int{1, 3, 3, 10}[random.IntN(4)]
 	s.moves = random.IntN(4) == 0
 	s.chunkBytes = []int{0, 32, 200}[random.IntN(3)]
 	// A rule with much state, whose recovery has to replay.
@@ -116,6 +118,7 @@ func (s *scenario) run() {
 		s.do(func() { s.produce(s.sites[site], s.load.Lines[site]) })
 	}
 	s.spawn(&s.own, s.storm)
+	s.spawn(&s.own, func() { s.tail(s.load.End) })
 	for range 1 + s.random.IntN(2) {
 		s.spawn(&s.own, s.drive)
 	}

@@ -43,8 +43,9 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"a stopped rule", "a rule that is restored", "a rule that is replayed", "a rule that starts anew",
 			"a lost state topic", "a damaged snapshot", "retention", "a lost topic", "an accepted loss",
 			"pull in shards", "monitor in shards", "push in shards", "central in shards", "a pull that is split anew",
-			"a stopped shard of a pull", "a lost collector", "a shortcut", "a return from a shortcut",
+			"a stopped shard of a pull", "a lost collector", "a return from a shortcut",
 			"a checkpoint of changes", "output during a checkpoint", "a crash in a checkpoint",
+			"a lost ask", "a delayed ask", "a repeated ask",
 		} {
 			if *seeds >= 300 && seen[kind] < int(*seeds)/100 {
 				t.Errorf("too few have %s", kind)

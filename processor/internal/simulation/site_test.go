@@ -48,6 +48,8 @@ type process struct {
 	plans     *follower
 	runs      []*run
 	shortcuts task.Shortcuts
+	demand    task.Demand
+	listens   []string
 	// quietSince is when it was last heard of, if it is dead or frozen. One that leaves gets no more tasks.
 	quietSince      time.Duration
 	leaving, urgent bool
@@ -161,7 +163,7 @@ func (p *process) start(version, index int) *run {
 		bound, err := w.bind(v.Plan)
 		w.check(err)
 		role.TaskName = func(i int) string { return v.TaskName(v.Tasks(p.site.name)[i]) }
-		role.Work = (&task.Version{Plan: bound, Bind: w.bind, Budget: w.budget, Faulted: func(engine.Fault) {}, IsLast: func(int64) bool { return false }}).Work
+		role.Work = (&task.Version{Plan: bound, Bind: w.bind, Budget: w.budget, OnDemand: w.onDemand, Faulted: func(engine.Fault) {}, IsLast: func(int64) bool { return false }}).Work
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	r := &run{owner: p, task: role.NewTask(index), stop: stop}

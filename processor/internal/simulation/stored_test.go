@@ -93,6 +93,7 @@ func store(t *testing.T, file string) {
 	s := &scenario{world: newWorld(t, random, load.Sites), load: load, parts: 1}
 	defer s.end()
 	s.stormy = false
+	s.onDemand = true
 	s.config.StateLimit = 25
 	s.chunkBytes = 1024
 	s.config.SnapshotInterval = 200 * time.Millisecond
@@ -171,6 +172,7 @@ func load(t *testing.T, file string, seed uint64) *scenario {
 	sites := slices.Sorted(maps.Keys(d.Lines))
 	s := &scenario{world: newWorld(t, rand.New(rand.NewPCG(seed, 0)), sites), load: &seeded.Workload{Sites: sites, Lines: d.Lines, End: d.End, InForce: true}}
 	s.stormy = false
+	s.onDemand = true
 	for _, site := range s.order {
 		for topic, sizes := range d.Sizes[site.name] {
 			site.create(topic, len(sizes))

@@ -23,12 +23,11 @@ import (
 	"insitu/topics/kafka"
 )
 
-// epoch is the wall time at which every simulation begins.
-var epoch = time.Unix(1_700_000_000, 0)
-
 // A world is a deployment, and the faults that befall it.
 type world struct {
 	scheduler
+	post
+	epoch  time.Time // the wall time at which it begins
 	t      *testing.T
 	log    *slog.Logger
 	config *config.Config
@@ -63,6 +62,7 @@ func newWorld(t *testing.T, random *rand.Rand, sites []string) *world {
 	c.SnapshotInterval, c.MarkInterval, c.HistoryCacheMB = 3*time.Second, 300*time.Millisecond, random.IntN(2)
 	w := &world{
 		scheduler: scheduler{random: random}, t: t, log: slog.New(slog.DiscardHandler), config: c, sites: map[string]*site{},
+		epoch: time.Unix(1_700_000_000, 0),
 		plans: &ledger.Ledger{}, empty: &ledger.Ledger{}, folded: map[step]*ledger.Ledger{}, budget: memory.NewBudget(1 << 40), bound: map[*plan.Plan]*plan.Bound{}, stormy: true, seen: map[string]int{},
 	}
 	if w.names.Deployment, w.lives = "sim", []*life{&w.own}; *logged {
@@ -91,7 +91,7 @@ func (w *world) addSite(name string) {
 	w.spawn(&s.life, s.coordinate)
 }
 
-func (w *world) wall() time.Time { return epoch.Add(w.now) }
+func (w *world) wall() time.Time { return w.epoch.Add(w.now) }
 
 func (w *world) linked(a, b *site) bool {
 	return a.cluster == b.cluster || w.now >= max(a.cutUntil, b.cutUntil)

@@ -7,6 +7,7 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/processor/internal/fragment"
+	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 	"insitu/topics/kafka"
 )
@@ -44,6 +45,10 @@ func (s *sharding) due() (at time.Time, owes bool) {
 // Nobody then waits for any one event, and each commit costs bytes.
 func (s *sharding) catchingUp() bool {
 	if !s.remote || s.progress == nil || s.progress.Mark == event.NoMark {
+		return false
+	}
+	behind := s.Now().Sub(time.UnixMilli(s.state.Mark)).Abs()
+	if behind < s.Config.Lateness+plan.RestInterval { // a mark that had been at rest has only jumped to the present
 		return false
 	}
 	elapsed := max(s.movedAt.Sub(s.committedAt), s.Config.MarkInterval)

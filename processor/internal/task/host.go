@@ -8,6 +8,7 @@ import (
 
 	"insitu/internal/config"
 	"insitu/schemas/ledger"
+	"insitu/schemas/wire"
 	"insitu/topics/kafka"
 )
 
@@ -34,6 +35,11 @@ type Host interface {
 	NewFetcher(ctx context.Context) Fetcher
 	// Shortcuts returns the same for all tasks of the process.
 	Shortcuts() *Shortcuts
+	// Demand returns the same for all tasks of the process. Listen has it hear a site's asks, at least until ctx ends.
+	Demand() *Demand
+	Listen(ctx context.Context, site string)
+	// Ask tries to ask another site for marks, and does not wait.
+	Ask(ctx context.Context, site string, ask wire.Ask)
 	// Outage returns why a site's brokers cannot be reached, or nil.
 	Outage(site string) error
 

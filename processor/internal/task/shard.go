@@ -27,12 +27,15 @@ type Version struct {
 	Budget  *memory.Budget // of the process
 	// IsLast reports whether no mark will follow this one, so that nothing is gained by holding it back.
 	IsLast func(mark int64) bool
+	// OnDemand sends a bare mark to another site only if that waits for it. It pays where time moves without events.
+	OnDemand bool
 }
 
 // A sharding is one run of a task's machine.
 type sharding struct {
 	*store
 	*Version
+	asking
 	task    plan.Task
 	kind    plan.Kind
 	in      []fragment.Inlet
@@ -63,8 +66,10 @@ func (v *Version) Work(ctx context.Context, t *Task) (err error) {
 		feeds: t.newFeeds(ctx), memory: v.Budget.Share(), savedAt: t.Now(),
 	}
 	s.feeds.ride = true
+	s.sources = sourcesOf(v.Plan.Plan, s.in)
 	defer s.feeds.Close()
 	defer s.release()
+	defer func() { t.Demand().unwatch(s.watcher) }()
 	_, s.out = v.Plan.LanesOf(task)
 	s.remote = slices.ContainsFunc(s.out, plan.Lane.Remote)
 	s.store, err = t.open(ctx, s.remote)
@@ -137,14 +142,19 @@ func (t *Task) rest(ctx context.Context) error {
 // turn steps the machine, commits if that is due, and takes in what has been fetched.
 // A transaction is open only inside a commit, so it never waits for input.
 func (s *sharding) turn(ctx context.Context) error {
+	s.followOrders(ctx)
 	more, err := s.step(ctx)
 	if err != nil {
 		return err
 	}
+	s.ask(ctx)
 	if err := s.commitWhatIsDue(ctx); err != nil {
 		return err
 	}
-	s.report(s.feeds.lag(), int64(s.state.StateSize), s.waitingFor(), s.reportLimit)
+	s.report(s.feeds.lag(), int64(s.state.StateSize), s.waitingFor(), func(status *wire.TaskStatus) {
+		status.Wants = s.wants
+		s.reportLimit(status)
+	})
 	s.measure()
 	return s.takeInput(ctx, s.deadline(more || s.draft != nil))
 }
@@ -178,7 +188,7 @@ func (s *sharding) measure() {
 // step has the machine work, and reports whether it has more to do.
 func (s *sharding) step(ctx context.Context) (more bool, err error) {
 	before := s.state.Mark
-	more, err = s.give(ctx, fragment.Work{})
+	more, err = s.give(ctx, fragment.Work{Now: s.Now()})
 	if err != nil {
 		return false, s.failure(err)
 	}
