@@ -235,6 +235,8 @@ func readRecord(topic string, value []byte, note func([]byte)) (err error) {
 		_, err = wire.StatusFormat.Decode(value)
 	case kind == "checkpoint":
 		_, err = wire.SequencerStateFormat.Decode(value)
+	case kind == "asks":
+		_, err = wire.AskFormat.Decode(value)
 	case kind == "dead":
 		_, err = wire.DecodeLetter(value)
 	case kind == "plans":
