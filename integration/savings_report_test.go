@@ -19,10 +19,13 @@ import (
 // estimateFactor is the most that plan may be off, either way.
 const estimateFactor = 1.5
 
+// mostUnnamed is how long the status may overlook a dead site.
+const mostUnnamed = 30 * time.Second
+
 // mostAtRest is the bytes a second that a deployment may send at rest, by its number of sites.
 var mostAtRest = map[int]float64{5: 500, 20: 2500}
 
-// leastSavings are what the baseline must be as a multiple of the bytes sent, by rate and workload.
+// leastSavings are what the baseline must be as a multiple of the bytes sent, by rate and workload, for five sites.
 var leastSavings = map[float64]map[string]float64{
 	2300:  {"fraud": 10, "takeover": 10, "velocity": 10, "variance": 6},
 	20000: {"fraud": 50, "takeover": 50, "velocity": 50, "variance": 25},
@@ -41,6 +44,7 @@ type outcome struct {
 	isExact      bool
 	latencies    []time.Duration // in order
 	markInterval time.Duration
+	unnamed      time.Duration // for how long a dead site was overlooked
 }
 
 func (o *outcome) perSecond(count int) float64 { return float64(count) / o.length.Seconds() }
@@ -77,28 +81,49 @@ func (o *outcome) allowedLatency() time.Duration {
 	return o.markInterval
 }
 
-// misses lists the targets that were not met. Those for bytes are set for five sites, and at rest also for twenty.
-func (o *outcome) misses() (misses []string) {
-	miss := func(format string, args ...any) { misses = append(misses, fmt.Sprintf(format, args...)) }
-	if most, isSet := mostAtRest[o.sites]; isSet && o.rate == 0 && o.sent() > most {
-		miss("it sends %.0f bytes a second at rest, and may send %.0f", o.sent(), most)
+// misses lists the targets that were not met. Probes have none for bytes.
+func (o *outcome) misses() []string {
+	if o.isProbe() {
+		return o.timeMisses()
+	}
+	return append(o.byteMisses(), o.timeMisses()...)
+}
+
+func (o *outcome) byteMisses() (misses []string) {
+	if o.rate == 0 {
+		most, isSet := mostAtRest[o.sites]
+		if isSet && o.sent() > most {
+			return []string{fmt.Sprintf("it sends %.0f bytes a second at rest, and may send %.0f", o.sent(), most)}
+		}
+		return nil
 	}
 	saving := o.central() / o.sent()
-	if least := leastSavings[o.rate][o.workload]; o.sites == 5 && saving < least {
-		miss("it saves %.1f times, and must save %.0f", saving, least)
-	}
-	if len(o.latencies) > 0 && o.percentile(50) > o.allowedLatency() {
-		miss("the median alert takes %s, and may take %s", o.percentile(50), o.allowedLatency())
-	}
-	if len(o.latencies) > 0 && o.workload == "bounded" && o.percentile(99) > probeBound {
-		miss("an alert takes %s under a bound of %s", o.percentile(99), probeBound)
-	}
-	if len(o.latencies) == 0 && o.isProbe() && o.rate > 0 {
-		miss("it has timed no alert")
+	least := leastSavings[o.rate][o.workload]
+	if o.sites == 5 && saving < least {
+		misses = append(misses, fmt.Sprintf("it saves %.1f times, and must save %.0f", saving, least))
 	}
 	factor := o.estimate / o.sent()
-	if o.rate > 0 && !o.isProbe() && max(factor, 1/factor) > estimateFactor {
-		miss("plan estimates %.2f times the bytes that it sends", factor)
+	if max(factor, 1/factor) > estimateFactor {
+		misses = append(misses, fmt.Sprintf("plan estimates %.2f times the bytes that it sends", factor))
+	}
+	return misses
+}
+
+func (o *outcome) timeMisses() (misses []string) {
+	if o.unnamed > mostUnnamed {
+		misses = append(misses, fmt.Sprintf("a dead site is named after %s, and must be within %s", o.unnamed, mostUnnamed))
+	}
+	if len(o.latencies) == 0 {
+		if o.isProbe() && o.rate > 0 {
+			misses = append(misses, "it has timed no alert")
+		}
+		return misses
+	}
+	if o.percentile(50) > o.allowedLatency() {
+		misses = append(misses, fmt.Sprintf("the median alert takes %s, and may take %s", o.percentile(50), o.allowedLatency()))
+	}
+	if o.workload == "bounded" && o.percentile(99) > probeBound {
+		misses = append(misses, fmt.Sprintf("an alert takes %s under a bound of %s", o.percentile(99), probeBound))
 	}
 	return misses
 }
@@ -114,6 +139,11 @@ Bytes a second between sites, both ways. The latency is from the end of the late
 		fmt.Print(o.row())
 	}
 	fmt.Println()
+	for _, o := range outcomes {
+		if o.workload == "dead" {
+			fmt.Printf("A dead site was named after %s.\n\n", o.unnamed)
+		}
+	}
 }
 
 func (o *outcome) row() string {
@@ -154,7 +184,7 @@ func (o *outcome) printBill() {
 				split = append(split, fmt.Sprint(purpose, " ", usage.Bytes[purpose]))
 			}
 		}
-		_, topic, _ := strings.Cut(item.Topic, o.trial.String()+".")
+		_, topic, _ := strings.Cut(item.Topic, o.String()+".")
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t", item.From, item.To, item.API.Name(), topic, item.Number, o.lanes[item.Partition])
 		fmt.Fprintf(table, "%d\t%d\t%d\t", usage.Requests, usage.Records, usage.Markers)
 		fmt.Fprintf(table, "%.1f\t%d\t%s\n", o.perSecond(usage.Total()), usage.Total(), strings.Join(split, ", "))

@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	liveWorkloads = flag.String("workloads", "", "of TestSavings: some of fraud,takeover,velocity,variance and the probes filter,push,pull,bounded")
+	liveWorkloads = flag.String("workloads", "", "of TestSavings: some of fraud,takeover,velocity,variance and the probes filter,push,pull,bounded,dead")
 	liveRates     = flag.String("rates", "", "of TestSavings, in events a second, such as 0,2,200,2300,20000")
 	liveSites     = flag.Int("sites", 0, "of TestSavings (default 5)")
 	liveLength    = flag.Duration("length", 0, "how long each case of TestSavings is measured (default 30s; 60s at rest, 15s for a probe)")
@@ -37,11 +37,13 @@ var (
 const probeBound = 500 * time.Millisecond
 
 // Probes time the alerts of one strategy. Each is an edit of takeover's rule, and gets attacks at any rate.
+// The probe "dead" ends by killing a site, and times how soon the status names it.
 var probes = map[string]struct{ old, new string }{
 	"filter":  {`(?s)@name.*`, "@name('Reset') select account from PasswordReset;"},
 	"push":    {`@name`, "@strategy('push') @name"},
 	"pull":    {`@name`, "@strategy('pull') @name"},
 	"bounded": {`@name`, fmt.Sprintf("@latency('%s') @name", probeBound)},
+	"dead":    {},
 }
 
 // A trial is one case of TestSavings.
@@ -70,14 +72,20 @@ func (c trial) timing() (warmUp, length time.Duration) {
 	return cmp.Or(*liveWarmUp, warmUp), cmp.Or(*liveLength, length)
 }
 
+func (c trial) usualRates() string {
+	switch {
+	case c.workload == "dead":
+		return "0"
+	case c.isProbe():
+		return "2,2300"
+	}
+	return "0,2,200,2300,20000"
+}
+
 func chooseTrials(t *testing.T) (trials []trial) {
-	for name := range strings.SplitSeq(cmp.Or(*liveWorkloads, "fraud,takeover,velocity,variance,filter,push,pull,bounded"), ",") {
+	for name := range strings.SplitSeq(cmp.Or(*liveWorkloads, "fraud,takeover,velocity,variance,filter,push,pull,bounded,dead"), ",") {
 		c := trial{workload: name, sites: cmp.Or(*liveSites, 5)}
-		rates := "0,2,200,2300,20000"
-		if c.isProbe() {
-			rates = "2,2300"
-		}
-		for text := range strings.SplitSeq(cmp.Or(*liveRates, rates), ",") {
+		for text := range strings.SplitSeq(cmp.Or(*liveRates, c.usualRates()), ",") {
 			rate, err := strconv.ParseUint(text, 10, 32)
 			check(t, err)
 			c.rate = float64(rate)
@@ -163,9 +171,30 @@ func (c trial) run(t *testing.T, l *library) *outcome {
 		o.plans = append(o.plans, v.Plan)
 	}
 	var err error
-	o.bill, err = wiretap.Itemize(tap.Frames(), since, until, o.lanes)
+	o.bill, err = wiretap.Itemise(tap.Frames(), since, until, o.lanes)
 	check(t, err)
+	if c.workload == "dead" {
+		o.unnamed = timeToNameADeadSite(r)
+	}
 	return o
+}
+
+// timeToNameADeadSite kills one, and waits until the status has a problem with it.
+func timeToNameADeadSite(r *rig) time.Duration {
+	site := r.sites[len(r.sites)-1]
+	isNamed := func() bool {
+		problems := r.status().Problems(time.Now(), 0)
+		return strings.Contains(strings.Join(problems, "\n"), site)
+	}
+	if isNamed() {
+		r.t.Fatalf("the status has a problem with %s while it runs:\n%s", site, r.status())
+	}
+	r.takeProcess(site).kill()
+	killed := time.Now()
+	for !isNamed() && time.Since(killed) < patience {
+		time.Sleep(time.Second)
+	}
+	return time.Since(killed).Round(time.Second)
 }
 
 // deployTapped runs a tape's rules, planned on its events. Each site reaches the others through the tap.

@@ -45,11 +45,11 @@ func (b Bill) Sum() *Usage {
 	return sum
 }
 
-// Itemize returns the bill for the frames that passed between two times. It needs the earlier ones too, to know the topics.
+// Itemise returns the bill for the frames that passed between two times. It needs the earlier ones too, to know the topics.
 //
 // A request and its framing go to the first partition that it names. A frame that names none, such as a fetch
 // within a session, goes to the one that was last named on its connection.
-func Itemize(frames []Frame, since, until time.Time, lanes Lanes) (Bill, error) {
+func Itemise(frames []Frame, since, until time.Time, lanes Lanes) (Bill, error) {
 	type conversation struct {
 		connection int
 		api        kmsg.Key

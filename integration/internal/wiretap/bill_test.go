@@ -116,9 +116,9 @@ func fetched(partition int32, batches ...[]byte) Frame {
 	return response(&kmsg.FetchResponse{Version: 16, Topics: []kmsg.FetchResponseTopic{{TopicID: id, Partitions: partitions}}})
 }
 
-func itemize(t *testing.T, frames ...Frame) Bill {
+func itemise(t *testing.T, frames ...Frame) Bill {
 	t.Helper()
-	bill, err := Itemize(frames, begin, end, southToNorth())
+	bill, err := Itemise(frames, begin, end, southToNorth())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -132,7 +132,7 @@ func TestAFetchIsSplitByPurpose(t *testing.T) {
 	late := fetched(4, batch(0, block(1)))
 	late.At = end
 
-	bill := itemize(t, metadata(), answer, next, late)
+	bill := itemise(t, metadata(), answer, next, late)
 
 	protocol := len(answer.Bytes) + len(next.Bytes) - len(block(2)) - len(block(0))
 	want := &Usage{Requests: 1, Records: 2, Markers: 1, Bytes: map[Purpose]int{Detections: len(block(2)), Marks: len(block(0)), Protocol: protocol}}
@@ -145,7 +145,7 @@ func TestACompressedBatchCountsAsItWasSent(t *testing.T) {
 	compressed := batch(int16(kgo.CodecZstd), block(1000))
 	answer := fetched(0, compressed)
 
-	sum := itemize(t, metadata(), answer).Sum()
+	sum := itemise(t, metadata(), answer).Sum()
 
 	// The record's framing is less than a thousandth of it, and so has at most a byte and the rounding.
 	payload := len(compressed) - batchHeaderBytes
@@ -159,7 +159,7 @@ func TestAProduceIsSplitByPurpose(t *testing.T) {
 	produce := request(&kmsg.ProduceRequest{Version: 9, Topics: []kmsg.ProduceRequestTopic{{Topic: "insitu.shop.south.status", Partitions: partitions}}})
 	hello := request(&kmsg.ApiVersionsRequest{})
 
-	got := itemize(t, produce, hello).Sum().Bytes
+	got := itemise(t, produce, hello).Sum().Bytes
 
 	want := map[Purpose]int{Statuses: len("well"), Protocol: len(produce.Bytes) + len(hello.Bytes) - len("well")}
 	if !maps.Equal(got, want) {

@@ -149,7 +149,7 @@ func readFrame(from io.Reader) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := append(size, make([]byte, binary.BigEndian.Uint32(size))...)
+	data := slices.Concat(size, make([]byte, binary.BigEndian.Uint32(size)))
 	_, err = io.ReadFull(from, data[len(size):])
 	return data, err
 }

@@ -43,7 +43,7 @@ func TestAClientStaysOnItsRoute(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	bill, err := Itemize(tap.Frames(), time.Time{}, time.Now().Add(time.Hour), nil)
+	bill, err := Itemise(tap.Frames(), time.Time{}, time.Now().Add(time.Hour), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
