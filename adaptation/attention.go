@@ -57,14 +57,15 @@ func (c *Controller) isLookedAt() bool {
 }
 
 func isFresh(r *status.Report) bool {
-	return r.HeardSince(time.Now().Add(-client.StatusInterval - tick))
+	_, unsent := r.Unsent()
+	return !unsent && r.HeardSince(time.Now().Add(-client.StatusInterval-tick))
 }
 
-// attend follows all statuses whenever there is a reason to, until ctx ends.
+// attend follows all statuses whenever there is a reason to, and asks for marks while somebody looks, until ctx ends.
 func (c *Controller) attend(ctx context.Context) {
 	statuses := c.newListener(c.deployment.FollowNewStatuses)
 	defer statuses.close()
-	var neededAt time.Time
+	var neededAt, askedAt time.Time
 	for {
 		if c.needsStatuses() {
 			neededAt = time.Now()
@@ -75,6 +76,10 @@ func (c *Controller) attend(ctx context.Context) {
 		} else {
 			c.board.AllowPause(client.DigestInterval, time.Now())
 			statuses.adjust(ctx, nil)
+		}
+		if c.isLookedAt() && time.Since(askedAt) >= askInterval {
+			askedAt = time.Now()
+			c.askForMarks(ctx, c.Report(), askedAt.Add(2*askInterval).UnixMilli())
 		}
 		if !kafka.Sleep(ctx, tick) {
 			return

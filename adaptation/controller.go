@@ -53,10 +53,12 @@ type Controller struct {
 
 // NewController returns a controller that knows nothing yet.
 func NewController(d *client.Deployment, options Options) *Controller {
+	board := status.NewBoard(d.Config.Name, d.Config.SiteNames())
+	board.Pace = paceOf(d.Config)
 	return &Controller{
 		deployment: d,
 		options:    options,
-		board:      status.NewBoard(d.Config.Name, d.Config.SiteNames()),
+		board:      board,
 		heard:      make(chan struct{}),
 		driver:     cutover.Driver{StartTimeout: d.Config.StartTimeout},
 		relieved:   map[string]status.Mark{},
@@ -161,7 +163,11 @@ func (c *Controller) readStatuses(ctx context.Context, sites []string) {
 // Status reads once what all sites report. A site that does not answer before ctx ends is named in
 // the result; it is an error only if none answers.
 func Status(ctx context.Context, d *client.Deployment) (*status.Report, error) {
-	c := NewController(d, Options{})
+	return NewController(d, Options{}).readStatus(ctx)
+}
+
+func (c *Controller) readStatus(ctx context.Context) (*status.Report, error) {
+	d := c.deployment
 	configured := d.Config.SiteNames()
 	var reading sync.WaitGroup
 	reading.Go(func() { c.readStatuses(ctx, configured) })

@@ -6,10 +6,16 @@ import (
 
 	"insitu/adaptation/status"
 	"insitu/schemas/ledger"
+	"insitu/schemas/plan"
+	"insitu/topics/client"
 )
 
-// stallTime is how long the detections' mark must stand still before the controller says why.
-const stallTime = 10 * time.Second
+const (
+	// stallTime is how long the detections' mark must stand still before the controller names a site that is in trouble.
+	stallTime = 10 * time.Second
+	// restTime is how long it must before any other cause is given. A mark at rest moves rarely, and is heard of later still.
+	restTime = stallTime + plan.RestInterval + client.DigestInterval
+)
 
 // A journal logs each change of a version's state, and what holds time back.
 type journal struct {
@@ -25,6 +31,7 @@ func (j *journal) note(r *status.Report) {
 		j.noteVersions(r.Ledger)
 		j.ledger = r.Ledger
 	}
+	cause := causeOfStall(r, time.Since(j.movedAt))
 	switch {
 	case r.Mark != j.mark:
 		j.mark = r.Mark
@@ -33,10 +40,20 @@ func (j *journal) note(r *status.Report) {
 			j.said = ""
 			j.Info("time moves again", "mark", j.mark)
 		}
-	case time.Since(j.movedAt) >= stallTime && r.HeldBy != j.said:
-		j.said = r.HeldBy
+	case cause != "" && cause != j.said:
+		j.said = cause
 		j.Warn("time is held back", "mark", j.mark, "by", j.said)
 	}
+}
+
+func causeOfStall(r *status.Report, stalled time.Duration) string {
+	switch {
+	case stalled >= restTime:
+		return r.HeldBy
+	case stalled >= stallTime:
+		return r.Trouble()
+	}
+	return ""
 }
 
 func (j *journal) noteVersions(l *ledger.Ledger) {

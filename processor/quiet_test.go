@@ -8,8 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"insitu/adaptation"
 	"insitu/adaptation/status"
 	"insitu/internal/config"
+	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 	"insitu/topics/client"
 )
@@ -201,5 +203,40 @@ func TestASiteWithEventsLearnsTheDeliveryAndTheLatencyToEachPeer(t *testing.T) {
 	defer mu.Unlock()
 	if len(pinged) > 2 {
 		t.Errorf("a site with no events has pinged: %v", pinged)
+	}
+}
+
+// No mark is sent unasked more than once in a plan.RestInterval, so three that follow each other closely were asked for.
+func TestWhoeverLooksAtARestingDeploymentGetsLaterMarks(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"the command", "the console"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, false, "north", "south")
+			r.config.Clock = config.WallClock
+			r.config.IdleTimeout = 100 * time.Millisecond
+			r.apply(rules(running)...)
+			r.start("north")
+			r.start("south")
+			look := func() *status.Report {
+				report, err := adaptation.CurrentStatus(r.ctx, r.client, time.Minute)
+				r.check(err)
+				return report
+			}
+			if name == "the console" {
+				controller, _ := r.control()
+				look = func() *status.Report { return controller.Look(r.ctx) }
+			}
+			var marks []status.Mark
+			r.eventually("three marks within half a rest", func() bool {
+				time.Sleep(200 * time.Millisecond)
+				mark := look().Mark
+				if mark > 0 {
+					marks = slices.Compact(append(marks, mark))
+				}
+				n := len(marks)
+				return n >= 3 && int64(marks[n-1]-marks[n-3]) < plan.RestInterval.Milliseconds()/2
+			})
+		})
 	}
 }

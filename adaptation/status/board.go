@@ -23,6 +23,9 @@ const (
 
 // Board keeps the last report of each task. It is safe for concurrent use.
 type Board struct {
+	// Pace is that of the links once the write format lets marks be sent on demand. It may be set before the first use.
+	Pace Pace
+
 	name  string
 	sites []string // of the configuration
 
@@ -45,13 +48,10 @@ type taskID struct {
 type entry struct {
 	wire.TaskStatus
 	hearing
-	// aged is its mark of at least stall ago, and sample the one that will be next.
-	aged, sample int64
+	// aged is where it stood at least stall ago, and sample the one that will be next.
+	aged, sample standing
 	sampledAt    time.Time
 }
-
-// stall is how long a task must stand still, behind the one that it waits for, before their link is blamed.
-const stall = 5 * time.Second
 
 // NewBoard returns an empty board for a deployment.
 func NewBoard(name string, sites []string) *Board {
@@ -96,8 +96,8 @@ func (b *Board) Add(status *wire.Status) {
 			continue
 		}
 		if !known {
-			own.sample = event.NoMark
-			own.aged = event.NoMark
+			own.sample.mark = event.NoMark
+			own.aged.mark = event.NoMark
 		} else if task.Mark < own.Mark { // it is recovering, or is an old owner
 			keepProgress(&task, &own.TaskStatus)
 		}
@@ -126,7 +126,7 @@ func (e *entry) update(task wire.TaskStatus) {
 	e.TaskStatus = task
 	if e.at.Sub(e.sampledAt) >= stall {
 		e.aged = e.sample
-		e.sample = task.Mark
+		e.sample = standing{task.Mark, task.Wants}
 		e.sampledAt = e.at
 	}
 }
@@ -163,6 +163,9 @@ func (b *Board) Report(now time.Time) *Report {
 		r.Version = live.Version
 		r.Control = b.ledger.Control
 		r.Format = b.ledger.WriteFormat()
+	}
+	if r.Format >= wire.AsksFormat {
+		r.pace = b.Pace
 	}
 	names := b.activeSites()
 	for _, name := range names {
@@ -216,7 +219,7 @@ func (b *Board) site(name string, now time.Time) Site {
 			last.State = silent
 			last.Waiting = ""
 		}
-		site.Tasks = append(site.Tasks, Task{TaskStatus: last.TaskStatus, Mark: Mark(last.Mark), Drained: Mark(last.Drained), site: name, at: last.at, aged: Mark(last.aged)})
+		site.Tasks = append(site.Tasks, Task{TaskStatus: last.TaskStatus, Mark: Mark(last.Mark), Drained: Mark(last.Drained), site: name, at: last.at, aged: last.aged})
 		site.count(last.Counts.Types, last.Counts.Rejected)
 	}
 	return site

@@ -41,6 +41,17 @@ func (r *Report) Problems(now time.Time, maxLag time.Duration) []string {
 	return problems
 }
 
+// Trouble returns the first of the problems with sites and their tasks, or "".
+func (r *Report) Trouble() string {
+	for i := range r.Sites {
+		problem := r.siteProblem(&r.Sites[i])
+		if problem != "" {
+			return problem
+		}
+	}
+	return ""
+}
+
 // siteProblem prefers a task that has stopped. A version that is only starting, or has finished its work, harms nothing.
 func (r *Report) siteProblem(site *Site) (problem string) {
 	if site.Problem != "" {

@@ -29,6 +29,7 @@ type Report struct {
 	Links      []wire.Link    `json:"links"`    // since the reading process started
 	Versions   Versions       `json:"versions"` // that run
 	Ledger     *ledger.Ledger `json:"-"`
+	pace       Pace
 }
 
 // Site is a site's state.
@@ -49,7 +50,7 @@ type Task struct {
 	Drained Mark `json:"drained"`
 	site    string
 	at      time.Time // of the report
-	aged    Mark      // its mark some seconds ago
+	aged    standing  // some seconds ago
 }
 
 // Mark is a mark that prints well when there is none yet.

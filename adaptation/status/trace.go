@@ -83,8 +83,7 @@ func (r *Report) Trace(task *Task) string {
 			return fmt.Sprintf("%s waits for %s", r.path(task), task.Waiting)
 		}
 		remote := part.Site(next.site) != part.Site(task.site)
-		stalledBehind := task.aged == task.Mark && next.aged > task.Mark
-		if remote && stalledBehind && next.State == wire.Running {
+		if remote && next.State == wire.Running && r.isStarved(task, next) {
 			return fmt.Sprintf("nothing comes over the link from site %s to site %s: %s waits for %s, which is ahead", next.site, task.site, r.path(task), r.path(next))
 		}
 		task = next

@@ -41,7 +41,7 @@ groups:
         annotations:
           summary: "The controller cannot reach the brokers of {{ $labels.site }}"
 
-      # The next two are for clock: wall.
+      # The next two are for clock: wall. At rest the delivery trails by 30 s, and the controller hears of it 15 s later.
       - alert: InsituDetectionsBehind
         expr: min by (deployment) (insitu_mark_lag_seconds{task="delivery"}) > 120
         for: 5m

@@ -14,7 +14,7 @@ tests:
       - {series: 'insitu_task_running{site="a", version="1", task="source"}', values: 1x60}
       - {series: 'insitu_task_stopped{site="a", version="1", task="source"}', values: 0x60}
       - {series: 'insitu_site_reachable{site="a"}', values: 1x60}
-      - {series: 'insitu_mark_lag_seconds{site="a", version="1", task="delivery"}', values: 4x60}
+      - {series: 'insitu_mark_lag_seconds{site="a", version="1", task="delivery"}', values: 52x60} # at rest, as the controller has it
       - {series: 'insitu_late_records_total{site="a"}', values: 7x60}
       - {series: 'insitu_dead_letters_total{site="a", version="0", task="sequencer"}', values: 9x60}
       - {series: 'insitu_faults_total{site="a", version="1", task="source"}', values: 3x60}

@@ -28,7 +28,7 @@ out of reach, a task that does not run, or detections that are too far behind th
 	check := cmd.Flags().Bool("check", false, "print only what is wrong, and exit 1 if anything is")
 	maxLag := cmd.Flags().Duration("max-lag", 0, "with --check, the `DURATION` by which detections may trail the wall clock; 0 for any "+
 		"(default a minute more than lateness and idle_timeout, where the wall clock moves time)")
-	return a.reporting(cmd, func(d *client.Deployment, r *status.Report, asJSON bool) error {
+	return a.reporting(cmd, adaptation.CurrentStatus, func(d *client.Deployment, r *status.Report, asJSON bool) error {
 		switch bounded := cmd.Flags().Changed("max-lag"); {
 		case bounded && !*check:
 			return errors.New("--max-lag needs --check")
@@ -68,20 +68,27 @@ func (a *app) versionsCommand() *cobra.Command {
 		Short:   "List a deployment's versions: why each was made, its cutover, and what it waits for",
 		Example: `  insitu versions -c insitu.yaml`,
 	}
-	return a.reporting(cmd, func(_ *client.Deployment, r *status.Report, asJSON bool) error {
+	return a.reporting(cmd, readStatus, func(_ *client.Deployment, r *status.Report, asJSON bool) error {
 		return a.show(r.History(), asJSON)
 	})
 }
 
+type statusReader func(ctx context.Context, d *client.Deployment, timeout time.Duration) (*status.Report, error)
+
+// readStatus is for a command that does not show the mark, and so need not wait for a fresh one.
+func readStatus(ctx context.Context, d *client.Deployment, timeout time.Duration) (*status.Report, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return adaptation.Status(ctx, d)
+}
+
 // reporting has a command print a part of the deployment's status.
-func (a *app) reporting(cmd *cobra.Command, show func(d *client.Deployment, r *status.Report, asJSON bool) error) *cobra.Command {
+func (a *app) reporting(cmd *cobra.Command, read statusReader, show func(d *client.Deployment, r *status.Report, asJSON bool) error) *cobra.Command {
 	cmd.Args = cobra.NoArgs
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	timeout := registerTimeout(cmd, 5*time.Second)
 	return configured(cmd, commandLog(a.stderr), func(ctx context.Context, d *client.Deployment, _ []string) error {
-		ctx, cancel := context.WithTimeout(ctx, *timeout)
-		defer cancel()
-		report, err := adaptation.Status(ctx, d)
+		report, err := read(ctx, d, *timeout)
 		if err != nil {
 			return err
 		}
