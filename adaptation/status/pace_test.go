@@ -25,7 +25,9 @@ func newLink(format int) *link {
 	p := &plan.Plan{Version: 1, Control: "a", Sites: []plan.Site{{Name: "a"}, {Name: "b"}}, Fragments: []plan.Fragment{
 		{Name: "source", Kind: plan.Source, Site: "b", Shards: 1}, {Name: "delivery", Kind: plan.Delivery, Site: "a", Shards: 1},
 	}}
-	l.SetLedger(&ledger.Ledger{Control: "a", Format: format, Versions: []ledger.Version{{Plan: p, State: ledger.Live}}}, nil)
+	plans := &ledger.Ledger{Control: "a", Versions: []ledger.Version{{Plan: p, State: ledger.Live}}}
+	plans, _ = plans.Add(&ledger.Entry{Step: ledger.Raise, Format: format}) // a raise cannot fail
+	l.SetLedger(plans, nil)
 	return l
 }
 

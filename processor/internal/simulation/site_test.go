@@ -136,10 +136,17 @@ func (p *process) status() wire.Status {
 	return status
 }
 
+// publish tells the board only of digests while no cutover is under way, so versions are planned and retired on those.
 func (p *process) publish() {
+	var digestAt time.Duration
 	for w := p.world; w.wait(w.now+w.upTo(2*time.Second), func() bool { return p.urgent }); {
+		isDigest := p.urgent || w.now >= digestAt
+		if isDigest {
+			digestAt = w.now + client.DigestInterval
+		}
 		p.urgent = false
-		if status := p.status(); w.sleep(w.upTo(wanDelay)) && w.now >= p.site.cutUntil {
+		status := p.status()
+		if w.sleep(w.upTo(wanDelay)) && w.now >= p.site.cutUntil && (isDigest || w.pause() == 0) {
 			w.board.Add(&status)
 		}
 	}

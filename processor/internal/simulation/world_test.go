@@ -165,7 +165,16 @@ func (w *world) recordIn(term int, e ledger.Entry) {
 	}
 }
 
+// pause is how much longer the controller waits for a report, if it hears only digests.
+func (w *world) pause() time.Duration {
+	if w.plans.Pending() != nil || w.plans.Unrecovered() != nil || w.plans.WriteFormat() < wire.DigestFormat {
+		return 0
+	}
+	return client.DigestInterval
+}
+
 func (w *world) report() *status.Report {
+	w.board.AllowPause(w.pause(), w.wall())
 	w.board.SetLedger(w.plans, nil)
 	return w.board.Report(w.wall())
 }
