@@ -48,32 +48,17 @@ func (d *Deployment) ReadStatuses(ctx context.Context, site string, visit func(*
 
 // FollowStatuses is ReadStatuses, but goes on until ctx ends.
 func (d *Deployment) FollowStatuses(ctx context.Context, site string, visit func(*wire.Status)) error {
-	return d.followReports(ctx, site, d.Names.Status(site), recentOffsets, visit)
+	return followRecent(ctx, d.Cluster(site), d.Names.Status(site), recentOffsets, asStatuses(visit))
 }
 
 // FollowNewStatuses is FollowStatuses for a caller who knows the older ones.
 func (d *Deployment) FollowNewStatuses(ctx context.Context, site string, visit func(*wire.Status)) error {
-	return d.followReports(ctx, site, d.Names.Status(site), newReports, visit)
+	return followRecent(ctx, d.Cluster(site), d.Names.Status(site), newReports, asStatuses(visit))
 }
 
 // FollowDigests passes on a site's latest digests, oldest first, and goes on until ctx ends.
 func (d *Deployment) FollowDigests(ctx context.Context, site string, visit func(*wire.Status)) error {
-	return d.followReports(ctx, site, d.Names.Digest(site), newReports, visit)
-}
-
-func (d *Deployment) followReports(ctx context.Context, site, topic string, last int64, visit func(*wire.Status)) error {
-	for {
-		span, err := awaitSpan(ctx, d.Cluster(site), topic)
-		if err != nil {
-			return err
-		}
-		err = follow(ctx, d.Cluster(site), span.Last(last).Position, func(batch kafka.Batch) error {
-			return batch.Each(asStatuses(visit))
-		})
-		if !errors.Is(err, kafka.ErrGone) { // old statuses are not missed
-			return err
-		}
-	}
+	return followRecent(ctx, d.Cluster(site), d.Names.Digest(site), newReports, asStatuses(visit))
 }
 
 // asStatuses returns a visitor of records that decodes each for visit.
