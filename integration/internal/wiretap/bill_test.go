@@ -67,6 +67,7 @@ func TestARecordsPurpose(t *testing.T) {
 		{Partition{outbox, 0}, []byte("no block"), Marks},
 		{Partition{"insitu.shop.south.to.north.asks", 0}, nil, Marks},
 		{Partition{"insitu.shop.south.status", 0}, nil, Statuses},
+		{Partition{"insitu.shop.south.digest", 0}, nil, Statuses},
 		{Partition{"insitu.shop.plans", 0}, nil, Protocol},
 	} {
 		if got := southToNorth().purposeOf(c.Partition, c.value); got != c.want {

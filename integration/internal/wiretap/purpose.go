@@ -57,7 +57,7 @@ func (l Lanes) purposeOf(partition Partition, value []byte) Purpose {
 		return purposeOfCargo[cargo]
 	case isLane, strings.Contains(partition.Topic, ".asks"):
 		return Marks
-	case strings.HasSuffix(partition.Topic, ".status"):
+	case strings.HasSuffix(partition.Topic, ".status"), strings.HasSuffix(partition.Topic, ".digest"):
 		return Statuses
 	}
 	return Protocol
