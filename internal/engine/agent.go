@@ -129,14 +129,14 @@ func (a *agent) read(c *compiler, e *ir.Expr) eval {
 	switch {
 	case e.Op == ir.OpTag:
 		*c.unpacks = *c.unpacks || e.Type.Kind == event.KindArray
-		return func(f *frame) event.Value { return a.body.tag(f.placeOf(f.group), index) }
+		return func(f *frame) event.Value { return a.body.tag(place{f.unit, f.group}, index) }
 	case index == ir.SlotStartTime:
 		return func(f *frame) event.Value { return event.Long(a.window.Of(&f.Arena, f.part).start) }
 	case index < ir.SlotFirstKey+len(a.Global):
 		return func(f *frame) event.Value { return a.lanes.part(a.laneOfWindow(f.partition()), index-ir.SlotFirstKey) }
 	}
 	return func(f *frame) event.Value {
-		return a.segments.part(f.placeOf(f.group), index-ir.SlotFirstKey-len(a.Global))
+		return a.segments.part(place{f.unit, f.group}, index-ir.SlotFirstKey-len(a.Global))
 	}
 }
 

@@ -226,7 +226,7 @@ func (a *agent) evaluate(window, segment place) bool {
 
 // focus points the agent's expressions at a segment. One that has heirs leaves the detections to them.
 func (a *agent) focus(window place, segment record) {
-	a.frame.in(window).group = segment.Ref
+	a.frame.in(window).group = segment
 	a.silent = segment.Exists() && a.segments.hasHeirs(place{window.unit, segment})
 	if a.lanes != nil {
 		a.finishing = a.isFinishing(window)
@@ -293,7 +293,7 @@ type eventLists struct{ offset, count int }
 func newEventLists(segment *arena.Layout, count int) eventLists {
 	lists := eventLists{arena.ReserveItems[rows.Queue](segment, count), count}
 	for i := range count {
-		segment.Leads(lists.offset + i*arena.WordsOf[rows.Queue]()*arena.WordSize)
+		segment.LeadsOn(lists.offset+i*arena.WordsOf[rows.Queue]()*arena.WordSize, rows.QueueLayout)
 	}
 	return lists
 }

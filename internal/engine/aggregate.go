@@ -93,7 +93,10 @@ func (c *compiler) plainAggregator(source *ir.Aggregate, shelves []*rows.Shelf) 
 func (c *compiler) aggregateValue(index int) eval {
 	a := c.groups.aggregates[index]
 	state, offset := a.state, a.offset
-	return func(f *frame) event.Value { return state.result(f.At(f.group).Inner(offset), f) }
+	if state == (counter{}) {
+		return func(f *frame) event.Value { return counter{}.result(f.group.Inner(offset), f) } // which is inlined
+	}
+	return func(f *frame) event.Value { return state.result(f.group.Inner(offset), f) }
 }
 
 // fold compiles an aggregate function of an array.

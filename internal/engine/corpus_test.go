@@ -97,7 +97,6 @@ func TestExpectChangesNothing(t *testing.T) {
 	eachSample(t, func(s *sample) {
 		got := &output{}
 		e := engine.New(s.program, got.options(t))
-		e.AlwaysExpect()
 		check(t, e.Start(s.in.start))
 		for _, ev := range s.in.events {
 			e.Expect(s.in.events[s.random.IntN(len(s.in.events))])

@@ -39,8 +39,12 @@ func (s *statement) deliver(p place, entered, left []result) {
 	if p.engine.options.Listen != nil || s.capture != nil {
 		s.tellListener(p.unit, entered, left)
 	}
-	s.send(p, entered, ir.InsertStream)
-	s.send(p, left, ir.RemoveStream)
+	if len(entered) > 0 {
+		s.send(p, entered, ir.InsertStream)
+	}
+	if len(left) > 0 {
+		s.send(p, left, ir.RemoveStream)
+	}
 }
 
 func (s *statement) outlets() (published ir.RowStreams, into *ir.Target) {
@@ -51,9 +55,6 @@ func (s *statement) outlets() (published ir.RowStreams, into *ir.Target) {
 }
 
 func (s *statement) send(p place, results []result, own ir.RowStreams) {
-	if len(results) == 0 {
-		return
-	}
 	streams, into := s.outlets()
 	out := emission{origin: p.origin, class: p.step.class, remove: streams == ir.BothStreams && own == ir.RemoveStream}
 	if s.Published && (streams == own || streams == ir.BothStreams) {
@@ -209,9 +210,15 @@ func (u *unit) emit(s *statement, out *emission) {
 		u.fault(s, fmt.Errorf("a chain of inserts is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
 	case !u.spreadsTooFar(s, &out.event.Stamp):
 		e.queue.push(out.event)
+		if s.buildsRows() && out.publishAs == "" && e.options.Listen == nil {
+			e.step.unshared = out.event
+		}
 		if out.finishing && e.retirement != nil {
 			e.retirement.queued[out.event] = true
 		}
 		u.fitsQueue(s, e.queue.len(), "the queue of events inserted by")
 	}
 }
+
+// buildsRows reports whether the statement's rows share their fields with no other event.
+func (s *statement) buildsRows() bool { return s.selector != nil && s.selector.projection.whole == nil }

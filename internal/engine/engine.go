@@ -76,8 +76,8 @@ type Engine struct {
 	epoch      uint32      // counts checkpoints
 	checkpoint *Checkpoint // that is being written
 
-	forecasts forecasts
-	step      step
+	fetchers *fetchers // nil until some unit is large
+	step     step
 }
 
 // New compiles a program, and returns an engine that must next be given to Start or Restore.
@@ -245,7 +245,12 @@ func (e *Engine) settle(before *event.Stamp) {
 		if before != nil && e.queue.front().Stamp.Compare(before) >= 0 {
 			return
 		}
-		e.handle(e.queue.pop(), inserted)
+		ev := e.queue.pop()
+		e.handle(ev, inserted)
+		if ev == e.step.unshared {
+			e.step.unshared = nil
+			e.step.spare = ev
+		}
 	}
 }
 

@@ -25,6 +25,21 @@ func TestAggregatesForgetWhatHasLeft(t *testing.T) {
 	expect(t, out.briefs(), "Out@4{s=1.0, sd=0.0} Out@5{s=1.000000001E9, sd=7.071067811865475E8}")
 }
 
+// A join waits until the timers of all keys have fired, and must then go back to each key.
+func TestAJoinKnowsItsKeyWhenRowsOfSeveralLeaveTogether(t *testing.T) {
+	out, _ := run(t, `create context PerK partition by k from A, k from B;
+		@name('Out') context PerK select rstream context.key1 as own, b.k as k from A#time(1 sec) as a, B#keepall as b`,
+		`1 B id:1 k:"x"`, `1 B id:2 k:"y"`, `2 A id:3 k:"x"`, `2 A id:4 k:"y"`, "2000")
+	expect(t, out.briefs(), "Out@1002{own=x, k=x} Out@1002{own=y, k=y}")
+}
+
+// The engine uses an inserted event again, unless something has kept it.
+func TestAnInsertedEventThatIsKeptStaysAsItWas(t *testing.T) {
+	out, _ := run(t, `insert into Made select id from A; @name('Out') select * from Made(id != 2)`,
+		"1 A id:1", "2 A id:2", "3 A id:3", "4 A id:4")
+	expect(t, out.briefs(), "Out@1{id=1} Out@3{id=3} Out@4{id=4}")
+}
+
 func TestAFaultStopsNothing(t *testing.T) {
 	boom := &ir.Func{Name: "boom", Eval: func([]event.Value) (event.Value, error) { panic("no") }}
 	program := compile(t, schemas+`

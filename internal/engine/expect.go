@@ -8,76 +8,76 @@ import (
 	"insitu/internal/engine/arena"
 )
 
-// Lookahead is by how many events Expect should come before Send.
-const Lookahead = 6
+// Lookahead is by how many events Expect should come before Send. That leaves time for a chain of five records.
+const Lookahead = 5 * arena.StepsPerRound
 
-// cachedBytes is the state that a processor's own cache holds. Fetching it early would gain nothing.
-var cachedBytes int64 = 1 << 20
+// cachedBytes is the state that stays in a processor's own cache while events stream through. Fetching it early would gain nothing.
+var cachedBytes int64 = 256 << 10
+
+// fetchers fetch the state that is soon to be used: by the events that are expected, by timers, and by a loop.
+type fetchers struct{ events, timers, loop arena.Fetcher }
 
 // lookup is a search that each event which passes a filter will cause.
 type lookup struct {
 	family *arena.Family
-	parent func(*unit) record
+	store  *store // whose root is the parent; if it is nil, the statement's is
 	key    keyFunc
-}
-
-// forecasts are those of the latest events that have been expected.
-type forecasts struct {
-	wanted  bool // some unit has outgrown the cache
-	count   uint
-	byEvent [8][]arena.Forecast
 }
 
 // Expect says that an event will be sent soon, so that the state of its keys is fetched into the cache meanwhile.
 // It changes no result. A caller that has several events at hand should call it for each.
 func (e *Engine) Expect(ev *event.Event) {
-	if e.forecasts.wanted {
+	if e.fetchers != nil {
 		e.expect(ev)
 	}
 }
 
 func (e *Engine) expect(ev *event.Event) {
-	e.forecasts.count++
-	own := e.forecasts.earlier(0)
-	*own = (*own)[:0]
 	e.step.event = ev
-	e.program.filters.sift(ev)
-	for _, found := range e.program.filters.found {
-		u := e.units[found.filter.statement.unit.index]
-		for i := 0; i < len(found.filter.lookups) && u.reported > cachedBytes; i++ {
-			l := &found.filter.lookups[i]
-			if forecast, ok := l.family.Forecast(&u.Arena, l.parent(u), l.key(u.onEvent())); ok {
-				*own = append(*own, forecast)
+	var latest *arena.Family
+	for _, f := range e.program.filters.sift(ev) {
+		u := e.units[f.unit]
+		for i := 0; i < len(f.lookups) && u.isLarge; i++ {
+			l := &f.lookups[i]
+			if l.family != latest {
+				latest = l.family
+				e.fetchers.events.Member(&u.Arena, l.family, l.parent(u, f.statement), l.key(u.onEvent()))
 			}
 		}
 	}
-	for i, all := 0, *e.forecasts.earlier(Lookahead / 3); i < len(all); i++ {
-		all[i].FetchMember()
-	}
-	for i, all := 0, *e.forecasts.earlier(2 * Lookahead / 3); i < len(all); i++ {
-		all[i].FetchLeads()
-	}
+	e.fetchers.events.Step()
 }
 
-func (f *forecasts) earlier(events uint) *[]arena.Forecast {
-	return &f.byEvent[(f.count-events)%uint(len(f.byEvent))]
+func (l *lookup) parent(u *unit, s *statement) record {
+	if l.store != nil {
+		return l.store.root(u).at
+	}
+	return u.of(s).root
+}
+
+// noteSize has a unit that has outgrown the cache fetch early.
+func (u *unit) noteSize() {
+	u.isLarge = u.reported > cachedBytes
+	if u.isLarge && u.engine.fetchers == nil {
+		u.engine.fetchers = &fetchers{}
+	}
 }
 
 // expect notes that a stream's events search a family by some expressions over stream 0.
 // It does nothing unless those need only the event, and there is just one parent: a statement's root, or a store's.
 func (c *compiler) expect(by *stream, family *arena.Family, st *store, exprs []*ir.Expr, isText bool) {
 	s := c.statement
-	needsMore := func(e *ir.Expr) bool { return !e.OfEventAlone(0) || e.HasOp(ir.OpCall) }
-	if by == nil || by.filter == nil || by.recognizer != nil || st == nil && s.leaf != s.root || slices.ContainsFunc(exprs, needsMore) {
+	if by == nil || by.filter == nil || by.recognizer != nil || st == nil && s.leaf != s.root || !canForesee(exprs) {
 		return
 	}
-	parent := s.rootOf
-	if st != nil {
-		parent = func(u *unit) record { return st.root(u).at }
+	if !family.Single() && !slices.ContainsFunc(by.filter.lookups, func(l lookup) bool { return l.family == family }) {
+		by.filter.lookups = append(by.filter.lookups, lookup{family, st, c.quiet().onEvent().keyAs(exprs, isText)})
 	}
-	if !slices.ContainsFunc(by.filter.lookups, func(l lookup) bool { return l.family == family }) {
-		by.filter.lookups = append(by.filter.lookups, lookup{family, parent, c.quiet().onEvent().keyAs(exprs, isText)})
-	}
+}
+
+// canForesee reports whether evaluating some expressions over stream 0 early, and once more, has no effect.
+func canForesee(exprs []*ir.Expr) bool {
+	return !slices.ContainsFunc(exprs, func(e *ir.Expr) bool { return !e.OfEventAlone(0) || e.HasOp(ir.OpCall) })
 }
 
 // firstStream returns nil if the expressions at hand have none.
@@ -87,5 +87,3 @@ func (c *compiler) firstStream() *stream {
 	}
 	return c.streams[0]
 }
-
-func (s *statement) rootOf(u *unit) record { return u.of(s).root }

@@ -5,9 +5,6 @@ import "insitu/internal/base/event"
 // The tests fetch early however little state there is.
 func init() { cachedBytes = -1 }
 
-// AlwaysExpect has Expect work before the state has grown.
-func (e *Engine) AlwaysExpect() { e.forecasts.wanted = true }
-
 // Leaked frees all state, and returns the items and bytes that are then still in use. The engine is of no further use.
 func (e *Engine) Leaked() (items int, bytes int64) {
 	for _, u := range e.units {

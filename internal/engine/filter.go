@@ -26,16 +26,20 @@ type filter struct {
 	level     int
 	priority  int
 	place     int // among all the program's filters
+	unit      int // the index of the statement's
 	// opens is set if its event can begin the state of a key.
 	opens bool
 	// opensIf, if set, narrows that down.
 	opensIf test
 	lookups []lookup
+	// plain is set if the outermost partition hears all that meets the fixed conditions, and does so at once.
+	plain bool
 	// fills is set if a key that has heard it cannot be idle.
 	fills bool
 
 	fixed    []*ir.Expr // conditions on the event alone, tested once
 	passes   test
+	inDoubt  bool     // an event that has been sifted may still fail them
 	waiters  *waiters // finds those for which the equalities hold
 	residual test     // the rest, tested for each of those
 
@@ -88,7 +92,9 @@ func (c *compiler) awaitedFilter(source *ir.Filter, level, priority int, l *aren
 		w.queues = arena.NewFamily(c.statement.top, 0)
 	}
 	w.queue = arena.Reserve[arena.List](w.queues.Layout)
-	w.queues.Layout.Leads(int(w.queue))
+	if l != w.queues.Layout {
+		w.queues.Layout.LeadsOn(int(w.queue), l)
+	}
 	f.waiters = w
 	f.residual = c.onEvent().Test(ir.And(rest...))
 	return f
@@ -119,9 +125,6 @@ func (c *compiler) splitFilter(source *ir.Filter, level, priority int) (f *filte
 
 // phase orders the filters of a context: at each level those that end partitions come before the rest.
 func (f *filter) phase() int { return 2*f.level + min(f.priority, startPriority) }
-
-// isPlain reports whether the outermost partition hears all that meets the fixed conditions.
-func (f *filter) isPlain() bool { return f.waiters == nil && f.residual == nil && f.hear != nil }
 
 func (f *filter) frameOf(owner place) *frame {
 	if f.locate != nil {

@@ -16,13 +16,14 @@ import (
 // field with different constants cost one lookup, however many they are.
 type filterIndex struct {
 	byType []typeFilters // by schema ID
-	found  []*screened
-	passed []*filter
+	found  []*filter     // scratch space
 }
 
 type typeFilters struct {
 	scanned []screened
 	fields  []fieldFilters
+	// settled is set if sift leaves nothing to confirm.
+	settled bool
 }
 
 // screened is a filter for events of one type. If its first condition compares a field with
@@ -31,8 +32,6 @@ type screened struct {
 	slot int
 	expr.Range
 	filter *filter
-	// decided is set if the screen is all of the filter's fixed conditions.
-	decided bool
 }
 
 // fieldFilters has the filters that want a field to be a constant, by the constant's hash.
@@ -97,13 +96,16 @@ func newFilterIndex(program *ir.Program, filters []*filter) filterIndex {
 	bySchema := make([][]*filter, len(program.Schemas))
 	for place, f := range filters {
 		f.place = place
+		f.unit = f.statement.unit.index
 		for _, schema := range f.schema.Family() {
 			bySchema[schema.ID] = append(bySchema[schema.ID], f)
 		}
 	}
 	index := filterIndex{byType: make([]typeFilters, len(bySchema))}
 	for id, own := range bySchema {
-		index.byType[id] = indexType(program.Schemas[id], own)
+		indexed := indexType(program.Schemas[id], own)
+		indexed.settled = indexed.fields == nil && !slices.ContainsFunc(own, func(f *filter) bool { return f.inDoubt })
+		index.byType[id] = indexed
 	}
 	return index
 }
@@ -148,7 +150,7 @@ func indexType(schema *event.Schema, filters []*filter) (indexed typeFilters) {
 
 // newScreened takes the slot by which the filter is looked up, since there is no use in screening that again.
 func newScreened(schema *event.Schema, f *filter, lookedUp int) screened {
-	s := screened{filter: f, decided: len(f.fixed) == 0}
+	s, tested := screened{filter: f}, 0
 	for _, e := range f.fixed {
 		of, wanted := expr.RangeOf(e)
 		if wanted == nil {
@@ -161,10 +163,11 @@ func newScreened(schema *event.Schema, f *filter, lookedUp int) screened {
 		if slot != lookedUp {
 			s.slot = slot
 			s.Range = *wanted
-			s.decided = len(f.fixed) == 1
+			tested = 1
 			break
 		}
 	}
+	f.inDoubt = f.inDoubt || tested < len(f.fixed)
 	return s
 }
 
@@ -204,13 +207,10 @@ func wantedConstants(schema *event.Schema, conditions []*ir.Expr) map[int][]uint
 }
 
 // match returns the filters whose fixed conditions an engine's arriving event meets. The caller may change the list, until the next call.
-func (x *filterIndex) match(e *Engine) []*filter {
-	x.sift(e.step.event)
-	return x.confirm(e)
-}
+func (x *filterIndex) match(e *Engine) []*filter { return x.confirm(e, x.sift(e.step.event)) }
 
-// sift is the first half of match, which runs no expression. It reports whether any filter is left.
-func (x *filterIndex) sift(ev *event.Event) bool {
+// sift is the first half of match, which runs no expression.
+func (x *filterIndex) sift(ev *event.Event) []*filter {
 	filters := &x.byType[ev.Schema.ID]
 	x.found = x.found[:0]
 	for list, next := filters.scanned, 0; ; next++ {
@@ -230,27 +230,27 @@ func (x *filterIndex) sift(ev *event.Event) bool {
 					continue
 				}
 			}
-			x.found = append(x.found, c)
+			x.found = append(x.found, c.filter)
 		}
 		if next == len(filters.fields) {
-			return len(x.found) > 0
+			return x.found
 		}
 		list = filters.fields[next].wanting(ev)
 	}
 }
 
 // confirm is the second half of match.
-func (x *filterIndex) confirm(e *Engine) []*filter {
-	x.passed = x.passed[:0]
-	for _, c := range x.found {
-		if c.decided || c.filter.passes(e.units[c.filter.statement.unit.index].onEvent()) {
-			x.passed = append(x.passed, c.filter)
+func (x *filterIndex) confirm(e *Engine, sifted []*filter) []*filter {
+	passed := sifted[:0]
+	for _, f := range sifted {
+		if !f.inDoubt || f.passes(e.units[f.unit].onEvent()) {
+			passed = append(passed, f)
 		}
 	}
-	if len(x.passed) > 1 && len(x.byType[e.step.event.Schema.ID].fields) > 0 {
-		slices.SortFunc(x.passed, func(a, b *filter) int { return cmp.Compare(a.place, b.place) })
+	if len(passed) > 1 && x.byType[e.step.event.Schema.ID].fields != nil {
+		slices.SortFunc(passed, func(a, b *filter) int { return cmp.Compare(a.place, b.place) })
 	}
-	return x.passed
+	return passed
 }
 
 func (x *filterIndex) hasAny(schema *event.Schema) bool {

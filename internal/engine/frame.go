@@ -14,7 +14,7 @@ type frame struct {
 	width   int   // how many of them make up a row of the from clause
 	tags    row   // a list
 	part    ref   // the partition
-	group   ref
+	group   record
 	leaving bool // the rows are of the remove stream
 	outer   *frame
 }
@@ -41,6 +41,14 @@ func (f *frame) in(p place) *frame {
 	return f
 }
 
+// groupAt returns the zero record for zero.
+func (u *unit) groupAt(group ref) record {
+	if group == 0 {
+		return record{}
+	}
+	return u.At(group)
+}
+
 func (f *frame) partition() place { return f.placeOf(f.part) }
 
 type (
@@ -58,6 +66,7 @@ type compiler struct {
 
 	// What the expressions at hand can read.
 	arriving   bool // stream 0 is always the arriving event, so none of its fields need be kept
+	foreign    bool // a stream may have an event that has not come through a filter
 	streams    []*stream
 	groups     *grouping
 	recognizer *recognizer

@@ -111,6 +111,9 @@ func (c *compiler) field(e *ir.Expr, glance bool) eval {
 	if source == nil {
 		return nil
 	}
+	if implied := c.impliedField(e, source, glance); implied != nil {
+		return implied
+	}
 	read := c.fieldReader(schema, slot, glance || e.Type.Kind < event.KindString)
 	if !isOwnStream || len(schema.Subs) > 0 {
 		return func(f *frame) event.Value { return read.of(f.unit, source(f)) }
@@ -229,12 +232,16 @@ func (c *compiler) stamp(e *ir.Expr) eval {
 // withRow evaluates an expression with another event as one of its streams.
 func (c *compiler) withRow(e *ir.Expr) eval {
 	source := c.event(e.Args[0])
-	if source == nil {
+	isValue := source == nil
+	if isValue {
 		value := c.Expr(e.Args[0])
 		source = func(f *frame) row { return f.PackValue(value(f)) }
 	}
 	stream := e.Index
-	body := c.with(func(c *compiler) { c.arriving = false }).Expr(e.Args[1])
+	body := c.with(func(c *compiler) {
+		c.arriving = false
+		c.foreign = c.foreign || isValue
+	}).Expr(e.Args[1])
 	return func(f *frame) event.Value {
 		other := source(f)
 		if other == rows.None {
@@ -250,7 +257,7 @@ func (c *compiler) withRow(e *ir.Expr) eval {
 
 func (c *compiler) prior(stream, distance int) rowEval {
 	if r := c.recognizer; r != nil && distance > 0 {
-		return func(f *frame) row { return r.prior(f.placeOf(f.group), distance) }
+		return func(f *frame) row { return r.prior(place{f.unit, f.group}, distance) }
 	}
 	return func(f *frame) row {
 		r := f.rows[stream]

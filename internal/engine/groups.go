@@ -85,7 +85,9 @@ func (c *compiler) grouping(q *ir.Select, shelves []*rows.Shelf) *grouping {
 		return g
 	}
 	g.groups, g.key = c.family(c.statement.leaf, q.GroupBy)
-	c.expect(c.firstStream(), g.groups, nil, q.GroupBy, isTextKey(q.GroupBy))
+	if q.Output == nil || q.Output.Mode != ir.OutputDefault { // which applies an event only later
+		c.expect(c.firstStream(), g.groups, nil, q.GroupBy, isTextKey(q.GroupBy))
+	}
 	g.head = arena.Reserve[groupHead](g.groups.Layout)
 	for _, source := range q.Aggregates {
 		state := c.aggregator(source, g.shelves)
@@ -98,6 +100,10 @@ func (c *compiler) grouping(q *ir.Select, shelves []*rows.Shelf) *grouping {
 func (g *grouping) of(p place, f *frame) record {
 	if g.writer != nil {
 		return g.writer.rowFor(p.unit, f)
+	}
+	if g.groups.Single() {
+		g.groups.EnsureSingle(p.at)
+		return p.at
 	}
 	group, _ := g.groups.Ensure(&p.Arena, p.at, g.key(f))
 	return group

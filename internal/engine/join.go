@@ -47,6 +47,7 @@ type side struct {
 // pendingChange is what has entered and left the streams of one partition.
 type pendingChange struct {
 	part    ref
+	key     record
 	in, out [][]row // by stream
 	// class and origin say which timer has caused it.
 	class  timerClass
@@ -104,7 +105,7 @@ func (c *compiler) side(j *join, number int, stream *stream) *side {
 		s.rows = stream.store.rows
 	case !stream.Unidirectional:
 		s.rows = c.rowsOfStream(stream)
-		s.rows.layout.Leads(int(s.rows.order))
+		s.rows.layout.Leads(int(s.rows.order), s.rows.members)
 	}
 	return s
 }
@@ -184,6 +185,7 @@ func (j *join) pendingOf(p place) *pendingChange {
 		pending.out = make([][]row, len(j.sides))
 	}
 	pending.part = p.at.Ref
+	pending.key = p.key
 	pending.class = p.step.class
 	pending.origin = p.origin
 	return pending
@@ -200,6 +202,7 @@ func (j *join) runPending(u *unit) {
 		if isOpen && u.engine.err == nil && !u.dormant {
 			u.step.class = pending.class
 			u.origin = pending.origin
+			u.key = pending.key
 			j.run(p, pending)
 		}
 		pending.clear()
@@ -280,7 +283,6 @@ func (j *join) deliver(p place, c *change) {
 	}
 }
 
-func (j *join) start(place)     {}
 func (j *join) idle(place) bool { return true } // its streams have the same rows
 
 func (j *join) free(p place) {

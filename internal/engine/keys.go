@@ -31,22 +31,6 @@ func otherTextKey(value event.Value) string {
 	return string(event.AppendKey([]byte(nullText), value))
 }
 
-// partOfKey returns one of the values that a key was made of, which must be strings, integers or booleans.
-func (u *unit) partOfKey(key string, isText bool, part int) (value event.Value) {
-	switch {
-	case !isText:
-		for range part + 1 {
-			value, key = event.CutKey(key)
-		}
-	case key != nullText:
-		value = event.String(key)
-	}
-	if value.Kind() == event.KindString {
-		return event.String(u.CopyText(value.Str()))
-	}
-	return value
-}
-
 // key compiles a key of any number of values.
 func (c *compiler) key(exprs []*ir.Expr) keyFunc { return c.keyAs(exprs, isTextKey(exprs)) }
 
@@ -55,7 +39,12 @@ func (c *compiler) keyAs(exprs []*ir.Expr, isText bool) keyFunc {
 	parts := c.glances(exprs)
 	if isText && c.isArrivingField(exprs[0]) {
 		slot := exprs[0].Index
-		return func(f *frame) string { return textKey(f.step.event.Fields[slot]) }
+		return func(f *frame) string {
+			if value := f.step.event.Fields[slot]; value.IsString() { // as in textKey, which is too large to be inlined
+				return value.Str()
+			}
+			return otherTextKey(f.step.event.Fields[slot])
+		}
 	}
 	if isText {
 		text := parts[0]

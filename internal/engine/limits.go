@@ -98,7 +98,7 @@ func (s *statement) blamed() string {
 func (u *unit) report() (allowed int64) {
 	change := u.Bytes() - u.reported
 	u.reported += change
-	u.engine.forecasts.wanted = u.engine.forecasts.wanted || u.reported > cachedBytes
+	u.noteSize()
 	if u.engine.options.Memory == nil {
 		return arena.MaxBytes
 	}

@@ -25,11 +25,8 @@ func (l *limiter) passFirst(p place, c *change) bool {
 
 // catchUp applies the changes that a stored state may hold from before `output after` was met.
 func (l *limiter) catchUp(p place) {
-	if l.state.In(p.at).changes.Len() == 0 {
-		return
-	}
-	for _, c := range l.takeChanges(p) {
-		l.selector.absorb(p, &c)
+	if l.state.In(p.at).changes.Len() > 0 {
+		l.takeChanges(p, l.selector.absorb)
 	}
 }
 
@@ -69,7 +66,7 @@ func (l *limiter) consider(p place, c *change, i int) {
 	tuple, sign := c.at(i)
 	f := s.at(p, tuple, false)
 	group := s.rowGroups[i]
-	f.group = group
+	f.group = p.At(group)
 	if !s.having.Passes(f) || !l.groupMayPass(p, group, sign) {
 		return
 	}

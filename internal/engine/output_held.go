@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"insitu/internal/base/event"
 	"insitu/internal/engine/arena"
 	"insitu/internal/engine/rows"
@@ -46,6 +48,9 @@ func (h *heldResults) drop(u *unit, side int) {
 }
 
 func (h *heldResults) take(u *unit) resultLists {
+	if h.box == 0 {
+		return resultLists{}
+	}
 	lists := h.get(u)
 	h.drop(u, entering)
 	h.drop(u, leaving)
@@ -114,22 +119,58 @@ func (g *heldGroup) transfer(t *transfer, shelves []*rows.Shelf) {
 func (l *limiter) holdChange(p place, c *change) {
 	changes := &l.state.In(p.at).changes
 	for _, side := range []tuples{c.in, c.out} {
-		list := rows.None
+		kept := rows.None
 		if len(side.rows) > 0 {
-			list = p.keepAll(side.rows)
+			kept = p.keepTuple(side.rows)
 		}
-		changes.Add(&p.Heap, list)
+		changes.Add(&p.Heap, kept)
 	}
 }
 
-// takeChanges returns those that have been held. They can be read until the end of the turn.
-func (l *limiter) takeChanges(p place) (all []change) {
-	changes, width := &l.state.In(p.at).changes, l.selector.width
-	for lists := changes.Rows(&p.Heap); len(lists) > 0; lists = lists[2:] {
-		all = append(all, change{tuples{p.List(lists[0]), width}, tuples{p.List(lists[1]), width}})
+func (l *limiter) holdSingle(p place, r row, leaves bool) {
+	in, out := p.keep(r), rows.None
+	if leaves {
+		in, out = out, in
 	}
-	changes.Empty(&p.Heap)
-	return all
+	changes := &l.state.In(p.at).changes
+	changes.Add(&p.Heap, in)
+	changes.Add(&p.Heap, out)
+}
+
+// takeChanges visits those that have been held, and lets go of them. They can be read until the end of the turn.
+func (l *limiter) takeChanges(p place, visit func(place, *change)) {
+	changes := &l.state.In(p.at).changes
+	held := changes.Rows(&p.Heap)
+	side := func(kept *row) tuples {
+		if *kept == rows.None {
+			return tuples{width: l.selector.width}
+		}
+		return tuples{p.tupleAt(kept), l.selector.width}
+	}
+	for ; len(held) > 0; held = held[2:] {
+		if p.isLarge {
+			l.fetchAhead(p, held)
+		}
+		l.taken = change{side(&held[0]), side(&held[1])}
+		visit(p, &l.taken)
+		p.Drop(held[0])
+		p.Drop(held[1])
+	}
+	changes.Clear(&p.Arena)
+}
+
+// fetchAhead asks for the rows of a later change. Those of an earlier one have arrived, so it asks for their group.
+func (l *limiter) fetchAhead(p place, held []row) {
+	const rowsAhead, groupsAhead = 2 * 12, 2 * 8 // a change takes two places
+	fetcher, s := &p.engine.fetchers.loop, l.selector
+	if len(held) <= rowsAhead {
+		return
+	}
+	fetcher.Record(&p.Arena, ref(cmp.Or(held[rowsAhead], held[rowsAhead+1])), &s.statement.streams[0].shelf.Layout)
+	if r := held[groupsAhead]; l.foreseenKey != nil && r != rows.None && !p.IsList(r) {
+		fetcher.Member(&p.Arena, s.grouping.groups, p.at, l.foreseenKey(p.over(r)))
+	}
+	fetcher.Step()
 }
 
 // hasNews reports whether anything has happened since the last release.

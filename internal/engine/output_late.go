@@ -50,9 +50,7 @@ func (l *limiter) holdForLater(p place, c *change) {
 	passing := change{s.filter(p, s.having, c.in, new([]row), false), s.filter(p, s.having, c.out, new([]row), true)}
 	if l.Mode == ir.OutputLast {
 		var before change
-		if held := l.takeChanges(p); held != nil {
-			before = held[0]
-		}
+		l.takeChanges(p, func(_ place, held *change) { before = *held })
 		passing = change{lastOf(before.in, passing.in), lastOf(before.out, passing.out)}
 	}
 	l.holdChange(p, &passing)

@@ -22,13 +22,19 @@ type limiter struct {
 	// readsLate has `output all` and `output last` hold events, and compute their rows at the release.
 	readsLate    bool
 	periodVaries bool
+	singly       bool // a change of one row needs no lists
 
 	state  arena.Part[limiterState]
 	timer  *timer
 	groups *arena.Family
 	group  arena.Part[heldGroup]
 
-	passing []changedGroup // scratch
+	// foreseenKey, if set, is the key of a held row's group.
+	foreseenKey keyFunc
+
+	// Scratch space.
+	passing []changedGroup
+	taken   change
 }
 
 type limiterState struct {
@@ -42,7 +48,7 @@ type limiterState struct {
 
 	// begun is set if this interval has had its rows under `output first`, or has its remove rows under `output all`.
 	begun bool
-	// changes are yet to be applied. Each is a list of the entering tuples, and then one of the leaving.
+	// changes are yet to be applied. Each is the entering tuples and then the leaving ones, as keepTuple gives them.
 	changes rows.Queue
 	results heldResults
 }
@@ -57,6 +63,12 @@ func (c *compiler) limiter(s *selector) *limiter {
 	}
 	l.group = arena.Reserve[heldGroup](l.groups.Layout)
 	l.timer = c.timer(leaf, outputTimer, l.fire)
+	if s.grouping != nil && s.width == 1 && s.IntoTable == nil && canForesee(s.GroupBy) {
+		l.foreseenKey = c.quiet().key(s.GroupBy)
+	}
+	if s.GroupBy != nil && (o.Mode == ir.OutputLast || o.Mode == ir.OutputAll) {
+		c.expect(c.firstStream(), l.groups, nil, s.GroupBy, isTextKey(s.GroupBy))
+	}
 	if o.When.HasOp(ir.OpVariable) {
 		c.statement.unit.program.outputsWatch = true
 	}

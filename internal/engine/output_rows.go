@@ -167,31 +167,35 @@ func (l *limiter) release(p place) {
 		l.state.In(p.at).begun = false
 		return
 	}
-	changes := l.takeChanges(p)
-	for i := 0; l.Mode != ir.OutputDefault && i < len(changes); i++ {
-		l.keepRows(p, &changes[i])
+	state := l.state.In(p.at)
+	if l.Mode != ir.OutputDefault {
+		l.takeChanges(p, l.keepRows)
 	}
-	all := l.state.In(p.at).results.take(p.unit)
+	hadChanges := state.changes.Len() > 0
+	all := state.results.take(p.unit)
 	switch l.Mode {
 	case ir.OutputLast:
 		l.addLastOfGroups(p, &all)
 	case ir.OutputAll:
 		l.addAllGroups(p, &all)
 	default:
-		for i := range changes {
-			entered, left := s.process(p, &changes[i])
-			all.append(resultLists{entered, left})
-		}
+		l.takeChanges(p, func(p place, c *change) {
+			if !s.singly || c.len() != 1 {
+				all.append(s.process(p, c))
+			} else if tuple, sign := c.at(0); s.processSingle(p, p.atSingle(tuple[0], sign < 0), true) {
+				all.append(s.entered, s.left)
+			}
+		})
 	}
-	if s.perGroup && s.GroupBy == nil && (l.Mode != ir.OutputDefault || changes == nil) {
+	if s.perGroup && s.GroupBy == nil && !hadChanges {
 		l.fillInTotals(p, &all)
 	}
 	s.release(p, all[entering], all[leaving])
 }
 
-func (lists *resultLists) append(more resultLists) {
-	for side := range lists {
-		lists[side] = append(lists[side], more[side]...)
+func (lists *resultLists) append(entered, left []result) {
+	if len(entered)+len(left) > 0 {
+		*lists = resultLists{append(lists[entering], entered...), append(lists[leaving], left...)}
 	}
 }
 
@@ -201,7 +205,8 @@ func (l *limiter) addLastOfGroups(p place, all *resultLists) {
 		if g.changed {
 			l.addRowOf(p, at, &all[entering], false)
 		}
-		all.append(g.results.get(p.unit))
+		held := g.results.get(p.unit)
+		all.append(held[entering], held[leaving])
 		l.forgetGroup(p, at)
 	}
 }
@@ -217,7 +222,8 @@ func (l *limiter) addAllGroups(p place, all *resultLists) {
 		if s.perGroup || !g.changed {
 			l.addRowOf(p, at, &all[entering], false)
 		}
-		all.append(g.results.take(p.unit))
+		held := g.results.take(p.unit)
+		all.append(held[entering], held[leaving])
 		g.changed = false
 	}
 	l.state.In(p.at).begun = false

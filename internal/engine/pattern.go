@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"unsafe"
+
 	"insitu/internal/base/ir"
 	"insitu/internal/engine/arena"
 	"insitu/internal/engine/rows"
@@ -200,6 +202,10 @@ func (n *patternNode) adopt(child *patternNode) {
 	child.layout = &arena.Layout{}
 	arena.ReserveLinks(child.layout)
 	child.head = arena.Reserve[attemptHead](child.layout)
+	child.layout.Leads(int(child.head)+int(unsafe.Offsetof(attemptHead{}.tags)), arena.Few)
+	if n.layout != n.pattern.root.layout {
+		child.layout.LeadsOn(int(child.head)+int(unsafe.Offsetof(attemptHead{}.parent)), n.layout)
+	}
 	if n.spawned == nil {
 		n.spawned = new(arena.Reserve[arena.List](n.layout))
 	}

@@ -29,11 +29,12 @@ func (in *inspector) at(ev *event.Event) *frame {
 }
 
 func (in *inspector) match(filters *filterIndex, ev *event.Event) []*filter {
-	if !filters.sift(ev) {
+	sifted := filters.sift(ev)
+	if len(sifted) == 0 {
 		return nil
 	}
 	in.at(ev)
-	return filters.confirm(in.engine)
+	return filters.confirm(in.engine, sifted)
 }
 
 // Pick is the events that pass any of some filters, on the event alone, with the keys that they have in a statement.

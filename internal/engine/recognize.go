@@ -58,7 +58,7 @@ func (c *compiler) recognize(s *stream, priority int) *recognizer {
 	r := &recognizer{Recognize: source, automaton: newAutomaton(source.Regex), stream: s}
 	r.partitions, r.key = c.index(c.statement.leaf, source.PartitionBy)
 	r.state = arena.Reserve[recognition](r.partitions.Layout)
-	r.partitions.Layout.Leads(int(r.state) + int(unsafe.Offsetof(recognition{}.threads)))
+	r.partitions.Layout.Leads(int(r.state)+int(unsafe.Offsetof(recognition{}.threads)), arena.Few)
 	r.measures = c.projection(source.Measures)
 	r.interval = c.Expr(source.Interval)
 	if r.interval != nil {
@@ -119,7 +119,7 @@ func (r *recognizer) passOn(p place) {
 
 func (r *recognizer) frame(p place, ev row) *frame {
 	f := place{p.unit, r.partitions.Parent(&p.Arena, p.at)}.over(ev)
-	f.group = p.at.Ref
+	f.group = p.at
 	return f
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"unsafe"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
@@ -123,6 +124,8 @@ func (c *compiler) addIndex(set *rowSet, own []*ir.Expr) *rowIndex {
 	x.bucket = arena.Reserve[arena.List](x.buckets.Layout)
 	x.links = arena.ReserveLinks(set.members)
 	x.home = arena.Reserve[ref](set.members)
+	set.members.Leads(int(x.home), x.buckets.Layout)
+	x.buckets.Layout.Leads(int(x.bucket)+int(unsafe.Offsetof(arena.List{}.Last)), set.members)
 	c.expect(set.feeder, x.buckets, nil, own, isTextKey(own))
 	set.indexes = append(set.indexes, x)
 	return x
@@ -179,16 +182,15 @@ func (s *rowSet) remove(p place, r row) {
 	p.Drop(r)
 }
 
-// update puts a row of a table in the place of an old one, which may be the same. To the rules it is the newest.
+// update puts a row of a table in the place of an old one, which may be the same if there are scanners. To the rules it is the newest.
 func (s *rowSet) update(p place, old, r row) {
-	switch {
-	case s.scanners > 0:
+	if s.scanners > 0 {
 		s.remove(p, old)
 		s.add(p, r)
-	case old != r:
-		s.links.Replace(&p.Arena, s.order.In(p.at), ref(old), ref(p.Hold(r)))
-		p.Drop(old)
+		return
 	}
+	s.links.Replace(&p.Arena, s.order.In(p.at), ref(old), ref(p.Hold(r)))
+	p.Drop(old)
 }
 
 func (s *rowSet) consume(p place, in, out []row) {

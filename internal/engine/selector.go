@@ -23,7 +23,7 @@ func (c *compiler) projection(source ir.Projection) projection {
 func (p *projection) build(f *frame) *event.Event {
 	var ev *event.Event
 	if p.whole == nil {
-		ev = event.New(p.schema)
+		ev = f.step.newEvent(p.schema)
 		for slot, column := range p.columns {
 			ev.Fields[slot] = column(f)
 		}
@@ -41,6 +41,7 @@ type selector struct {
 	*ir.Select
 	statement     *statement
 	where, having test
+	admits        test      // where, unless the row has a verdict
 	grouping      *grouping // nil unless the query has groups
 	verdicts      *verdicts
 	projection    projection
@@ -60,11 +61,13 @@ type selector struct {
 	ignoresLeaving bool
 	// onlyEntering is set if rows that leave have no effect at all.
 	onlyEntering bool
-	// singly is set if takeSingle can stand in for update.
-	singly bool
+	// singly is set if a change of one row needs no lists.
+	singly     bool
+	ranksEarly bool
 
 	// Scratch space.
 	noRow         []row
+	keys          []event.Value
 	in, out       []row
 	entered, left []result
 	rowGroups     []ref
@@ -86,6 +89,7 @@ func (c *compiler) selector() *selector {
 	s.perGroup = q.Aggregated() && !q.PerEvent
 	s.wantsLeft = q.Streams != ir.InsertStream || q.Into != nil && q.Into.Streams != ir.InsertStream
 	s.where = c.Test(c.statement.whereAfterJoin())
+	s.admits = s.where
 	if q.Aggregated() {
 		s.planGroups(c)
 		c = c.with(func(c *compiler) { c.groups = s.grouping })
@@ -95,6 +99,7 @@ func (c *compiler) selector() *selector {
 	s.order = c.order(q.OrderBy)
 	s.limit = c.Expr(q.Limit)
 	s.offset = c.Expr(q.Offset)
+	s.ranksEarly = ranksEarly(q)
 	if q.Output != nil {
 		s.limiter = c.limiter(s)
 	}
@@ -117,6 +122,9 @@ func (s *selector) planGroups(c *compiler) {
 	holdsNoRows := s.width == 1 && first.Store == nil && (first.Windows == nil || first.Recognize != nil)
 	s.keepsSamples = s.perGroup && s.GroupBy != nil && s.IntoTable == nil && (s.resets || holdsNoRows)
 	s.verdicts = newVerdicts(s)
+	if s.verdicts != nil {
+		s.admits = s.verdicts.passes
+	}
 }
 
 // accumulates reports whether the output clause keeps aggregates from one event to the next even in a unidirectional join, as Esper's does.
@@ -146,18 +154,6 @@ func (c *change) at(i int) (tuple []row, sign int64) {
 	return c.in.at(i), 1
 }
 
-func (s *selector) consume(p place, in, out []row) {
-	switch {
-	case len(in)+len(out) != 1 || !s.takesSingly(p):
-		c := change{tuples{in, 1}, tuples{out, 1}}
-		s.update(p, &c, len(in)+len(out) == 0)
-	case len(in) == 1:
-		s.takeSingle(p, in[0], 1)
-	case !s.onlyEntering:
-		s.takeSingle(p, out[0], -1)
-	}
-}
-
 // update takes one change of the from clause. Unless it is forced, it has no effect if no row passes the where clause.
 func (s *selector) update(p place, c *change, forced bool) {
 	if s.ignoresLeaving {
@@ -185,7 +181,9 @@ func (s *selector) update(p place, c *change, forced bool) {
 // at returns the frame of a tuple.
 func (s *selector) at(p place, tuple []row, leaving bool) *frame {
 	f := &p.frame
-	copy(f.rows, tuple)
+	for i, r := range tuple { // quicker than copy, for so few
+		f.rows[i] = r
+	}
 	f.width = len(tuple)
 	f.part = p.at.Ref
 	f.leaving = leaving
@@ -194,10 +192,7 @@ func (s *selector) at(p place, tuple []row, leaving bool) *frame {
 
 // passing returns the tuples that meet the where clause, in some scratch space.
 func (s *selector) passing(p place, all tuples, space *[]row, leaving bool) tuples {
-	if s.verdicts != nil {
-		return s.verdicts.passing(p, all, space, leaving)
-	}
-	return s.filter(p, s.where, all, space, leaving)
+	return s.filter(p, s.admits, all, space, leaving)
 }
 
 func (s *selector) filter(p place, keep test, all tuples, space *[]row, leaving bool) tuples {
@@ -262,11 +257,12 @@ func (s *selector) findGroups(p place, c *change) {
 	s.rowGroups = s.rowGroups[:0]
 	for i := range c.len() {
 		tuple, sign := c.at(i)
+		f := s.at(p, tuple, sign < 0)
 		var group record
 		if s.verdicts != nil {
-			group = s.verdicts.groupOf(p, tuple[0], sign)
+			group = s.verdicts.groupOf(p, f)
 		} else {
-			group = s.grouping.of(p, s.at(p, tuple, sign < 0))
+			group = s.grouping.of(p, f)
 		}
 		s.rowGroups = append(s.rowGroups, group.Ref)
 		s.list(p, group, i, tuple)
@@ -331,14 +327,14 @@ func (s *selector) addGroups(p place, c *change, to *[]result, leaving bool) {
 
 // add appends the row of a frame, if that is wanted and meets the having clause.
 func (s *selector) add(to *[]result, f *frame, group ref) {
-	f.group = group
+	f.group = f.groupAt(group)
 	if (!f.leaving || s.wantsLeft) && s.having.Passes(f) {
 		*to = append(*to, s.build(f))
 	}
 }
 
 func (s *selector) build(f *frame) result {
-	r := result{Event: s.projection.build(f), group: f.group}
+	r := result{Event: s.projection.build(f), group: f.group.Ref}
 	if s.OrderBy != nil {
 		r.order = expr.EvalAll(s.order.keys, f)
 	}
@@ -351,58 +347,6 @@ func (s *selector) build(f *frame) result {
 	return r
 }
 
-// release orders, thins and delivers rows.
-func (s *selector) release(p place, entered, left []result) {
-	s.statement.deliver(p, s.arrange(p, entered), s.arrange(p, left))
-}
-
-func (s *selector) arrange(p place, all []result) []result {
-	if len(all) == 0 {
-		return nil
-	}
-	first, end := 0, len(all)
-	if s.limit != nil {
-		first, end = s.bounds(p, len(all))
-	}
-	if s.OrderBy != nil {
-		all = s.sortFirst(all, end)
-	}
-	all = all[first:end]
-	if len(all) > 1 && s.Distinct {
-		all = withoutRepeats(all, func(r result) string { return string(event.AppendKey(nil, event.Row(r.Event))) })
-	}
-	return all
-}
-
-// bounds returns the range of rows that the limit clause leaves.
-func (s *selector) bounds(p place, count int) (first, end int) {
-	f := s.at(p, s.noRow, false)
-	first = int(min(max(s.offset.Long(f, 0), 0), int64(count)))
-	if limit := s.limit.Long(f, -1); limit >= 0 && limit < int64(count-first) {
-		return first, first + int(limit)
-	}
-	return first, count
-}
-
-// sortFirst returns, in place, the rows that sort first. It sorts only when it has twice as many, and skips what comes too late.
-func (s *selector) sortFirst(all []result, count int) []result {
-	compare := func(a, b result) int { return s.order.compare(a.order, b.order) }
-	kept, isCut := all[:0], false
-	for _, r := range all {
-		if count == 0 || isCut && compare(r, kept[count-1]) >= 0 {
-			continue
-		}
-		kept = append(kept, r)
-		if len(kept) == 2*count {
-			slices.SortStableFunc(kept, compare)
-			kept = kept[:count]
-			isCut = true
-		}
-	}
-	slices.SortStableFunc(kept, compare)
-	return kept[:count]
-}
-
 // withoutRepeats keeps, in place, the first item with each key.
 func withoutRepeats[T any, K comparable](items []T, key func(T) K) []T {
 	seen := map[K]bool{}
@@ -413,8 +357,6 @@ func withoutRepeats[T any, K comparable](items []T, key func(T) K) []T {
 		return repeated
 	})
 }
-
-func (s *selector) start(place) {}
 
 func (s *selector) free(p place) {
 	if s.limiter != nil {

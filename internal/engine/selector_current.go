@@ -6,21 +6,23 @@ import (
 	"insitu/internal/engine/arena"
 )
 
-// current returns the query's rows over what its streams hold now.
-func (s *selector) current(p place) (all []result) {
-	switch {
-	case s.statement.streams[0].passive && s.width == 1 || s.statement.capture != nil:
+// current returns the query's rows over what its streams hold now. It may leave out those that arrange would.
+func (s *selector) current(p place) []result {
+	if s.statement.streams[0].passive && s.width == 1 || s.statement.capture != nil {
 		return s.recompute(p)
+	}
+	top := s.newRanking(p)
+	switch {
 	case s.perGroup && s.GroupBy == nil:
-		s.add(&all, s.at(p, s.noRow, false), s.grouping.peek(p, "").Ref)
+		s.rank(top, s.at(p, s.noRow, false), s.grouping.peek(p, ""))
 	case s.keepsSamples:
 		for group := range s.grouping.groups.All(&p.Arena, p.at) {
-			s.add(&all, s.at(p, p.tupleAt(&s.grouping.head.In(group).sample), false), group.Ref)
+			s.rank(top, s.at(p, p.tupleAt(&s.grouping.head.In(group).sample), false), group)
 		}
 	default:
-		all = s.rowsOver(p, s.held(p))
+		s.rankAll(p, top, s.held(p))
 	}
-	return all
+	return top.kept
 }
 
 // held returns the tuples of the from clause that meet the where clause.
@@ -32,14 +34,14 @@ func (s *selector) held(p place) tuples {
 	return s.passing(p, all, new([]row), false)
 }
 
-// rowsOver gives a row for each tuple or, if the query has one for each group, for the first of each.
-func (s *selector) rowsOver(p place, held tuples) (all []result) {
+// rankAll gives a row for each tuple or, if the query has one for each group, for the first of each.
+func (s *selector) rankAll(p place, top *ranking, held tuples) {
 	var met []record
 	var missing map[string]bool // the keys of groups that no change has made yet
 	for i := range held.len() {
 		f := s.at(p, held.at(i), false)
 		if s.grouping == nil {
-			s.add(&all, f, 0)
+			s.rank(top, f, record{})
 			continue
 		}
 		group, key := s.presentGroup(p, f)
@@ -56,12 +58,11 @@ func (s *selector) rowsOver(p place, held tuples) (all []result) {
 			group = s.grouping.peek(p, key)
 			missing = withKey(missing, key, s.perGroup)
 		}
-		s.add(&all, f, group.Ref)
+		s.rank(top, f, group)
 	}
 	for _, group := range met {
 		s.grouping.head.In(group).pins &^= listed
 	}
-	return all
 }
 
 func withKey(set map[string]bool, key string, in bool) map[string]bool {
@@ -74,8 +75,8 @@ func withKey(set map[string]bool, key string, in bool) map[string]bool {
 
 // presentGroup returns the group of the frame's tuple or, if it has none, its key.
 func (s *selector) presentGroup(p place, f *frame) (group record, key string) {
-	if v := s.verdicts; v != nil && *v.of(p, f.rows[0]) >= arena.Reserved {
-		return p.At(*v.of(p, f.rows[0])), ""
+	if v := s.verdicts; v != nil && *v.of(p.unit, f.rows[0]) >= arena.Reserved {
+		return p.At(*v.of(p.unit, f.rows[0])), ""
 	}
 	key = s.grouping.key(f)
 	return s.grouping.find(p, key), key

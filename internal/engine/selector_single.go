@@ -9,16 +9,31 @@ func (s *selector) planSingles() {
 	s.singly = s.width == 1 && !s.resets && (!s.perGroup || !s.wantsLeft)
 	if l := s.limiter; l != nil {
 		lastOfGroups := l.Mode == ir.OutputLast && s.perGroup && !l.readsLate
-		s.singly = s.singly && l.Limited() && (l.perGroup || lastOfGroups || l.Mode == ir.OutputSnapshot)
+		l.singly = s.singly && l.Limited() && (l.perGroup || lastOfGroups || l.Mode == ir.OutputSnapshot || l.Mode == ir.OutputDefault)
 	}
 }
 
-func (s *selector) takesSingly(p place) bool {
-	if s.limiter == nil {
-		return s.singly && !p.step.preloading
+func (s *selector) consume(p place, in, out []row) {
+	if len(in)+len(out) != 1 || !s.singly || p.step.preloading || s.limiter != nil && !s.limiter.takesSingly(p) {
+		s.update(p, &change{tuples{in, 1}, tuples{out, 1}}, len(in)+len(out) == 0)
+		return
 	}
-	state := s.limiter.state.In(p.at)
-	return s.singly && !p.step.preloading && !state.suppressing && state.changes.Len() == 0
+	var f *frame
+	switch {
+	case len(in) == 1:
+		f = p.atSingle(in[0], false)
+	case s.onlyEntering:
+		return
+	default:
+		f = p.atSingle(out[0], true)
+	}
+	switch {
+	case s.where != nil && !s.admits(f):
+	case s.limiter != nil:
+		s.limiter.updateSingle(p, f)
+	case s.processSingle(p, f, s.statement.isHeard(p.engine)):
+		s.release(p, s.entered, s.left)
+	}
 }
 
 // atSingle returns the frame of a tuple that has one row.
@@ -29,80 +44,98 @@ func (p place) atSingle(r row, leaving bool) *frame {
 	return f
 }
 
-// takeSingle takes a row that enters with the sign 1, or leaves with -1.
-func (s *selector) takeSingle(p place, r row, sign int64) {
-	if s.where != nil && !s.admits(p, r, sign < 0) {
-		return
+func (f *frame) sign() int64 {
+	if f.leaving {
+		return -1
 	}
-	var group record
-	if s.grouping != nil {
-		group = s.applySingle(p, r, sign)
-	}
-	l := s.limiter
-	if l != nil && !l.perGroup {
-		l.noteSingle(p, r, group, sign)
-		return
-	}
-	f := p.atSingle(r, sign < 0 && !s.perGroup && l == nil)
-	f.group = group.Ref
-	var gives bool
-	if l == nil {
-		gives = (!f.leaving || s.wantsLeft) && s.statement.isHeard(p.engine) && s.having.Passes(f)
-	} else {
-		l.beginChange(p)
-		gives = s.having.Passes(f) && l.groupMayPass(p, group.Ref, sign)
-	}
+	return 1
+}
+
+// processSingle is process for the frame's row. It reports whether that has given a row, which is then in entered or left.
+func (s *selector) processSingle(p place, f *frame, isHeard bool) (gives bool) {
+	group := s.applySingle(p, f)
+	f.leaving = f.leaving && !s.perGroup
+	gives = isHeard && (!f.leaving || s.wantsLeft) && s.having.Passes(f)
 	if gives {
-		s.giveSingle(p, p.atSingle(r, f.leaving), group)
-	} else {
-		s.settleSingle(p, group)
+		s.noteSingle(f)
 	}
+	s.settleSingle(group)
+	return gives
 }
 
-func (s *selector) admits(p place, r row, leaving bool) bool {
-	if s.verdicts != nil {
-		return s.verdicts.passes(p, r, leaving)
+// applySingle adds the frame's row to its group or takes it out, and makes that group the frame's.
+func (s *selector) applySingle(p place, f *frame) (group place) {
+	g, r := s.grouping, f.rows[0]
+	if g == nil {
+		f.group = record{}
+		return place{}
 	}
-	return s.where(p.atSingle(r, leaving))
-}
-
-func (s *selector) applySingle(p place, r row, sign int64) (group record) {
-	g := s.grouping
 	if s.verdicts != nil {
-		group = s.verdicts.groupOf(p, r, sign)
+		f.group = s.verdicts.groupOf(p, f)
 	} else {
-		group = g.of(p, p.atSingle(r, sign < 0))
+		f.group = g.of(p, f)
 	}
-	f := p.atSingle(r, sign < 0)
 	if s.keepsSamples {
-		g.head.In(group).keepSample(p.unit, f.rows[:1])
+		g.head.In(f.group).keepSample(p.unit, f.rows[:1])
 	}
-	g.apply(group, f, sign)
-	return group
+	if g.writer != nil {
+		p.over(r) // filing a new row of the table may have used the frame
+	}
+	g.apply(f.group, f, f.sign())
+	return place{p.unit, f.group}
 }
 
-func (s *selector) settleSingle(p place, group record) {
-	if group.Exists() {
-		s.grouping.settle(place{p.unit, group}, s.GroupBy == nil)
+func (s *selector) settleSingle(group place) {
+	if group.at.Exists() {
+		s.grouping.settle(group, s.GroupBy == nil)
 	}
 }
 
-func (s *selector) giveSingle(p place, f *frame, group record) {
-	leaves := f.leaving
-	s.entered = append(s.entered[:0], s.build(f))
-	s.settleSingle(p, group)
-	if leaves {
-		s.release(p, nil, s.entered)
+func (s *selector) noteSingle(f *frame) {
+	s.entered = s.entered[:0]
+	s.left = s.left[:0]
+	if f.leaving {
+		s.left = append(s.left, s.build(f))
 	} else {
-		s.release(p, s.entered, nil)
+		s.entered = append(s.entered, s.build(f))
 	}
 }
 
-// noteSingle follows a row that has been applied under `output snapshot` or `output last`.
-func (l *limiter) noteSingle(p place, r row, group record, sign int64) {
-	l.selector.settleSingle(p, group)
-	if l.Mode == ir.OutputLast {
-		l.noteChanged(p, group.Ref, p.keep(r))
+func (l *limiter) takesSingly(p place) bool {
+	state := l.state.In(p.at)
+	return l.singly && !state.suppressing && (state.changes.Len() == 0 || l.Mode == ir.OutputDefault)
+}
+
+// updateSingle is update for the frame's row.
+func (l *limiter) updateSingle(p place, f *frame) {
+	s, r, sign := l.selector, f.rows[0], f.sign()
+	switch {
+	case l.perGroup:
+		l.passFirstSingle(p, f)
+		return
+	case l.Mode == ir.OutputDefault:
+		l.holdSingle(p, r, f.leaving)
+	case l.Mode == ir.OutputLast:
+		group := s.applySingle(p, f)
+		s.settleSingle(group)
+		l.noteChanged(p, group.at.Ref, p.keep(r))
+	default:
+		s.settleSingle(s.applySingle(p, f))
 	}
 	l.count(p, max(sign, 0), max(-sign, 0))
+}
+
+func (l *limiter) passFirstSingle(p place, f *frame) {
+	s, r, sign := l.selector, f.rows[0], f.sign()
+	group := s.applySingle(p, f)
+	f.leaving = false
+	l.beginChange(p)
+	gives := s.having.Passes(f) && l.groupMayPass(p, group.at.Ref, sign)
+	if gives {
+		s.noteSingle(p.over(r))
+	}
+	s.settleSingle(group)
+	if gives {
+		s.release(p, s.entered, nil)
+	}
 }

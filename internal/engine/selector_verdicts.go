@@ -30,37 +30,29 @@ func newVerdicts(s *selector) *verdicts {
 	if !ownsRows || !decides || changes || s.IntoTable != nil || s.resets {
 		return nil
 	}
-	return &verdicts{s, arena.Reserve[ref](&only.shelf.Layout)}
-}
-
-func (v *verdicts) of(p place, r row) *ref { return v.verdict.Of(&p.Arena, ref(r)) }
-
-func (v *verdicts) passing(p place, all tuples, space *[]row, leaving bool) tuples {
-	*space = (*space)[:0]
-	for _, r := range all.rows {
-		if v.passes(p, r, leaving) {
-			*space = append(*space, r)
-		}
+	v := &verdicts{s, arena.Reserve[ref](&only.shelf.Layout)}
+	if groups := s.grouping.groups; !groups.Single() {
+		only.shelf.Layout.Leads(int(v.verdict), groups.Layout)
 	}
-	return tuples{*space, 1}
+	return v
 }
 
-func (v *verdicts) passes(p place, r row, leaving bool) bool {
-	verdict := v.of(p, r)
-	if *verdict == undecided && !v.selector.where(p.atSingle(r, leaving)) {
+func (v *verdicts) of(u *unit, r row) *ref { return v.verdict.Of(&u.Arena, ref(r)) }
+
+func (v *verdicts) passes(f *frame) bool {
+	verdict := v.of(f.unit, f.rows[0])
+	if *verdict == undecided && !v.selector.where(f) {
 		*verdict = rejected
 	}
 	return *verdict != rejected
 }
 
-// groupOf returns the group of a row that enters with the sign 1, or leaves with -1.
-func (v *verdicts) groupOf(p place, r row, sign int64) record {
-	g, verdict := v.selector.grouping, v.of(p, r)
+// groupOf returns the group of the frame's row, as that enters or leaves.
+func (v *verdicts) groupOf(p place, f *frame) record {
+	g, verdict := v.selector.grouping, v.of(p.unit, f.rows[0])
 	if *verdict == undecided {
-		f := p.over(r)
-		f.leaving = sign < 0
 		group := g.of(p, f)
-		if sign > 0 {
+		if !f.leaving {
 			v.pin(group, verdict)
 		}
 		return group
@@ -92,15 +84,15 @@ func (s *selector) transferVerdicts(t *transfer, p place) {
 	for _, r := range s.statement.streams[0].contents(p) {
 		var number int
 		if v != nil {
-			number = numbers[*v.of(p, r)]
+			number = numbers[*v.of(p.unit, r)]
 		}
 		event.Int(t.Codec, &number)
 		switch {
 		case !t.Loading() || v == nil:
 		case number < arena.Reserved:
-			*v.of(p, r) = ref(max(number, 0))
+			*v.of(p.unit, r) = ref(max(number, 0))
 		default:
-			v.pin(groups[number-arena.Reserved], v.of(p, r))
+			v.pin(groups[number-arena.Reserved], v.of(p.unit, r))
 		}
 	}
 }

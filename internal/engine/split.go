@@ -33,6 +33,8 @@ type keyState struct {
 type typeKey struct {
 	schema *event.Schema
 	key    keyFunc
+	// implied are the fields that rows leave out, since the key has them.
+	implied []impliedField
 }
 
 func (c *compiler) keySplit() *keySplit {
@@ -47,7 +49,7 @@ func (c *compiler) keySplit() *keySplit {
 	for _, schema := range s.Inputs {
 		exprs := s.Keys[schema]
 		k.isText = isTextKey(exprs)
-		k.keys = append(k.keys, typeKey{schema, quiet.key(exprs)})
+		k.keys = append(k.keys, typeKey{schema: schema, key: quiet.key(exprs)})
 	}
 	return k
 }
@@ -62,20 +64,18 @@ func (k *keySplit) finish(c *compiler) {
 			c.filter(partition.Filter, 0, startPriority).opens = true
 		}
 	}
-	key := func(f *frame) string { return k.keyFor(f.step.event.Schema)(f) }
+	key := func(f *frame) string { return k.of(f.step.event.Schema).key(f) }
 	if len(k.keys) == 1 {
 		key = k.keys[0].key
 	}
 	for _, f := range s.filters {
-		f.lookups = append(f.lookups, lookup{k.family, s.rootOf, key})
+		f.lookups = append(f.lookups, lookup{family: k.family, key: key})
 	}
 }
 
 // startsActive reports whether a partition does anything before an event comes that its body takes.
 func (s *statement) startsActive() bool {
-	isActive := func(stream *stream) bool { return stream.startsActive() }
-	return s.limiter() != nil || slices.ContainsFunc(s.streams, isActive) ||
-		slices.ContainsFunc(s.subqueries, func(sub *subquery) bool { return isActive(sub.stream) })
+	return s.limiter() != nil || slices.ContainsFunc(s.allStreams(), (*stream).startsActive)
 }
 
 // property compiles one of a context that is no more than the key.
@@ -85,34 +85,33 @@ func (k *keySplit) property(e *ir.Expr) eval {
 		name := event.String(k.statement.Context[0].Name)
 		return func(*frame) event.Value { return name }
 	}
-	return func(f *frame) event.Value { return f.partOfKey(k.family.Key(f.key), k.isText, part) }
+	return func(f *frame) event.Value { return f.copyOut(k.part(f.key, part)) }
 }
 
-func (k *keySplit) keyFor(schema *event.Schema) keyFunc {
+// of returns the key of one of the statement's input types.
+func (k *keySplit) of(schema *event.Schema) *typeKey {
 	i := 0
 	for k.keys[i].schema != schema {
 		i++
 	}
-	return k.keys[i].key
+	return &k.keys[i]
 }
 
-// find returns the record of the arriving event's key. If there is none, it makes one for an event that can open it.
-func (k *keySplit) find(u *unit, filters []*filter) (p place, ok bool) {
-	key := k.keyFor(u.step.event.Schema)(u.onEvent())
-	root := u.of(k.statement).root
-	found, hash := k.family.Search(&u.Arena, root, key)
-	if found.Exists() {
-		return k.touch(u, found), true
+// find enters the arriving event's key. If that has no record, it makes one for an event that can open it.
+func (k *keySplit) find(root place, filters []*filter) record {
+	u := root.unit
+	key := k.of(u.step.event.Schema).key(u.onEvent())
+	found, hash := k.family.Search(&u.Arena, root.at, key)
+	switch {
+	case found.Exists():
+		k.enter(u, found)
+	case u.opensAny(filters):
+		found = k.family.Add(&u.Arena, root.at, key, hash)
+		k.adopt(u, found)
+		k.state.In(found).serial = u.engine.nextSerial()
+		k.statement.startPartition(k.enter(u, found), 0)
 	}
-	if !u.opensAny(filters) {
-		return place{}, false
-	}
-	found = k.family.Add(&u.Arena, root, key, hash)
-	k.adopt(u, found)
-	k.state.In(found).serial = u.engine.nextSerial()
-	p = k.touch(u, found)
-	k.statement.startPartition(p, 0)
-	return p, true
+	return found
 }
 
 func (u *unit) opensAny(filters []*filter) bool {

@@ -32,6 +32,8 @@ type statement struct {
 	agent      *agent
 	// operators are those of the body that have state, in the order in which they start and are stored.
 	operators []operator
+	// starters are the streams whose state at their start is more than zeros.
+	starters []*stream
 
 	timerSites   []*timerSite
 	timedBatches []*batchWindow
@@ -44,7 +46,6 @@ type statement struct {
 
 // An operator keeps state in a place.
 type operator interface {
-	start(place)
 	// free gives back all that it has. It causes no rows, and leaves its parts as zeros.
 	free(place)
 	// idle reports whether the operator would behave the same if it started anew.
@@ -70,6 +71,12 @@ func (s *statement) compile() {
 	}
 	s.wholeBatches = s.NeedsWholeBatches()
 	c.body()
+	for _, stream := range s.allStreams() {
+		stream.connect()
+		if !stream.startsAsZeros() {
+			s.starters = append(s.starters, stream)
+		}
+	}
 	if s.keys != nil {
 		s.keys.finish(c)
 	}
@@ -77,6 +84,9 @@ func (s *statement) compile() {
 	slices.SortStableFunc(s.filters, func(a, b *filter) int { return cmp.Compare(a.phase(), b.phase()) })
 	hasResidual := slices.ContainsFunc(s.filters, func(f *filter) bool { return f.residual != nil })
 	s.testsEarly = s.unit.Shares && s.Context == nil && s.Agent == nil && hasResidual
+	for _, f := range s.filters {
+		f.plain = f.waiters == nil && f.residual == nil && f.hear != nil && !s.testsEarly
+	}
 }
 
 func (c *compiler) body() {
@@ -120,11 +130,14 @@ func (s *statement) startPartition(p place, depth int) {
 		s.levels[depth].start(p)
 		return
 	}
+	if s.agent != nil {
+		s.agent.start(p)
+	}
 	if limiter := s.limiter(); limiter != nil {
 		limiter.start(p) // before a stream can give rows
 	}
-	for _, o := range s.operators {
-		o.start(p)
+	for _, stream := range s.starters {
+		stream.start(p)
 	}
 }
 
@@ -186,6 +199,14 @@ func (s *statement) leavesBelow(p place, depth int, visit func(place)) {
 	for child := range s.levels[depth].children.All(&p.Arena, p.at) {
 		s.leavesBelow(place{p.unit, child}, depth+1, visit)
 	}
+}
+
+// allStreams returns those of the subqueries, and then the statement's own.
+func (s *statement) allStreams() (all []*stream) {
+	for _, source := range s.Subqueries {
+		all = append(all, s.subqueries[source.ID].stream)
+	}
+	return append(all, s.streams...)
 }
 
 func (s *statement) limiter() *limiter {

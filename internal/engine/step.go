@@ -16,6 +16,8 @@ type step struct {
 	// lent is set if the caller owns the event. A copy is then made once, if a value needs one.
 	lent   bool
 	copied *event.Event
+	// unshared is the latest inserted event, as long as only the queue has it. Once it has been handled, it is the spare.
+	unshared, spare *event.Event
 
 	starting bool
 	// waking is a start at an instant that has passed, so its rows go nowhere.
@@ -72,6 +74,7 @@ func (e *Engine) begin(cause *event.Stamp) {
 // whole returns the arriving event in a form that outlasts the step.
 func (s *step) whole() *event.Event {
 	if !s.lent {
+		s.unshared = nil
 		return s.event
 	}
 	if s.copied == nil {
@@ -80,25 +83,39 @@ func (s *step) whole() *event.Event {
 	return s.copied
 }
 
+// newEvent is event.New, without an allocation if there is a spare.
+func (s *step) newEvent(schema *event.Schema) *event.Event {
+	ev := s.spare
+	if ev == nil || ev.Schema != schema {
+		return event.New(schema)
+	}
+	s.spare = nil
+	clear(ev.Fields)
+	ev.Stamp = event.Stamp{}
+	return ev
+}
+
 // handle gives one event to every statement that waits for it, in rank order.
 func (e *Engine) handle(ev *event.Event, how arrival) {
 	if how != imported && e.options.Born != nil {
 		e.options.Born(ev)
 	}
-	if e.program.filters.sift(ev) || e.retirement != nil {
-		e.runStep(ev, how)
+	if sifted := e.program.filters.sift(ev); len(sifted) > 0 || e.retirement != nil {
+		e.runStep(ev, how, sifted)
 	}
 }
 
-// runStep takes an event that has just been sifted.
-func (e *Engine) runStep(ev *event.Event, how arrival) {
+// runStep takes the filters that sifting has left.
+func (e *Engine) runStep(ev *event.Event, how arrival, matched []*filter) {
 	e.begin(&ev.Stamp)
 	if r := e.retirement; r != nil && r.queued[ev] {
 		e.step.finishing = true
 		delete(r.queued, ev)
 	}
 	e.arrive(ev, how)
-	matched := e.program.filters.confirm(e)
+	if filters := &e.program.filters; !filters.byType[ev.Schema.ID].settled {
+		matched = filters.confirm(e, matched)
+	}
 	if how == imported || e.options.Shards > 1 {
 		matched = e.ownFilters(matched, how)
 	}
@@ -136,7 +153,7 @@ func (e *Engine) dispatch(matched []*filter) {
 		for own < len(matched) && matched[own].statement == s {
 			own++
 		}
-		u := e.units[s.unit.index]
+		u := e.units[matched[0].unit]
 		u.takeTurn(s, matched[:own])
 		u.finish(s)
 		matched = matched[own:]
@@ -147,7 +164,7 @@ func (e *Engine) dispatch(matched []*filter) {
 func (e *Engine) testEarly(matched []*filter) {
 	e.step.early = e.step.early[:0]
 	for _, f := range matched {
-		u := e.units[f.statement.unit.index]
+		u := e.units[f.unit]
 		if f.statement.testsEarly && !u.dormant {
 			u.kept = rows.None
 			e.step.early = f.collect(u.top(f.statement), e.step.early)
@@ -162,26 +179,27 @@ func (u *unit) takeTurn(s *statement, filters []*filter) {
 	}
 	u.origin = rows.Arriving
 	u.kept = rows.None
-	p := place{u, u.of(s).root}
+	p, first := place{u, u.of(s).root}, filters[0]
+	isPlain := first.plain && len(filters) == 1
 	if s.keys != nil {
-		var found bool
-		if p, found = s.keys.find(u, filters); !found {
+		p.at = s.keys.find(p, filters)
+		if !p.at.Exists() {
 			s.agent.passOver(u)
 			return
 		}
+		if !isPlain || !first.fills {
+			u.touched = append(u.touched, p.at.Ref)
+		}
 	}
-	switch first := filters[0]; {
+	switch {
+	case isPlain:
+		u.step.alone = true
+		first.hear(p)
+		u.step.alone = false
 	case s.agent != nil:
 		s.agent.handle(p, filters)
 	case s.testsEarly:
 		u.notify(u.step.takeEarly(s))
-	case len(filters) == 1 && first.isPlain():
-		u.step.alone = true
-		first.hear(p)
-		u.step.alone = false
-		if first.fills {
-			u.touched = u.touched[:0]
-		}
 	case s.levels != nil:
 		s.handleInContext(p, filters)
 	default:

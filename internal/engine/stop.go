@@ -60,7 +60,8 @@ func (e *Engine) freeStopped() {
 
 func (u *unit) empty() {
 	e := u.engine
-	e.dropLines(func(l *line) bool { return e.unitAt(l.site) == u })
+	e.dropLines(func(l *line) bool { return l.unit == u })
+	clear(e.timers.firing[:cap(e.timers.firing)])
 	u.clearHeap()
 }
 

@@ -20,6 +20,7 @@ type stream struct {
 	*ir.Stream
 	statement *statement
 	sink      consumer
+	next      *consumer // after the windows: the recognizer, or else the sink
 
 	filter     *filter
 	pattern    *pattern
@@ -61,14 +62,14 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 		s.pattern = c.pattern(source.Pattern, leaf, patternOptions{level, priority, patternTimer, s.matched})
 	}
 	s.shelf = s.input
-	next := &s.sink
+	s.next = &s.sink
 	if source.Recognize != nil {
 		s.shelf = c.catalog.NewShelf()
 		s.recognizer = c.recognize(s, priority)
-		next = new(consumer(s.recognizer))
+		s.next = new(consumer(s.recognizer))
 	}
 	if source.Windows != nil {
-		s.window = c.windows(source.Windows, leaf, s.input, next)
+		s.window = c.windows(source.Windows, leaf, s.input, s.next)
 	}
 	if source.Priors > 0 {
 		s.input.ReservePriors(source.Priors)
@@ -91,7 +92,6 @@ func (s *stream) listen(c *compiler, level, priority int) {
 	} else {
 		s.filter = c.awaitedFilter(s.Filter, level, priority, c.statement.leaf)
 	}
-	s.filter.hear = s.hear
 }
 
 // keepAll has the stream's rows keep every field, and those of the events in a match.
@@ -108,6 +108,12 @@ func (s *stream) followsStore() bool { return s.store != nil && !s.passive }
 func (s *stream) startsActive() bool {
 	startsTimer := func(w *ir.Window) bool { return w.StartEager || w.Kind == ir.WindowFirstTime }
 	return s.Windows != nil && slices.ContainsFunc(s.Windows.List, startsTimer) || s.pattern != nil && s.pattern.startsActive
+}
+
+func (s *stream) startsAsZeros() bool {
+	evaluates := func(w *ir.Window) bool { return !hasConstantLimits(w) || w.Reference != nil }
+	windowEvaluates := s.Windows != nil && slices.ContainsFunc(s.Windows.List, evaluates)
+	return s.filter != nil && s.filter.waiters == nil && !windowEvaluates && !s.startsActive()
 }
 
 func (s *stream) start(p place) {
@@ -164,13 +170,30 @@ func (s *stream) matched(p place, tags row, t trail) {
 	s.take(p, p.PackMatch(s.input, s.Pattern.Schema, &stamp, tags), t&marked != 0)
 }
 
-func (s *stream) hear(p place) {
-	r := rows.Arriving
-	if s.packs {
-		r = p.Pack(s.input, p.step.event)
-		p.origin = r // the same stamp, and a timer can hold it as it is
+// connect has the filter's events go straight to the first operator that has work for them. The sink must be known.
+func (s *stream) connect() {
+	hasWork := s.batch != nil || s.Priors > 0 || s.statement.Iterable
+	switch window, shelf := s.window, s.input; {
+	case s.filter == nil:
+	case !hasWork && window != nil:
+		s.filter.hear = func(p place) { window.insert(p, p.packOn(shelf)) }
+	case s.packs:
+		s.filter.hear = func(p place) { s.take(p, p.packOn(shelf), false) }
+	case hasWork:
+		s.filter.hear = func(p place) { s.take(p, rows.Arriving, false) }
+	default:
+		next, arriving := *s.next, []row{rows.Arriving}
+		s.filter.hear = func(p place) {
+			arriving[0] = rows.Arriving // a consumer may have put the packed row in its place
+			next.consume(p, arriving, nil)
+		}
 	}
-	s.take(p, r, false)
+}
+
+// packOn returns a row of the arriving event.
+func (u *unit) packOn(shelf *rows.Shelf) row {
+	u.origin = u.Pack(shelf, u.step.event) // the same stamp, and a timer can hold it as it is
+	return u.origin
 }
 
 func (s *stream) take(p place, r row, finishes bool) {
@@ -191,11 +214,7 @@ func (s *stream) take(p place, r row, finishes bool) {
 		p.Replace(s.last.In(p.at), p.keep(r))
 	}
 	s.one[0] = r
-	if s.recognizer != nil {
-		s.recognizer.consume(p, s.one[:], nil)
-	} else {
-		s.sink.consume(p, s.one[:], nil)
-	}
+	(*s.next).consume(p, s.one[:], nil)
 }
 
 // givePriors has a row hold the events before it. Those are copies with no priors, or each row would hold all history.

@@ -120,7 +120,7 @@ func (s *subquery) eachGroup(p place, f *frame, visit func(*frame) bool) {
 	g := s.grouping
 	goesOn := func(group record) bool {
 		f.rows[0] = g.head.In(group).sample
-		f.group = group.Ref
+		f.group = group
 		return !s.having.Passes(f) || visit(f)
 	}
 	if s.Select.GroupBy == nil {
@@ -188,8 +188,6 @@ func (c *compiler) inSubquery(left *ir.Expr, source *ir.Subquery) eval {
 }
 
 func (s *subquery) keepsRows() bool { return s.rows != nil && !s.stream.passive }
-
-func (s *subquery) start(p place) { s.stream.start(p) }
 
 func (s *subquery) free(p place) {
 	s.stream.free(p)

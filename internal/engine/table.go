@@ -35,7 +35,7 @@ func (st *store) compileTable() {
 	}
 	t.key = c.key(t.keyExprs)
 	t.current = arena.Reserve[row](t.entries.Layout)
-	t.entries.Layout.Leads(int(t.current))
+	t.entries.Layout.Leads(int(t.current), &st.shelf.Layout)
 	if len(st.Aggregates) > 0 {
 		t.head = arena.Reserve[groupHead](t.entries.Layout)
 	}
@@ -80,6 +80,9 @@ func (st *store) entryOf(u *unit, r row) place { return u.placeOf(*st.entry.Of(&
 // file makes a row an entry's present one.
 func (st *store) file(entry place, r row) {
 	old := *st.current.In(entry.at)
+	if r == old && st.rows.scanners == 0 {
+		return
+	}
 	*st.current.In(entry.at) = r
 	*st.entry.Of(&entry.Arena, ref(r)) = entry.at.Ref
 	if old == rows.None {

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"unsafe"
+
 	"insitu/internal/base/event"
 	"insitu/internal/engine/arena"
 )
@@ -25,19 +27,31 @@ type timerSite struct {
 	number    int // in its unit
 	class     timerClass
 	fire      func(place)
-	layout    *arena.Layout
 	alarm     arena.Part[alarm]
-	// taken, unless it is nil, counts in a record its nodes that have fallen due.
-	taken *arena.Part[int32]
 
-	// time is where a node has its time, as seen from its ring.
-	time arena.Part[int64]
-	// owner returns the record that a node's ring belongs to.
-	owner func(u *unit, ring ref) ref
+	nodeAt int               // the offset of a node in its record or row
+	time   arena.Part[int64] // as seen from the node
+	nodes  *arena.Layout     // of those records or rows, with the leads that a firing follows
+	rows   *rowNodes         // nil unless the nodes lie in rows
 	// onePerKey is set if a key has just one such alarm.
 	onePerKey bool
 	// silent timers only free memory, so Drain does not wait for them.
 	silent bool
+}
+
+// rowNodes is where a time window has what a site needs.
+type rowNodes struct {
+	owner arena.Part[ref]   // of a row: the record with the alarm
+	taken arena.Part[int32] // of that record: how many of its rows have fallen due
+}
+
+// ownerOf returns the record that has a node's alarm.
+func (t *timerSite) ownerOf(u *unit, node record) record {
+	holder := node.Inner(-t.nodeAt)
+	if t.rows == nil {
+		return holder
+	}
+	return u.At(*t.rows.owner.In(holder))
 }
 
 type alarm struct {
@@ -53,7 +67,7 @@ const recurs = 1
 
 func (c *compiler) timerSite(l *arena.Layout, class timerClass, fire func(place)) *timerSite {
 	s := c.statement
-	site := &timerSite{statement: s, number: s.unit.timerSites, class: class, fire: fire, layout: l, alarm: arena.Reserve[alarm](l)}
+	site := &timerSite{statement: s, number: s.unit.timerSites, class: class, fire: fire, alarm: arena.Reserve[alarm](l)}
 	s.unit.timerSites++
 	s.timerSites = append(s.timerSites, site)
 	return site
@@ -108,13 +122,17 @@ type timerNode struct {
 
 func (c *compiler) timer(l *arena.Layout, class timerClass, fire func(place)) *timer {
 	t := &timer{timerSite: c.timerSite(l, class, fire), node: arena.Reserve[timerNode](l)}
-	words := ref(t.node / arena.WordSize)
+	if s := c.statement; s.keys != nil {
+		l.Leads(int(t.alarm)+int(unsafe.Offsetof(alarm{}.origin)), arena.Few)
+		if l != s.top {
+			l.Leads(int(t.alarm)+int(unsafe.Offsetof(alarm{}.key)), s.top)
+		}
+	}
+	t.nodes = l
+	t.nodeAt = int(t.node)
 	t.time = arena.WordSize
-	t.owner = func(_ *unit, ring ref) ref { return ring - words }
 	return t
 }
-
-func (t *timer) ring(p place) ref { return p.at.Ref + ref(t.node/arena.WordSize) }
 
 func (t *timer) due(p place) int64 { return t.node.In(p.at).due }
 
@@ -125,16 +143,15 @@ func (t *timer) set(p place, due int64, recurring bool) {
 	if t.statement.keys != nil && !t.silent {
 		t.alarm.In(p.at).origin = p.Hold(p.keep(p.origin))
 	}
-	due = max(due, p.now()+1)
-	t.node.In(p.at).due = due
-	p.lineUp(t.timerSite, t.ring(p), due, 0)
+	t.node.In(p.at).due = max(due, p.now()+1)
+	p.lineUp(t.timerSite, p.at.Inner(t.nodeAt), 0)
 }
 
 // cancel does nothing for a nil timer.
 func (t *timer) cancel(p place) {
 	if t != nil && t.isSet(p) {
 		t.disarm(p)
-		p.LeaveRing(t.ring(p))
+		p.leaveLine(t.timerSite, p.at.Inner(t.nodeAt))
 	}
 }
 
@@ -150,11 +167,10 @@ func (t *timer) transfer(tr *transfer, p place) {
 	if !t.transferAlarm(tr, p) {
 		return
 	}
-	node := t.node.In(p.at)
-	event.Int(tr.Codec, &node.due)
+	event.Int(tr.Codec, &t.node.In(p.at).due)
 	tr.stamp(&t.alarm.In(p.at).origin)
 	if tr.Loading() {
-		p.lineUp(t.timerSite, t.ring(p), node.due, 0)
+		p.lineUp(t.timerSite, p.at.Inner(t.nodeAt), 0)
 	}
 }
 

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"insitu/internal/base/event"
 	"insitu/internal/engine/arena"
-	"insitu/internal/engine/rows"
 )
 
 // timerQueue has the nodes of all timers, in lines.
@@ -24,8 +22,17 @@ type line struct {
 	// due is that of the line's first node, or earlier if that has left since.
 	due  int64
 	rank int32
-	head ref
+	head record
 	site *timerSite
+	unit *unit
+}
+
+// openLine is the line that the timers of a site join.
+type openLine struct {
+	head record
+	// ahead is the last node for which memory has been fetched, if there is one. It lies about lead places back.
+	ahead record
+	lead  int
 }
 
 // lineHead closes the ring of a line. A node is due a delay after its time.
@@ -43,30 +50,47 @@ func (l *line) before(other *line) bool {
 // loadedNode waits until all have been read, since they come in the order of their keys.
 type loadedNode struct {
 	site        *timerSite
-	ring        ref
+	node        record
 	time, delay int64
 }
 
-func (u *unit) lineUp(site *timerSite, ring ref, time, delay int64) {
-	if u.engine.loading {
-		u.engine.timers.loaded = append(u.engine.timers.loaded, loadedNode{site, ring, time, delay})
+// lineUp takes a node that has its time.
+func (u *unit) lineUp(site *timerSite, node record, delay int64) {
+	open, time := u.lines[site.number].head, *site.time.In(node)
+	head := arena.As[lineHead](open)
+	if !open.Exists() || time < head.last || head.delay != delay || u.engine.loading {
+		u.beginLine(site, node, delay)
 		return
 	}
-	if current := u.lines[site.number]; current != 0 {
-		head := arena.As[lineHead](u.At(current))
-		if head.last <= time && head.delay == delay {
-			head.last = time
-			u.JoinRing(ring, current)
-			return
-		}
+	head.last = time
+	u.JoinRing(node, open)
+}
+
+func (u *unit) beginLine(site *timerSite, node record, delay int64) {
+	e, time := u.engine, *site.time.In(node)
+	if e.loading {
+		e.timers.loaded = append(e.timers.loaded, loadedNode{site, node, time, delay})
+		return
 	}
-	u.engine.purgeLines()
+	e.purgeLines()
 	head := u.New(lineHeadWords)
 	*arena.As[lineHead](head) = lineHead{last: time, delay: delay}
-	u.StartRing(head.Ref)
-	u.JoinRing(ring, head.Ref)
-	u.lines[site.number] = head.Ref
-	u.engine.timers.push(line{time + delay, int32(site.statement.TimerRank), head.Ref, site})
+	u.StartRing(head)
+	u.JoinRing(node, head)
+	u.lines[site.number] = openLine{head: head}
+	e.timers.push(line{time + delay, int32(site.statement.TimerRank), head, site, u})
+}
+
+// leaveLine does nothing for a node that is in none.
+func (u *unit) leaveLine(site *timerSite, node record) {
+	u.lines[site.number].forget(node)
+	u.LeaveRing(node)
+}
+
+func (l *openLine) forget(node record) {
+	if l.ahead.Ref == node.Ref {
+		*l = openLine{head: l.head}
+	}
 }
 
 func (e *Engine) lineUpLoaded() {
@@ -79,11 +103,9 @@ func (e *Engine) lineUpLoaded() {
 		return cmp.Compare(a.time, b.time)
 	})
 	for _, n := range nodes {
-		e.unitAt(n.site).lineUp(n.site, n.ring, n.time, n.delay)
+		e.units[n.site.statement.unit.index].lineUp(n.site, n.node, n.delay)
 	}
 }
-
-func (e *Engine) unitAt(site *timerSite) *unit { return e.units[site.statement.unit.index] }
 
 // push and sink are container/heap without its calls through an interface, which a timer for each event cannot afford.
 func (q *timerQueue) push(l line) {
@@ -109,21 +131,22 @@ func (q *timerQueue) sink(i int) {
 	}
 }
 
-// dueOf returns when the first node of a line is due, if it has any.
-func (u *unit) dueOf(l *line) (due int64, ok bool) {
-	first := u.After(l.head)
-	if first == l.head {
+// dueOf returns when a node of the line is due, unless it is the head.
+func (l *line) dueOf(node record) (due int64, ok bool) {
+	if node.Ref == l.head.Ref {
 		return 0, false
 	}
-	return *l.site.time.Of(&u.Arena, first) + arena.As[lineHead](u.At(l.head)).delay, true
+	return *l.site.time.In(node) + arena.As[lineHead](l.head).delay, true
 }
+
+func (l *line) first() record { return l.unit.After(l.head) }
 
 // firstLineBy returns the line with the first node, if that is due by a time.
 func (e *Engine) firstLineBy(time int64) *line {
 	q := &e.timers
-	for len(q.lines) > 0 && q.lines[0].due <= time {
+	for q.anyBy(time) {
 		first := &q.lines[0]
-		due, ok := e.unitAt(first.site).dueOf(first)
+		due, ok := first.dueOf(first.first())
 		if ok && due == first.due {
 			return first
 		}
@@ -139,19 +162,19 @@ func (e *Engine) moveFirstLine(due int64, stays bool) {
 		q.lines[0].due = due
 	} else {
 		last := len(q.lines) - 1
-		e.closeLine(&q.lines[0])
+		q.lines[0].close()
 		q.lines[0] = q.lines[last]
+		q.lines[last] = line{}
 		q.lines = q.lines[:last]
 	}
 	q.sink(0)
 }
 
-func (e *Engine) closeLine(l *line) {
-	u := e.unitAt(l.site)
-	if u.lines[l.site.number] == l.head {
-		u.lines[l.site.number] = 0
+func (l *line) close() {
+	if open := &l.unit.lines[l.site.number]; open.head == l.head {
+		*open = openLine{}
 	}
-	u.FreeNow(l.head, lineHeadWords)
+	l.unit.FreeNow(l.head.Ref, lineHeadWords)
 }
 
 // purgeLines keeps the lines whose nodes have all been cancelled from piling up.
@@ -160,11 +183,11 @@ func (e *Engine) purgeLines() {
 		return
 	}
 	e.dropLines(func(l *line) bool {
-		_, inUse := e.unitAt(l.site).dueOf(l)
-		if !inUse {
-			e.closeLine(l)
+		isEmpty := l.first() == l.head
+		if isEmpty {
+			l.close()
 		}
-		return !inUse
+		return isEmpty
 	})
 	e.timers.purgeAt = 2*len(e.timers.lines) + 16
 }
@@ -180,10 +203,9 @@ func (e *Engine) dropLines(goes func(*line) bool) {
 // eachNode visits every node, with the record that it belongs to.
 func (e *Engine) eachNode(visit func(site *timerSite, owner place, due int64)) {
 	for _, l := range e.timers.lines {
-		u := e.unitAt(l.site)
-		delay := arena.As[lineHead](u.At(l.head)).delay
-		for node := u.After(l.head); node != l.head; node = u.After(node) {
-			visit(l.site, u.placeOf(l.site.owner(u, node)), *l.site.time.Of(&u.Arena, node)+delay)
+		for node := l.first(); node != l.head; node = l.unit.After(node) {
+			due, _ := l.dueOf(node)
+			visit(l.site, place{l.unit, l.site.ownerOf(l.unit, node)}, due)
 		}
 	}
 }
@@ -199,108 +221,5 @@ func (e *Engine) latestTimer() int64 {
 	return latest
 }
 
-// fireTimers moves the clock to a time. What the timers of that last instant insert is left in the queue.
-func (e *Engine) fireTimers(until int64) {
-	for {
-		if !e.queue.empty() {
-			e.settle(nil)
-		}
-		next := e.firstLineBy(until)
-		if next == nil || e.err != nil {
-			break
-		}
-		due := next.due
-		if r := e.retirement; r != nil && due > r.at {
-			e.passCutover()
-		}
-		e.fireInstant(due)
-		if e.now == until {
-			return
-		}
-	}
-	e.now = until
-}
-
-// fireInstant takes the time of the first line.
-func (e *Engine) fireInstant(now int64) {
-	e.now = now
-	e.begin(&event.Stamp{Time: now})
-	for next := &e.timers.lines[0]; next != nil && e.err == nil; next = e.firstLineBy(now) {
-		s := next.site.statement
-		u := e.units[s.unit.index]
-		for _, f := range e.takeDue(u, s) {
-			if e.err == nil && !u.dormant {
-				u.fireAlarm(f)
-			}
-		}
-		u.finish(s)
-	}
-	e.endStep()
-}
-
-// firing is an alarm that is due. The ticket tells if it has been cancelled since.
-type firing struct {
-	site   *timerSite
-	owner  ref
-	ticket uint64
-}
-
-// takeDue takes a statement's nodes of this instant out of their lines, and returns their alarms in order.
-func (e *Engine) takeDue(u *unit, s *statement) []firing {
-	q := &e.timers
-	q.firing = q.firing[:0]
-	for l := &q.lines[0]; l != nil && l.site.statement == s; l = e.firstLineBy(e.now) {
-		due, ok := e.now, true
-		for ; ok && due == e.now; due, ok = u.dueOf(l) {
-			node := u.After(l.head)
-			u.LeaveRing(node)
-			q.firing = append(q.firing, firing{site: l.site, owner: l.site.owner(u, node)})
-			u.fetchOwner(l)
-		}
-		e.moveFirstLine(due, ok)
-	}
-	for i := range q.firing {
-		f := &q.firing[i]
-		owner := u.At(f.owner)
-		f.ticket = f.site.alarm.In(owner).ticket
-		if f.site.taken != nil {
-			*f.site.taken.In(owner)++
-		}
-	}
-	commute := s.keys != nil && s.keys.timersCommute && e.options.Listen == nil
-	if len(q.firing) > 1 && !commute {
-		slices.SortFunc(q.firing, func(a, b firing) int {
-			return cmp.Or(cmp.Compare(a.site.class, b.site.class), cmp.Compare(a.ticket, b.ticket))
-		})
-	}
-	return q.firing
-}
-
-// fetchOwner asks early for what the first node of a line will need, and for the node after it.
-func (u *unit) fetchOwner(l *line) {
-	const usualRow = 9 // words
-	if first := u.After(l.head); first != l.head && u.reported > cachedBytes {
-		u.Prefetch(l.site.owner(u, first), l.site.layout.Words())
-		u.Prefetch(first, usualRow)
-		u.Prefetch(u.After(first), 2)
-	}
-}
-
-func (u *unit) fireAlarm(f firing) {
-	p := u.placeOf(f.owner)
-	a := *f.site.alarm.In(p.at)
-	if a.ticket != f.ticket {
-		return
-	}
-	u.step.class = f.site.class
-	u.origin = a.origin
-	u.kept = rows.None
-	if a.ticket&recurs == 0 {
-		u.step.awaitedAt = u.now()
-	}
-	if keys := f.site.statement.keys; keys != nil {
-		keys.touch(u, u.At(a.key))
-	}
-	f.site.disarm(p)
-	f.site.fire(p)
-}
+// anyBy reports whether firstLineBy can find one.
+func (q *timerQueue) anyBy(time int64) bool { return len(q.lines) > 0 && q.lines[0].due <= time }

@@ -110,7 +110,7 @@ func (t *transfer) saveRow(r row) {
 	if isList {
 		t.saveList(r)
 	} else {
-		t.Contents(u.Borrow(r))
+		t.Contents(u.borrowWhole(r))
 	}
 	if isShared {
 		if t.saved == nil {

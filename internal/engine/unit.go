@@ -24,9 +24,10 @@ type unit struct {
 	dormant    bool
 	statements []statementState
 	stores     []storeState
-	lines      []ref // by timer site: the line that its timers join
-	awaited    int   // timers that do not recur
-	reported   int64 // the bytes that the process has been told of
+	lines      []openLine // by timer site
+	awaited    int        // timers that do not recur
+	reported   int64      // the bytes that the process has been told of
+	isLarge    bool       // its state does not fit in the cache
 	changes    changeLog
 
 	// The turn at hand.
@@ -57,13 +58,14 @@ func newUnit(e *Engine, plan *unitPlan) *unit {
 	u := &unit{plan: plan, engine: e, step: &e.step, statements: make([]statementState, len(plan.statements))}
 	u.frame = frame{unit: u, rows: make([]row, plan.widest)}
 	u.clearHeap()
+	u.noteSize()
 	return u
 }
 
 // clearHeap gives the unit the state that it has before it starts. No timer of it may be in the engine's queue.
 func (u *unit) clearHeap() {
 	u.Heap = rows.NewHeap(u.plan.catalog)
-	u.lines = make([]ref, u.plan.timerSites)
+	u.lines = make([]openLine, u.plan.timerSites)
 	u.awaited = 0
 	u.key = record{}
 	u.touched = nil

@@ -12,6 +12,7 @@ import (
 // window keeps rows for a while, and tells a consumer as they enter and leave.
 type window interface {
 	operator
+	start(place)
 	insert(place, row)
 	// evict drops a row that the window has taken in, and tells nobody.
 	evict(place, row)
@@ -85,13 +86,17 @@ func (c *compiler) windowBase(source *ir.Window, setting windowSetting) windowBa
 	w.size = c.Expr(source.Size)
 	w.period = c.Expr(source.Period)
 	w.timestamp = c.Expr(source.Timestamp)
-	isConstant := func(e *ir.Expr) bool { return e == nil || e.Op == ir.OpConst }
-	if isConstant(source.Size) && isConstant(source.Period) {
+	if hasConstantLimits(source) {
 		w.constant = new(w.evaluateLimits(nil))
 	} else {
 		w.own = arena.Reserve[windowLimits](setting.layout)
 	}
 	return w
+}
+
+func hasConstantLimits(w *ir.Window) bool {
+	isConstant := func(e *ir.Expr) bool { return e == nil || e.Op == ir.OpConst }
+	return isConstant(w.Size) && isConstant(w.Period)
 }
 
 func (w *windowBase) evaluateLimits(f *frame) windowLimits {

@@ -21,16 +21,15 @@ func (c *compiler) timeWindow(base windowBase) *timeWindow {
 	w.node = arena.Reserve[arena.Ring](&w.shelf.Layout)
 	w.owner = arena.Reserve[ref](&w.shelf.Layout)
 	w.expiry = c.timerSite(w.layout, windowTimer, w.expire)
+	w.layout.Leads(int(w.rows.list)+int(unsafe.Offsetof(arena.List{}.Last)), arena.Front)
+	w.shelf.Layout.Leads(int(w.owner), w.layout)
+	w.expiry.nodes = &w.shelf.Layout
+	w.expiry.nodeAt = int(w.node)
 	w.expiry.time = arena.Part[int64](rows.TimeOffset - int(w.node))
-	owner := arena.Part[ref](int(w.owner) - int(w.node))
-	w.expiry.owner = func(u *unit, ring ref) ref { return *owner.Of(&u.Arena, ring) }
-	w.layout.Leads(int(w.rows.list) + int(unsafe.Offsetof(arena.List{}.Last)))
-	w.expiry.taken = new(arena.Reserve[int32](w.layout))
+	w.expiry.rows = &rowNodes{w.owner, arena.Reserve[int32](w.layout)}
 	w.expiry.onePerKey = w.layout == c.statement.top
 	return w
 }
-
-func (w *timeWindow) ring(r row) ref { return ref(r) + ref(w.node/arena.WordSize) }
 
 func (w *timeWindow) insert(p place, r row) {
 	if !w.expiry.isSet(p) {
@@ -41,9 +40,10 @@ func (w *timeWindow) insert(p place, r row) {
 }
 
 func (w *timeWindow) add(p place, r row) {
+	at := p.At(ref(r))
 	w.rows.push(p, r)
-	*w.owner.Of(&p.Arena, ref(r)) = p.at.Ref
-	p.lineUp(w.expiry, w.ring(r), p.Time(r), w.limits(p).period)
+	*w.owner.In(at) = p.at.Ref
+	p.lineUp(w.expiry, at.Inner(int(w.node)), w.limits(p).period)
 }
 
 // expire comes after the rows that are due have left their line.
@@ -51,7 +51,7 @@ func (w *timeWindow) expire(p place) {
 	cutOff := p.now() - w.limits(p).period
 	p.origin = w.rows.first(p)
 	// The count spares a visit to the first row that stays.
-	due := w.expiry.taken.In(p.at)
+	due := w.expiry.rows.taken.In(p.at)
 	for ; *due > 0 && w.rows.len(p) > 0 && p.Time(w.rows.first(p)) <= cutOff; *due-- {
 		w.expel(p, w.rows.first(p))
 	}
@@ -63,7 +63,7 @@ func (w *timeWindow) expire(p place) {
 }
 
 func (w *timeWindow) evict(p place, r row) {
-	p.LeaveRing(w.ring(r))
+	p.leaveLine(w.expiry, p.At(ref(r)).Inner(int(w.node)))
 	w.rows.remove(p, r)
 	if w.rows.len(p) == 0 {
 		w.expiry.disarm(p)
@@ -91,7 +91,7 @@ type slidingWindow struct {
 
 func (c *compiler) slidingWindow(base windowBase) *slidingWindow {
 	w := &slidingWindow{windowBase: base, closed: arena.Reserve[bool](base.layout)}
-	w.layout.Leads(int(w.rows.list))
+	w.layout.Leads(int(w.rows.list), &w.shelf.Layout)
 	if w.Kind == ir.WindowFirstTime || w.Kind == ir.WindowTimeAccum {
 		w.timer = c.timer(w.layout, windowTimer, w.fire)
 	}

@@ -60,6 +60,12 @@ func (s *Stamp) Within(mark int64) bool {
 
 // Child returns the stamp of the row at the end of hop.
 func (s *Stamp) Child(hop Hop) Stamp {
+	child := *s
+	child.Depth++
+	if s.Path == "" && hop.Class == 0 && hop.Index == 0 && uint(hop.Step) <= oneByteLimit {
+		child.Path = firstHops[hop.Step]
+		return child
+	}
 	var space [64]byte
 	path := append(appendOrdered(append(space[:0], s.Path...), uint64(hop.Step)), hop.Class)
 	if hop.Class == Response {
@@ -67,11 +73,17 @@ func (s *Stamp) Child(hop Hop) Stamp {
 	} else if hop.Class != 0 {
 		path = hop.Origin.AppendKey(path)
 	}
-	child := *s
-	child.Depth++
 	child.Path = string(appendOrdered(path, uint64(hop.Index)))
 	return child
 }
+
+// firstHops has the commonest paths, by step: those of the first row that a root causes. They then need no memory.
+var firstHops = func() (paths [oneByteLimit + 1]string) {
+	for step := range paths {
+		paths[step] = string([]byte{byte(step), 0, 0})
+	}
+	return paths
+}()
 
 // AppendKey appends bytes that sort as the stamps do.
 func (s *Stamp) AppendKey(b []byte) []byte {

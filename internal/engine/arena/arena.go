@@ -53,8 +53,9 @@ type Arena struct {
 	Grown bool
 
 	pages     []unsafe.Pointer
-	next, end Ref   // what is left of the newest slab
-	free      []Ref // by size class: a list through each record's first word
+	slabs     []extent // by page
+	next, end Ref      // what is left of the newest slab
+	free      []Ref    // by size class: a list through each record's first word
 	freed     []extent
 	used      int // words
 	reserved  int
@@ -123,6 +124,7 @@ func (a *Arena) addSlab(words int) (first, end Ref) {
 	slab := make([]uint64, skipped+words)
 	for start := 0; start < len(slab); start += pageWords {
 		a.pages = append(a.pages, unsafe.Pointer(&slab[start]))
+		a.slabs = append(a.slabs, extent{first, uint32(len(slab))})
 	}
 	a.reserved += len(slab)
 	a.Grown = true

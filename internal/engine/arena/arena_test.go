@@ -145,3 +145,31 @@ func BenchmarkFamily(b *testing.B) {
 		}
 	})
 }
+
+// Leads are read from records that may have become anything. Checking pointers, as -race does, finds a read outside a slab.
+func TestAFetcherFollowsAnyNumbersAndChangesNothing(t *testing.T) {
+	var a arena.Arena
+	var fetcher arena.Fetcher
+	forward, backward := arena.Layout{}, arena.BackwardLayout(8)
+	arena.ReserveItems[uint64](&backward, 20)
+	backward.Leads(int(arena.Reserve[arena.Ref](&backward)), arena.Few)
+	next := arena.Reserve[arena.Ref](&forward)
+	forward.LeadsOn(int(next), &backward)
+	random := rand.New(rand.NewPCG(5, 6))
+	written := map[arena.Record]arena.Ref{}
+	for range 5000 {
+		record := a.New(forward.Words())
+		*next.In(record) = arena.Ref(random.IntN(30)<<16 + random.IntN(300))
+		written[record] = *next.In(record)
+		for range random.IntN(200) { // at times more than it has room for
+			fetcher.Record(&a, record.Ref, &forward)
+		}
+		fetcher.Record(&a, arena.Ref(random.Uint32()), &forward)
+		fetcher.Step()
+	}
+	for record, want := range written {
+		if got := *next.In(record); got != want {
+			t.Fatalf("the record %d has %d, want %d", record.Ref, got, want)
+		}
+	}
+}

@@ -24,7 +24,7 @@ type members struct {
 	hashed bool
 }
 
-// entry begins each member. Its key follows the member's last part.
+// entry begins each member. Its key follows in the words after the member's last part, padded with zeros.
 type entry struct {
 	Links
 	parent  Ref
@@ -41,7 +41,7 @@ const few = 4
 
 // MemberLayout returns the layout of a member that has no parts yet.
 func MemberLayout() *Layout {
-	l := &Layout{}
+	l := &Layout{tail: shortKey}
 	Reserve[entry](l)
 	return l
 }
@@ -85,10 +85,7 @@ func (f *Family) Find(a *Arena, parent Record, key string) Record {
 // Ensure returns the member with a key, and adds it if there is none.
 func (f *Family) Ensure(a *Arena, parent Record, key string) (member Record, added bool) {
 	if f.single {
-		present := f.present.In(parent)
-		added = !*present
-		*present = true
-		return parent, added
+		return parent, f.EnsureSingle(parent)
 	}
 	member, hash := f.Search(a, parent, key)
 	if member.Exists() {
@@ -97,19 +94,27 @@ func (f *Family) Ensure(a *Arena, parent Record, key string) (member Record, add
 	return f.Add(a, parent, key, hash), true
 }
 
+// EnsureSingle is Ensure for a single family, and takes no call.
+func (f *Family) EnsureSingle(parent Record) (added bool) {
+	present := f.present.In(parent)
+	added = !*present
+	*present = true
+	return added
+}
+
 // Search is Find for a family that is not single. It also returns what Add needs.
 func (f *Family) Search(a *Arena, parent Record, key string) (member Record, hash uint32) {
-	all := f.members.In(parent)
+	all, wanted := f.members.In(parent), digestOf(key)
 	if !all.hashed {
 		for ref := all.First; ref != 0; ref = As[entry](member).next {
 			member = a.At(ref)
-			if f.keyOf(member) == key {
+			if f.mayHave(member, len(key), wanted) && (len(key) <= shortKey || f.keyOf(member) == key) {
 				return member, 0
 			}
 		}
 		return Record{}, 0
 	}
-	hash = f.hash(parent, key)
+	hash = wanted.hash(f.salt(parent, key))
 	slots := a.index.slots
 	mask := uint32(len(slots) - 1)
 	for i := hash & mask; slots[i].member != 0; i = (i + 1) & mask {
@@ -118,24 +123,39 @@ func (f *Family) Search(a *Arena, parent Record, key string) (member Record, has
 		}
 		member = a.At(slots[i].member)
 		e := As[entry](member)
-		if e.parent == parent.Ref && e.family == f.members && f.keyOf(member) == key {
+		isOwn := e.parent == parent.Ref && e.family == f.members
+		if isOwn && f.mayHave(member, len(key), wanted) && (len(key) <= shortKey || f.keyOf(member) == key) {
 			return member, hash
 		}
 	}
 	return Record{}, hash
 }
 
-func (f *Family) hash(parent Record, key string) uint32 {
-	return hashOf(key, uint64(parent.Ref)<<32|uint64(uint32(f.members)))
+// mayHave compares the size of a member's key and, if that is short, the key.
+func (f *Family) mayHave(member Record, size int, wanted digest) bool {
+	own := (*digest)(f.keyAt(member))
+	return int(As[entry](member).keySize) == size && (size > shortKey || *own == wanted)
 }
 
-func (f *Family) words(keySize int) int { return Words(f.Layout.size + keySize) }
+func (f *Family) keyAt(member Record) unsafe.Pointer {
+	return unsafe.Add(member.addr, f.Layout.words*WordSize)
+}
+
+func (f *Family) salt(parent Record, key string) uint64 {
+	return uint64(parent.Ref)<<32 + uint64(f.members)<<8 + uint64(len(key))
+}
+
+func (f *Family) hash(parent Record, key string) uint32 {
+	return digestOf(key).hash(f.salt(parent, key))
+}
+
+func (f *Family) words(keySize int) int { return f.Layout.words + Words(max(keySize, shortKey)) }
 
 // Add follows a Search that has found nothing.
 func (f *Family) Add(a *Arena, parent Record, key string, hash uint32) Record {
 	member := a.New(f.words(len(key)))
 	*As[entry](member) = entry{parent: parent.Ref, family: f.members, hash: hash, keySize: uint32(len(key))}
-	copy(Items[byte](member, f.Layout.size, len(key)), key)
+	copy(unsafe.Slice((*byte)(f.keyAt(member)), len(key)), key)
 	a.Items += f.items
 	all := f.members.In(parent)
 	siblings.Push(a, &all.List, member.Ref)
@@ -183,11 +203,7 @@ func (f *Family) Key(member Record) string {
 }
 
 func (f *Family) keyOf(member Record) string {
-	size := As[entry](member).keySize
-	if size == 0 {
-		return ""
-	}
-	return unsafe.String((*byte)(unsafe.Add(member.addr, f.Layout.size)), size)
+	return unsafe.String((*byte)(f.keyAt(member)), As[entry](member).keySize)
 }
 
 // Parent returns the record that a member belongs to.

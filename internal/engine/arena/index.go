@@ -27,24 +27,30 @@ var (
 	lowSeed, highSeed = maphash.String(seed, "low"), maphash.String(seed, "high")
 )
 
-// hashOf reads a short key in two pieces that may overlap, which takes no call.
-func hashOf(key string, salt uint64) uint32 {
+// shortKey is the most bytes that a digest holds.
+const shortKey = 2 * WordSize
+
+// A digest is a short key, padded with zeros, or the hash of a longer one. Hashing and comparing it take no call.
+type digest struct{ low, high uint64 }
+
+// digestOf reads a short key in two pieces that may overlap.
+func digestOf(key string) digest {
 	b := unsafe.Slice(unsafe.StringData(key), len(key))
-	var low, high uint64
-	switch n := len(b); {
-	case n > 16:
-		low = maphash.String(seed, key)
-	case n >= 8:
-		low = binary.LittleEndian.Uint64(b)
-		high = binary.LittleEndian.Uint64(b[n-8:])
+	switch n := uint(len(b)); {
+	case n > shortKey:
+		return digest{low: maphash.String(seed, key)}
+	case n > 8:
+		return digest{binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:]) >> (8 * (16 - n) % 64)}
 	case n >= 4:
-		low = uint64(binary.LittleEndian.Uint32(b))
-		high = uint64(binary.LittleEndian.Uint32(b[n-4:]))
+		return digest{low: uint64(binary.LittleEndian.Uint32(b)) | uint64(binary.LittleEndian.Uint32(b[n-4:]))<<(8*(n-4)%64)}
 	case n > 0:
-		low = uint64(b[0])<<16 | uint64(b[n/2])<<8 | uint64(b[n-1])
+		return digest{low: uint64(b[0]) | uint64(b[n/2])<<(8*(n/2)) | uint64(b[n-1])<<(8*(n-1))}
 	}
-	mixed := mix(low^lowSeed, high^highSeed)
-	return uint32(mix(mixed+uint64(len(b)), salt^lowSeed))
+	return digest{}
+}
+
+func (d digest) hash(salt uint64) uint32 {
+	return uint32(mix(mix(d.low^lowSeed, d.high^highSeed), salt^lowSeed))
 }
 
 func mix(a, b uint64) uint64 {
@@ -100,4 +106,17 @@ func (x *index) resize(size int) {
 			x.place(s)
 		}
 	}
+}
+
+// guess returns the first member with a hash, or zero.
+func (x *index) guess(hash uint32) Ref {
+	if x.used == 0 {
+		return 0
+	}
+	mask := uint32(len(x.slots) - 1)
+	i := hash & mask
+	for x.slots[i].member != 0 && x.slots[i].hash != hash {
+		i = (i + 1) & mask
+	}
+	return x.slots[i].member
 }

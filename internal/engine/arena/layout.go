@@ -4,24 +4,32 @@ import "unsafe"
 
 // Layout hands out the parts of one kind of record. It must be complete before the first such record is made.
 type Layout struct {
-	size  int
-	leads []Part[Ref]
-	// Backward lays the parts out in front of the record's Ref.
-	Backward bool
+	// The parts lie between these offsets, one of which is zero.
+	from, to int
+	words    int
+	// tail is how many bytes usually follow the parts.
+	tail     int
+	leads    []lead
+	backward bool
 }
 
+// BackwardLayout lays the parts out in front of the record's Ref. About so many bytes follow that.
+func BackwardLayout(tail int) Layout { return Layout{tail: tail, backward: true} }
+
 // Words is the size of the record.
-func (l *Layout) Words() int { return Words(l.size) }
+func (l *Layout) Words() int { return l.words }
 
 // Reserve makes room for some bytes, and returns their offset.
 func (l *Layout) Reserve(size, alignment int) (offset int) {
 	roundUp := func(n int) int { return (n + alignment - 1) / alignment * alignment }
-	if l.Backward {
-		l.size = roundUp(l.size + size)
-		return -l.size
+	if l.backward {
+		offset = -roundUp(size - l.from)
+		l.from = offset
+	} else {
+		offset = roundUp(l.to)
+		l.to = offset + size
 	}
-	offset = roundUp(l.size)
-	l.size = offset + size
+	l.words = Words(l.to - l.from)
 	return offset
 }
 

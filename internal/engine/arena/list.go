@@ -96,27 +96,36 @@ type Ring struct {
 	prev, next Ref
 }
 
-// The methods below take the Ref of a Ring.
+// The methods below take records that begin with a Ring.
 
 // StartRing makes a ring of one.
-func (a *Arena) StartRing(ring Ref) { *a.ring(ring) = Ring{prev: ring, next: ring} }
+func (a *Arena) StartRing(ring Record) { *As[Ring](ring) = Ring{prev: ring.Ref, next: ring.Ref} }
 
 func (a *Arena) ring(ref Ref) *Ring { return (*Ring)(a.Address(ref)) }
 
 // After returns the next in the ring.
-func (a *Arena) After(ring Ref) Ref { return a.ring(ring).next }
+func (a *Arena) After(ring Record) Record { return a.At(As[Ring](ring).next) }
+
+// Shift takes out the member that comes after another, and returns the one that does so from now on.
+func (a *Arena) Shift(before, member Record) Record {
+	next := a.After(member)
+	As[Ring](before).next = next.Ref
+	As[Ring](next).prev = before.Ref
+	*As[Ring](member) = Ring{}
+	return next
+}
 
 // JoinRing puts a member in front of another.
-func (a *Arena) JoinRing(member, before Ref) {
-	other := a.ring(before)
-	*a.ring(member) = Ring{prev: other.prev, next: before}
-	a.ring(other.prev).next = member
-	other.prev = member
+func (a *Arena) JoinRing(member, before Record) {
+	other := As[Ring](before)
+	*As[Ring](member) = Ring{prev: other.prev, next: before.Ref}
+	a.ring(other.prev).next = member.Ref
+	other.prev = member.Ref
 }
 
 // LeaveRing does nothing if the member is in no ring.
-func (a *Arena) LeaveRing(member Ref) {
-	own := a.ring(member)
+func (a *Arena) LeaveRing(member Record) {
+	own := As[Ring](member)
 	if own.next == 0 {
 		return
 	}

@@ -5,68 +5,137 @@ import "unsafe"
 // A record that is not in the cache takes as long to read as a whole event takes to handle.
 // What is in this file only asks the processor to fetch memory early. It changes nothing.
 
-// Prefetch asks for the first words of a record.
-func (a *Arena) Prefetch(ref Ref, words int) { prefetch(a.Address(ref), 0, words*WordSize) }
+// A lead is a part that begins with the Ref of a record, or with zero.
+type lead struct {
+	part   Part[Ref]
+	to     *Layout
+	goesOn bool
+}
 
-// Leads notes that a part begins with the Ref of a record, or with zero, and that most events go on to that record.
-func (l *Layout) Leads(offset int) { l.leads = append(l.leads, Part[Ref](offset)) }
+// Leads notes that most work on a record also needs the one that a part names.
+func (l *Layout) Leads(offset int, to *Layout) {
+	l.leads = append(l.leads, lead{Part[Ref](offset), to, false})
+}
 
-// A Forecast is a search that is going to be made. Its member is fetched in three stages, each of which needs the one before.
-type Forecast struct {
+// LeadsOn is Leads for work that also needs what that other record leads to. Such leads must form no cycle.
+func (l *Layout) LeadsOn(offset int, to *Layout) {
+	l.leads = append(l.leads, lead{Part[Ref](offset), to, true})
+}
+
+// These stand for the layout of any record, if only a few words are needed: the first ones, or the one in front.
+var (
+	Few   = &Layout{tail: 3 * WordSize}
+	Front = &Layout{from: -WordSize}
+
+	oneWord = &Layout{tail: WordSize}
+)
+
+// StepsPerRound is how many steps of a Fetcher a record has to arrive in.
+const StepsPerRound = 4
+
+// A Fetcher fetches records in one round, and those that they lead to in the next. It asks for all of a round
+// together, so that the processor translates their addresses side by side. It drops what it has no room for.
+//
+// A record may have been freed meanwhile, so a Fetcher trusts nothing that it reads.
+type Fetcher struct {
+	steps uint
+
+	// wanted is what the next round asks for.
+	wanted      [256]span
+	wantedCount uint8
+	// awaited is a ring. Those from first up to asked are on their way, and the rest is among the wanted.
+	awaited           [256]arrival
+	first, asked, end uint8
+}
+
+// A span is some memory, which need not be valid.
+type span struct{ from, to uintptr }
+
+// An arrival is a record or, if that is nil, the place of a hash in the index.
+type arrival struct {
 	arena  *Arena
-	family *Family
-	parent Ref
+	layout *Layout
+	record unsafe.Pointer
 	hash   uint32
 }
 
-// Forecast is the first stage, which fetches the key's place in the index. It reports false for a family that needs none.
-func (f *Family) Forecast(a *Arena, parent Record, key string) (Forecast, bool) {
-	if f.single || !f.members.In(parent).hashed {
-		return Forecast{}, false
-	}
-	hash := f.hash(parent, key)
-	prefetch(unsafe.Pointer(&a.index.slots[hash&uint32(len(a.index.slots)-1)]), 0, 1)
-	return Forecast{a, f, parent.Ref, hash}, true
+func (f *Fetcher) want(address uintptr, l *Layout) {
+	f.wanted[f.wantedCount] = span{address + uintptr(l.from), address + uintptr(l.to+l.tail)}
+	f.wantedCount++
 }
 
-// FetchMember is the second stage.
-func (f *Forecast) FetchMember() {
-	const usualKey = 2 // words
-	if member := f.member(); member != 0 {
-		f.arena.Prefetch(member, f.family.Layout.Words()+usualKey)
+func (f *Fetcher) await(next arrival) {
+	if f.end+1 != f.first {
+		f.awaited[f.end] = next
+		f.end++
 	}
 }
 
-// FetchLeads is the third stage.
-func (f *Forecast) FetchLeads() {
-	if f.arena == nil || f.family.Layout.leads == nil {
+// Member fetches the member of a family that has a key.
+func (f *Fetcher) Member(a *Arena, family *Family, parent Record, key string) {
+	if family.single || !family.members.In(parent).hashed {
 		return
 	}
-	const front, usualRecord = 8, 56 // bytes; a row has its links in front
-	member := f.member()
-	if member == 0 {
+	hash := digestOf(key).hash(family.salt(parent, key))
+	f.want(uintptr(unsafe.Pointer(&a.index.slots[hash&uint32(len(a.index.slots)-1)])), oneWord)
+	f.await(arrival{arena: a, layout: family.Layout, hash: hash})
+}
+
+// Record fetches one that has a layout, and what it leads to.
+func (f *Fetcher) Record(a *Arena, ref Ref, l *Layout) {
+	if !a.has(ref, l) {
 		return
 	}
-	if e := As[entry](f.arena.At(member)); e.parent != f.parent || e.family != f.family.members {
-		return // another family's, with the same hash
+	record := a.Address(ref)
+	f.want(uintptr(record), l)
+	if l.leads != nil {
+		f.await(arrival{arena: a, layout: l, record: record})
 	}
-	for _, lead := range f.family.Layout.leads {
-		if next := *lead.Of(f.arena, member); next >= Reserved {
-			prefetch(f.arena.Address(next), -front, usualRecord)
+}
+
+// AtOnce fetches the first word of a record without waiting for a round.
+func AtOnce(r Record) { prefetch([]span{{uintptr(r.addr), uintptr(r.addr) + WordSize}}) }
+
+// has reports whether a record with a layout could lie at any number.
+func (a *Arena) has(ref Ref, l *Layout) bool {
+	page := int(ref >> pageBits)
+	if ref < Reserved || page >= len(a.slabs) {
+		return false
+	}
+	at := int(ref-a.slabs[page].ref) * WordSize
+	return at+l.from >= 0 && at+l.to < int(a.slabs[page].words)*WordSize
+}
+
+// Step lets time pass. Call it once for each piece of work.
+func (f *Fetcher) Step() {
+	f.steps++
+	if f.steps%StepsPerRound == 0 {
+		f.round()
+	}
+}
+
+func (f *Fetcher) round() {
+	for ; f.first != f.asked; f.first++ {
+		arrived := &f.awaited[f.first]
+		a := arrived.arena
+		if arrived.record == nil {
+			f.Record(a, a.index.guess(arrived.hash), arrived.layout)
+			continue
 		}
+		for _, lead := range arrived.layout.leads {
+			switch next := *(*Ref)(unsafe.Add(arrived.record, lead.part)); {
+			case next < Reserved || int(next>>pageBits) >= len(a.pages):
+			case lead.goesOn:
+				f.Record(a, next, lead.to)
+			default:
+				f.want(uintptr(a.pages[next>>pageBits])+uintptr(next%pageWords)*WordSize, lead.to)
+			}
+		}
+		arrived.record = nil // or it would keep a slab of an arena that is gone
 	}
-}
-
-// member returns the first with the hash, or zero.
-func (f *Forecast) member() Ref {
-	if f.arena == nil || f.arena.index.used == 0 {
-		return 0
+	if f.wantedCount > 0 {
+		prefetch(f.wanted[:f.wantedCount])
 	}
-	slots := f.arena.index.slots
-	mask := uint32(len(slots) - 1)
-	i := f.hash & mask
-	for slots[i].member != 0 && slots[i].hash != f.hash {
-		i = (i + 1) & mask
-	}
-	return slots[i].member
+	f.wantedCount = 0
+	f.asked = f.end
 }

@@ -1,10 +1,12 @@
 #include "textflag.h"
 
 TEXT ·prefetch(SB), NOSPLIT|NOFRAME, $0-24
-	MOVQ base+0(FP), AX
-	MOVQ to+16(FP), BX
-	ADDQ AX, BX
-	ADDQ from+8(FP), AX
+	MOVQ spans_base+0(FP), SI
+	MOVQ spans_len+8(FP), CX
+
+span:
+	MOVQ 0(SI), AX
+	MOVQ 8(SI), BX
 	ANDQ $-64, AX
 
 line:
@@ -12,4 +14,7 @@ line:
 	ADDQ $64, AX
 	CMPQ AX, BX
 	JCS  line
+	ADDQ $16, SI
+	DECQ CX
+	JNE  span
 	RET

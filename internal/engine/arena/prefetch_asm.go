@@ -2,9 +2,7 @@
 
 package arena
 
-import "unsafe"
-
-// prefetch is in assembly, since Go has no other way to ask for memory without waiting for it.
+// prefetch is in assembly, since Go has no other way to ask for memory without waiting for it. There must be a span.
 //
 //go:noescape
-func prefetch(base unsafe.Pointer, from, to int)
+func prefetch(spans []span)

@@ -77,9 +77,12 @@ type Shelf struct {
 	latest   *format // that was asked for
 }
 
+// usualRow is the bytes of a row with two columns, which is as much as is fetched early.
+const usualRow = firstColumn + 2*slotSize
+
 // NewShelf returns one whose rows have no parts yet.
 func (c *Catalog) NewShelf() *Shelf {
-	return &Shelf{catalog: c, Layout: arena.Layout{Backward: true}, latest: c.formats[listFormat]}
+	return &Shelf{catalog: c, Layout: arena.BackwardLayout(usualRow), latest: c.formats[listFormat]}
 }
 
 // ReservePriors has each row hold that many earlier ones.

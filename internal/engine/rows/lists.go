@@ -91,6 +91,16 @@ func (h *Heap) PackValue(v event.Value) Row {
 // Queue is a vector that holds its rows.
 type Queue struct{ arena.Vector[Row] }
 
+// QueueLayout stands for that of a short queue's items, to fetch them early.
+var QueueLayout = func() *arena.Layout {
+	const usualRows = 2
+	l := &arena.Layout{}
+	for range usualRows {
+		l.Leads(int(arena.Reserve[Row](l)), arena.Few)
+	}
+	return l
+}()
+
 // Rows is valid until the queue changes.
 func (q *Queue) Rows(h *Heap) []Row { return q.Items(&h.Arena) }
 

@@ -217,17 +217,26 @@ func (h *Heap) Borrow(r Row) *event.Event {
 
 // With returns a row that has another value in one field. It may change r itself, which nothing else must see.
 func (h *Heap) With(r Row, slot int, v event.Value) Row {
-	f := h.formatOf(r)
+	packed := h.packed(r)
+	f := h.catalog.formats[packed.shape>>formatShift]
 	column := f.bySlot[slot]
-	switch {
-	case column == 0:
+	if column == 0 {
 		return r
-	case v.Kind() < event.KindString:
-		s := h.slot(r, column)
-		if s.tag >= boxTag {
-			h.Clear(s)
-		}
-		s.set(byte(v.Kind()), v.Bits())
+	}
+	kind, isScalar := v.Scalar()
+	if s := (*Slot)(unsafe.Add(unsafe.Pointer(packed), column)); isScalar && s.tag < boxTag {
+		s.set(byte(kind), v.Bits())
+		return r
+	}
+	return h.withOther(r, slot, v)
+}
+
+func (h *Heap) withOther(r Row, slot int, v event.Value) Row {
+	f := h.formatOf(r)
+	if v.Kind() < event.KindString {
+		s := h.slot(r, f.bySlot[slot])
+		h.Clear(s)
+		h.Put(s, v)
 		return r
 	}
 	ev := h.Borrow(r)
@@ -252,16 +261,17 @@ func (h *Heap) Restamp(r Row, stamp *event.Stamp) bool {
 	if (stamp.Depth > 0) != (packed.site&derived != 0) || len(stamp.Path) > inlineText {
 		return false
 	}
+	if stamp.Depth > 0 {
+		columns := (*[stampColumns]Slot)(unsafe.Add(unsafe.Pointer(packed), h.catalog.formats[packed.shape>>formatShift].size))
+		if columns[1].tag == boxTag {
+			return false
+		}
+		columns[0].set(byte(event.KindLong), uint64(stamp.Depth))
+		columns[1].setText(stamp.Path)
+	}
 	packed.time = stamp.Time
 	packed.rank = stamp.Rank
 	packed.site = packed.site&derived | h.sites.number(stamp.Site)
-	if stamp.Depth > 0 {
-		depth := Column(h.formatOf(r).size)
-		h.slot(r, depth).set(byte(event.KindLong), uint64(stamp.Depth))
-		path := h.slot(r, depth+Column(slotSize))
-		h.Clear(path)
-		h.Put(path, event.String(stamp.Path))
-	}
 	return true
 }
 
@@ -294,32 +304,4 @@ func (h *Heap) CompareStamps(a, b Row) int {
 	}
 	first, second := h.Stamp(a), h.Stamp(b)
 	return first.Compare(&second)
-}
-
-// siteNumbers lets a row have a number for its site.
-type siteNumbers struct {
-	names   []string
-	numbers map[string]uint32
-	last    uint32
-}
-
-func (s *siteNumbers) number(site string) uint32 {
-	if int(s.last) >= len(s.names) || s.names[s.last] != site {
-		s.last = s.lookUp(site)
-	}
-	return s.last
-}
-
-func (s *siteNumbers) lookUp(site string) uint32 {
-	number, known := s.numbers[site]
-	if known {
-		return number
-	}
-	if s.numbers == nil {
-		s.numbers = map[string]uint32{}
-	}
-	number = uint32(len(s.names))
-	s.names = append(s.names, strings.Clone(site))
-	s.numbers[s.names[number]] = number
-	return number
 }
