@@ -2,6 +2,7 @@ package optimizer
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"insitu/internal/base/event"
@@ -18,14 +19,15 @@ const defaultCommit, defaultMark = 100 * time.Millisecond, time.Second
 func (r *request) addEstimates(o *place.Options, p *plan.Plan, program *ir.Program) {
 	if o.Base != nil {
 		o.Assumed = r.assumptions(program, o.Base.Change.From)
+		o.Assumed.Packed = measuredSizes(o.Base, program)
 	}
 	o.Model = o.Assumed
 	var sample *cost.Sample
 	if r.Sample != nil {
-		mayPull := p.Strategy == "" || p.Strategy == plan.Pull
-		sample = cost.TakeSample(p, program, r.Sample, mayPull)
+		sample = cost.TakeSample(p, program, r.Sample, r.beat())
 	}
 	if sample != nil {
+		sample.Packed = o.Assumed.Packed
 		o.Model = sample
 		p.Estimate.Sampled = sample.Records
 	}
@@ -58,8 +60,33 @@ func (r *request) hasMeasured(base *place.Base, site string, schema *event.Schem
 	return schema.Input && base.Program.Schema(schema.Name) != nil && r.Measurements.Rates[site] != nil
 }
 
+// measuredSizes returns those of the base's baseline, for the types that have kept their fields.
+func measuredSizes(base *place.Base, program *ir.Program) map[*event.Schema]float64 {
+	sizes := map[*event.Schema]float64{}
+	for _, size := range base.Baseline.Sizes {
+		old, schema := base.Program.Schema(size.Type), program.Schema(size.Type)
+		if size.Measured && old != nil && schema != nil && slices.Equal(old.FieldNames(), schema.FieldNames()) {
+			sizes[schema] = size.Bytes
+		}
+	}
+	return sizes
+}
+
+func (r *request) livePace() cost.Pace {
+	return cost.Pace{Commit: cmp.Or(r.CommitInterval, defaultCommit), Mark: cmp.Or(r.MarkInterval, defaultMark)}
+}
+
+// beat returns that of a lane with no latency bound, or 0 for a replay.
+func (r *request) beat() time.Duration {
+	if r.Replayed > 0 {
+		return 0
+	}
+	live := r.livePace()
+	return live.Beat(1, live.Mark)
+}
+
 func (r *request) pace(p *plan.Plan, program *ir.Program, sample *cost.Sample) cost.Pace {
-	pace := cost.Pace{Commit: cmp.Or(r.CommitInterval, defaultCommit), Mark: cmp.Or(r.MarkInterval, defaultMark)}
+	pace := r.livePace()
 	switch {
 	case r.Replayed <= 0: // it is live
 	case sample != nil:

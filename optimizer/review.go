@@ -35,7 +35,7 @@ func Review(asked planning.Request, payback time.Duration) (*planning.Better, er
 	moving := itemBytes * float64(r.Measurements.StateItems)
 	connecting := laneBytes * float64(len(best.Summary().Links))
 
-	now, then := current.Estimate.Bytes, best.Estimate.Bytes
+	now, then := gathering(current), gathering(best)
 	paysBack := (now-then)*payback.Seconds() > moving+connecting
 	if then < (1-bytesHysteresis)*now && paysBack {
 		best.Reason = fmt.Sprintf("measured drift: %s, and %s cross the WAN instead of %s", mainMove(current, best), plan.Rate(then), plan.Rate(now))
@@ -53,6 +53,11 @@ func Review(asked planning.Request, payback time.Duration) (*planning.Better, er
 		return &planning.Better{Plan: best, Margin: 1 - costHysteresis - then/now}, nil
 	}
 	return nil, nil
+}
+
+// gathering returns the bytes that bring events to the rules. No strategy changes the rest.
+func gathering(p *plan.Plan) float64 {
+	return p.Estimate.Bytes - p.Estimate.Detections - p.Estimate.Statuses
 }
 
 // mainMove describes the statement whose move saves the most.

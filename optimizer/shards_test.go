@@ -92,8 +92,8 @@ func TestTheLatencyOfAPullCountsItsRelays(t *testing.T) {
 			t.Errorf("at %s, shards add %d ms, want %d", coordinator, got, want)
 		}
 	}
-	// With one shard it takes 960 ms at the least.
-	hurried := busy(`@strategy('pull') @latency('1100 msec') ` + rareInTheMiddle)
+	// With one shard it takes 1380 ms at the least: eight commits, nine paths and four mark intervals.
+	hurried := busy(`@strategy('pull') @latency('1400 msec') ` + rareInTheMiddle)
 	mustPlan(t, hurried)
 	hurried.Shards = 4
 	_, err := optimizer.Plan(hurried)

@@ -39,40 +39,21 @@ func TestTheCheapestSoundStrategyIsChosen(t *testing.T) {
 		request planning.Request
 		want    []string
 	}{
-		"a rare event":                   {busy(`@name('R') ` + rareInTheMiddle), []string{"R pull a"}},
-		"a threshold":                    {busy(`@name('R') ` + manyCalls), []string{"R monitor a"}},
-		"marks outweigh so few events":   {request(`@name('R') ` + manyCalls), []string{"R push site1"}},
-		"each event would violate":       {busy(`@name('R') ` + strings.Replace(manyCalls, "50", "2", 1)), []string{"R push a"}},
-		"another rule pushes them all":   {busy(`@name('R') ` + manyCalls + `@name('S') select distinct caller from CallPOPDWH#length(9);`), []string{"R push a", "S push a"}},
-		"another rule pushes other ones": {busy(`@name('R') ` + manyCalls + `@name('S') select count(*) from Alarm;`), []string{"R monitor a", "S push a"}},
-		"a strategy is asked for":        {busy(`@name('R') @strategy('push') ` + manyCalls), []string{"R push a"}},
-		"a dearer one is asked for":      {request(`@name('R') @strategy('monitor') ` + manyCalls), []string{"R monitor site1"}},
-		"a coordinator is asked for":     {busy(`@name('R') @coordinator('c') ` + rareInTheMiddle), []string{"R pull c"}},
-		"a filter is asked to gather":    {busy(`@name('R') @coordinator('c') select cell from Alarm;`), []string{"R push c"}},
-		"a pull would be too slow":       {busy(`@name('R') @latency('700 msec') ` + rareInTheMiddle), []string{"R push a"}},
+		"a rare event":                       {busy(`@name('R') ` + rareInTheMiddle), []string{"R pull a"}},
+		"a threshold":                        {busy(`@name('R') ` + manyCalls), []string{"R monitor a"}},
+		"few events would each need a block": {request(`@name('R') ` + manyCalls), []string{"R monitor site1"}},
+		"each event would violate":           {busy(`@name('R') ` + strings.Replace(manyCalls, "50", "2", 1)), []string{"R push a"}},
+		"another rule pushes them all":       {busy(`@name('R') ` + manyCalls + `@name('S') select distinct caller from CallPOPDWH#length(9);`), []string{"R push a", "S push a"}},
+		"another rule pushes other ones":     {busy(`@name('R') ` + manyCalls + `@name('S') select count(*) from Alarm;`), []string{"R monitor a", "S push a"}},
+		"a strategy is asked for":            {busy(`@name('R') @strategy('push') ` + manyCalls), []string{"R push a"}},
+		"a dearer one is asked for":          {busy(`@name('R') @strategy('monitor') ` + strings.Replace(manyCalls, "50", "2", 1)), []string{"R monitor a"}},
+		"a coordinator is asked for":         {busy(`@name('R') @coordinator('c') ` + rareInTheMiddle), []string{"R pull c"}},
+		"a filter is asked to gather":        {busy(`@name('R') @coordinator('c') select cell from Alarm;`), []string{"R push c"}},
+		"a pull would be too slow":           {busy(`@name('R') @latency('700 msec') ` + rareInTheMiddle), []string{"R push a"}},
 	} {
 		if got := placements(mustPlan(t, c.request)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
-	}
-}
-
-func TestALatencyBoundIsKeptByMoreMarks(t *testing.T) {
-	// Six commits of 100 ms, and three paths of 20 ms, leave 1340 ms for three waits for a mark.
-	p := mustPlan(t, busy(`@latency('2 sec') `+rareInTheMiddle))
-	if s := p.Statements[0]; s.Strategy != plan.Pull || s.Latency > 2000 || s.Latency < 1990 {
-		t.Errorf("got %+v", s)
-	}
-	for _, c := range p.Channels {
-		if want := int64(1340 / 3); c.MarkMillis != want && p.Cargo(&c) != plan.Detections {
-			t.Errorf("the channel of %s has marks every %d ms, want %d", p.Cargo(&c), c.MarkMillis, want)
-		}
-	}
-	if free := mustPlan(t, busy(rareInTheMiddle)); free.Statements[0].Latency != 3660 || free.Estimate.Bytes >= p.Estimate.Bytes {
-		t.Errorf("with no bound it takes %d ms and %v bytes, against %v", free.Statements[0].Latency, free.Estimate.Bytes, p.Estimate.Bytes)
-	}
-	if s := mustPlan(t, busy(`@latency('50 msec') `+rareInTheMiddle)).Statements[0]; !strings.Contains(s.Reason, "cannot keep its latency bound of 50 msec") {
-		t.Errorf("got %+v", s)
 	}
 }
 

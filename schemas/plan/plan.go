@@ -28,6 +28,7 @@ type Plan struct {
 	Sites      []Site      `json:"sites"`
 	Statements []Statement `json:"statements"` // by rank
 	Estimate   Estimate    `json:"estimate"`
+	Baseline   Baseline    `json:"baseline"`
 	Fragments  []Fragment  `json:"fragments"` // each before those that it feeds
 	Channels   []Channel   `json:"channels"`
 	Pulls      []Pulling   `json:"pulls"`
@@ -36,9 +37,26 @@ type Plan struct {
 
 // Estimate is the bytes that should cross the WAN in a second of event time.
 type Estimate struct {
-	Bytes   float64 `json:"bytes"`
-	Central float64 `json:"central"` // if every event were sent whole
-	Sampled int64   `json:"sampled"` // the events that it was measured on; with none, it rests on assumptions
+	Bytes float64 `json:"bytes"`
+	// Of those, so many are for the detections with their lanes, and so many for the sites' statuses.
+	Detections float64 `json:"detections"`
+	Statuses   float64 `json:"statuses"`
+	Central    float64 `json:"central"` // the Baseline, at the rates that were planned for
+	Sampled    int64   `json:"sampled"` // the events that it was measured on; with none, it rests on assumptions
+}
+
+// Baseline is what the strategy central sends in its cheapest case, a replay: each event that arises away from a centre,
+// whole, in large blocks. The plans of the first release have none.
+type Baseline struct {
+	Centre string      `json:"centre"`
+	Sizes  []EventSize `json:"sizes"`
+}
+
+// EventSize is the bytes of an input event in the Baseline.
+type EventSize struct {
+	Type     string  `json:"type"`
+	Bytes    float64 `json:"bytes"`
+	Measured bool    `json:"measured"` // on a sample, and not assumed
 }
 
 // Query is a file of rules, or of the network.
@@ -143,7 +161,7 @@ type Fragment struct {
 type Channel struct {
 	From int `json:"from"`
 	To   int `json:"to"`
-	// MarkMillis, if not zero, shortens the mark interval for a statement with a latency bound.
+	// MarkMillis, if not zero, takes the place of the mark interval for statements with a latency bound.
 	MarkMillis int64 `json:"mark_millis"`
 	// Readers are the units that it is for. Their filters and keys choose the events; with none, all are sent.
 	Readers []int   `json:"readers"`

@@ -65,7 +65,17 @@ func (e Estimate) String() string {
 	if e.Sampled > 0 {
 		basis = fmt.Sprintf("These figures were measured on %d records.", e.Sampled)
 	}
-	return fmt.Sprintf("With marks, and without detections, about %s cross the WAN, where central sends %s. %s", Rate(e.Bytes), Rate(e.Central), basis)
+	return fmt.Sprintf("About %s cross the WAN: %s for events and marks, %s for detections and %s for statuses. That is %s. %s",
+		Rate(e.Bytes), Rate(e.Bytes-e.Detections-e.Statuses), Rate(e.Detections), Rate(e.Statuses), Saving(e.Bytes, e.Central), basis)
+}
+
+// Saving compares the bytes that are sent in a second with those of the Baseline.
+func Saving(bytes, central float64) string {
+	const least = 1.05 // which rounds to more than 1
+	if bytes <= 0 || central < least*bytes {
+		return fmt.Sprintf("no saving against the %s that central needs at best", Rate(central))
+	}
+	return fmt.Sprintf("%.1f times less than the %s that central needs at best", central/bytes, Rate(central))
 }
 
 func sentence(text string) string {

@@ -16,7 +16,8 @@ import (
 // What running sites have measured, if anything, takes their place.
 type Assumed struct {
 	Passing  map[UnitType]float64
-	Observed map[*ir.Unit]float64 // the bytes of a pull over those of a push; 0 is unknown
+	Observed map[*ir.Unit]float64      // the bytes of a pull over those of a push; 0 is unknown
+	Packed   map[*event.Schema]float64 // what a sample of an earlier version has found for Whole
 }
 
 // UnitType is a unit and a type that it reads.
@@ -37,6 +38,11 @@ const (
 	// assumedPart is how much of a threshold is given out as shares.
 	assumedPart     = 0.8
 	assumedKeyBytes = 6
+	// detectingEvents is the part of its events for which a rule that keeps state gives a detection.
+	detectingEvents = 0.01
+	detectionBytes  = 50
+	// What a report or a request takes beyond its key, and a reply beyond its row.
+	signalBytes, replyBytes = 4, 2
 )
 
 func passing(f *ir.Filter) float64 {
@@ -97,12 +103,25 @@ func rowBytes(schema *event.Schema, slots []int) float64 {
 }
 
 // Whole counts every field.
-func (Assumed) Whole(schema *event.Schema) float64 {
+func (a Assumed) Whole(schema *event.Schema) Size {
+	packed, known := a.Packed[schema]
+	if known {
+		return Size{Packed: packed, Paced: packed, Measured: true}
+	}
 	slots := make([]int, len(schema.Fields))
 	for i := range slots {
 		slots[i] = i
 	}
-	return rowBytes(schema, slots)
+	bytes := rowBytes(schema, slots)
+	return Size{Packed: bytes, Paced: bytes}
+}
+
+// Detections takes a stateless rule to give one for each event that passes its filters.
+func (Assumed) Detections(u *ir.Unit, _ []int, reads float64) Flow {
+	if !u.Stateless {
+		reads *= detectingEvents
+	}
+	return Flow{detectionBytes, 1}.Times(reads)
 }
 
 // Push divides each type at each site into ten parcels, and takes as many as the unit's filters pass.
@@ -142,17 +161,17 @@ func constantsOf(u *ir.Unit, schema *event.Schema) (hash uint64) {
 	return hash
 }
 
-// replies returns the traffic if some part of the events that a push would send is pulled.
-func (a Assumed) replies(d *Demand, part float64) Traffic {
-	traffic := make(Traffic, len(d.Rates))
+// replies returns what is sent if some part of the events that a push would send is pulled.
+func (a Assumed) replies(d *Demand, part float64) Exchange {
+	sent := NewExchange(len(d.Rates))
 	for _, p := range a.Push(d) {
-		traffic.Add(p.Site, Flow{p.Bytes + replyBytes*p.Entries, p.Entries}.Times(part))
+		sent.Replies.Add(p.Site, Flow{p.Bytes + replyBytes*p.Entries, p.Entries}.Times(part))
 	}
-	return traffic
+	return sent
 }
 
 // Pull takes triggers to fall on keys and times at random.
-func (a Assumed) Pull(d *Demand, t *locality.Trigger) Traffic {
+func (a Assumed) Pull(d *Demand, t *locality.Trigger) Exchange {
 	if a.Observed[d.Unit] > 0 {
 		return a.replies(d, a.Observed[d.Unit])
 	}
@@ -166,23 +185,24 @@ func (a Assumed) Pull(d *Demand, t *locality.Trigger) Traffic {
 	}
 	// An event is pulled unless none of the triggers that are expected near it comes.
 	expected := triggers * float64(t.Before+t.After+1) / 1000 / keys
-	traffic := a.replies(d, -math.Expm1(-expected))
+	sent := a.replies(d, chance(expected))
+	sent.Pulled = triggers * float64(t.After) / 1000
+	signal := Flow{assumedKeyBytes + signalBytes, 1}
 	filters := d.Statements[0].SourceFilters()
 	for site, rates := range d.Rates {
 		if rates == nil {
 			continue
 		}
-		signals := triggers // a request for each trigger, and a report for each of its own
+		sent.Requests[site] = signal.Times(triggers)
 		for _, filter := range t.Filters {
-			signals += filterRate(rates, filters[filter])
+			sent.Reports.Add(site, signal.Times(filterRate(rates, filters[filter])))
 		}
-		traffic.Add(site, Flow{assumedKeyBytes + signalBytes, 1}.Times(signals))
 	}
-	return traffic
+	return sent
 }
 
 // Monitor takes a key's events at a site to arrive at random.
-func (a Assumed) Monitor(d *Demand, w *locality.Watch, weights []float64) ([]safezone.Zone, Traffic) {
+func (a Assumed) Monitor(d *Demand, w *locality.Watch, weights []float64) ([]safezone.Zone, Exchange) {
 	shares := safezone.Divide(w, safezone.Division{Weights: d.weigh(weights), Part: assumedPart})
 	if a.Observed[d.Unit] > 0 {
 		return shares, a.replies(d, a.Observed[d.Unit])

@@ -17,9 +17,11 @@ type Demand struct {
 	*ir.Unit
 	// Rates are, by site, the rates of its input types before its filters. A site with none of them has nil.
 	Rates []map[*event.Schema]float64
+	// The lanes of its push and of its pull would have these beats, as Pace.Beat gives them.
+	PushBeat, PullBeat time.Duration
 }
 
-// Flow is what passes, in either direction, between a site and a coordinator.
+// Flow is what passes between two sites. A burst of entries may count as fewer than it has.
 type Flow struct{ Bytes, Entries float64 }
 
 // Add returns the sum of two flows.
@@ -34,6 +36,14 @@ type Traffic []Flow
 // Add adds to the flow of a site.
 func (t Traffic) Add(site int, flow Flow) { t[site] = t[site].Add(flow) }
 
+// Sum returns the flow of all sites.
+func (t Traffic) Sum() (total Flow) {
+	for _, flow := range t {
+		total = total.Add(flow)
+	}
+	return total
+}
+
 // Parcel is a part of a site's events that is pushed once, however many units need it.
 type Parcel struct {
 	ID, Site int
@@ -47,11 +57,19 @@ type Model interface {
 	// Rate is that of the events, at all sites, that pass one of the statement's filters.
 	Rate(d *Demand, filter int) float64
 	Push(d *Demand) []Parcel
-	Pull(d *Demand, t *locality.Trigger) Traffic
+	Pull(d *Demand, t *locality.Trigger) Exchange
 	// Monitor also chooses the shares. The weights, if any, are the rule's own.
-	Monitor(d *Demand, w *locality.Watch, weights []float64) ([]safezone.Zone, Traffic)
-	// Whole is the bytes of an input event that is sent with all its fields.
-	Whole(schema *event.Schema) float64
+	Monitor(d *Demand, w *locality.Watch, weights []float64) ([]safezone.Zone, Exchange)
+	// Detections are those of a unit that reads so many events, at some sites or, with none, at all.
+	Detections(u *ir.Unit, sites []int, reads float64) Flow
+	Whole(schema *event.Schema) Size
+}
+
+// Size is the bytes of an input event that is sent with all its fields.
+type Size struct {
+	Packed   float64 // in the large blocks of a replay
+	Paced    float64 // at the deployment's own pace
+	Measured bool
 }
 
 // weigh returns the given weights, or else equal ones, for the sites that have events.
@@ -69,35 +87,3 @@ func (d *Demand) weigh(given []float64) []float64 {
 	}
 	return weights
 }
-
-// Pace is how a deployment moves through event time, which sets what its commits cost.
-type Pace struct {
-	Commit, Mark time.Duration // the intervals
-	// A replay of so many Events covers so many Seconds as fast as it can. A live deployment has neither.
-	Events, Seconds float64
-}
-
-// What a reader at another site pays, measured on the sockets.
-const (
-	commitBytes  = 330
-	connectBytes = 3000
-	// replayedPerCommit is about how many events a replay gets through between two commits on a lane.
-	replayedPerCommit = 300_000
-)
-
-// Lane returns the bytes of the marks and commits on a lane between sites that carries so many entries.
-func (p Pace) Lane(entries float64) float64 {
-	if p.Seconds > 0 {
-		return (connectBytes + commitBytes*(1+p.Events/replayedPerCommit)) / p.Seconds
-	}
-	commit := p.Commit.Seconds()
-	withData := -math.Expm1(-entries*commit) / commit
-	return commitBytes * max(withData, 1/max(p.Mark.Seconds(), commit))
-}
-
-// What the entries of a pull take, compressed, beyond their key or row.
-const (
-	signalBytes = 4
-	zoneBytes   = 2 // for each number
-	replyBytes  = 2
-)

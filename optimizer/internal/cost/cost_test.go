@@ -58,7 +58,7 @@ func TestWhatWasMeasuredReplacesWhatIsAssumed(t *testing.T) {
 func TestAPushPaysOnlyForTheFieldsThatItNeeds(t *testing.T) {
 	few, _ := demand(t, "select sum(n) from A")
 	all, program := demand(t, "select * from A#length(5)")
-	whole := 200 * Assumed{}.Whole(program.Schema("A"))
+	whole := 200 * Assumed{}.Whole(program.Schema("A")).Packed
 	checkNear(t, "all fields", pushed(Assumed{}, all).Bytes, whole)
 	if pushed(Assumed{}, few).Bytes >= whole {
 		t.Error("one field costs as much as three")
@@ -83,17 +83,9 @@ func TestAPullSavesOnlyIfItsTriggersLeaveGaps(t *testing.T) {
 	trigger := &locality.Trigger{Filters: []int{0}, After: 4999}
 	for filter, part := range map[string]float64{"A(k = b.k)": 0.00995, "A": 1} {
 		d, _ := demand(t, "select * from pattern [every b=B -> "+filter+" where timer:within(5 sec)]")
-		got := Assumed{}.Pull(d, trigger)[0].Entries
+		got := Assumed{}.Pull(d, trigger).Traffic()[0].Entries
 		checkNear(t, filter, got, signals+part*pushed(Assumed{}, d).Entries/2)
 	}
-}
-
-func TestALanePaysForEachCommitEvenWithNoEvents(t *testing.T) {
-	live := Pace{Commit: 100 * time.Millisecond, Mark: time.Second}
-	checkNear(t, "a mark a second", live.Lane(0), 330)
-	checkNear(t, "ten commits a second", live.Lane(1e6), 3300)
-	live.Mark = time.Millisecond
-	checkNear(t, "no more marks than commits", live.Lane(0), 3300)
 }
 
 // sample has an A every 100 ms for ten seconds, at east and west in turn, with n from 0 to 99. One B comes with the last.
@@ -104,7 +96,7 @@ func sample(program *ir.Program) *Sample {
 		records = append(records, event.Record{Site: []string{"east", "west"}[n%2], Time: int64(100 * n), Data: data})
 	}
 	records = append(records, event.Record{Site: "east", Time: 9999, Data: []byte(`{"@type":"B","k":"key1"}`)})
-	return TakeSample(&plan.Plan{Sites: []plan.Site{{Name: "east"}, {Name: "west"}}}, program, slices.Values(records), true)
+	return TakeSample(&plan.Plan{Sites: []plan.Site{{Name: "east"}, {Name: "west"}}}, program, slices.Values(records), time.Second)
 }
 
 func TestASampleCountsWhatPasses(t *testing.T) {
@@ -118,7 +110,7 @@ func TestASampleCountsWhatPasses(t *testing.T) {
 
 func TestASampledPullSendsOnlyTheKeyAndTimeOfItsTrigger(t *testing.T) {
 	d, program := demand(t, "select * from B b unidirectional, A#time(3 sec) a where a.k = b.k")
-	traffic := sample(program).Pull(d, &locality.Trigger{Filters: []int{0}, Before: 3000})
+	traffic := sample(program).Pull(d, &locality.Trigger{Filters: []int{0}, Before: 3000}).Traffic()
 	checkNear(t, "east's report, the request and the B", traffic[0].Entries, 0.3)
 	checkNear(t, "the request and west's three A", traffic[1].Entries, 0.4)
 }
@@ -126,8 +118,30 @@ func TestASampledPullSendsOnlyTheKeyAndTimeOfItsTrigger(t *testing.T) {
 func TestASampledMonitorSendsNothingForKeysFarBelowTheThreshold(t *testing.T) {
 	d, program := demand(t, "select k from A#time(3 sec) group by k having count(*) > 50")
 	watch, _ := locality.FindWatch(d.Statements[0])
-	shares, traffic := sample(program).Monitor(d, watch, nil)
+	shares, sent := sample(program).Monitor(d, watch, nil)
+	traffic := sent.Traffic()
 	if !slices.Equal(traffic, Traffic{{}, {}}) || shares[0][0]+shares[1][0] > 50 {
 		t.Errorf("got the shares %v and the traffic %v", shares, traffic)
+	}
+}
+
+func TestASampleCountsTheDetectionsOfEachSite(t *testing.T) {
+	d, program := demand(t, "@name('R') select k from A(n < 20)")
+	s := sample(program)
+	both, west := s.Detections(d.Unit, nil, 0), s.Detections(d.Unit, []int{1}, 0)
+	checkNear(t, "the bytes of both sites", both.Bytes, 2*west.Bytes)
+	// West has ten, in two of the ten beats. So few beats are filled by 0.223 entries a second that come at random.
+	checkNear(t, "a burst", west.Entries, -math.Log(0.8))
+}
+
+func TestSmallBlocksCompressBadly(t *testing.T) {
+	d, program := demand(t, "select k from A#length(5)")
+	s := sample(program)
+	packed := pushed(s, d).Bytes
+	d.PushBeat = 100 * time.Millisecond
+	alone := pushed(s, d).Bytes / 10
+	const row = 5 // a key of four letters, and its length
+	if packed/10 >= row || alone <= row {
+		t.Errorf("an event takes %v bytes in one block of all, and %v in a block of its own", packed/10, alone)
 	}
 }

@@ -4,9 +4,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/klauspost/compress/zstd"
+	"time"
 
 	"insitu/internal/analysis/locality"
 	"insitu/internal/base/event"
@@ -24,8 +22,7 @@ const (
 	maxEvents     = 1_000_000
 	maxSampleSize = 256 << 20
 	maxSightings  = 2_000_000 // of an event by a unit
-	// sizedRows is how many rows of a kind are compressed, to learn their size.
-	sizedRows = 4000
+	maxRowBytes   = 128 << 20 // of all sightings
 )
 
 // Sample is the model that replays the first events of an input.
@@ -34,13 +31,13 @@ type Sample struct {
 	Records int64   // events and clock lines
 	Seconds float64 // of event time
 
-	complete  bool // the input has no more
-	sites     int
-	born      [][]float64 // counts by schema, then site
-	units     []*seenUnit // nil for one that is stateless
-	passed    []map[*event.Schema]float64
-	whole     map[*event.Schema]*sizer
-	sightings int
+	complete bool // the input has no more
+	sites    []plan.Site
+	born     [][]float64 // counts by schema, then site
+	units    []*seenUnit // nil for one that is stateless
+	passed   []map[*event.Schema]float64
+	whole    map[*event.Schema]*seenType
+	detected []Traffic // by unit; nil for a replay
 }
 
 // seenUnit is the events that have passed a unit's filters.
@@ -49,7 +46,8 @@ type seenUnit struct {
 	keys     []string
 	keyIDs   map[string]int32
 	byFilter [][]int32 // places in events
-	rows     sizer
+	codecs   map[*event.Schema]*wire.RowCodec
+	rows     []byte // of the events, with the fields that it needs
 
 	// If it can be monitored: the places of the events that are aggregated, and the measures of each.
 	meter    func(*event.Event) []event.Value
@@ -60,6 +58,16 @@ type seenUnit struct {
 type sighting struct {
 	time          int64
 	id, site, key int32
+	route, end    int32 // its type, and where its row ends
+}
+
+// row returns that of the event at a place.
+func (u *seenUnit) row(place int) []byte {
+	var start int32
+	if place > 0 {
+		start = u.events[place-1].end
+	}
+	return u.rows[start:u.events[place].end]
 }
 
 // A probe is one filter of a unit, or that of its watch.
@@ -73,18 +81,23 @@ const watchProbe = -1
 // sampler is the state of TakeSample.
 type sampler struct {
 	*Sample
-	program *ir.Program
-	picker  *engine.Picker
-	picks   []engine.Pick
-	probes  []probe // of each pick
-	reach   int64   // the longest window that may be pulled, or -1
+	program  *ir.Program
+	picker   *engine.Picker
+	picks    []engine.Pick
+	probes   []probe // of each pick
+	reach    int64   // the longest window that may be pulled, or -1
+	beat     time.Duration
+	detector *detector // nil for a replay
 
-	site, id int32 // of the event at hand
+	sightings, rowBytes int
+	site, id            int32 // of the event at hand
+	row                 []byte
 }
 
 // TakeSample reads as many of the records, which are in time order, as it needs. It returns nil if they hold no time.
-func TakeSample(p *plan.Plan, program *ir.Program, records iter.Seq[event.Record], mayPull bool) *Sample {
-	s := newSampler(program, len(p.Sites), mayPull)
+// The beat is that of a lane with no latency bound, or 0 for a replay.
+func TakeSample(p *plan.Plan, program *ir.Program, records iter.Seq[event.Record], beat time.Duration) *Sample {
+	s := newSampler(p, program, beat)
 	stateless := slices.DeleteFunc(slices.Clone(program.Units), func(u *ir.Unit) bool { return !u.Stateless })
 	sources := engine.New(program, engine.Options{Units: stateless, Born: s.see})
 	decoder := eventjson.NewDecoder(program)
@@ -95,16 +108,18 @@ func TakeSample(p *plan.Plan, program *ir.Program, records iter.Seq[event.Record
 		if first == event.NoMark {
 			first = record.Time
 			_ = sources.Start(first) // stateless rules do nothing at the start
+			s.detector.start(first)
 		}
 		s.Records++
 		s.Seconds = float64(record.Time-first+1) / 1000
 		s.site = int32(p.SiteIndex(record.Site))
-		ev.Stamp = event.Stamp{Time: record.Time, Site: record.Site}
+		ev.Stamp = nextStamp(&ev.Stamp, &record)
 		// What cannot be sampled is reported when it is run.
 		declared, err := decoder.Decode(record.Data, &ev)
 		if declared && err == nil && s.site >= 0 && p.Sites[s.site].Admits(program, ev.Schema) {
 			s.sizeWhole(&ev)
 			_ = sources.Send(&ev)
+			s.detector.send(&ev, int(s.site), s.Seconds)
 		}
 		size += len(record.Data)
 		if size >= maxSampleSize || s.enough(record.Time-first) {
@@ -115,15 +130,28 @@ func TakeSample(p *plan.Plan, program *ir.Program, records iter.Seq[event.Record
 	if s.Records == 0 {
 		return nil
 	}
+	s.detected = s.detector.traffic()
 	return s.Sample
 }
 
-func newSampler(program *ir.Program, sites int, mayPull bool) *sampler {
-	sample := &Sample{complete: true, sites: sites, whole: map[*event.Schema]*sizer{}, units: make([]*seenUnit, len(program.Units))}
-	for range program.Schemas {
-		sample.born = append(sample.born, make([]float64, sites))
+func nextStamp(last *event.Stamp, record *event.Record) event.Stamp {
+	next := event.Stamp{Time: record.Time, Site: record.Site}
+	if next.Time == last.Time && next.Site == last.Site {
+		next.Rank = last.Rank + 1
 	}
-	s := &sampler{Sample: sample, program: program, reach: -1}
+	return next
+}
+
+func newSampler(p *plan.Plan, program *ir.Program, beat time.Duration) *sampler {
+	sample := &Sample{complete: true, sites: p.Sites, whole: map[*event.Schema]*seenType{}, units: make([]*seenUnit, len(program.Units))}
+	for range program.Schemas {
+		sample.born = append(sample.born, make([]float64, len(p.Sites)))
+	}
+	s := &sampler{Sample: sample, program: program, reach: -1, beat: beat}
+	if beat > 0 {
+		s.detector = newDetector(program, len(p.Sites), beat)
+	}
+	mayPull := p.Strategy == "" || p.Strategy == plan.Pull
 	for _, unit := range program.Units {
 		s.addUnit(unit, mayPull)
 	}
@@ -144,7 +172,7 @@ func (s *sampler) addUnit(unit *ir.Unit, mayPull bool) {
 	if unit.Stateless {
 		return
 	}
-	seen := &seenUnit{keyIDs: map[string]int32{}, byFilter: make([][]int32, filters)}
+	seen := &seenUnit{keyIDs: map[string]int32{}, byFilter: make([][]int32, filters), codecs: map[*event.Schema]*wire.RowCodec{}}
 	s.units[unit.ID] = seen
 	only := unit.Statements[0] // a unit of several statements is never pulled
 	if !mayPull && !only.Hints.Gathers() {
@@ -170,7 +198,7 @@ func (s *sampler) addProbe(statement *ir.Statement, f *ir.Filter, place int) {
 
 func (s *sampler) enough(span int64) bool {
 	switch {
-	case s.Records >= maxEvents || s.sightings >= maxSightings:
+	case s.Records >= maxEvents || s.sightings >= maxSightings || s.rowBytes >= maxRowBytes:
 		return true
 	case s.reach < 0:
 		return s.Records >= enoughToPush
@@ -207,10 +235,18 @@ func (s *sampler) sight(unit *ir.Unit, ev *event.Event, key string) {
 	s.passed[unit.ID][ev.Schema]++
 	s.sightings++
 	seen := s.units[unit.ID]
-	if seen != nil {
-		seen.events = append(seen.events, sighting{time: ev.Stamp.Time, id: s.id, site: s.site, key: seen.keyID(key)})
-		seen.rows.add(s.program, ev, func() []int { return ir.NeededFields(unit.Statements, ev.Schema) })
+	if seen == nil {
+		return
 	}
+	if seen.codecs[ev.Schema] == nil {
+		seen.codecs[ev.Schema] = s.codec(ev.Schema, ev.Schema.NamesOf(ir.NeededFields(unit.Statements, ev.Schema)))
+	}
+	s.rowBytes -= len(seen.rows)
+	seen.rows = seen.codecs[ev.Schema].Append(seen.rows, ev)
+	s.rowBytes += len(seen.rows)
+	seen.events = append(seen.events, sighting{
+		time: ev.Stamp.Time, id: s.id, site: s.site, key: seen.keyID(key), route: int32(ev.Schema.ID), end: int32(len(seen.rows)),
+	})
 }
 
 func (u *seenUnit) keyID(key string) int32 {
@@ -223,64 +259,28 @@ func (u *seenUnit) keyID(key string) int32 {
 	return id
 }
 
+// seenType meters the events of an input type, with all their fields.
+type seenType struct {
+	codec         *wire.RowCodec
+	packed, paced *meter
+}
+
 func (s *sampler) sizeWhole(ev *event.Event) {
-	if s.whole[ev.Schema] == nil {
-		s.whole[ev.Schema] = &sizer{}
+	seen := s.whole[ev.Schema]
+	if seen == nil {
+		seen = &seenType{codec: s.codec(ev.Schema, ev.Schema.FieldNames()), packed: newMeter(len(s.sites), 0), paced: newMeter(len(s.sites), s.beat)}
+		seen.packed.limit = sizedWhole
+		s.whole[ev.Schema] = seen
 	}
-	s.whole[ev.Schema].add(s.program, ev, nil)
+	row := func() []byte {
+		s.row = seen.codec.Append(s.row[:0], ev)
+		return s.row
+	}
+	seen.packed.add(int(s.site), &ev.Stamp, 0, row)
+	seen.paced.add(int(s.site), &ev.Stamp, 0, row)
 }
 
-// A sizer learns the compressed size of rows, each site's in blocks of their own.
-type sizer struct {
-	codecs    map[*event.Schema]*wire.RowCodec
-	writers   map[string]*wire.BlockWriter
-	row       []byte
-	rows, raw int     // how many it has taken, and their bytes before compression
-	each      float64 // the compressed size, once it has been asked for
-}
-
-// add takes an event, of which the fields in slots travel. With no slots, all do.
-func (z *sizer) add(program *ir.Program, ev *event.Event, slots func() []int) {
-	if z.rows >= sizedRows || z.each > 0 {
-		return
-	}
-	if z.codecs == nil {
-		z.codecs = map[*event.Schema]*wire.RowCodec{}
-		z.writers = map[string]*wire.BlockWriter{}
-	}
-	if z.codecs[ev.Schema] == nil {
-		fields := ev.Schema.FieldNames()
-		if slots != nil {
-			fields = ev.Schema.NamesOf(slots())
-		}
-		z.codecs[ev.Schema], _ = wire.NewRowCodec(ev.Schema, fields, program.Schemas) // they are its own fields
-	}
-	if z.writers[ev.Stamp.Site] == nil {
-		z.writers[ev.Stamp.Site] = &wire.BlockWriter{}
-	}
-	z.row = z.codecs[ev.Schema].Append(z.row[:0], ev)
-	z.writers[ev.Stamp.Site].Add(&ev.Stamp, 0, z.row)
-	z.rows++
-	z.raw += len(z.row)
-}
-
-var compressor = sync.OnceValue(func() *zstd.Encoder {
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)) // fails only for a bad option
-	return encoder
-})
-
-// size returns the bytes of a row with its stamp, or 0 if there has been none.
-func (z *sizer) size() float64 {
-	if z.writers != nil {
-		const blockBytes = 60 // what a block takes with no entry, which a lane's cost covers
-		total := 0
-		for _, writer := range z.writers {
-			for _, block := range writer.Flush(0) {
-				total += max(1, len(compressor().EncodeAll(block, nil))-blockBytes)
-			}
-		}
-		z.each = float64(total) / float64(z.rows)
-		z.writers = nil
-	}
-	return z.each
+func (s *sampler) codec(schema *event.Schema, fields []string) *wire.RowCodec {
+	codec, _ := wire.NewRowCodec(schema, fields, s.program.Schemas) // they are its own fields
+	return codec
 }

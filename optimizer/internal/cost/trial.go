@@ -10,6 +10,7 @@ import (
 	"insitu/internal/analysis/safezone"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/schemas/wire"
 )
 
 // This file prices a strategy by running the real gatekeepers and resolver over the sample.
@@ -38,22 +39,32 @@ func (s *Sample) Rate(d *Demand, filter int) float64 {
 }
 
 // Whole is measured by compressing.
-func (s *Sample) Whole(schema *event.Schema) float64 {
-	if s.whole[schema] != nil {
-		return s.whole[schema].size()
+func (s *Sample) Whole(schema *event.Schema) Size {
+	seen := s.whole[schema]
+	if seen == nil {
+		return s.Assumed.Whole(schema)
 	}
-	return s.Assumed.Whole(schema)
+	return Size{Packed: seen.packed.size(), Paced: seen.paced.size(), Measured: true}
 }
 
 // Push gives a parcel for each event.
 func (s *Sample) Push(d *Demand) []Parcel {
 	seen := s.units[d.ID]
-	each := Flow{seen.rows.size(), 1}.Times(1 / s.Seconds)
+	rows := newMeter(len(s.sites), d.PushBeat)
+	for i := 0; i < len(seen.events) && !rows.isFull(); i++ {
+		e := seen.events[i]
+		rows.add(int(e.site), s.stamp(e.time, int(e.site)), int(e.route), func() []byte { return seen.row(i) })
+	}
+	each := Flow{rows.size(), 1}.Times(1 / s.Seconds)
 	parcels := make([]Parcel, len(seen.events))
 	for i, e := range seen.events {
 		parcels[i] = Parcel{int(e.id), int(e.site), each}
 	}
 	return parcels
+}
+
+func (s *Sample) stamp(time int64, site int) *event.Stamp {
+	return &event.Stamp{Time: time, Site: s.sites[site].Name}
 }
 
 type report struct {
@@ -62,7 +73,7 @@ type report struct {
 }
 
 // Pull reports each trigger.
-func (s *Sample) Pull(d *Demand, t *locality.Trigger) Traffic {
+func (s *Sample) Pull(d *Demand, t *locality.Trigger) Exchange {
 	seen := s.units[d.ID]
 	var places []int32
 	for _, filter := range t.Filters {
@@ -78,7 +89,7 @@ func (s *Sample) Pull(d *Demand, t *locality.Trigger) Traffic {
 }
 
 // Monitor tries one change to the division at a time, and keeps each that saves bytes.
-func (s *Sample) Monitor(d *Demand, w *locality.Watch, weights []float64) (shares []safezone.Zone, traffic Traffic) {
+func (s *Sample) Monitor(d *Demand, w *locality.Watch, weights []float64) (shares []safezone.Zone, exchange Exchange) {
 	const mostParts = 4
 	seen := s.units[d.ID]
 	best := safezone.Division{Weights: d.weigh(weights), Part: assumedPart}
@@ -95,11 +106,12 @@ func (s *Sample) Monitor(d *Demand, w *locality.Watch, weights []float64) (share
 		}
 		tried = append(tried, zones)
 		sent := s.resolve(d, rule, s.keep(d, rule))
-		if sent.bytes() < lowest {
-			lowest = sent.bytes()
+		bytes := sent.Traffic().Sum().Bytes
+		if bytes < lowest {
+			lowest = bytes
 			best = division
 			shares = zones
-			traffic = sent
+			exchange = sent
 		}
 	}
 	try(func(*safezone.Division) {})
@@ -110,19 +122,12 @@ func (s *Sample) Monitor(d *Demand, w *locality.Watch, weights []float64) (share
 	}
 	try(func(next *safezone.Division) { next.Centres = seen.centres(w) })
 	if weights == nil {
-		try(func(next *safezone.Division) { next.Weights = d.weigh(seen.counts(s.sites)) })
+		try(func(next *safezone.Division) { next.Weights = d.weigh(seen.counts(len(s.sites))) })
 	}
 	for _, part := range []float64{1, 0.55} {
 		try(func(next *safezone.Division) { next.Part = part })
 	}
-	return shares, traffic
-}
-
-func (t Traffic) bytes() (total float64) {
-	for _, flow := range t {
-		total += flow.Bytes
-	}
-	return total
+	return shares, exchange
 }
 
 func (u *seenUnit) counts(sites int) []float64 {
@@ -158,7 +163,7 @@ func (u *seenUnit) centres(w *locality.Watch) map[int]float64 {
 // keep returns the reports of all sites' gatekeepers, in order.
 func (s *Sample) keep(d *Demand, rule *safezone.Rule) (reports []report) {
 	seen := s.units[d.ID]
-	keepers := make([]*safezone.Keeper, s.sites)
+	keepers := make([]*safezone.Keeper, len(s.sites))
 	for site := range keepers {
 		keepers[site] = safezone.NewKeeper(rule, site, func(r safezone.Report) {
 			r.Zone = slices.Clone(r.Zone)
@@ -185,48 +190,76 @@ func (s *Sample) keep(d *Demand, rule *safezone.Rule) (reports []report) {
 	return reports
 }
 
-// resolve adds up the reports, the requests that they cause, and the replies to those.
-func (s *Sample) resolve(d *Demand, rule *safezone.Rule, reports []report) Traffic {
+// resolve meters the reports, the requests that they cause, and the replies to those.
+func (s *Sample) resolve(d *Demand, rule *safezone.Rule, reports []report) Exchange {
 	seen := s.units[d.ID]
-	traffic := make(Traffic, s.sites)
-	rowBytes := seen.rows.size()
-	// A key is taken to compress as well as the rows do.
-	compression := min(1, rowBytes*float64(seen.rows.rows)/float64(max(1, seen.rows.raw)))
-	keyBytes := func(key string) float64 { return signalBytes + compression*float64(len(key)) }
-	var requests Flow
-	spans := map[int32][]safezone.Request{} // by key
-	resolver := safezone.NewResolver([]*safezone.Rule{rule}, func(r safezone.Request) {
-		key := seen.keyIDs[r.Key]
-		spans[key] = append(spans[key], r)
-		requests = requests.Add(Flow{keyBytes(r.Key), 1})
-	})
+	var requests []safezone.Request
+	resolver := safezone.NewResolver([]*safezone.Rule{rule}, func(r safezone.Request) { requests = append(requests, r) })
+	reported := newMeter(len(s.sites), d.PullBeat)
 	for _, r := range reports {
 		resolver.Advance(r.Tick())
 		_ = resolver.Report(0, r.site, r.Tick(), r.Key, r.Zone) // it is of this rule
-		traffic.Add(r.site, Flow{keyBytes(r.Key) + zoneBytes*float64(len(r.Zone)), 1})
+		reported.add(r.site, s.stamp(r.Time, r.site), 0, func() []byte {
+			return wire.ReportFormat.AppendBare(nil, &wire.Report{Key: []byte(r.Key), Zone: r.Zone})
+		})
 	}
 	if len(seen.events) > 0 {
 		resolver.Advance(seen.events[len(seen.events)-1].time + 1)
-	}
-	for _, e := range seen.events {
-		own := spans[e.key]
-		for len(own) > 0 && own[0].Until < e.time {
-			own = own[1:]
-			spans[e.key] = own
-		}
-		if len(own) > 0 && own[0].From <= e.time {
-			traffic.Add(int(e.site), Flow{rowBytes + replyBytes, 1})
-		}
 	}
 	// Windows that never filled would have sent more.
 	doubt := 1.0
 	if !s.complete {
 		doubt = max(1, 2*float64(rule.Before)/1000/s.Seconds)
 	}
+	seconds := s.Seconds / (doubt * doubt)
+
+	sent := Exchange{Reports: reported.traffic(seconds), Requests: make(Traffic, len(s.sites)), Replies: s.reply(d, requests).traffic(seconds)}
+	requested := newMeter(1, d.PullBeat)
+	for _, r := range requests {
+		sent.Pulled += float64(r.Until-r.Tick) / 1000 / seconds
+		requested.add(0, &event.Stamp{Time: r.Tick}, 0, func() []byte {
+			return wire.RequestFormat.AppendBare(nil, &wire.Request{Key: []byte(r.Key), Back: r.Tick - r.From, Ahead: r.Until - r.Tick})
+		})
+	}
+	each := requested.traffic(seconds)[0]
 	for site, rates := range d.Rates {
 		if rates != nil {
-			traffic[site] = traffic[site].Add(requests).Times(doubt * doubt / s.Seconds)
+			sent.Requests[site] = each
 		}
 	}
-	return traffic
+	return sent
+}
+
+// reply meters the events that some requests cover. Each is sent at its request's time or, if later, at its own.
+func (s *Sample) reply(d *Demand, requests []safezone.Request) *meter {
+	seen := s.units[d.ID]
+	spans := map[int32][]safezone.Request{} // by key
+	for _, r := range requests {
+		key := seen.keyIDs[r.Key]
+		spans[key] = append(spans[key], r)
+	}
+	type reply struct {
+		tick  int64
+		place int
+	}
+	var replies []reply
+	for place, e := range seen.events {
+		own := spans[e.key]
+		for len(own) > 0 && own[0].Until < e.time {
+			own = own[1:]
+			spans[e.key] = own
+		}
+		if len(own) > 0 && own[0].From <= e.time {
+			replies = append(replies, reply{max(own[0].Tick, e.time), place})
+		}
+	}
+	slices.SortFunc(replies, func(a, b reply) int { return cmp.Or(cmp.Compare(a.tick, b.tick), a.place-b.place) })
+	replied := newMeter(len(s.sites), d.PullBeat)
+	for _, r := range replies {
+		e := seen.events[r.place]
+		replied.add(int(e.site), &event.Stamp{Time: r.tick}, 0, func() []byte {
+			return wire.ReplyFormat.AppendBare(nil, &wire.Reply{Age: r.tick - e.time, Route: int(e.route), Row: seen.row(r.place)})
+		})
+	}
+	return replied
 }

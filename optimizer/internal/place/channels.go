@@ -43,9 +43,11 @@ func (pl *placer) connect() error {
 		}
 	}
 	pl.addDelivery()
+	pl.addFlows()
 	pl.addRelays()
 	pl.sortNodes()
 	pl.boundLatencies()
+	pl.estimate()
 	numbers := map[*node]int{}
 	for to, n := range pl.nodes {
 		numbers[n] = to
@@ -56,7 +58,7 @@ func (pl *placer) connect() error {
 				return err
 			}
 			pl.plan.Channels = append(pl.plan.Channels, plan.Channel{
-				From: numbers[e.from], To: to, MarkMillis: n.mark.Milliseconds(), Readers: ids(e.readers), Routes: routes,
+				From: numbers[e.from], To: to, MarkMillis: pl.markMillis(e, n), Readers: ids(e.readers), Routes: routes,
 			})
 		}
 	}

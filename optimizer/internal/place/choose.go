@@ -22,12 +22,11 @@ type choice struct {
 	parcels     []cost.Parcel // what a push would send
 
 	// offer is the pull or monitor that is sound for it, if any. The fields after it describe that.
-	offer   plan.Strategy
-	pulling plan.Pulling
-	trigger *locality.Trigger
-	watch   *locality.Watch
-	traffic cost.Traffic
-	mark    time.Duration // the interval that its latency bound needs
+	offer    plan.Strategy
+	pulling  plan.Pulling
+	trigger  *locality.Trigger
+	watch    *locality.Watch
+	exchange cost.Exchange
 
 	whyNot map[plan.Strategy]string
 }
@@ -46,7 +45,7 @@ func (pl *placer) demand(unit *ir.Unit, suppliers []*node) cost.Demand {
 	return d
 }
 
-// choose gives each choice its strategy, and notes the traffic that results.
+// choose gives each choice its strategy.
 func (pl *placer) choose() error {
 	byCoordinator := make([][]*choice, len(pl.plan.Sites))
 	for _, c := range pl.choices {
@@ -61,7 +60,7 @@ func (pl *placer) choose() error {
 	}
 	for coordinator, choices := range byCoordinator {
 		if choices != nil {
-			pl.plan.Estimate.Bytes += pl.weigh(choices, coordinator).bytes
+			pl.weigh(choices, coordinator)
 		}
 	}
 	pl.chosen = true
@@ -72,23 +71,25 @@ func (pl *placer) choose() error {
 func (pl *placer) outcome(unit *ir.Unit, suppliers []*node, coordinator int) (plan.Strategy, price) {
 	c := pl.choices[unit.ID]
 	if c != nil && c.strategy != plan.Push {
-		return c.strategy, pl.price(c.traffic, coordinator)
+		return c.strategy, pl.price(c.exchange.Traffic(), coordinator)
 	}
 	if c != nil {
 		return plan.Push, pl.price(shipment{}.extra(len(pl.plan.Sites), c), coordinator)
 	}
-	// No sample holds the rows of a rule that keeps state, so their size is assumed.
-	c = &choice{parcels: pl.Assumed.Push(new(pl.demand(unit, suppliers)))}
-	sent := pl.price(shipment{}.extra(len(pl.plan.Sites), c), coordinator)
-	pl.upkeep += sent.bytes
-	return plan.Push, sent
+	return plan.Push, pl.price(shipment{}.extra(len(pl.plan.Sites), pl.assumedPush(unit, suppliers...)), coordinator)
+}
+
+// assumedPush stands in for the choice of a unit that has none. No sample holds the rows of a rule that keeps state.
+func (pl *placer) assumedPush(unit *ir.Unit, suppliers ...*node) *choice {
+	return &choice{parcels: pl.Assumed.Push(new(pl.demand(unit, suppliers)))}
 }
 
 // consider finds what is sound for a unit. It takes a pull or a monitor if there is one, which weigh may take back.
 func (pl *placer) consider(c *choice) error {
 	c.strategy = plan.Push
+	c.PushBeat = pl.beatFor(c.Unit, pl.pushDelay(c))
+	c.PullBeat = pl.beatFor(c.Unit, pl.pullDelay(c))
 	c.parcels = pl.Model.Push(&c.Demand)
-	c.mark = pl.Pace.Mark
 	c.whyNot = map[plan.Strategy]string{}
 	wanted := pl.wanted(c.Unit)
 	pl.findOffer(c)
@@ -111,7 +112,7 @@ func (pl *placer) consider(c *choice) error {
 	if c.offer == plan.Monitor {
 		return pl.divideThreshold(c)
 	}
-	c.traffic = pl.Model.Pull(&c.Demand, c.trigger)
+	c.exchange = pl.Model.Pull(&c.Demand, c.trigger)
 	return nil
 }
 
@@ -150,7 +151,7 @@ func (pl *placer) divideThreshold(c *choice) error {
 	if err != nil {
 		return err
 	}
-	c.pulling.Shares, c.traffic = pl.Model.Monitor(&c.Demand, c.watch, weights)
+	c.pulling.Shares, c.exchange = pl.Model.Monitor(&c.Demand, c.watch, weights)
 	_, err = safezone.Watched(c.watch, c.pulling.Shares)
 	if err != nil {
 		return fmt.Errorf("%s cannot be monitored: %w", c.Statements[0].Name, err)
@@ -170,20 +171,15 @@ func (pl *placer) rulesOut(c *choice, wanted plan.Strategy) string {
 		enough := 2 * time.Duration(c.pulling.Before) * time.Millisecond
 		return fmt.Sprintf("it looks back %s, which is more than half the retention; set retention to %s or more", period(c.pulling.Before), enough)
 	}
-	return pl.keepBound(c)
+	return pl.breaksBound(c)
 }
 
-// keepBound sends a pull's marks as often as its latency bound needs, or says why that would not do.
-func (pl *placer) keepBound(c *choice) string {
+// breaksBound says why a pull cannot keep its latency bound, however often marks are sent.
+func (pl *placer) breaksBound(c *choice) string {
 	bound := pl.latencyBound(c.Unit)
-	if bound == 0 {
+	least := pl.pullDelay(c).with(min(pl.Pace.Commit, pl.Pace.Mark))
+	if bound == 0 || least <= bound {
 		return ""
 	}
-	delay := pl.pullDelay(c)
-	mark := min(c.mark, delay.markWithin(bound))
-	if mark < pl.Pace.Commit {
-		return fmt.Sprintf("it would take at least %s; raise its latency bound", period(delay.with(pl.Pace.Commit).Milliseconds()))
-	}
-	c.mark = mark
-	return ""
+	return fmt.Sprintf("it would take at least %s; raise its latency bound", period(least.Milliseconds()))
 }

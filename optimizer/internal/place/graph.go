@@ -6,6 +6,7 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/base/site/part"
 	"insitu/optimizer/internal/cost"
 	"insitu/schemas/plan"
 )
@@ -18,9 +19,7 @@ type graph struct {
 	origins   map[*event.Schema][]*node // where each type can arise
 	// firstStage is the lowest stage of a unit that runs at one site.
 	firstStage int
-	// upkeep is the bytes a second of pushes that no choice accounts for.
-	upkeep float64
-	wings  wings
+	wings      wings
 	// resumptions are the marks beyond which fragments publish. The first is the cutover.
 	resumptions []int64
 }
@@ -51,14 +50,17 @@ type address struct {
 // A node is a fragment.
 type node struct {
 	address
-	units []*ir.Unit
-	born  map[*event.Schema]float64 // the types that can arise in it, with their rates
-	feeds []*edge                   // the channels into it
-	edges map[*node]*edge           // the same, by where they start
-	own   []int                     // the sites that it depends on, if its wing does not tell
-	like  *node                     // if it has as many shards as that
-	delay delay
-	mark  time.Duration // of the channels into it; zero leaves it to the configuration
+	units      []*ir.Unit
+	born       map[*event.Schema]float64 // the types that can arise in it, with their rates
+	feeds      []*edge                   // the channels into it
+	edges      map[*node]*edge           // the same, by where they start
+	own        []int                     // the sites that it depends on, if its wing does not tell
+	like       *node                     // if it has as many shards as that
+	delay      delay
+	mark       time.Duration // the interval for the channels into it; zero if no rule minds
+	reads      []float64     // by its units: the events that pass their filters
+	writesAfar bool          // it has a lane to another site
+	needs      float64       // as in cost.Lane
 }
 
 // An edge is a channel.
@@ -66,7 +68,10 @@ type edge struct {
 	from    *node
 	types   []*event.Schema
 	readers []*ir.Unit
-	rate    float64 // of the events behind it, by which it is weighed against others
+	rate    float64       // of the events behind it, by which it is weighed against others
+	flow    cost.Flow     // what it carries
+	pulls   bool          // it is a step of a pull
+	mark    time.Duration // its own interval, which only a channel for detections has
 }
 
 // node returns the node at an address, and adds it if it is new.
@@ -88,6 +93,9 @@ func (n *node) feed(supplier *node) *edge {
 	}
 	return n.edges[supplier]
 }
+
+// isRemote reports whether an edge into n crosses the WAN.
+func (n *node) isRemote(e *edge) bool { return part.Site(e.from.site) != part.Site(n.site) }
 
 // arising returns those of some types that can arise in n.
 func (n *node) arising(types []*event.Schema) (own []*event.Schema) {
@@ -163,6 +171,7 @@ func (pl *placer) settle(n *node, unit *ir.Unit, suppliers []*node) {
 		rate += pl.rate(supplier, unit)
 	}
 	n.units = append(n.units, unit)
+	n.reads = append(n.reads, rate)
 	for _, schema := range unit.Outputs {
 		pl.arises(n, schema, min(rate, maxRate))
 	}

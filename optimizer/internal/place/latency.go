@@ -3,23 +3,50 @@ package place
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"insitu/internal/base/ir"
 	"insitu/schemas/plan"
 )
 
+// longestBeat is the most to which a loose latency bound lengthens a beat. A longer one would save little.
+const longestBeat = 10 * time.Second
+
 // A delay bounds the time from an event's release by its sequencer until a node has committed what follows from it.
+// The beats of all lanes begin together, so it waits for one beat, and then for a lull on each later lane.
 type delay struct {
 	fixed time.Duration // commits and paths
-	marks int           // lanes between sites, on each of which a bare mark may be held back
+	beat  int           // in mark intervals
+	lulls int           // of half a mark interval each
 }
 
-func (d delay) with(mark time.Duration) time.Duration { return d.fixed + time.Duration(d.marks)*mark }
+func (d delay) with(mark time.Duration) time.Duration {
+	return d.fixed + time.Duration(d.beat)*mark + time.Duration(d.lulls)*mark/2
+}
 
 // markWithin returns the longest mark interval that keeps the delay within a bound.
 func (d delay) markWithin(bound time.Duration) time.Duration {
-	return (bound - d.fixed) / time.Duration(max(d.marks, 1))
+	return (bound - d.fixed) / time.Duration(max(2*d.beat+d.lulls, 2)) * 2
+}
+
+func (d delay) plus(fixed time.Duration) delay {
+	d.fixed += fixed
+	return d
+}
+
+// paced adds a lane whose beat has so many mark intervals.
+func (d delay) paced(beat int) delay {
+	if d.beat > 0 {
+		d.lulls++
+	}
+	d.beat = max(d.beat, beat)
+	return d
+}
+
+// or returns a delay that bounds both.
+func (d delay) or(other delay) delay {
+	return delay{max(d.fixed, other.fixed), max(d.beat, other.beat), max(d.lulls, other.lulls)}
 }
 
 func (pl *placer) path(from, to string) time.Duration {
@@ -27,42 +54,73 @@ func (pl *placer) path(from, to string) time.Duration {
 	return time.Duration(min(pl.Network.Latency(from, to), longest) * float64(time.Millisecond))
 }
 
+// merged adds a lane between sites whose reader, once it has an entry, may have to ask for a mark and await it.
+// The answer takes a commit of its own, which on the first lane falls within the beat.
+func (pl *placer) merged(d delay, beat int, path time.Duration) delay {
+	const trips = 3 // of the entry, the ask and the mark
+	if d.beat > 0 {
+		d = d.plus(pl.Pace.Commit)
+	}
+	return d.paced(beat).plus(trips * path)
+}
+
 // delivered adds the way of a detection from a site to its topic, on which nothing waits for a mark.
-func (pl *placer) delivered(d delay, site string) delay {
-	return delay{d.fixed + pl.path(site, pl.plan.Control) + pl.Pace.Commit, d.marks}
+func (pl *placer) delivered(d delay, site string, isPaced bool) delay {
+	if isPaced || site != pl.plan.Control {
+		d = d.paced(1)
+	}
+	return d.plus(pl.path(site, pl.plan.Control) + pl.Pace.Commit)
 }
 
 // published is delivered for a node's detections, which may pass a collector first.
 func (pl *placer) published(n *node) delay {
 	d := n.delay
 	if pl.collects(n, plan.Delivery, pl.plan.Control) {
-		d.fixed += pl.Pace.Commit
+		d = d.plus(pl.Pace.Commit)
 	}
-	return pl.delivered(d, n.site)
+	return pl.delivered(d, n.site, n.writesAfar)
+}
+
+// farthest returns the longest path on which a unit's events come.
+func (pl *placer) farthest(c *choice) (path time.Duration) {
+	for site, rates := range c.Rates {
+		if rates != nil {
+			path = max(path, pl.path(pl.plan.Sites[site].Name, pl.plan.Sites[c.coordinator].Name))
+		}
+	}
+	return path
+}
+
+func (pl *placer) isSharded(unit *ir.Unit) bool {
+	return cmp.Or(pl.pinnedShards(unit), pl.plan.Shards) > 1
+}
+
+// pushDelay is what timeNodes will find for a unit that is pushed.
+func (pl *placer) pushDelay(c *choice) delay {
+	commits := time.Duration(3) // of the sequencer, the source and the rules
+	if pl.isSharded(c.Unit) {
+		commits++ // of a rekey
+	}
+	d := pl.merged(delay{fixed: commits * pl.Pace.Commit}, 1, pl.farthest(c))
+	return pl.delivered(d, pl.plan.Sites[c.coordinator].Name, false)
 }
 
 // pullDelay is the most that timeNodes will find for a unit that is pulled.
 func (pl *placer) pullDelay(c *choice) delay {
-	const (
-		commits = 5 // of the sequencer, the source, the resolver, the time machine and the evaluator
-		hops    = 3 // of the report, the request and the reply
-		relays  = 3 // of the same, if there are shards
-	)
+	const hops = 3              // of the report, the request and the reply
+	commits := time.Duration(5) // of the sequencer, the source, the resolver, the time machine and the evaluator
 	coordinator := pl.plan.Sites[c.coordinator].Name
-	var farthest time.Duration
-	for site, rates := range c.Rates {
-		if rates != nil {
-			farthest = max(farthest, pl.path(pl.plan.Sites[site].Name, coordinator))
-		}
-	}
-	fixed := commits*pl.Pace.Commit + hops*farthest
-	if cmp.Or(pl.pinnedShards(c.Unit), pl.plan.Shards) > 1 {
-		fixed += relays * pl.Pace.Commit
+	if pl.isSharded(c.Unit) {
+		commits += hops // each passes a relay
 		if coordinator != pl.plan.Control {
-			fixed += pl.Pace.Commit // of the detections' collector
+			commits++ // of the detections' collector
 		}
 	}
-	return pl.delivered(delay{fixed, hops}, coordinator)
+	d := delay{fixed: commits * pl.Pace.Commit}
+	for range hops {
+		d = pl.merged(d, plan.PullMarks, pl.farthest(c))
+	}
+	return pl.delivered(d, coordinator, false)
 }
 
 // latencyBound returns the bound that a unit asks for, or zero.
@@ -70,39 +128,50 @@ func (pl *placer) latencyBound(unit *ir.Unit) time.Duration {
 	return time.Duration(pl.hints[unit.ID].Latency) * time.Millisecond
 }
 
+// marks returns how many mark intervals the beat of an edge has.
+func (e *edge) marks() int {
+	if e.pulls {
+		return plan.PullMarks
+	}
+	return 1
+}
+
 // timeNodes works out the delay of each node, which must be in order.
 func (pl *placer) timeNodes() {
+	for _, n := range pl.nodes {
+		for _, e := range filter(n.feeds, n.isRemote) {
+			e.from.writesAfar = true
+		}
+	}
 	for _, n := range pl.nodes {
 		if n.kind == plan.Source {
 			n.delay.fixed = pl.Pace.Commit
 		}
 		for _, e := range n.feeds {
 			before := e.from.delay
-			if e.from.site != n.site {
-				before = delay{before.fixed + pl.path(e.from.site, n.site), before.marks + 1}
+			if n.isRemote(e) {
+				before = pl.merged(before, e.marks(), pl.path(e.from.site, n.site))
+			} else if e.from.writesAfar { // it puts off its commits for the sake of those lanes
+				before = before.paced(e.marks())
 			}
-			n.delay = delay{max(n.delay.fixed, before.fixed), max(n.delay.marks, before.marks)}
+			n.delay = n.delay.or(before)
 		}
 		n.delay.fixed += pl.Pace.Commit
 	}
 }
 
-// boundLatencies sends marks more often wherever a statement's bound needs that, and notes the latency of each.
+// boundLatencies gives each channel the longest mark interval that all of its statements allow, and notes the latency of each.
 func (pl *placer) boundLatencies() {
 	pl.timeNodes()
-	for _, n := range pl.nodes {
-		mark := pl.markFor(n)
-		if mark < pl.Pace.Mark {
-			n.hurry(mark.Truncate(time.Millisecond))
+	for _, n := range slices.Backward(pl.nodes) {
+		own := pl.markOfUnits(n)
+		n.mark = shorter(n.mark, own)
+		for _, e := range n.feeds {
+			e.from.mark = shorter(e.from.mark, n.mark)
 		}
-		latency := pl.published(n).with(mark).Milliseconds()
-		for _, unit := range n.units {
-			for _, s := range unit.Statements {
-				planned := &pl.plan.Statements[s.Rank]
-				planned.Latency = max(planned.Latency, latency)
-			}
-		}
+		pl.noteLatency(n, pl.published(n).with(cmp.Or(own, n.mark, pl.Pace.Mark)))
 	}
+	pl.paceDetections()
 	for i := range pl.plan.Statements {
 		planned := &pl.plan.Statements[i]
 		bound := pl.hints[planned.Unit].Latency
@@ -112,26 +181,85 @@ func (pl *placer) boundLatencies() {
 	}
 }
 
-// markFor returns the mark interval that keeps the bounds of a node's units, as far as commits allow.
-func (pl *placer) markFor(n *node) time.Duration {
-	mark := pl.Pace.Mark
+// shorter takes zero for no limit.
+func shorter(a, b time.Duration) time.Duration {
+	return min(cmp.Or(a, b), cmp.Or(b, a))
+}
+
+func (pl *placer) noteLatency(n *node, latency time.Duration) {
 	for _, unit := range n.units {
-		bound := pl.latencyBound(unit)
-		if bound > 0 {
-			needed := pl.published(n).markWithin(bound)
-			mark = min(mark, max(needed, pl.Pace.Commit))
+		for _, s := range unit.Statements {
+			planned := &pl.plan.Statements[s.Rank]
+			planned.Latency = max(planned.Latency, latency.Milliseconds())
+		}
+	}
+}
+
+// paceDetections gives the lanes of detections an interval if their maker has a bound. Without one they would have no beat.
+func (pl *placer) paceDetections() {
+	delivery := pl.nodes[len(pl.nodes)-1]
+	isBounded := func(unit *ir.Unit) bool { return pl.latencyBound(unit) > 0 }
+	for _, e := range delivery.feeds {
+		first := e
+		if e.from.kind == plan.Collector {
+			first = e.from.feeds[0]
+		}
+		if slices.ContainsFunc(first.from.units, isBounded) {
+			first.mark = pl.markOfUnits(first.from)
+			e.mark = first.mark
+		}
+	}
+}
+
+// markOfUnits returns the longest mark interval that a node's own units allow, or zero if none minds.
+func (pl *placer) markOfUnits(n *node) (mark time.Duration) {
+	d := pl.published(n)
+	for _, unit := range n.units {
+		if unit.Publishes || pl.latencyBound(unit) > 0 {
+			mark = shorter(mark, pl.markFor(unit, d))
 		}
 	}
 	return mark
 }
 
-// hurry has all lanes that lead to n carry a mark at least that often.
-func (n *node) hurry(mark time.Duration) {
-	if n.mark != 0 && n.mark <= mark {
-		return
+// markFor returns the mark interval that keeps a unit's bound, as far as commits allow.
+func (pl *placer) markFor(unit *ir.Unit, d delay) time.Duration {
+	bound := pl.latencyBound(unit)
+	if bound == 0 {
+		return pl.Pace.Mark
 	}
-	n.mark = mark
-	for _, e := range n.feeds {
-		e.from.hurry(mark)
+	marks := max(d.beat, 1)
+	allowed := d.markWithin(bound)
+	least := min(pl.Pace.Commit, pl.Pace.Mark)
+	if allowed >= pl.Pace.Mark {
+		least = pl.Pace.Mark
 	}
+	return max(least, inStep(min(allowed, longestBeat/time.Duration(marks)), marks))
+}
+
+// inStep shortens a mark interval until a beat of so many divides the rest interval, and so begins together with others.
+func inStep(mark time.Duration, marks int) time.Duration {
+	mark = max(mark.Truncate(time.Millisecond), time.Millisecond)
+	for plan.RestInterval%(time.Duration(marks)*mark) != 0 {
+		mark -= time.Millisecond
+	}
+	return mark
+}
+
+// beatFor returns that of the lanes by which a unit's events come with some delay, if they serve no other unit.
+func (pl *placer) beatFor(unit *ir.Unit, d delay) time.Duration {
+	return pl.Pace.Beat(d.beat, pl.markFor(unit, d))
+}
+
+// beat returns that of an edge into n.
+func (pl *placer) beat(e *edge, n *node) time.Duration {
+	return pl.Pace.Beat(e.marks(), cmp.Or(e.mark, n.mark, pl.Pace.Mark))
+}
+
+// markMillis returns that of the channel for an edge into n.
+func (pl *placer) markMillis(e *edge, n *node) int64 {
+	if e.mark == 0 && n.mark == pl.Pace.Mark {
+		return 0
+	}
+	return cmp.Or(e.mark, n.mark).Milliseconds()
 }

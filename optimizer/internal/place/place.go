@@ -72,10 +72,6 @@ func Place(p *plan.Plan, program *ir.Program, options Options) error {
 			return err
 		}
 	}
-	p.Estimate.Bytes += pl.upkeep
-	if pl.Forced == plan.Central {
-		p.Estimate.Bytes = p.Estimate.Central
-	}
 	if pl.Base != nil {
 		pl.succeed()
 	}

@@ -119,7 +119,8 @@ func TestARuleThatNeedsNoOtherSiteIsLocal(t *testing.T) {
 func TestAMonitorMustSaveBytesThatNoOtherRuleSends(t *testing.T) {
 	busy := [3]float64{1000, 1000, 1000}
 	checkPlaces(t, deployment{rules: threshold, rates: busy}, "monitor at mid")
-	checkPlaces(t, deployment{rules: threshold}, "push at mid") // its three lanes of marks cost more than the events
+	// With an event in an hour, the rest marks on its three lanes cost more than a push.
+	checkPlaces(t, deployment{rules: threshold, rates: [3]float64{3e-4, 3e-4, 3e-4}}, "push at mid")
 	checkPlaces(t, deployment{rules: threshold + count, rates: busy}, "push at mid, push at mid")
 }
 

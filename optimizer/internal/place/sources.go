@@ -2,6 +2,7 @@ package place
 
 import (
 	"insitu/internal/base/event"
+	"insitu/internal/base/site/part"
 	"insitu/optimizer/internal/cost"
 	"insitu/schemas/plan"
 )
@@ -20,20 +21,35 @@ func (pl *placer) addSources() {
 	}
 }
 
-// priceCentral estimates what it costs to send every event whole, and returns the best place to send them.
+// priceCentral notes the baseline, and returns the best place to send every event.
 func (pl *placer) priceCentral() (centre string) {
 	rates := make([]float64, len(pl.roots))
-	flows := make(cost.Traffic, len(pl.roots))
 	for site, source := range pl.roots {
 		for _, schema := range source.arising(pl.program.Schemas) {
-			each := cost.Flow{Bytes: pl.Model.Whole(schema), Entries: 1}
 			rates[site] += source.born[schema]
-			flows.Add(site, each.Times(pl.trueRate(site, schema)))
 		}
-		flows[site].Bytes += pl.Pace.Lane(flows[site].Entries)
 	}
 	centre = pl.cheapest(pl.roots, rates)
-	pl.plan.Estimate.Central = pl.price(flows, pl.sites[centre]).bytes
+	baseline := plan.Baseline{Centre: centre}
+	for _, schema := range pl.program.Schemas {
+		if schema.Input {
+			size := pl.Model.Whole(schema)
+			baseline.Sizes = append(baseline.Sizes, plan.EventSize{Type: schema.Name, Bytes: size.Packed, Measured: size.Measured})
+		}
+	}
+	pl.plan.Baseline = baseline
+	pl.plan.Estimate.Central = 0
+	for site, source := range pl.roots {
+		if part.Site(source.site) == part.Site(centre) {
+			continue
+		}
+		for _, schema := range source.arising(pl.program.Schemas) {
+			pl.plan.Estimate.Central += pl.Model.Whole(schema).Packed * pl.trueRate(site, schema)
+		}
+		if pl.Pace.IsReplay() { // a short one pays mostly for its connections
+			pl.plan.Estimate.Central += pl.Pace.Lane(cost.Lane{})
+		}
+	}
 	return centre
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"insitu/internal/base/event"
 	"insitu/optimizer/internal/cost"
@@ -79,9 +80,9 @@ type weighing struct {
 	pushed      shipment
 }
 
-// weigh keeps the pulls at one coordinator that beat a push, and returns the price of all that is sent there.
+// weigh keeps the pulls at one coordinator that beat a push.
 // A pull must win three times: alone, with those that could share its events, and with all others and their marks.
-func (pl *placer) weigh(choices []*choice, coordinator int) price {
+func (pl *placer) weigh(choices []*choice, coordinator int) {
 	w := &weighing{pl, choices, coordinator, shipment{}}
 	for _, c := range choices {
 		if c.strategy == plan.Push {
@@ -103,7 +104,6 @@ func (pl *placer) weigh(choices []*choice, coordinator int) price {
 	if len(rest) > 0 {
 		w.judge(rest, w.total(nil), w.total(rest), "with its marks, and the other rules at its coordinator")
 	}
-	return w.total(nil)
 }
 
 // open returns the pulls that may still become pushes.
@@ -115,7 +115,7 @@ func (w *weighing) open() []*choice {
 func (w *weighing) compare(group []*choice, how string) {
 	var pull price
 	for _, c := range group {
-		pull = pull.plus(w.price(c.traffic, w.coordinator))
+		pull = pull.plus(w.price(c.exchange.Traffic(), w.coordinator))
 	}
 	push := w.price(w.pushed.extra(len(w.plan.Sites), group...), w.coordinator)
 	w.judge(group, pull, push, how)
@@ -173,36 +173,62 @@ func linked(first *choice, others []*choice) (group, rest []*choice) {
 }
 
 // total prices all that the coordinator's units send, lanes included, if some were pushed instead.
-func (w *weighing) total(instead []*choice) (total price) {
-	const pullLanes = 3 // for reports, requests and replies
-	sites := len(w.plan.Sites)
-	pulled := make(cost.Traffic, sites)
-	pullPace := w.Pace
-	var pushes, pulls []*choice
-	for _, c := range w.choices {
-		if c.strategy == plan.Push || slices.Contains(instead, c) {
-			pushes = append(pushes, c)
-			continue
-		}
-		pulls = append(pulls, c)
-		pullPace.Mark = min(pullPace.Mark, c.mark)
-		for site, flow := range c.traffic {
-			pulled.Add(site, flow)
-		}
-	}
-	for site, flow := range (shipment{}).extra(sites, pushes...) {
+func (w *weighing) total(instead []*choice) price {
+	isPushed := func(c *choice) bool { return c.strategy == plan.Push || slices.Contains(instead, c) }
+	pushes := filter(w.choices, isPushed)
+	pulls := filter(w.choices, func(c *choice) bool { return !isPushed(c) })
+	return w.priceOfPushes(pushes).plus(w.priceOfPulls(pulls))
+}
+
+func (w *weighing) priceOfPushes(pushes []*choice) (total price) {
+	beat := shortest(pushes, func(c *choice) time.Duration { return c.PushBeat })
+	traffic := shipment{}.extra(len(w.plan.Sites), pushes...)
+	needs := cost.Needs(traffic.Sum().Entries)
+	for site, flow := range traffic {
 		if supplies(site, pushes) {
-			lane := w.Pace.Lane(flow.Entries)
-			total = total.plus(w.priceOf(flow.Bytes+lane, site, w.coordinator))
-		}
-	}
-	for site, flow := range pulled {
-		if supplies(site, pulls) {
-			lane := pullPace.Lane(flow.Entries / pullLanes)
-			total = total.plus(w.priceOf(flow.Bytes+pullLanes*lane, site, w.coordinator))
+			total = total.plus(w.priceOfLane(site, flow, needs, beat))
 		}
 	}
 	return total
+}
+
+func (w *weighing) priceOfPulls(pulls []*choice) (total price) {
+	beat := shortest(pulls, func(c *choice) time.Duration { return c.PullBeat })
+	sent := w.exchangeOf(pulls)
+	needs := sent.Needs(beat)
+	resolverNeeds := max(needs, sent.Reports.Sum().Entries)
+	for site := range w.plan.Sites {
+		if supplies(site, pulls) {
+			total = total.plus(w.priceOfLane(site, sent.Reports[site], resolverNeeds, beat))
+			total = total.plus(w.priceOfLane(site, sent.Requests[site], needs, beat))
+			total = total.plus(w.priceOfLane(site, sent.Replies[site], needs, beat))
+		}
+	}
+	return total
+}
+
+func (w *weighing) priceOfLane(site int, flow cost.Flow, needs float64, beat time.Duration) price {
+	blocks := w.Pace.Lane(cost.Lane{Entries: flow.Entries, Needs: needs, Beat: beat})
+	return w.priceOf(flow.Bytes+blocks, site, w.coordinator)
+}
+
+// exchangeOf returns what some pulls send together.
+func (pl *placer) exchangeOf(pulls []*choice) cost.Exchange {
+	sent := cost.NewExchange(len(pl.plan.Sites))
+	for _, c := range pulls {
+		sent.Add(c.exchange)
+	}
+	return sent
+}
+
+// shortest returns the beat of a lane that some units share.
+func shortest(choices []*choice, beatOf func(*choice) time.Duration) (beat time.Duration) {
+	for i, c := range choices {
+		if i == 0 || beatOf(c) < beat {
+			beat = beatOf(c)
+		}
+	}
+	return beat
 }
 
 // supplies reports whether any events of some units can arise at a site.
