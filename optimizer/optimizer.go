@@ -137,4 +137,4 @@ func (r *request) lost() plan.Lost {
 }
 
 // strategies are the names that a request may give, with what they force.
-var strategies = map[string]plan.Strategy{"": "", "auto": "", "push": plan.Push, "pull": plan.Pull, "monitor": plan.Pull, "central": plan.Central}
+var strategies = map[string]plan.Strategy{"": "", "auto": "", "push": plan.Push, "pull": plan.Pull, "monitor": plan.Pull, "replicate": plan.Pull, "central": plan.Central}

@@ -23,6 +23,7 @@ type Bound struct {
 	Cargoes []Cargo            // by channel
 	Pulled  []*Pulled          // by unit; nil for one that is not pulled
 	Past    []rulediff.Era     // of the eras that it replays
+	keepers []*ir.Unit         // by unit; nil for one that is not replicated
 }
 
 // Pulled is a Pulling with its statement.
@@ -42,7 +43,7 @@ func (p *Plan) Bind(plugins *ir.Plugins) (*Bound, error) {
 		err = b.checkUnits()
 	}
 	if err == nil {
-		err = errors.Join(b.bindChannels(), b.bindPulls(), b.bindEras(plugins))
+		err = errors.Join(b.bindChannels(), b.bindPulls(), b.bindKeepers(), b.bindEras(plugins))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("version %d was planned by another build of insitu, so run that build at every site: %w", p.Version, err)

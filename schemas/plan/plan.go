@@ -84,11 +84,12 @@ type Strategy string
 
 // The strategies.
 const (
-	Local   Strategy = "local"   // detections only
-	Push    Strategy = "push"    // the needed fields of the events that pass its filters
-	Pull    Strategy = "pull"    // rare triggers, and the events of their keys and times
-	Monitor Strategy = "monitor" // keys that leave their safe zone, and the events of those that may pass a threshold
-	Central Strategy = "central" // every event, whole
+	Local     Strategy = "local"     // detections only
+	Push      Strategy = "push"      // the needed fields of the events that pass its filters
+	Pull      Strategy = "pull"      // rare triggers, and the events of their keys and times
+	Monitor   Strategy = "monitor"   // keys that leave their safe zone, and the events of those that may pass a threshold
+	Replicate Strategy = "replicate" // the events that change its tables, to a copy at each site
+	Central   Strategy = "central"   // every event, whole
 )
 
 // Statement says where a rule runs, and why.
@@ -128,7 +129,7 @@ const (
 	Source    Kind = "source"    // decodes the site's log and runs stateless units
 	Gather    Kind = "gather"    // runs stateless units on whole events from some sources, or all
 	Rekey     Kind = "rekey"     // merges some channels from other sites, and deals their cargo to shards
-	Collector Kind = "collector" // merges what the shards of a pull send to other sites
+	Collector Kind = "collector" // merges what the shards of a pull send to other sites, or what all copies of a unit must get
 	Rules     Kind = "rules"     // runs stateful units, and stateless ones on what those insert
 	Resolver  Kind = "resolver"  // turns triggers and violations into pull requests
 	History   Kind = "history"   // the time machine: answers requests from the site's past and live events
@@ -148,7 +149,7 @@ type Fragment struct {
 	Shards int     `json:"shards"`
 	Units  []int   `json:"units"`
 	Donors []Donor `json:"donors"`
-	// Witnesses are the tasks of the base that ran a unit which is rebuilt here.
+	// Witnesses are the tasks of the base that ran a unit which is rebuilt here, or other copies of it.
 	// They hand over no state, and only say whether the unit had stopped or had a gap.
 	Witnesses   []Donor      `json:"witnesses"`
 	Resumptions []Resumption `json:"resumptions"`

@@ -253,3 +253,12 @@ func atLeast(n, expected float64) float64 {
 	}
 	return math.Exp(n - expected + n*math.Log(expected/n))
 }
+
+// Writes are what a push of the keepers alone would send.
+func (a Assumed) Writes(d *Demand, keepers *ir.Unit) Traffic {
+	traffic := make(Traffic, len(d.Rates))
+	for _, p := range a.Push(&Demand{Unit: keepers, Rates: d.Rates}) {
+		traffic.Add(p.Site, p.Flow)
+	}
+	return traffic
+}

@@ -60,6 +60,8 @@ type Model interface {
 	Pull(d *Demand, t *locality.Trigger) Exchange
 	// Monitor also chooses the shares. The weights, if any, are the rule's own.
 	Monitor(d *Demand, w *locality.Watch, weights []float64) ([]safezone.Zone, Exchange)
+	// Writes are the events that pass the filters of some of the unit's statements.
+	Writes(d *Demand, keepers *ir.Unit) Traffic
 	// Detections are those of a unit that reads so many events, at some sites or, with none, at all.
 	Detections(u *ir.Unit, sites []int, reads float64) Flow
 	Whole(schema *event.Schema) Size

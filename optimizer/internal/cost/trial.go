@@ -63,6 +63,27 @@ func (s *Sample) Push(d *Demand) []Parcel {
 	return parcels
 }
 
+// Writes are sized with the fields that the whole unit needs.
+func (s *Sample) Writes(d *Demand, keepers *ir.Unit) Traffic {
+	seen := s.units[d.ID]
+	var places []int32
+	filters := seen.byFilter
+	for _, statement := range d.Statements {
+		own := len(statement.Filters())
+		if slices.Contains(keepers.Statements, statement) {
+			places = append(places, slices.Concat(filters[:own]...)...)
+		}
+		filters = filters[own:]
+	}
+	slices.Sort(places)
+	rows := newMeter(len(s.sites), d.PushBeat)
+	for _, place := range slices.Compact(places) {
+		e := seen.events[place]
+		rows.add(int(e.site), s.stamp(e.time, int(e.site)), int(e.route), func() []byte { return seen.row(int(place)) })
+	}
+	return rows.traffic(s.Seconds)
+}
+
 func (s *Sample) stamp(time int64, site int) *event.Stamp {
 	return &event.Stamp{Time: time, Site: s.sites[site].Name}
 }

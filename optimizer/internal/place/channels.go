@@ -90,6 +90,7 @@ func (pl *placer) sortNodes() {
 			cmp.Compare(a.wing, b.wing),
 			cmp.Compare(a.resumed, b.resumed),
 			cmp.Compare(a.beside, b.beside),
+			cmp.Compare(a.hub, b.hub),
 			cmp.Compare(a.group, b.group),
 		)
 	})
@@ -104,7 +105,7 @@ func (p address) name() string {
 	if p.kind == plan.Rules || p.beside == plan.Rules {
 		name += fmt.Sprint(p.stage)
 	}
-	if p.shards > 0 {
+	if p.shards > 0 && p.hub == "" {
 		name += fmt.Sprint("x", p.shards)
 	}
 	if p.wing > 0 {
@@ -115,6 +116,9 @@ func (p address) name() string {
 	}
 	if p.group > 0 {
 		name += fmt.Sprint("g", p.group)
+	}
+	if p.hub != "" {
+		name += "-via-" + p.hub
 	}
 	if p.serves != "" {
 		name += "-for-" + p.serves

@@ -21,15 +21,18 @@ type choice struct {
 	forced      bool
 	parcels     []cost.Parcel // what a push would send
 
-	// offer is the pull or monitor that is sound for it, if any. The fields after it describe that.
+	// offer is the pull, monitor or replicate that is sound for it, if any. The fields after it describe that.
 	offer    plan.Strategy
 	pulling  plan.Pulling
 	trigger  *locality.Trigger
 	watch    *locality.Watch
+	keepers  *ir.Unit
 	exchange cost.Exchange
 
 	whyNot map[plan.Strategy]string
 }
+
+func (c *choice) pushBeat() time.Duration { return c.PushBeat }
 
 func (pl *placer) demand(unit *ir.Unit, suppliers []*node) cost.Demand {
 	d := cost.Demand{Unit: unit, Rates: make([]map[*event.Schema]float64, len(pl.plan.Sites))}
@@ -101,7 +104,7 @@ func (pl *placer) consider(c *choice) error {
 		}
 	}
 	asked := pl.asked(c.Unit)
-	if pulls(asked) && asked != c.offer {
+	if sendsLess(asked) && asked != c.offer {
 		return pl.refusal(c.Unit, c.whyNot[asked])
 	}
 	if c.offer == "" {
@@ -109,24 +112,32 @@ func (pl *placer) consider(c *choice) error {
 	}
 	c.strategy = c.offer
 	c.forced = wanted != ""
-	if c.offer == plan.Monitor {
+	switch c.offer {
+	case plan.Monitor:
 		return pl.divideThreshold(c)
+	case plan.Replicate:
+		c.exchange = pl.exchangeOfCopies(c)
+	default:
+		c.exchange = pl.Model.Pull(&c.Demand, c.trigger)
 	}
-	c.exchange = pl.Model.Pull(&c.Demand, c.trigger)
 	return nil
 }
 
 // wanted returns the strategy that takes the place of the cost model for a unit, if any does.
 func (pl *placer) wanted(unit *ir.Unit) plan.Strategy {
 	wanted := cmp.Or(pl.asked(unit), pl.Forced)
-	kept := pl.pasts[unit.ID].kept
-	if wanted == "" && pl.Stay && kept != nil {
-		return kept.Strategy
+	p := &pl.pasts[unit.ID]
+	if p.strategy == plan.Replicate && p.stopped { // each copy goes on from its own stop
+		return plan.Replicate
+	}
+	if wanted == "" && pl.Stay {
+		return p.strategy
 	}
 	return wanted
 }
 
 func (pl *placer) findOffer(c *choice) {
+	pl.offerCopies(c)
 	s := c.Statements[0]
 	trigger, obstacle := locality.FindTrigger(s, func(filter int) float64 { return pl.Model.Rate(&c.Demand, filter) })
 	if obstacle != nil {
@@ -163,10 +174,12 @@ func (pl *placer) divideThreshold(c *choice) error {
 func (pl *placer) rulesOut(c *choice, wanted plan.Strategy) string {
 	why := pl.mustPush(c.Unit)
 	switch {
+	case wanted == plan.Push && (why == "" || c.offer == plan.Replicate):
+		return pushAsked
+	case c.offer == plan.Replicate:
+		return ""
 	case why != "":
 		return why
-	case wanted == plan.Push:
-		return pushAsked
 	case pl.Retention > 0 && c.pulling.Before > pl.Retention.Milliseconds()/2: // the other half is for a time machine that has fallen behind
 		enough := 2 * time.Duration(c.pulling.Before) * time.Millisecond
 		return fmt.Sprintf("it looks back %s, which is more than half the retention; set retention to %s or more", period(c.pulling.Before), enough)

@@ -13,6 +13,10 @@ import (
 // addFlows notes what each edge carries. Relays keep the edges between sites, so it comes before them.
 func (pl *placer) addFlows() {
 	for _, n := range pl.nodes {
+		if n.hub != "" {
+			pl.addWrites(n)
+			continue
+		}
 		switch n.kind {
 		case plan.Gather:
 			pl.addWholeEvents(n)

@@ -52,9 +52,12 @@ func (pl *placer) explain(decision *plan.Statement, unit *ir.Unit, sites []strin
 		decision.Reason += ". " + describePull(pl.choices[unit.ID])
 	case plan.Monitor:
 		decision.Reason += ". " + describeMonitor(pl.choices[unit.ID])
+	case plan.Replicate:
+		decision.Reason += ". " + describeCopies(pl.choices[unit.ID])
 	}
-	for _, other := range []plan.Strategy{plan.Local, plan.Monitor, plan.Pull, plan.Push} {
-		if other != decision.Strategy {
+	for _, other := range []plan.Strategy{plan.Local, plan.Monitor, plan.Pull, plan.Replicate, plan.Push} {
+		isBesideThePoint := other == plan.Replicate && !unit.Shares && pl.asked(unit) != other
+		if other != decision.Strategy && !isBesideThePoint {
 			decision.Alternatives = append(decision.Alternatives, plan.Alternative{Strategy: other, Reason: pl.whyNot(other, unit)})
 		}
 	}

@@ -44,6 +44,7 @@ type address struct {
 	wing    int
 	resumed int       // a place in graph.resumptions
 	beside  plan.Kind // of the fragment that a relay works for
+	hub     string    // the coordinator of the copies that it runs or joins
 	group   int       // tells apart the fragments that share one job
 }
 

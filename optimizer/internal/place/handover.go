@@ -74,6 +74,10 @@ func (pl *placer) addDonors(f *plan.Fragment, unit *ir.Unit) {
 	p := &pl.pasts[unit.ID]
 	staysBySite := p.bySite() && pl.atEachSite(unit)
 	for _, donor := range p.donors {
+		if pl.Base.Replicates(donor) && !pl.rebuilt(unit) {
+			pl.addCopyDonors(f, unit, donor)
+			continue
+		}
 		for _, task := range pl.Base.TasksOf(donor) {
 			host := &pl.Base.Fragments[task.Fragment]
 			if pl.dead(task.Fragment) || staysBySite && origin(host) != origin(f) {

@@ -25,7 +25,7 @@ func (pl *placer) readHints() error {
 			hints.Coordinator = ""
 		}
 		mustPush := pl.Forced == plan.Push || pl.mustPush(unit) != ""
-		if mustPush && pulls(pl.asked(unit)) {
+		if mustPush && pulls(pl.asked(unit)) || pl.Forced == plan.Push && pl.asked(unit) == plan.Replicate {
 			hints.Strategy = string(plan.Push)
 		}
 		past := &pl.pasts[unit.ID]
@@ -72,6 +72,8 @@ func (pl *placer) asked(unit *ir.Unit) plan.Strategy {
 }
 
 func pulls(strategy plan.Strategy) bool { return strategy == plan.Pull || strategy == plan.Monitor }
+
+func sendsLess(strategy plan.Strategy) bool { return pulls(strategy) || strategy == plan.Replicate }
 
 func (pl *placer) checkSite(hints *ir.Hints, site string) error {
 	if site == "" || pl.Lost.Has(site) || pl.stays(site) {

@@ -20,7 +20,7 @@ type Options struct {
 	Model   cost.Model
 	Assumed cost.Assumed // for what the model cannot know
 	Pace    cost.Pace
-	// Forced, if set, takes the place of the cost model. Pull stands for pull or monitor, wherever either is sound.
+	// Forced, if set, takes the place of the cost model. Pull stands for whichever strategy that sends less is sound.
 	Forced    plan.Strategy
 	Retention time.Duration // zero is for ever
 	Base      *Base         // nil for a first version

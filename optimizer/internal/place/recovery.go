@@ -18,9 +18,10 @@ type Recovery struct {
 
 func (pl *placer) dead(host int) bool { return pl.Recovery != nil && pl.Recovery.Dead[host] }
 
-// lostState reports whether a unit's state was lost with the one fragment that held it, which makes it an orphan.
+// lostState reports whether a unit's state was lost with all fragments that held it, which makes it an orphan.
 func (pl *placer) lostState(unit *ir.Unit) bool {
-	return pl.Recovery != nil && !unit.Stateless && !pl.pasts[unit.ID].bySite() && pl.dead(pl.hosts[unit.ID][0])
+	isAlive := func(host int) bool { return !pl.dead(host) }
+	return pl.Recovery != nil && !unit.Stateless && !pl.pasts[unit.ID].bySite() && !slices.ContainsFunc(pl.hosts[unit.ID], isAlive)
 }
 
 // lastPublished returns the mark that an orphan's fragment had got to.

@@ -161,7 +161,8 @@ func (pl *placer) stopOf(unit *ir.Unit, f *plan.Fragment, shard int) (wire.Stop,
 	for task, stop := range pl.Base.Stopped[unit.ID].Tasks {
 		host := &pl.Base.Fragments[task.Fragment]
 		sameKeys := !unit.Keyed || host.Shards == 1 || task.Shard == shard
-		sameSite := !pl.pasts[unit.ID].bySite() || origin(host) == origin(f)
+		isAtEachSite := pl.pasts[unit.ID].bySite() || pl.Base.Replicates(unit)
+		sameSite := !isAtEachSite || origin(host) == origin(f)
 		if sameKeys && sameSite {
 			return stop, true
 		}

@@ -36,6 +36,7 @@ type Base struct {
 type past struct {
 	kept        *plan.Statement // if the unit is one kept statement
 	coordinator string          // of its first statement, if that is kept
+	strategy    plan.Strategy   // likewise
 	donors      []*ir.Unit      // the units of the base whose state it goes on with
 	replayed    bool            // it is warmed by running from before the cutover
 	// A unit that is pinned has state which cannot be rebuilt, so it is pushed, and split as before.
@@ -88,6 +89,7 @@ func (pl *placer) recallUnit(unit *ir.Unit, depth int64) {
 	old := pl.Base.Change.From[first.Rank]
 	if old != nil {
 		p.coordinator = pl.Base.Statements[old.Rank].Coordinator
+		p.strategy = pl.Base.Statements[old.Rank].Strategy
 		if len(unit.Statements) == 1 {
 			p.kept = &pl.Base.Statements[old.Rank]
 		}

@@ -93,11 +93,15 @@ func (pl *placer) coordinate(unit *ir.Unit, suppliers []*node) (plan.Statement, 
 		decision.Bytes = sent.bytes
 		decision.Cost = sent.cost
 		pl.explain(&decision, unit, sites)
-	case allSources(suppliers) && (pulls(asked) || !allThere):
+	case allSources(suppliers) && (sendsLess(asked) || !allThere):
 		pl.choices[unit.ID] = &choice{Demand: pl.demand(unit, suppliers), coordinator: pl.sites[coordinator]}
 	}
 	if pulls(decision.Strategy) {
 		return decision, pl.pull(unit, coordinator, suppliers)
+	}
+	if decision.Strategy == plan.Replicate {
+		pl.replicate(unit, coordinator, suppliers)
+		return decision, nil
 	}
 	pl.push(unit, coordinator, suppliers)
 	return decision, nil
@@ -150,6 +154,8 @@ func (pl *placer) coordinator(unit *ir.Unit, suppliers []*node, sites []string) 
 	case len(sites) == 1 && pl.stays(sites[0]):
 		return sites[0]
 	case pl.Stay && pl.plan.Site(earlier) != nil:
+		return earlier
+	case pl.pasts[unit.ID].strategy == plan.Replicate && pl.stays(earlier): // it matters little where a hub is
 		return earlier
 	case pl.choices[unit.ID] != nil:
 		return pl.plan.Sites[pl.choices[unit.ID].coordinator].Name

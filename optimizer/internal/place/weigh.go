@@ -176,12 +176,13 @@ func linked(first *choice, others []*choice) (group, rest []*choice) {
 func (w *weighing) total(instead []*choice) price {
 	isPushed := func(c *choice) bool { return c.strategy == plan.Push || slices.Contains(instead, c) }
 	pushes := filter(w.choices, isPushed)
-	pulls := filter(w.choices, func(c *choice) bool { return !isPushed(c) })
-	return w.priceOfPushes(pushes).plus(w.priceOfPulls(pulls))
+	pulled := filter(w.choices, func(c *choice) bool { return !isPushed(c) && pulls(c.strategy) })
+	copies := filter(w.choices, func(c *choice) bool { return !isPushed(c) && c.strategy == plan.Replicate })
+	return w.priceOfPushes(pushes).plus(w.priceOfPulls(pulled)).plus(w.priceOfCopies(copies))
 }
 
 func (w *weighing) priceOfPushes(pushes []*choice) (total price) {
-	beat := shortest(pushes, func(c *choice) time.Duration { return c.PushBeat })
+	beat := shortest(pushes, (*choice).pushBeat)
 	traffic := shipment{}.extra(len(w.plan.Sites), pushes...)
 	needs := cost.Needs(traffic.Sum().Entries)
 	for site, flow := range traffic {

@@ -14,6 +14,7 @@ func (s *shard) bequeath(h heir, successor *plan.Bound) *wire.Bequest {
 	bequest := &wire.Bequest{Partial: s.partial() <= s.mark && !s.isMarkedBy(successor)}
 	terms := s.life.change.Bequest()
 	awaited := false
+	var served []plan.Donor // the copies of a replicated heir all read one parcel
 	for _, f := range successor.Fragments {
 		for i, donor := range slices.Concat(f.Donors, f.Witnesses) {
 			old := s.plan.Program.Units[donor.Unit]
@@ -24,6 +25,12 @@ func (s *shard) bequeath(h heir, successor *plan.Bound) *wire.Bequest {
 			}
 			if donor.Site != s.fragment.Site || donor.Task != s.plan.TaskIndex(s.task) {
 				continue
+			}
+			if givesState && slices.Contains(served, donor) {
+				continue
+			}
+			if givesState {
+				served = append(served, donor)
 			}
 			awaited = true
 			s.bequeathGaps(bequest, old, unit, successor)

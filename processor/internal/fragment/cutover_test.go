@@ -92,7 +92,7 @@ func TestCutoversEqualOneEngineWithTheSameChanges(t *testing.T) {
 		}
 	})
 	t.Logf("of %d seeds, so many had each kind of change: %v", tried, seen)
-	for _, kind := range []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"} {
+	for _, kind := range []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"} {
 		if tried >= 300 && seen[kind] < tried/100 {
 			t.Errorf("too few seeds have %q among %v", kind, slices.Sorted(maps.Keys(seen)))
 		}

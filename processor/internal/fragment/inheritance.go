@@ -147,6 +147,11 @@ func (s *shard) inherit(unit *ir.Unit, left *legacy) error {
 			left.stops = append(left.stops, stop)
 		}
 	}
+	if len(witnesses) > 0 && len(s.donors(unit)) > 0 {
+		for i := range left.stops {
+			left.stops[i].Obstacle = "its copies were placed anew as one of them stopped"
+		}
+	}
 	return nil
 }
 
@@ -164,7 +169,7 @@ func (s *shard) donors(unit *ir.Unit) (donors []plan.Donor) {
 	return donors
 }
 
-// witnesses returns the tasks of the base that ran some of this shard's keys, for a unit that is rebuilt.
+// witnesses returns the tasks of the base that ran some of this shard's keys, and whose state it does not take.
 func (s *shard) witnesses(unit *ir.Unit) []plan.Donor {
 	all := slices.DeleteFunc(slices.Clone(s.fragment.Witnesses), func(w plan.Donor) bool { return w.Heir != unit.ID })
 	splitAlike := unit.Keyed && len(all) == s.fragment.Shards && all[0].Site == all[len(all)-1].Site

@@ -22,6 +22,7 @@ type outputs struct {
 	life      *life
 	origin    bool       // events arise here, rather than pass through
 	cargo     plan.Cargo // of its pulls
+	copy      *plan.Copy // nil unless the task runs replicated units
 	tally     tally
 	handover  [][]byte
 	savings   []Saving
@@ -53,6 +54,7 @@ func newOutputs(s *setting, progress *wire.Progress) *outputs {
 	p := s.plan
 	o := &outputs{
 		setting: s, life: s.life, tally: newTally(p), committed: progress.Mark, notices: slices.Clone(progress.Notices),
+		copy:   p.Copy(s.task.Fragment),
 		origin: !s.fragment.Kind.Relays() && s.fragment.Kind != plan.Gather,
 		counts: progress.Counts.Clone(), types: make([]int64, len(p.Program.Schemas)),
 		routes: make([][]route, len(p.Program.Schemas)), pulls: make([][][]*outLane, len(p.Program.Units)),
@@ -180,8 +182,13 @@ func (o *outputs) checkFlood(s *ir.Statement) {
 	}
 }
 
+// owes reports whether a detection or a fault is for this task to give, and has not been given.
+func (o *outputs) owes(stamp *event.Stamp) bool {
+	return !stamp.Within(o.committed) && o.life.publishes(stamp) && o.copy.Gives(stamp.Site)
+}
+
 func (o *outputs) detect(d *ir.Detection) {
-	if o.err != nil || d.Row.Stamp.Within(o.committed) || !o.life.publishes(&d.Row.Stamp) {
+	if o.err != nil || !o.owes(&d.Row.Stamp) {
 		return
 	}
 	var err error
@@ -202,7 +209,7 @@ func (o *outputs) detect(d *ir.Detection) {
 type UnwrittenError struct{ error }
 
 func (o *outputs) fault(f engine.Fault) {
-	if !f.Cause.Within(o.committed) && o.life.publishes(&f.Cause) {
+	if o.owes(&f.Cause) {
 		o.counts.Faults++
 		f.Cause.Path = strings.Clone(f.Cause.Path) // it may lie in a buffer that the engine uses again
 		o.faults = append(o.faults, f)

@@ -104,7 +104,7 @@ func TestAnyQueryThatIsPulledEqualsOneEngine(t *testing.T) {
 			return
 		}
 		w := newWorld(t, planning.Request{Queries: load.Queries, Sites: load.Sites, Strategy: "pull"})
-		if w.faulty = true; w.plan.Pulls == nil {
+		if w.faulty = true; w.plan.Pulls == nil && !w.uses(plan.Replicate) {
 			return
 		}
 		for _, line := range c.Events {

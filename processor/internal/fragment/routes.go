@@ -18,6 +18,7 @@ type route struct {
 	router  *engine.Router // nil sends all to the one shard
 	lanes   []*outLane     // by shard
 	readers []*ir.Unit
+	spared  string // the site whose events the reader has from its own source
 }
 
 // sees is asked once for each unit whose filters an event passes.
@@ -32,17 +33,21 @@ func (o *outputs) addRoutes(p *plan.Bound, channel int, lanes []*outLane) {
 	readers := p.Units(p.Channels[channel].Readers)
 	var router *engine.Router
 	if len(readers) > 0 {
-		router = engine.NewRouter(p.Program, readers, len(lanes))
+		router = engine.NewRouter(p.Program, p.Takers(channel), len(lanes))
 		router.Sees = o.sees
+	}
+	var spared string
+	if reader := p.Copy(p.Channels[channel].To); reader != nil && o.setting.fragment.Kind == plan.Collector {
+		spared = reader.Site
 	}
 	for i, r := range p.Channels[channel].Routes {
 		id := p.Program.Schema(r.Type).ID
-		o.routes[id] = append(o.routes[id], route{i, p.Rows[channel][i], router, lanes, readers})
+		o.routes[id] = append(o.routes[id], route{i, p.Rows[channel][i], router, lanes, readers, spared})
 	}
 }
 
 func (o *outputs) route(ev *event.Event) {
-	if ev.Stamp.Within(o.committed) {
+	if ev.Stamp.Within(o.committed) || !o.copy.Gives(ev.Stamp.Site) {
 		return
 	}
 	if o.origin {
@@ -55,7 +60,7 @@ func (o *outputs) route(ev *event.Event) {
 		if r.router != nil {
 			shards = r.router.Route(ev)
 		}
-		if shards == 0 {
+		if shards == 0 || r.spared != "" && r.spared == ev.Stamp.Site {
 			continue
 		}
 		o.scratch = r.codec.Append(o.scratch[:0], ev)

@@ -46,6 +46,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"a stopped shard of a pull", "a lost collector", "a return from a shortcut",
 			"a checkpoint of changes", "output during a checkpoint", "a crash in a checkpoint",
 			"a lost ask", "a delayed ask", "a repeated ask",
+			"replicate", "a stopped copy", "a lost copy", "copies that are placed anew",
 		} {
 			if *seeds >= 300 && seen[kind] < int(*seeds)/100 {
 				t.Errorf("too few have %s", kind)
@@ -96,6 +97,7 @@ func (s *scenario) describe() {
 			}
 		}
 		s.describeShards(&v)
+		s.describeCopies(&v)
 		for rank, statement := range v.Statements {
 			s.seen[string(statement.Strategy)]++
 			switch {
@@ -137,6 +139,27 @@ func (s *scenario) describeShards(v *ledger.Version) {
 		if shardsOf(base.Plan, pull.Unit) > 1 && slices.Contains(v.Resumed(), base.Names(pull.Unit)[0]) {
 			s.seen["a stopped shard of a pull"]++
 		}
+	}
+}
+
+func (s *scenario) describeCopies(v *ledger.Version) {
+	if !v.Committed() || v.Base == 0 {
+		return
+	}
+	for _, statement := range s.plans.Version(v.Base).Statements {
+		if statement.Strategy == plan.Replicate && v.Losses != nil {
+			s.seen["a lost copy"]++
+		}
+		if statement.Strategy == plan.Replicate && slices.Contains(v.Resumed(), statement.Name) {
+			s.seen["a stopped copy"]++
+		}
+	}
+	if slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool {
+		return slices.ContainsFunc(f.Witnesses, func(w plan.Donor) bool {
+			return slices.ContainsFunc(f.Donors, func(d plan.Donor) bool { return d.Heir == w.Heir })
+		})
+	}) {
+		s.seen["copies that are placed anew"]++
 	}
 }
 

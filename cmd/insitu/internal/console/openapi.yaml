@@ -327,7 +327,7 @@ components:
           name: {type: string}
           fate: {type: string, enum: [kept, warmed, reset, added, removed]}
           reason: {type: string}
-    Strategy: {type: string, enum: [local, push, pull, monitor, central]}
+    Strategy: {type: string, enum: [local, push, pull, monitor, replicate, central]}
     Statements:
       type: array
       items:

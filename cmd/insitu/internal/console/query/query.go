@@ -101,6 +101,9 @@ func keeper(p *plan.Bound, query *ir.Statement) (task plan.Task, unit *ir.Unit, 
 	stores, variables := reads(query)
 	kept := map[string][]string{} // the names, by task
 	for i, fragment := range p.Fragments {
+		if !p.Copy(i).Gives("") { // all copies keep the same, so the coordinator's speaks for them
+			continue
+		}
 		for _, u := range p.Units(fragment.Units) {
 			own := plan.Task{Fragment: i, Shard: engine.HomeShard(u, fragment.Shards)}
 			path := taskPath(p.Plan, own)
