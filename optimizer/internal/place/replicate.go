@@ -76,7 +76,7 @@ func (pl *placer) copySites(coordinator string, sources []*node) []string {
 // addHub leads the keepers' events to the collector for the copies at an address. It returns nil if they need nothing from afar.
 func (pl *placer) addHub(copies address, keepers *ir.Unit, sources []*node) *node {
 	writers := filter(sources, func(source *node) bool { return source.arising(keepers.Inputs) != nil })
-	if writers == nil && !keepers.NeedsStart {
+	if len(writers) == 0 && !keepers.NeedsStart {
 		return nil
 	}
 	at := copies.relay(plan.Collector)
