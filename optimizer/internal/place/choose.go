@@ -127,7 +127,7 @@ func (pl *placer) consider(c *choice) error {
 func (pl *placer) wanted(unit *ir.Unit) plan.Strategy {
 	wanted := cmp.Or(pl.asked(unit), pl.Forced)
 	p := &pl.pasts[unit.ID]
-	if p.strategy == plan.Replicate && p.stopped { // each copy goes on from its own stop
+	if p.strategy == plan.Replicate && p.stopped && pl.asked(unit) == "" { // each copy goes on from its own stop
 		return plan.Replicate
 	}
 	if wanted == "" && pl.Stay {

@@ -26,6 +26,10 @@ func (o *outputs) sees(unit *ir.Unit, ev *event.Event) bool {
 	if o.origin {
 		o.tally.of(unit).passed[slices.Index(unit.Inputs, ev.Schema)]++
 	}
+	return o.takes(unit, ev)
+}
+
+func (o *outputs) takes(unit *ir.Unit, ev *event.Event) bool {
 	return o.life.reads(unit, ev) && !o.setting.isStopped(unit)
 }
 
@@ -33,8 +37,12 @@ func (o *outputs) addRoutes(p *plan.Bound, channel int, lanes []*outLane) {
 	readers := p.Units(p.Channels[channel].Readers)
 	var router *engine.Router
 	if len(readers) > 0 {
-		router = engine.NewRouter(p.Program, p.Takers(channel), len(lanes))
+		takers := p.Takers(channel)
+		router = engine.NewRouter(p.Program, takers, len(lanes))
 		router.Sees = o.sees
+		if !slices.Equal(takers, readers) {
+			router.Sees = o.takes // the way to the site's own copy has counted it
+		}
 	}
 	var spared string
 	if reader := p.Copy(p.Channels[channel].To); reader != nil && o.setting.fragment.Kind == plan.Collector {
