@@ -28,7 +28,13 @@ func NeededFields(readers []*Statement, schema *event.Schema) []int {
 		}
 	}
 	for _, reader := range readers {
-		reader.Walk(Visitor{Expr: func(e *Expr) { inspect(e, true) }})
+		// What a subquery or an aggregate yields is inspected where it is used. A query can read all of a table, though.
+		carriers := reader.carriers()
+		fillsTable := reader.Select != nil && reader.Select.IntoTable != nil
+		reader.Walk(Visitor{Expr: func(e *Expr) {
+			inspect(e, fillsTable || !carriers[e])
+			delete(carriers, e) // it may stand in another place too
+		}})
 		if reader.Published && reader.Branches != nil { // a split publishes, whole, the events that no branch takes
 			inspect(StreamRef(0, reader.Schema), true)
 		}
