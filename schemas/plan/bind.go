@@ -158,6 +158,9 @@ func (b *Bound) bindPull(pull *Pulling, s *ir.Statement) (p *Pulled, err error) 
 	if obstacle != nil {
 		return nil, errors.New(obstacle.Cause)
 	}
+	if !pull.Distinct {
+		watch.CountRepeats()
+	}
 	p.Watched.Filters = []*ir.Filter{watch.Filter}
 	p.Rule, err = safezone.Watched(watch, pull.Shares)
 	return p, err

@@ -179,6 +179,8 @@ type Pulling struct {
 	// A monitored unit has Shares instead of Triggers. They are the safe zone of each of the plan's sites.
 	Shares []safezone.Zone `json:"shares"`
 	Routes []Route         `json:"routes"` // of the replies
+	// Distinct is set if the sites count each distinct value once. In the first release they counted events.
+	Distinct bool `json:"distinct"`
 }
 
 // Route is an event type on a channel, and the fields that travel.

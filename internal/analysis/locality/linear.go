@@ -124,13 +124,22 @@ func (t *translator) aggregate(a *ir.Aggregate) *ratio {
 }
 
 // count returns the number of events that an aggregate takes, which leaves out those whose argument is null.
+// Of distinct values, it returns the sum of the sites' own counts, in which a value that several have is counted again.
 func (t *translator) count(a *ir.Aggregate) *sum {
-	counted := a.Filter
-	if a.Arg != nil {
-		isNull := ir.New(ir.OpIs, event.BoolType, a.Arg, ir.Const(event.NullType, event.Null))
-		counted = ir.And(counted, ir.New(ir.OpNot, event.BoolType, isNull))
+	var measure int
+	switch {
+	case a.Arg == nil:
+		measure = t.measure(a.Filter, nil)
+	case a.Distinct && isPlain(a.Arg.Type):
+		measure = t.place(onlyIf(a.Filter, a.Arg), true)
+	default:
+		measure = t.measure(ir.And(a.Filter, notNull(a.Arg)), nil)
 	}
-	return &sum{parts: []part{{Term: Term{t.measure(counted, nil), 1}, counts: true, atMost: a.Distinct}}}
+	return &sum{parts: []part{{Term: Term{measure, 1}, counts: true, atMost: a.Distinct}}}
+}
+
+func isPlain(t event.Type) bool {
+	return t.Kind.Numeric() || t.Kind == event.KindString || t.Kind == event.KindBool
 }
 
 func (t *translator) total(a *ir.Aggregate) *sum {

@@ -16,7 +16,9 @@ type Watch struct {
 	Batch     bool
 	Reference int64
 
-	Measures  []*ir.Expr // numbers of one event; null leaves the event out
+	Measures []*ir.Expr // numbers of one event; null leaves the event out
+	// Distinct are the places of the measures that are values of any kind. Each value in a site's window counts as 1.
+	Distinct  []int
 	Bounds    []Bound
 	Condition *Condition
 }
@@ -183,14 +185,43 @@ func (w *Watch) findCondition(s *ir.Statement) *Obstacle {
 // measure returns the place of a measure in Measures, and adds it if it is new.
 // The measure is value for the events that meet the condition. A nil value counts them.
 func (w *Watch) measure(condition, value *ir.Expr) int {
+	return w.place(onlyIf(condition, value), false)
+}
+
+// place returns that of a measure, and adds it if it is new.
+func (w *Watch) place(measure *ir.Expr, distinct bool) int {
+	for i, known := range w.Measures {
+		if ir.Same(measure, known) && slices.Contains(w.Distinct, i) == distinct {
+			return i
+		}
+	}
+	if distinct {
+		w.Distinct = append(w.Distinct, len(w.Measures))
+	}
+	w.Measures = append(w.Measures, measure)
+	return len(w.Measures) - 1
+}
+
+// CountRepeats has each repeat of a value count again, as the first release's gatekeepers did.
+func (w *Watch) CountRepeats() {
+	for _, place := range w.Distinct {
+		w.Measures[place] = onlyIf(notNull(w.Measures[place]), nil)
+	}
+	w.Distinct = nil
+}
+
+// onlyIf gives a value if a condition holds, and otherwise null. A nil condition holds, and a nil value is 1.
+func onlyIf(condition, value *ir.Expr) *ir.Expr {
 	if value == nil {
 		value = ir.Const(event.LongType, event.Long(1))
 	}
-	if condition != nil {
-		value = ir.New(ir.OpCase, value.Type, condition, value, ir.Const(event.NullType, event.Null))
+	if condition == nil {
+		return value
 	}
-	if indexOf(value, w.Measures) < 0 {
-		w.Measures = append(w.Measures, value)
-	}
-	return indexOf(value, w.Measures)
+	return ir.New(ir.OpCase, value.Type, condition, value, ir.Const(event.NullType, event.Null))
+}
+
+func notNull(e *ir.Expr) *ir.Expr {
+	isNull := ir.New(ir.OpIs, event.BoolType, e, ir.Const(event.NullType, event.Null))
+	return ir.New(ir.OpNot, event.BoolType, isNull)
 }

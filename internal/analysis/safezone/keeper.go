@@ -36,12 +36,14 @@ type Keeper struct {
 	keys    map[string]*window
 	events  []due     // by expiry
 	terms   []float64 // of each of events
+	values  []string  // of each of events, one for each distinct measure
 	reviews []due
 
 	// These only save allocations.
 	sums    []float64
 	fitted  Zone
 	touched []*window
+	numbers []event.Value
 }
 
 // window is one key's part of the site's window.
@@ -49,6 +51,7 @@ type window struct {
 	key       string
 	events    int
 	sums      []exact.Sum
+	copies    map[heldValue]int64
 	zone      Zone // nil is the share
 	reviewDue bool
 	touched   bool // it is in Keeper.touched
@@ -74,12 +77,19 @@ func NewKeeper(rule *Rule, site int, report func(Report)) *Keeper {
 // Size counts the events and keys that it keeps.
 func (k *Keeper) Size() int { return len(k.events) + len(k.keys) }
 
-// Add takes an event, once Advance has reached its time.
-func (k *Keeper) Add(time int64, key string, terms []float64) {
+// Add takes an event with the watch's measures, once Advance has reached its time.
+func (k *Keeper) Add(time int64, key string, measures []event.Value) {
 	w := k.windowOf(key)
 	k.events = append(k.events, due{k.rule.expiry(time), w})
-	k.terms = append(k.terms, terms...)
-	w.change(terms, 1)
+	for _, measure := range k.rule.distinct {
+		k.values = append(k.values, keyOfValue(measures[measure.place]))
+	}
+	k.numbers = append(k.numbers[:0], measures...)
+	for _, place := range k.rule.Watch.Distinct {
+		k.numbers[place] = event.Null
+	}
+	k.terms = k.rule.appendTerms(k.terms, k.numbers)
+	k.change(w, len(k.events)-1, 1)
 	if !k.rule.Watch.Batch { // a batch is checked as it ends
 		k.check(w, time, false)
 	}
@@ -107,8 +117,14 @@ func (k *Keeper) windowOf(key string) *window {
 	return w
 }
 
-func (w *window) change(terms []float64, sign int64) {
+// change adds the event at a place in k.events to its window with the sign 1, or takes it away with -1.
+func (k *Keeper) change(w *window, place int, sign int64) {
 	w.events += int(sign)
+	w.add(k.terms[place*k.rule.width:], sign)
+	k.rule.changeValues(w, k.values[place*len(k.rule.distinct):], sign)
+}
+
+func (w *window) add(terms []float64, sign int64) {
 	for i := range w.sums {
 		w.sums[i].Add(terms[i], sign)
 	}
@@ -157,8 +173,9 @@ func (k *Keeper) expire(now int64) {
 				k.report(Report{now, true, w.key, k.fit(false)})
 			}
 		}
-		w.change(k.terms, -1)
+		k.change(w, 0, -1)
 		k.terms = k.terms[k.rule.width:]
+		k.values = k.values[len(k.rule.distinct):]
 	}
 	for _, w := range k.touched {
 		w.touched = false
@@ -245,20 +262,24 @@ func (k *Keeper) Transfer(c *event.Codec) {
 		last += wait
 		*d = due{last, k.windowOf(key)}
 	}
-	done := 0 // terms
+	place := 0
+	width, distinct := k.rule.width, len(k.rule.distinct)
 	event.Slice(c, &k.events, func(d *due) {
 		transferDue(d)
 		if c.Loading() {
-			k.terms = append(k.terms, make([]float64, k.rule.width)...)
+			k.terms = append(k.terms, make([]float64, width)...)
+			k.values = append(k.values, make([]string, distinct)...)
 		}
-		terms := k.terms[done : done+k.rule.width]
-		done += len(terms)
-		for i := range terms {
-			c.Float(&terms[i])
+		for i := range width {
+			c.Float(&k.terms[place*width+i])
+		}
+		for i := range distinct {
+			c.String(&k.values[place*distinct+i])
 		}
 		if c.Loading() {
-			d.change(terms, 1)
+			k.change(d.window, place, 1)
 		}
+		place++
 	})
 	event.Slice(c, &k.reviews, func(d *due) {
 		transferDue(d)

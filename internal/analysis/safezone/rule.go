@@ -23,8 +23,9 @@ type Rule struct {
 	// Shares are, by site, the zone of a key that has not been reported. A site with no events has none.
 	Shares []Zone
 
-	shapes []shape
-	width  int // of a zone
+	shapes   []shape
+	width    int // of a zone
+	distinct []distinctMeasure
 }
 
 // Zone is what a site promises of a key's window: for each bound in turn, a cap on its sum or, for a spread, three numbers.
@@ -40,6 +41,7 @@ func Watched(w *locality.Watch, shares []Zone) (*Rule, error) {
 		r.After = r.reviewPeriod()
 	}
 	r.shapes, r.width = shapesOf(w)
+	r.findDistinct()
 	for _, zone := range shares {
 		if len(zone) != 0 && len(zone) != r.width {
 			return nil, errors.New("its shares are not those of its thresholds")
@@ -54,8 +56,8 @@ func Watched(w *locality.Watch, shares []Zone) (*Rule, error) {
 // reviewPeriod is how long a reported zone, and a request that it causes, last before they are looked at again.
 func (r *Rule) reviewPeriod() int64 { return max(1, r.Watch.Window/2) }
 
-// Terms appends what an event with these measures adds to the sums of its key.
-func (r *Rule) Terms(terms []float64, measures []event.Value) []float64 {
+// appendTerms appends what an event with these measures adds to the sums of its key.
+func (r *Rule) appendTerms(terms []float64, measures []event.Value) []float64 {
 	for _, s := range r.shapes {
 		terms = s.appendTerms(terms, measures)
 	}

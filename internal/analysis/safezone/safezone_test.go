@@ -9,6 +9,7 @@ import (
 
 	"insitu/internal/analysis/locality"
 	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
 )
 
 // watch is of the sum, or the spread, of one measure in a window of 100 ms.
@@ -26,6 +27,8 @@ func mustWatch(t *testing.T, w *locality.Watch, shares ...Zone) *Rule {
 	return rule
 }
 
+func measured(value float64) []event.Value { return []event.Value{event.Double(value)} }
+
 // keep gives site 0 the events of one key, such as "10 3" (time and value), and returns its reports, such as "10 [4]" (time and zone).
 func keep(t *testing.T, rule *Rule, script string) string {
 	t.Helper()
@@ -36,7 +39,7 @@ func keep(t *testing.T, rule *Rule, script string) string {
 		var value float64
 		_, _ = fmt.Sscan(line, &time, &value)
 		k.Advance(time)
-		k.Add(time, "key", rule.Terms(nil, []event.Value{event.Double(value)}))
+		k.Add(time, "key", measured(value))
 	}
 	k.Advance(1000)
 	if k.Size() != 0 {
@@ -118,6 +121,38 @@ func TestASiteReportsOnlyWhenItsZoneChanges(t *testing.T) {
 	})
 }
 
+func distinctWatch(limit float64) *locality.Watch {
+	w := watch(locality.Whole, limit)
+	w.Measures = []*ir.Expr{nil}
+	w.Distinct = []int{0}
+	return w
+}
+
+func TestAValueCountsOnceUntilItsLastCopyLeaves(t *testing.T) {
+	check(t, keep, mustWatch(t, distinctWatch(10), Zone{1}, Zone{1}), map[string]string{
+		"0 7; 10 7; 20 7":  "",
+		"0 7; 100 8":       "",
+		"0 7; 60 7; 100 8": "100 [2]; 200 []",
+	})
+}
+
+func TestARestoredKeeperKnowsItsValues(t *testing.T) {
+	rule := mustWatch(t, distinctWatch(10), Zone{1}, Zone{1})
+	before := NewKeeper(rule, 0, func(Report) {})
+	before.Add(0, "key", measured(7))
+	saved := event.NewEncoder(nil)
+	before.Transfer(saved)
+
+	var times []int64
+	after := NewKeeper(rule, 0, func(r Report) { times = append(times, r.Time) })
+	after.Transfer(event.NewDecoder(saved.Bytes(), nil))
+	after.Add(10, "key", measured(7))
+	after.Add(20, "key", measured(8))
+	if !slices.Equal(times, []int64{20}) {
+		t.Errorf("it reports at %v", times)
+	}
+}
+
 func TestABatchIsJudgedOnlyAsItEnds(t *testing.T) {
 	w := watch(locality.Whole, 10)
 	w.Batch = true
@@ -162,15 +197,15 @@ func TestASpreadDependsOnHowFarApartTheSitesAre(t *testing.T) {
 func TestARestoredKeeperGoesOnWhereItWas(t *testing.T) {
 	rule := mustWatch(t, watch(locality.Whole, 10), Zone{3}, Zone{3})
 	before := NewKeeper(rule, 0, func(Report) {})
-	before.Add(0, "key", []float64{4})
+	before.Add(0, "key", measured(4))
 	saved := event.NewEncoder(nil)
 	before.Transfer(saved)
 
 	var times []int64
 	after := NewKeeper(rule, 0, func(r Report) { times = append(times, r.Time) })
 	after.Transfer(event.NewDecoder(saved.Bytes(), nil))
-	after.Add(10, "key", []float64{0}) // within the zone that it has reported
-	after.Add(20, "key", []float64{1})
+	after.Add(10, "key", measured(0)) // within the zone that it has reported
+	after.Add(20, "key", measured(1))
 	after.Advance(1000)
 	if !slices.Equal(times, []int64{20, 100}) {
 		t.Errorf("it reports at %v", times)

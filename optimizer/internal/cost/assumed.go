@@ -242,7 +242,7 @@ func countsEvents(w *locality.Watch, b *locality.Bound) bool {
 		if value.Op == ir.OpCase {
 			value = value.Args[1]
 		}
-		return t.Factor != 1 || value.Op != ir.OpConst
+		return t.Factor != 1 || value.Op != ir.OpConst && !slices.Contains(w.Distinct, t.Measure)
 	})
 }
 

@@ -224,7 +224,9 @@ func (s *sampler) see(ev *event.Event) {
 		place := int32(len(seen.events) - 1)
 		if p.filter == watchProbe {
 			seen.watched = append(seen.watched, place)
-			seen.measures = append(seen.measures, seen.meter(ev)...)
+			for _, value := range seen.meter(ev) {
+				seen.measures = append(seen.measures, value.Clone())
+			}
 		} else {
 			seen.byFilter[p.filter] = append(seen.byFilter[p.filter], place)
 		}

@@ -191,15 +191,13 @@ func (s *Sample) keep(d *Demand, rule *safezone.Rule) (reports []report) {
 			reports = append(reports, report{r, site})
 		})
 	}
-	var terms []float64
 	width := len(rule.Watch.Measures)
 	end := event.NoMark
 	for i, place := range seen.watched {
 		e := seen.events[place]
-		terms = rule.Terms(terms[:0], seen.measures[i*width:])
 		end = e.time
 		keepers[e.site].Advance(e.time)
-		keepers[e.site].Add(e.time, seen.keys[e.key], terms)
+		keepers[e.site].Add(e.time, seen.keys[e.key], seen.measures[i*width:][:width])
 	}
 	if rule.Watch.Batch {
 		end += rule.Watch.Window // or a sample shorter than a batch would cost nothing

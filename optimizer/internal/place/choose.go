@@ -153,7 +153,7 @@ func (pl *placer) findOffer(c *choice) {
 	} else {
 		c.offer = plan.Monitor
 		c.watch = watch
-		c.pulling = plan.Pulling{Unit: c.ID, Before: watch.Window}
+		c.pulling = plan.Pulling{Unit: c.ID, Before: watch.Window, Distinct: watch.Distinct != nil}
 	}
 }
 

@@ -17,7 +17,6 @@ type source struct {
 	picker  *engine.Picker
 	watches []*watch // by pick
 	agenda  agenda.Agenda[*watch]
-	terms   []float64
 	err     error
 }
 
@@ -79,8 +78,7 @@ func (s *source) born(ev *event.Event) {
 			s.report(w, safezone.Report{Time: ev.Stamp.Time, Key: key})
 			return
 		}
-		s.terms = w.rule.Terms(s.terms[:0], w.meter(ev))
-		w.keeper.Add(ev.Stamp.Time, key, s.terms)
+		w.keeper.Add(ev.Stamp.Time, key, w.meter(ev))
 		s.schedule(w)
 		s.err = cmp.Or(s.err, s.limit(w.unit, w.keeper.Size(), keyBytes*int64(w.keeper.Size())))
 	})

@@ -169,6 +169,20 @@ func TestTraps(t *testing.T) {
 			2,
 		},
 		{
+			"a value that is repeated at one site counts once, and one that two sites have hides no other",
+			`select k from A#time(1 sec) group by k having count(distinct v) > 2`, plan.Monitor,
+			[]string{"x 0 A quiet 1", "x 1 A quiet 1", "x 2 A quiet 1", "y 3 A quiet 2", "x 10 A k 1", "y 11 A k 1", "y 12 A k 2", "x 13 A k 3"},
+			[]string{"13 k:k", "1010 k:k"},
+			4,
+		},
+		{
+			"the sites' distinct counts bound the whole from above only",
+			`select k from A#time(1 sec) group by k having count(*) - count(distinct v) > 0`, plan.Push,
+			[]string{"x 0 A k 1", "y 1 A k 1"},
+			[]string{"1 k:k"},
+			0,
+		},
+		{
 			"a negative divisor turns a ratio around",
 			`select k from A#time(1 sec) group by k having count(*) / sum(v) < 0.5`, plan.Monitor,
 			[]string{"x 0 A k -1", "y 0 A quiet 1"},
