@@ -32,6 +32,7 @@ type Pulled struct {
 	// Watched are the events that the gatekeeper looks at, and Needed all that the statement does.
 	Watched, Needed engine.Pick
 	Rows            []*wire.RowCodec // by route
+	Alibi           *locality.Alibi  // may be nil
 }
 
 // Bind compiles the plan's rules, and checks that they mean here what they meant to the planner.
@@ -144,15 +145,8 @@ func (b *Bound) bindPull(pull *Pulling, s *ir.Statement) (p *Pulled, err error) 
 	if err != nil {
 		return nil, err
 	}
-	for _, place := range pull.Triggers {
-		if place < 0 || place >= len(p.Needed.Filters) {
-			return nil, errors.New("it has other filters")
-		}
-		p.Watched.Filters = append(p.Watched.Filters, p.Needed.Filters[place])
-	}
 	if pull.Shares == nil {
-		p.Rule = safezone.Triggered(pull.Before, pull.After)
-		return p, nil
+		return p, p.bindTriggers(pull, s)
 	}
 	watch, obstacle := locality.FindWatch(s)
 	if obstacle != nil {
@@ -164,6 +158,31 @@ func (b *Bound) bindPull(pull *Pulling, s *ir.Statement) (p *Pulled, err error) 
 	p.Watched.Filters = []*ir.Filter{watch.Filter}
 	p.Rule, err = safezone.Watched(watch, pull.Shares)
 	return p, err
+}
+
+func (p *Pulled) bindTriggers(pull *Pulling, s *ir.Statement) error {
+	p.Rule = safezone.Triggered(pull.Before, pull.After)
+	filters := locality.Filters(s)
+	for _, place := range pull.Triggers {
+		if place < 0 || place >= len(filters) {
+			return errors.New("it has other filters")
+		}
+		p.Watched.Filters = append(p.Watched.Filters, filters[place])
+	}
+	if !pull.Split && !pull.Alibis {
+		return nil
+	}
+	trigger, obstacle := locality.AnyTrigger(s)
+	if obstacle != nil {
+		return errors.New(obstacle.Cause)
+	}
+	if pull.Split != (trigger.Split != s) || pull.Alibis != (trigger.Alibi != nil) {
+		return errors.New("it has other keys or alibis")
+	}
+	p.Watched.Statement = trigger.Split
+	p.Needed.Statement = trigger.Split
+	p.Alibi = trigger.Alibi
+	return nil
 }
 
 // Units looks up units by number.

@@ -172,7 +172,7 @@ type Channel struct {
 // Pulling is how a unit is pulled or monitored.
 type Pulling struct {
 	Unit int `json:"unit"`
-	// Triggers are places among the statement's filters. Each of their events pulls its key from Before until After it.
+	// Triggers are places in locality.Filters. Each of their events pulls its key from Before until After it.
 	Triggers []int `json:"triggers"`
 	Before   int64 `json:"before"`
 	After    int64 `json:"after"`
@@ -181,6 +181,9 @@ type Pulling struct {
 	Routes []Route         `json:"routes"` // of the replies
 	// Distinct is set if the sites count each distinct value once. In the first release they counted events.
 	Distinct bool `json:"distinct"`
+	// Split and Alibis are set if it is pulled with the Split, and the Alibi, of its locality.Trigger.
+	Split  bool `json:"split"`
+	Alibis bool `json:"alibis"`
 }
 
 // Route is an event type on a channel, and the fields that travel.

@@ -15,13 +15,12 @@ func Horizon(s *ir.Statement) (millis int64, ok bool) {
 	if standsAlone(s) != nil {
 		return 0, false
 	}
-	x := &search{rate: func(int) float64 { return 1 }}
-	_, reach, obstacle := x.statement(s)
+	_, reach, obstacle := newSearch(s, anyRate).statement(s)
 	if obstacle == nil {
 		lookBack, obstacle := subqueryReach(s)
 		return add(reach, lookBack), obstacle == nil
 	}
-	if s.Agent != nil || len(s.Subqueries) > 0 || !followsContents(s) {
+	if s.Agent != nil || len(s.Subqueries) > 0 || ignoresPlaces(s) != nil || !followsContents(s) {
 		return 0, false
 	}
 	for _, stream := range s.Streams {

@@ -108,12 +108,25 @@ func standsAlone(s *ir.Statement) *Obstacle {
 		return &Obstacle{"@IterableUnbound keeps its last row for ever", "remove that"}
 	case q.Output != nil:
 		return &Obstacle{"its output clause counts or times the rows of all keys", "move that clause to a second rule that reads this one"}
-	case s.LooksBack():
-		return &Obstacle{"prev and prior reach events of any key and age", "use first() or last() over a time window"}
-	case slices.ContainsFunc(s.Streams, func(stream *ir.Stream) bool { return stream.Recognize != nil }):
-		return &Obstacle{"match_recognize resumes after earlier matches, so it depends on all history", "write it as a pattern, every A -> B where timer:within(...)"}
 	}
 	return keyedContext(s)
+}
+
+var errLooksBack = &Obstacle{"prev and prior reach events of any key and age", "use first() or last() over a time window"}
+
+// ignoresPlaces checks that a statement does not read events by their place among the others.
+func ignoresPlaces(s *ir.Statement) *Obstacle {
+	switch {
+	case s.LooksBack():
+		return errLooksBack
+	case recognizes(s):
+		return &Obstacle{"it aggregates the matches of match_recognize", ""}
+	}
+	return nil
+}
+
+func recognizes(s *ir.Statement) bool {
+	return slices.ContainsFunc(s.Streams, func(stream *ir.Stream) bool { return stream.Recognize != nil })
 }
 
 // keyedContext accepts a context only if it does no more than divide events by key.

@@ -28,7 +28,7 @@ func pattern(text string) string { return "select * from pattern [" + text + "]"
 
 func findTrigger(s *ir.Statement) (*Trigger, *Obstacle) {
 	rates := map[string]float64{"A": 100, "B": 10, "Rare": 1}
-	return FindTrigger(s, func(filter int) float64 { return rates[s.Filters()[filter].Schema.Name] })
+	return FindTrigger(s, func(filter int) float64 { return rates[Filters(s)[filter].Schema.Name] })
 }
 
 // checkTriggers takes triggers such as "B -2..3": each B pulls from two seconds before it until three after.
@@ -43,7 +43,7 @@ func checkTriggers(t *testing.T, cases map[string]string) {
 		}
 		got := ""
 		for _, place := range trigger.Filters {
-			got += s.Filters()[place].Schema.Name + " "
+			got += Filters(s)[place].Schema.Name + " "
 		}
 		got += fmt.Sprintf("%d..%d", -trigger.Before/1000, trigger.After/1000)
 		if got != want {
@@ -60,6 +60,7 @@ func TestTheTriggerIsTheRarestEventThatEachRowHas(t *testing.T) {
 		"select * from A#time(2 sec), Rare#time(3 sec)":                                        "Rare -3..3",
 		"select * from A#time(2 sec), Rare unidirectional":                                     "Rare -2..0",
 		"select * from A#time(2 sec) a left outer join Rare#time(3 sec) r on a.k = r.k":        "A -3..2",
+		"select * from Rare#time(2 sec) r right outer join A#time(3 sec) a on a.k = r.k":       "A -3..3",
 		pattern("(every Rare -> timer:interval(2 sec)) or (every B -> timer:interval(3 sec))"): "Rare B 0..3",
 	})
 }
@@ -91,6 +92,81 @@ func TestWhatDependsOnEventsOfAnyAgeHasNoTrigger(t *testing.T) {
 		_, obstacle := findTrigger(compile(t, rule))
 		if obstacle == nil || !strings.Contains(obstacle.Cause, want) {
 			t.Errorf("%s: got %v, want %s", rule, obstacle, want)
+		}
+	}
+}
+
+func recognizing(clauses string) string {
+	return "select * from A#time(5 sec) match_recognize (partition by k measures 1 as one " + clauses + ")"
+}
+
+func TestAMatchThatCanRuleOutAChainOfOthersHasNoTrigger(t *testing.T) {
+	for clauses, want := range map[string]bool{
+		"pattern (a b) define b as b.n > a.n":                                    false,
+		"after match skip to next row pattern (a b) define b as b.n > a.n":       true,
+		"after match skip to current row pattern (a b) define b as b.n > a.n":    true,
+		"pattern (a+ b) define a as a.n < 3, b as b.n >= 3":                      true,
+		"pattern (a+ b) define a as a.n <= 3, b as b.n >= 3":                     false,
+		"pattern (a+ b) define a as a.n < 3, b as 2 < b.x":                       false,
+		"pattern (a b{3}) define a as a.k = 'x', b as b.k = 'y'":                 true,
+		"pattern (a b{3}) define a as a.k != 'x', b as b.k = 'y'":                false,
+		"pattern (a b c) define a as a.n > 1, b as not (b.n > 1), c as c.n > 1":  false,
+		"pattern (a b a) define a as a.n > 1, b as not (b.n > 1)":                false,
+		"pattern (a{2} b?) define a as a.n > 1, b as not (b.n > 1)":              false,
+		"after match skip to next row pattern (a b) define b as b.n > prev(b.n)": true,
+		// These can look at an event before the match.
+		"after match skip to next row pattern (a b) define b as b.n > prev(b.n, 2)": false,
+		"after match skip to next row pattern (a? b) define b as b.n > prev(b.n)":   false,
+	} {
+		s := compile(t, recognizing(clauses))
+		trigger, obstacle := findTrigger(s)
+		_, bounded := Horizon(s)
+		if (trigger != nil) != want || bounded != want {
+			t.Errorf("%s: got %v, %v and %v", clauses, trigger, obstacle, bounded)
+		}
+	}
+}
+
+func TestAnEventThatIsJudgedByItsWindowIsItsOwnTrigger(t *testing.T) {
+	checkTriggers(t, map[string]string{
+		"select n from A#time(5 sec) group by k having n > 100 and n > 10 * avg(n)":  "A -5..0",
+		"select n from A#groupwin(k)#time(5 sec) where n > 100 and n > 10 * prev(n)": "A -5..0",
+	})
+	for _, rule := range []string{
+		"select n from A#time(5 sec) group by k having n > 10 * avg(n)",
+		"select irstream n from A#time(5 sec) group by k having n > 100 and n > 10 * avg(n)",
+		"select k from A#time(5 sec) group by k having k = 'x' and count(*) < 3",
+		"select n from A#time(5 sec) where n > 100 and n > 10 * prior(1, n)",
+		"select n from A#length(5) where n > 100 and n > 10 * prev(n)",
+	} {
+		trigger, _ := findTrigger(compile(t, rule))
+		if trigger != nil {
+			t.Errorf("%s: got %v", rule, trigger)
+		}
+	}
+}
+
+func TestAnAlibiNeedsASubqueryThatAsksOnlyForTheKey(t *testing.T) {
+	for where, want := range map[string]string{
+		"not exists (select * from A#time(5 sec) a where a.k = r.k and r.n = a.n)":       "2 keys, alibi true",
+		"not exists (select * from A#time(5 sec) a where a.k = r.k and a.n > 3)":         "1 keys, alibi true",
+		"not exists (select * from A#time(5 sec))":                                       "0 keys, alibi true",
+		"not exists (select * from A#time(5 sec) a where a.k = r.k and a.n > r.n)":       "1 keys, alibi false",
+		"not exists (select * from A#time(5 sec) a where a.k = r.k or a.n = r.n)":        "0 keys, alibi false",
+		"not exists (select * from A#time(5 sec) a where a.x = r.x)":                     "1 keys, alibi false",
+		"exists (select * from A#time(5 sec) a where a.k = r.k)":                         "1 keys, alibi false",
+		"n > 1 or not exists (select * from A#time(5 sec) a where a.k = r.k)":            "1 keys, alibi false",
+		"not exists (select * from Rare#time(5 sec) a where a.n = r.n + 1)":              "0 keys, alibi false",
+		"not exists (select 1 from A#time(5 sec) a where a.k = r.k having count(*) > 1)": "1 keys, alibi false",
+	} {
+		s := compile(t, "select k from Rare r where "+where)
+		trigger, obstacle := findTrigger(s)
+		if obstacle != nil {
+			t.Fatalf("%s: %s", where, obstacle)
+		}
+		got := fmt.Sprint(len(trigger.Split.Keys[s.Streams[0].Filter.Schema]), " keys, alibi ", trigger.Alibi != nil)
+		if got != want {
+			t.Errorf("%s: got %s, want %s", where, got, want)
 		}
 	}
 }

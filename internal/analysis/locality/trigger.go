@@ -11,8 +11,11 @@ import (
 // Trigger is some filters of a statement such that each of its rows holds an event that passes one.
 // Given the events of that event's key from Before it until After it, the statement gives exactly those rows.
 type Trigger struct {
-	Filters       []int // places in Statement.Filters
+	Filters       []int // places in the statement's Filters
 	Before, After int64 // milliseconds
+	// Split is the statement, or a copy of it with keys that hold only for a pull.
+	Split *ir.Statement
+	Alibi *Alibi // may be nil
 }
 
 // A cover is a set of filters such that each match has an event that passes one of them.
@@ -40,8 +43,22 @@ func either(a, b cover) cover {
 // A search looks for the rarest cover.
 type search struct {
 	places map[*ir.Filter]int
+	narrow []*ir.Filter
 	rate   func(filter int) float64
 }
+
+func newSearch(s *ir.Statement, rate func(filter int) float64) *search {
+	x := &search{places: map[*ir.Filter]int{}, narrow: narrowFilters(s), rate: rate}
+	for i, f := range append(s.Filters(), x.narrow...) {
+		x.places[f] = i
+	}
+	return x
+}
+
+func anyRate(int) float64 { return 1 }
+
+// AnyTrigger is FindTrigger for a caller that needs only the Split and the Alibi, or the length of a span.
+func AnyTrigger(s *ir.Statement) (*Trigger, *Obstacle) { return FindTrigger(s, anyRate) }
 
 func (x *search) of(f *ir.Filter, after int64) cover {
 	return cover{filters: []*ir.Filter{f}, rate: x.rate(x.places[f]), after: after}
@@ -60,10 +77,7 @@ func FindTrigger(s *ir.Statement, rate func(filter int) float64) (*Trigger, *Obs
 	if obstacle != nil {
 		return nil, obstacle
 	}
-	x := &search{places: map[*ir.Filter]int{}, rate: rate}
-	for i, f := range s.Filters() {
-		x.places[f] = i
-	}
+	x := newSearch(s, rate)
 	best, reach, obstacle := x.statement(s)
 	if obstacle != nil {
 		return nil, obstacle
@@ -76,7 +90,8 @@ func FindTrigger(s *ir.Statement, rate func(filter int) float64) (*Trigger, *Obs
 		reach = 0
 	}
 	// A subquery looks back from any moment of a match, so the two horizons add.
-	t := &Trigger{Before: add(reach, lookBack), After: best.after}
+	t := &Trigger{Before: add(reach, lookBack), After: best.after, Split: splitByArrival(s)}
+	t.Alibi = findAlibi(t.Split)
 	for _, f := range best.filters {
 		t.Filters = append(t.Filters, x.places[f])
 	}
@@ -89,8 +104,10 @@ func (x *search) statement(s *ir.Statement) (best cover, reach int64, obstacle *
 	switch {
 	case s.Agent != nil:
 		return x.agent(s)
-	case s.Select.Aggregated():
-		return noCover, 0, &Obstacle{"it aggregates, so any event can change a row", ""}
+	case recognizes(s):
+		return x.recognize(s)
+	case s.Select.Aggregated() || s.LooksBack():
+		return x.judged(s)
 	case len(s.Streams) > 1:
 		return x.join(s.Streams)
 	case s.Streams[0].Pattern != nil && s.Streams[0].Windows == nil:
@@ -127,8 +144,12 @@ func (x *search) join(streams []*ir.Stream) (best cover, reach int64, _ *Obstacl
 	for _, stream := range streams {
 		outer |= stream.Join
 	}
-	if outer&ir.RightJoin != 0 {
-		return noCover, 0, &Obstacle{"a right or full outer join has rows that lack any one stream", "write it as a left outer join"}
+	kept := 0 // the stream that an outer join has in every row
+	switch {
+	case outer == ir.RightJoin && len(streams) == 2:
+		kept = 1
+	case outer&ir.RightJoin != 0:
+		return noCover, 0, &Obstacle{"a full outer join, or a right one of more than two streams, has rows that lack any one stream", ""}
 	}
 	best = noCover
 	for i, stream := range streams {
@@ -138,7 +159,7 @@ func (x *search) join(streams []*ir.Stream) (best cover, reach int64, _ *Obstacl
 			return noCover, 0, obstacle
 		}
 		reach = max(reach, period)
-		if i == 0 || outer == ir.InnerJoin {
+		if i == kept || outer == ir.InnerJoin {
 			best = cheaper(best, x.of(stream.Filter, period))
 		}
 	}

@@ -97,7 +97,7 @@ func FindWatch(s *ir.Statement) (*Watch, *Obstacle) {
 		return nil, &Obstacle{"it has no threshold, so each event gives a row", "add one, as in having count(*) > 100"}
 	}
 	w := &Watch{}
-	for _, step := range []func(*ir.Statement) *Obstacle{w.findWindow, checkGroups, w.findFilter, w.findCondition} {
+	for _, step := range []func(*ir.Statement) *Obstacle{ignoresPlaces, w.findWindow, checkGroups, w.findFilter, w.findCondition} {
 		obstacle := step(s)
 		if obstacle != nil {
 			return nil, obstacle
@@ -127,7 +127,7 @@ func (w *Watch) findWindow(s *ir.Statement) *Obstacle {
 	if !fixed || len(s.Context) > 0 {
 		return &Obstacle{"its batches belong to a context, or have no fixed reference point", "use group by, and #time_batch(1 hour, 0L)"}
 	}
-	if q.Streams != ir.InsertStream || q.Into != nil && q.Into.Streams != ir.InsertStream {
+	if reportsLeaving(q) {
 		return &Obstacle{"it reports the rows that leave with a batch", "select istream only"}
 	}
 	return nil

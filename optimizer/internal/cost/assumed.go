@@ -82,7 +82,7 @@ func filterRate(rates map[*event.Schema]float64, f *ir.Filter) (rate float64) {
 
 // Rate is the sum over all sites.
 func (Assumed) Rate(d *Demand, filter int) (rate float64) {
-	f := d.Statements[0].SourceFilters()[filter]
+	f := locality.Filters(d.Statements[0])[filter]
 	for _, rates := range d.Rates {
 		rate += filterRate(rates, f)
 	}
@@ -180,7 +180,7 @@ func (a Assumed) Pull(d *Demand, t *locality.Trigger) Exchange {
 		triggers += a.Rate(d, filter)
 	}
 	keys := 1.0
-	if d.Keyed {
+	if t.Split.Keys != nil {
 		keys = assumedKeys
 	}
 	// An event is pulled unless none of the triggers that are expected near it comes.
@@ -188,7 +188,7 @@ func (a Assumed) Pull(d *Demand, t *locality.Trigger) Exchange {
 	sent := a.replies(d, chance(expected))
 	sent.Pulled = triggers * float64(t.After) / 1000
 	signal := Flow{assumedKeyBytes + signalBytes, 1}
-	filters := d.Statements[0].SourceFilters()
+	filters := locality.Filters(d.Statements[0])
 	for site, rates := range d.Rates {
 		if rates == nil {
 			continue

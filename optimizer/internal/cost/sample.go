@@ -46,6 +46,7 @@ type seenUnit struct {
 	keys     []string
 	keyIDs   map[string]int32
 	byFilter [][]int32 // places in events
+	alibis   []int32
 	codecs   map[*event.Schema]*wire.RowCodec
 	rows     []byte // of the events, with the fields that it needs
 
@@ -70,13 +71,13 @@ func (u *seenUnit) row(place int) []byte {
 	return u.rows[start:u.events[place].end]
 }
 
-// A probe is one filter of a unit, or that of its watch.
+// A probe is one filter of a unit, or that of its watch or alibi.
 type probe struct {
 	unit   *ir.Unit
 	filter int
 }
 
-const watchProbe = -1
+const watchProbe, alibiProbe = -1, -2
 
 // sampler is the state of TakeSample.
 type sampler struct {
@@ -162,9 +163,14 @@ func newSampler(p *plan.Plan, program *ir.Program, beat time.Duration) *sampler 
 // addUnit has the sampler note which events pass each of a unit's filters.
 func (s *sampler) addUnit(unit *ir.Unit, mayPull bool) {
 	s.passed = append(s.passed, map[*event.Schema]float64{})
+	statements := unit.Statements
+	trigger, _ := locality.AnyTrigger(statements[0])
+	if trigger != nil {
+		statements = []*ir.Statement{trigger.Split}
+	}
 	filters := 0
-	for _, statement := range unit.Statements {
-		for _, f := range statement.SourceFilters() {
+	for _, statement := range statements {
+		for _, f := range locality.Filters(statement) {
 			s.addProbe(statement, f, filters)
 			filters++
 		}
@@ -185,9 +191,12 @@ func (s *sampler) addUnit(unit *ir.Unit, mayPull bool) {
 		s.addProbe(only, watch.Filter, watchProbe)
 		return
 	}
-	trigger, _ := locality.FindTrigger(only, func(int) float64 { return 1 })
-	if trigger != nil {
-		s.reach = max(s.reach, trigger.Before+trigger.After)
+	if trigger == nil {
+		return
+	}
+	s.reach = max(s.reach, trigger.Before+trigger.After)
+	if trigger.Alibi != nil {
+		s.addProbe(trigger.Split, trigger.Alibi.Filter, alibiProbe)
 	}
 }
 
@@ -222,12 +231,15 @@ func (s *sampler) see(ev *event.Event) {
 			return
 		}
 		place := int32(len(seen.events) - 1)
-		if p.filter == watchProbe {
+		switch p.filter {
+		case alibiProbe:
+			seen.alibis = append(seen.alibis, place)
+		case watchProbe:
 			seen.watched = append(seen.watched, place)
 			for _, value := range seen.meter(ev) {
 				seen.measures = append(seen.measures, value.Clone())
 			}
-		} else {
+		default:
 			seen.byFilter[p.filter] = append(seen.byFilter[p.filter], place)
 		}
 	})

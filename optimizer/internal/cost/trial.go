@@ -102,11 +102,34 @@ func (s *Sample) Pull(d *Demand, t *locality.Trigger) Exchange {
 	}
 	slices.Sort(places)
 	var reports []report
-	for _, place := range slices.Compact(places) {
+	for _, place := range seen.withoutAlibi(t.Alibi, slices.Compact(places)) {
 		e := seen.events[place]
 		reports = append(reports, report{safezone.Report{Time: e.time, Key: seen.keys[e.key]}, int(e.site)})
 	}
 	return s.resolve(d, safezone.Triggered(t.Before, t.After), reports)
+}
+
+// withoutAlibi returns the places of the triggers that their sites report.
+func (u *seenUnit) withoutAlibi(alibi *locality.Alibi, triggers []int32) (reported []int32) {
+	if alibi == nil {
+		return triggers
+	}
+	bySite := map[int32]*safezone.Alibis{}
+	rest := u.alibis
+	for _, place := range triggers {
+		for ; len(rest) > 0 && rest[0] < place; rest = rest[1:] {
+			e := u.events[rest[0]]
+			if bySite[e.site] == nil {
+				bySite[e.site] = safezone.NewAlibis(alibi.Window)
+			}
+			bySite[e.site].Add(e.time, u.keys[e.key])
+		}
+		e := u.events[place]
+		if bySite[e.site] == nil || !bySite[e.site].Has(e.time, u.keys[e.key]) {
+			reported = append(reported, place)
+		}
+	}
+	return reported
 }
 
 // Monitor tries one change to the division at a time, and keeps each that saves bytes.

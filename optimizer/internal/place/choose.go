@@ -145,7 +145,10 @@ func (pl *placer) findOffer(c *choice) {
 	} else {
 		c.offer = plan.Pull
 		c.trigger = trigger
-		c.pulling = plan.Pulling{Unit: c.ID, Triggers: trigger.Filters, Before: trigger.Before, After: trigger.After}
+		c.pulling = plan.Pulling{
+			Unit: c.ID, Triggers: trigger.Filters, Before: trigger.Before, After: trigger.After,
+			Split: trigger.Split != s, Alibis: trigger.Alibi != nil,
+		}
 	}
 	watch, obstacle := locality.FindWatch(s)
 	if obstacle != nil {

@@ -92,7 +92,7 @@ func (pl *placer) whyNotLocal(unit *ir.Unit) string {
 
 func describePull(c *choice) string {
 	var types []string
-	filters := c.Statements[0].SourceFilters()
+	filters := locality.Filters(c.Statements[0])
 	for _, place := range c.pulling.Triggers {
 		name := filters[place].Schema.Name
 		if filters[place].Where != nil {
@@ -103,10 +103,14 @@ func describePull(c *choice) string {
 		}
 	}
 	whose := "all events"
-	if c.Keyed {
+	if c.trigger.Split.Keys != nil {
 		whose = "the events of its key"
 	}
-	return fmt.Sprintf("Each %s pulls %s, from %s before it until %s after", list(types, "or"), whose, period(c.pulling.Before), period(c.pulling.After))
+	text := fmt.Sprintf("Each %s pulls %s, from %s before it until %s after", list(types, "or"), whose, period(c.pulling.Before), period(c.pulling.After))
+	if c.pulling.Alibis {
+		text += fmt.Sprintf(", unless its own site has the %s that rules out its row", c.trigger.Alibi.Filter.Schema.Name)
+	}
+	return text
 }
 
 func describeMonitor(c *choice) string {

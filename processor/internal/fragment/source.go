@@ -15,7 +15,8 @@ import (
 type source struct {
 	*rules
 	picker  *engine.Picker
-	watches []*watch // by pick
+	takers  []taker // by pick
+	watches []*watch
 	agenda  agenda.Agenda[*watch]
 	err     error
 }
@@ -25,8 +26,15 @@ type watch struct {
 	unit   *ir.Unit
 	rule   *safezone.Rule
 	keeper *safezone.Keeper // nil if each event is a trigger
+	alibis *safezone.Alibis // nil if no event spares a trigger its report
 	meter  func(*event.Event) []event.Value
 	timer  agenda.Entry[*watch]
+}
+
+// A taker is what a watch does with the events of a pick.
+type taker struct {
+	*watch
+	take func(w *watch, ev *event.Event, key string)
 }
 
 func newSource(s *setting) *source {
@@ -40,25 +48,49 @@ func newSource(s *setting) *source {
 		pulled := s.plan.Pulled[id]
 		w := &watch{unit: s.plan.Program.Units[id], rule: pulled.Rule}
 		w.timer.Owner = w
-		if w.rule.Watch != nil {
-			w.keeper = src.newKeeper(w)
-			w.meter = engine.NewMeter(w.rule.Watch.Measures)
-		}
+		src.renew(w)
 		src.watches = append(src.watches, w)
+		take := src.trigger
+		if w.keeper != nil {
+			w.meter = engine.NewMeter(w.rule.Watch.Measures)
+			take = src.measure
+		}
 		picks = append(picks, pulled.Watched)
+		src.takers = append(src.takers, taker{w, take})
+		if w.alibis != nil { // after the trigger, so that no event is its own alibi
+			picks = append(picks, engine.Pick{Statement: pulled.Watched.Statement, Filters: []*ir.Filter{pulled.Alibi.Filter}})
+			src.takers = append(src.takers, taker{w, src.noteAlibi})
+		}
 	}
 	src.picker = engine.NewPicker(s.plan.Program, picks)
 	return src
 }
 
-func (s *source) newKeeper(w *watch) *safezone.Keeper {
-	return safezone.NewKeeper(w.rule, s.plan.SiteIndex(s.fragment.Site), func(r safezone.Report) { s.report(w, r) })
+// renew gives a watch an empty state.
+func (s *source) renew(w *watch) {
+	if w.rule.Watch != nil {
+		w.keeper = safezone.NewKeeper(w.rule, s.plan.SiteIndex(s.fragment.Site), func(r safezone.Report) { s.report(w, r) })
+	}
+	alibi := s.plan.Pulled[w.unit.ID].Alibi
+	if alibi != nil {
+		w.alibis = safezone.NewAlibis(alibi.Window)
+	}
+}
+
+func (w *watch) size() int {
+	switch {
+	case w.keeper != nil:
+		return w.keeper.Size()
+	case w.alibis != nil:
+		return w.alibis.Size()
+	}
+	return 0
 }
 
 func (s *source) stop(unit *ir.Unit) {
 	for _, w := range s.watches {
-		if w.unit == unit && w.keeper != nil {
-			w.keeper = s.newKeeper(w)
+		if w.unit == unit {
+			s.renew(w)
 			s.charge(unit, 0)
 		}
 	}
@@ -70,18 +102,32 @@ func (s *source) born(ev *event.Event) {
 		return
 	}
 	s.picker.Each(ev, func(pick int, key string) {
-		w := s.watches[pick]
-		if !s.life.reads(w.unit, ev) || s.isStopped(w.unit) {
-			return
+		t := s.takers[pick]
+		if s.life.reads(t.unit, ev) && !s.isStopped(t.unit) {
+			t.take(t.watch, ev, key)
 		}
-		if w.keeper == nil {
-			s.report(w, safezone.Report{Time: ev.Stamp.Time, Key: key})
-			return
-		}
-		w.keeper.Add(ev.Stamp.Time, key, w.meter(ev))
-		s.schedule(w)
-		s.err = cmp.Or(s.err, s.limit(w.unit, w.keeper.Size(), keyBytes*int64(w.keeper.Size())))
 	})
+}
+
+func (s *source) trigger(w *watch, ev *event.Event, key string) {
+	if w.alibis == nil || !w.alibis.Has(ev.Stamp.Time, key) {
+		s.report(w, safezone.Report{Time: ev.Stamp.Time, Key: key})
+	}
+}
+
+func (s *source) noteAlibi(w *watch, ev *event.Event, key string) {
+	w.alibis.Add(ev.Stamp.Time, key)
+	s.checkSize(w)
+}
+
+func (s *source) measure(w *watch, ev *event.Event, key string) {
+	w.keeper.Add(ev.Stamp.Time, key, w.meter(ev))
+	s.schedule(w)
+	s.checkSize(w)
+}
+
+func (s *source) checkSize(w *watch) {
+	s.err = cmp.Or(s.err, s.limit(w.unit, w.size(), keyBytes*int64(w.size())))
 }
 
 func (s *source) report(w *watch, r safezone.Report) {
@@ -114,9 +160,7 @@ func (s *source) advance(mark int64) error {
 
 func (s *source) size() (items int) {
 	for _, w := range s.watches {
-		if w.keeper != nil {
-			items += w.keeper.Size()
-		}
+		items += w.size()
 	}
 	return items
 }
@@ -127,6 +171,9 @@ func (s *source) transfer(c *event.Codec) {
 		if w.keeper != nil {
 			w.keeper.Transfer(c)
 			s.schedule(w)
+		}
+		if w.alibis != nil {
+			w.alibis.Transfer(c)
 		}
 	}
 }

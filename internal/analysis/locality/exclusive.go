@@ -1,0 +1,93 @@
+package locality
+
+import (
+	"cmp"
+	"math"
+
+	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
+	"insitu/internal/expr"
+)
+
+// exclusive reports whether two conditions are known never to hold for one event.
+func exclusive(a, b *ir.Expr) bool {
+	for _, one := range a.Conjuncts() {
+		for _, other := range b.Conjuncts() {
+			if one.OfEventAlone(0) && other.OfEventAlone(0) && contradict(one, other) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func contradict(a, b *ir.Expr) bool {
+	if negates(a, b) || negates(b, a) {
+		return true
+	}
+	one, other := asComparison(a), asComparison(b)
+	if one == nil || other == nil || !ir.Same(one.subject, other.subject) {
+		return false
+	}
+	switch order := one.compareConstants(other); {
+	case order < 0:
+		return one.outcomes&above == 0 && other.outcomes&below == 0
+	case order > 0:
+		return one.outcomes&below == 0 && other.outcomes&above == 0
+	}
+	return one.outcomes&other.outcomes == 0
+}
+
+func negates(a, b *ir.Expr) bool { return a.Op == ir.OpNot && ir.Same(a.Args[0], b) }
+
+// A comparison holds if its subject lies, from its constant, in one of its outcomes.
+type comparison struct {
+	subject  *ir.Expr
+	constant event.Value
+	outcomes int
+}
+
+const (
+	below = 1 << iota
+	equal
+	above
+)
+
+var outcomesOf = map[ir.Op]int{
+	ir.OpLt: below, ir.OpLe: below | equal, ir.OpEq: equal, ir.OpNe: below | above, ir.OpGe: equal | above, ir.OpGt: above,
+}
+
+// asComparison returns nil unless the comparison rounds nothing, and needs no order of texts.
+func asComparison(e *ir.Expr) *comparison {
+	op := e.Op
+	if outcomesOf[op] == 0 {
+		return nil
+	}
+	subject, constant := e.Args[0], e.Args[1]
+	if subject.Constant() {
+		op = mirrored[op]
+		subject, constant = constant, subject
+	}
+	if !constant.Constant() {
+		return nil
+	}
+	value, err := expr.Evaluate(constant)
+	if err != nil || value.IsNull() {
+		return nil
+	}
+	ofNumbers := isPrecise(subject) && isPrecise(constant) && math.Abs(value.Double()) <= maxWhole
+	ofTexts := subject.Type.Kind == event.KindString && constant.Type.Kind == event.KindString && (op == ir.OpEq || op == ir.OpNe)
+	if !ofNumbers && !ofTexts {
+		return nil
+	}
+	return &comparison{subject, value, outcomesOf[op]}
+}
+
+func isPrecise(e *ir.Expr) bool { return e.Type.Kind.Integral() || e.Type.Kind == event.KindDouble }
+
+func (c *comparison) compareConstants(other *comparison) int {
+	if c.constant.IsString() {
+		return cmp.Compare(c.constant.Str(), other.constant.Str())
+	}
+	return cmp.Compare(c.constant.Double(), other.constant.Double())
+}
