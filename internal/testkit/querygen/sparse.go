@@ -26,6 +26,11 @@ func LastingRule(random *rand.Rand, number int) string {
 	return (&expansion{sparseRules(), random, map[string]string{}}).call("lasting", []string{strconv.Itoa(number)})
 }
 
+// UnusualRule returns an EPL file like those of SparseRule, but only of the kinds that it seldom gives.
+func UnusualRule(random *rand.Rand, number int) string {
+	return (&expansion{sparseRules(), random, map[string]string{}}).call("unusual", []string{strconv.Itoa(number)})
+}
+
 // SparseEvent returns an event with one of so many keys. With odd, a few of its values are null or extreme.
 func SparseEvent(random *rand.Rand, time int64, keys int, odd bool) string {
 	key := random.IntN(keys)

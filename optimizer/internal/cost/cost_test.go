@@ -80,9 +80,9 @@ func TestEventsThatTwoRulesNeedAreInTheSameParcels(t *testing.T) {
 // Two triggers a second each pull five seconds. Among 1,000 keys that is a hundredth of the time, but with one key it is all.
 func TestAPullSavesOnlyIfItsTriggersLeaveGaps(t *testing.T) {
 	const signals = 3 // a site reports one trigger a second, and hears of two
-	trigger := &locality.Trigger{Filters: []int{0}, After: 4999}
 	for filter, part := range map[string]float64{"A(k = b.k)": 0.00995, "A": 1} {
 		d, _ := demand(t, "select * from pattern [every b=B -> "+filter+" where timer:within(5 sec)]")
+		trigger := &locality.Trigger{Filters: []int{0}, After: 4999, Split: d.Statements[0]}
 		got := Assumed{}.Pull(d, trigger).Traffic()[0].Entries
 		checkNear(t, filter, got, signals+part*pushed(Assumed{}, d).Entries/2)
 	}

@@ -92,7 +92,8 @@ func TestCutoversEqualOneEngineWithTheSameChanges(t *testing.T) {
 		}
 	})
 	t.Logf("of %d seeds, so many had each kind of change: %v", tried, seen)
-	for _, kind := range []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"} {
+	changes := []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"}
+	for _, kind := range append(changes, seeded.RareProofs...) {
 		if tried >= 300 && seen[kind] < tried/100 {
 			t.Errorf("too few seeds have %q among %v", kind, slices.Sorted(maps.Keys(seen)))
 		}
@@ -117,6 +118,9 @@ func (h *script) kinds() map[string]bool {
 			if c.Retiring[s.Rank] && s.Select != nil && slices.Contains(c.Stores, s.Select.IntoTable) && s.Select.IntoTable != nil {
 				kinds["a table loses a writer"] = true
 			}
+		}
+		for _, proof := range seeded.ProofsOf(v.Bound) {
+			kinds[proof] = true
 		}
 		for _, s := range v.Statements {
 			kinds[string(s.Strategy)] = true

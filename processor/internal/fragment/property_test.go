@@ -94,6 +94,32 @@ func TestSendingLessChangesNoDetection(t *testing.T) {
 	}
 }
 
+func TestRareProofsChangeNoDetection(t *testing.T) {
+	detected := map[string]int{}
+	tried := forEachSeed(t, 300, func(t *testing.T, random *rand.Rand) {
+		load := seeded.NewSparse(random, 50+random.IntN(250))
+		load.Queries = append(load.Queries[:1], diag.Source{Name: "rule.epl", Text: querygen.UnusualRule(random, 0)})
+		request := planning.Request{Queries: load.Queries, Network: load.Network, Shards: oneOf(random, 1, 1, 2), Strategy: "pull"}
+		if random.IntN(2) == 0 {
+			request.Sample, request.Replayed = slices.Values(load.Records()), 1e9
+		}
+		w := newWorldWithCache(t, request, oneOf(random, 0, 1<<20))
+		w.faulty = true
+		if w.plan.Pulls == nil || len(w.scramble(random, load).Detections) == 0 {
+			return
+		}
+		for _, proof := range seeded.ProofsOf(w.plan) {
+			detected[proof]++
+		}
+	})
+	t.Logf("of %d seeds, so many had detections that rest on each proof: %v", tried, detected)
+	for _, proof := range seeded.RareProofs {
+		if tried >= 300 && detected[proof] < tried/50 {
+			t.Errorf("too few seeds have %s", proof)
+		}
+	}
+}
+
 // The queries that are compared with Esper use the whole language, so they probe what the proofs let through.
 func TestAnyQueryThatIsPulledEqualsOneEngine(t *testing.T) {
 	pulled := 0

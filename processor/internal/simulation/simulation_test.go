@@ -36,7 +36,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 	seen := map[string]int{}
 	t.Cleanup(func() {
 		t.Logf("%d seeds had: %v", *seeds, seen)
-		for _, kind := range []string{
+		kinds := []string{
 			"a crash", "a freeze", "a zombie's write", "a lost reply", "a rebalance", "a cut link", "a controller's crash",
 			"a cutover", "an abort", "pull", "monitor", "a split", "a lost site", "a lost coordinator", "a partial detection",
 			"a carried rule", "a filled rule", "a moved control site", "a lost control site",
@@ -47,7 +47,8 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"a checkpoint of changes", "output during a checkpoint", "a crash in a checkpoint",
 			"a lost ask", "a delayed ask", "a repeated ask",
 			"replicate", "a stopped copy", "a lost copy", "copies that are placed anew",
-		} {
+		}
+		for _, kind := range append(kinds, seeded.RareProofs...) {
 			if *seeds >= 300 && seen[kind] < int(*seeds)/100 {
 				t.Errorf("too few have %s", kind)
 			}
@@ -98,6 +99,7 @@ func (s *scenario) describe() {
 		}
 		s.describeShards(&v)
 		s.describeCopies(&v)
+		s.describeProofs(&v)
 		for rank, statement := range v.Statements {
 			s.seen[string(statement.Strategy)]++
 			switch {
@@ -111,6 +113,19 @@ func (s *scenario) describe() {
 		if *logged {
 			s.t.Logf("version %d, %s from %d with anchor %d:\n%.600s\n%s%+v", v.Version, v.State, v.Cutover, v.Anchor, v.Sources(), v.Summary(), v.Losses)
 		}
+	}
+}
+
+func (s *scenario) describeProofs(v *ledger.Version) {
+	if !v.Committed() || v.Pulls == nil {
+		return
+	}
+	bound, err := v.Bind(nil)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	for _, proof := range seeded.ProofsOf(bound) {
+		s.seen[proof]++
 	}
 }
 
