@@ -81,10 +81,17 @@ func (c *Controller) attend(ctx context.Context) {
 			askedAt = time.Now()
 			c.askForMarks(ctx, c.Report(), askedAt.Add(2*askInterval).UnixMilli())
 		}
+		c.countOwnBytes()
 		if !kafka.Sleep(ctx, tick) {
 			return
 		}
 	}
+}
+
+// countOwnBytes takes the controller to run at the control site.
+func (c *Controller) countOwnBytes() {
+	l, _, _ := c.follower().Now() // a failure ends the controller
+	c.board.AddOwnLinks(c.deployment.Links(l.Control), time.Now())
 }
 
 // needsStatuses reports whether a cutover goes by the tasks' marks, or there may be processes that write no digests.

@@ -34,6 +34,8 @@ type Board struct {
 	planProblem error
 	tasks       map[taskID]entry
 	links       map[[2]string]int64
+	meters      map[string][]*meter // by site, one for each process
+	own         meter               // of the controller
 	problems    map[string]error
 	readers     map[reader]hearing
 	pause       time.Duration // that a process may add to the silence
@@ -58,6 +60,7 @@ func NewBoard(name string, sites []string) *Board {
 	return &Board{
 		name: name, sites: sites, ledger: &ledger.Ledger{},
 		tasks: map[taskID]entry{}, links: map[[2]string]int64{}, problems: map[string]error{}, readers: map[reader]hearing{},
+		meters: map[string][]*meter{},
 	}
 }
 
@@ -88,6 +91,7 @@ func (b *Board) Add(status *wire.Status) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.noteReader(status)
+	b.meterProcess(status)
 	for _, task := range status.Tasks {
 		id := taskID{status.Site, task.Version, task.Name}
 		own, known := b.tasks[id]
@@ -163,9 +167,13 @@ func (b *Board) Report(now time.Time) *Report {
 		r.Version = live.Version
 		r.Control = b.ledger.Control
 		r.Format = b.ledger.WriteFormat()
+		r.Saving = b.saving(live.Plan, now)
 	}
 	if r.Format >= wire.AsksFormat {
 		r.pace = b.Pace
+		for _, v := range b.ledger.Running() {
+			r.pace = r.pace.of(v.Plan)
+		}
 	}
 	names := b.activeSites()
 	for _, name := range names {

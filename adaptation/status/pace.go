@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"insitu/internal/base/event"
+	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 )
 
@@ -11,6 +12,21 @@ import (
 type Pace struct {
 	Beat time.Duration // with a mark that has been asked for
 	Rest time.Duration // with any other, on top of that
+}
+
+// of allows for the beats that a plan has lengthened under loose latency bounds.
+func (p Pace) of(version *plan.Plan) Pace {
+	if p.Rest == 0 {
+		return p
+	}
+	for _, c := range version.Channels {
+		beat := time.Duration(c.MarkMillis) * time.Millisecond
+		if version.Fragments[c.To].Kind.Pulls() {
+			beat *= plan.PullMarks
+		}
+		p.Beat = max(p.Beat, beat)
+	}
+	return p
 }
 
 // stall is how long a task must stand still, behind the one that it waits for, before their link is blamed.

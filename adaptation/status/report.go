@@ -26,7 +26,8 @@ type Report struct {
 	HeldBy     string         `json:"held_by"`
 	Stopped    []StoppedRule  `json:"stopped,omitempty"`
 	Sites      []Site         `json:"sites"`
-	Links      []wire.Link    `json:"links"`    // since the reading process started
+	Links      []wire.Link    `json:"links"` // since the reading process started
+	Saving     *Saving        `json:"saving,omitempty"`
 	Versions   Versions       `json:"versions"` // that run
 	Ledger     *ledger.Ledger `json:"-"`
 	pace       Pace
@@ -99,6 +100,9 @@ func (r *Report) String() string {
 	if r.Version > 0 {
 		fmt.Fprintf(&text, "version:    %d, with the control site %s\ndetections: %d\nmark:       %s\n", r.Version, r.Control, r.Detections, r.Mark)
 		fmt.Fprintf(&text, "format:     %s\n", r.describeFormat())
+	}
+	if r.Saving != nil {
+		fmt.Fprintf(&text, "sends:      %s\nsaving:     %s\n", r.Saving.describeBytes(), r.Saving.describeFactor())
 	}
 	fmt.Fprintf(&text, "held by:    %s\n", r.HeldBy)
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)

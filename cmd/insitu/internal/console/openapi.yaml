@@ -241,6 +241,16 @@ components:
         now: {description: The server's wall time, type: integer, format: int64}
         clock: {type: string, enum: [wall, event]}
         problems: {description: What needs a person, type: array, items: {type: string}}
+        saving:
+          description: Bytes a second over the last minute. It is left out until all sites have reported for some seconds
+          type: object
+          required: [bytes, controller, controller_measured, central, central_measured]
+          properties:
+            bytes: {description: Between sites, type: number}
+            controller: {description: The part with which the controller reads statuses, type: number}
+            controller_measured: {description: "If not, that part is the plan's estimate", type: boolean}
+            central: {description: What centralising the same events needs at best, type: number}
+            central_measured: {description: "If not, the sizes of the events are assumed", type: boolean}
         stopped:
           description: The rules that give no more rows, or none for some of their keys
           type: array
@@ -356,10 +366,12 @@ components:
         statements: {$ref: "#/components/schemas/Statements"}
         estimate:
           type: object
-          required: [bytes, central, sampled]
+          required: [bytes, detections, statuses, central, sampled]
           properties:
             bytes: {description: Between sites in a second, type: number}
-            central: {description: The same if every event went to one site, type: number}
+            detections: {description: The part for detections, type: number}
+            statuses: {description: The part for statuses, type: number}
+            central: {description: What centralising needs at best, type: number}
             sampled: {description: The events that it was measured on, type: integer}
         links:
           type: array

@@ -159,7 +159,7 @@ test("from no rules to a second version", async (t) => {
 test("the demo keeps calls flowing", async (t) => {
   const { url } = await serve(t, ["demo", "--console"]);
   const { page, faults } = await browse(t, url);
-  await sees(page, "healthy", /% fewer events/);
+  await sees(page, "healthy", "Measured over the last minute");
   await page
     .locator(".network .rate", { hasText: /\d.*B\/s/ })
     .first()
@@ -174,7 +174,7 @@ test("the demo keeps calls flowing", async (t) => {
     Versions: "the first rules",
     Rules: "no errors",
     Query: "PremiumSpend",
-    Overview: "fewer events",
+    Overview: "Measured over the last minute",
   })) {
     await visit(page, view, text);
     if (view === "Query") {

@@ -12,13 +12,14 @@
  * @typedef {{name: string, problem?: string, events: Record<string, number>, dead_letters: number, tasks: Task[],
  *   adapters?: Adapter[]}} Site
  * @typedef {{from: string, to: string, bytes: number}} Link
+ * @typedef {{bytes: number, controller: number, controller_measured: boolean, central: number, central_measured: boolean}} Saving
  * @typedef {{name: string, strategy: string, coordinator: ?string, bytes: number, latency: number, reason: string,
  *   alternatives: {strategy: string, reason: string}[]}} Statement
  * @typedef {{version: number, state: string, proposed: number, cutover: ?number, retired: ?number, reason: string,
  *   note: string, fates?: Fate[], statements?: Statement[]}} Version
  * @typedef {{name: string, version: number, control: string, mark: ?number, detections: number, held_by: string,
  *   sites: Site[], links: Link[], versions: Version[], now: number, clock: string, problems: string[],
- *   stopped?: StoppedRule[]}} Status
+ *   stopped?: StoppedRule[], saving?: Saving}} Status
  * @typedef {{from: string, to: string, cargo: string, fields: Record<string, string[]>}} Channel
  * @typedef {{version: number, reason: string, control: string, shards: number, fates: Fate[], statements: Statement[],
  *   links: Channel[], estimate: {bytes: number, central: number, sampled: number}}} Plan

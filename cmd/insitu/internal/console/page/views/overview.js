@@ -1,11 +1,11 @@
 import { h, show, svg } from "../dom.js";
-import { byteRate, count, duration, isTime, rate, short, size, sum, time } from "../format.js";
+import { byteRate, count, duration, isTime, rate, size, sum, time } from "../format.js";
 import { badge, card, noRules, quiet } from "../parts.js";
 import { eventsAt } from "../rates.js";
 import { attention } from "./attention.js";
 import { drawNetwork } from "./network.js";
 
-/** @import { Plan, State, Status, View } from "../types.js" */
+/** @import { Plan, Saving, State, Status, View } from "../types.js" */
 
 /**
  * @param {string} label
@@ -56,22 +56,16 @@ function comparison(title, mine, central, write) {
   ];
 }
 
-/**
- * At its best, centralising sends every event but those of the busiest site.
- * @param {Status} status
- */
-function measuredEvents({ sites, version }) {
-  /** @type {Map<string, number>} */
-  const arisen = new Map();
-  let sent = 0;
-  for (const site of sites) {
-    const place = site.name.replace(/\..*/, ""); // the parts of a split site are one place
-    for (const task of site.tasks.filter((task) => task.version === version)) {
-      sent += task.counts.pushed;
-      if (task.name === "source") arisen.set(place, (arisen.get(place) ?? 0) + task.counts.events);
-    }
-  }
-  return { sent, central: sum([...arisen.values()]) - Math.max(0, ...arisen.values()) };
+/** @param {Saving} saving */
+function measured({ bytes, controller, central, central_measured }) {
+  const least = 1.05; // which rounds to more than 1
+  const saves = bytes > 0 && central >= least * bytes;
+  const sizes = central_measured ? "" : " The sizes of its events are assumed; apply the rules with a sample to measure them.";
+  return [
+    h("p", { class: "large" }, saves ? `${(central / bytes).toFixed(1)} times fewer bytes` : "No saving at this load"),
+    ...comparison("Measured over the last minute", bytes, central, byteRate),
+    h("p", { class: "quiet small" }, `The controller takes ${byteRate(controller)} of this, and less while nobody watches.${sizes}`),
+  ];
 }
 
 /**
@@ -79,14 +73,11 @@ function measuredEvents({ sites, version }) {
  * @param {Plan} plan
  */
 function saving(status, { estimate }) {
-  const { sent, central } = measuredEvents(status);
-  const headline = sent < central ? `${short(Math.floor(1000 * (1 - sent / central)) / 10)}% fewer events` : "No fewer events";
   return card(
     "Against centralising",
     `version ${status.version}`,
-    central > 0 ? h("p", { class: "large" }, headline) : h("p", { class: "quiet" }, "Centralising would have sent nothing so far."),
-    ...comparison("Events sent between sites, as counted", sent, central, count),
-    ...comparison("Bytes, as the planner estimates them", estimate.bytes, estimate.central, byteRate),
+    ...(status.saving ? measured(status.saving) : [h("p", { class: "quiet" }, "No saving has been measured.")]),
+    ...comparison("As the planner estimated", estimate.bytes, estimate.central, byteRate),
   );
 }
 

@@ -27,7 +27,7 @@ export function statementsOf({ statements, estimate }) {
       why(s),
     ]);
   const basis = estimate.sampled ? `measured on ${count(estimate.sampled)} records` : "estimates";
-  const total = `About ${byteRate(estimate.bytes)} cross between sites, where centralising sends ${byteRate(estimate.central)}. These are ${basis}.`;
+  const total = `About ${byteRate(estimate.bytes)} cross between sites, where centralising needs ${byteRate(estimate.central)} at best. These are ${basis}.`;
   return [
     table(["Statement", "Strategy", "Runs at", "Sends #", "Latency #", "Why"], rows),
     statements.length > maxStatements && h("p", {}, `${count(statements.length - maxStatements)} more are in the REST API's plan.`),
