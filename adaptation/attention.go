@@ -70,7 +70,8 @@ func (c *Controller) attend(ctx context.Context) {
 		if c.needsStatuses() {
 			neededAt = time.Now()
 		}
-		if time.Since(neededAt) < lingering || c.isLookedAt() {
+		watches := time.Since(neededAt) < lingering || c.isLookedAt()
+		if watches {
 			c.board.AllowPause(0, time.Now())
 			statuses.adjust(ctx, c.board.Sites())
 		} else {
@@ -81,7 +82,7 @@ func (c *Controller) attend(ctx context.Context) {
 			askedAt = time.Now()
 			c.askForMarks(ctx, c.Report(), askedAt.Add(2*askInterval).UnixMilli())
 		}
-		c.countOwnBytes()
+		c.countOwnBytes(watches)
 		if !kafka.Sleep(ctx, tick) {
 			return
 		}
@@ -89,9 +90,9 @@ func (c *Controller) attend(ctx context.Context) {
 }
 
 // countOwnBytes takes the controller to run at the control site.
-func (c *Controller) countOwnBytes() {
+func (c *Controller) countOwnBytes(watches bool) {
 	l, _, _ := c.follower().Now() // a failure ends the controller
-	c.board.AddOwnLinks(c.deployment.Links(l.Control), time.Now())
+	c.board.AddOwnLinks(c.deployment.Links(l.Control), time.Now(), watches)
 }
 
 // needsStatuses reports whether a cutover goes by the tasks' marks, or there may be processes that write no digests.

@@ -35,7 +35,7 @@ type Board struct {
 	tasks       map[taskID]entry
 	links       map[[2]string]int64
 	meters      map[string][]*meter // by site, one for each process
-	own         meter               // of the controller
+	own         ownMeter
 	problems    map[string]error
 	readers     map[reader]hearing
 	pause       time.Duration // that a process may add to the silence

@@ -14,12 +14,14 @@ import (
 // All are bytes a second.
 type Saving struct {
 	Bytes float64 `json:"bytes"`
-	// Controller is the part of those with which the controller reads the sites' statuses.
-	// Only the controller can count that, so any other reader has the plan's estimate.
+	// Controller is the part of those with which the controller reads the sites' digests.
+	// Only the controller can count that, while nobody watches. Otherwise it is the plan's estimate.
 	Controller         float64 `json:"controller"`
 	ControllerMeasured bool    `json:"controller_measured"`
-	Central            float64 `json:"central"`
-	CentralMeasured    bool    `json:"central_measured"` // the sizes of its events are from a sample
+	// Watching is what the controller takes beyond that, for a person or a cutover. It is not among the Bytes.
+	Watching        float64 `json:"watching"`
+	Central         float64 `json:"central"`
+	CentralMeasured bool    `json:"central_measured"` // the sizes of its events are from a sample
 }
 
 func (s *Saving) describeBytes() string {
@@ -131,11 +133,25 @@ func (b *Board) meterProcess(status *wire.Status) {
 	b.meters[status.Site] = append(meters, own)
 }
 
-// AddOwnLinks takes the counters of the controller that has the board.
-func (b *Board) AddOwnLinks(links []wire.Link, now time.Time) {
+// An ownMeter is that of the controller which has the board.
+type ownMeter struct {
+	meter
+	watchedAt time.Time
+	unwatched float64 // its last rate that no watching had a part in, or 0
+}
+
+// AddOwnLinks takes the counters of the controller, which may be watching all statuses.
+func (b *Board) AddOwnLinks(links []wire.Link, now time.Time, watches bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.own.add(readingOf(now, links))
+	own := &b.own
+	own.add(readingOf(now, links))
+	if watches {
+		own.watchedAt = now
+	}
+	if own.hasRates(now) && own.watchedAt.Before(own.earlier[0].at) {
+		own.unwatched = own.rate(bytesOf)
+	}
 }
 
 // saving returns nil if the plan has no baseline, or some site has not reported for long enough.
@@ -144,9 +160,12 @@ func (b *Board) saving(live *plan.Plan, now time.Time) *Saving {
 		return nil
 	}
 	s := &Saving{Controller: live.Estimate.Statuses, CentralMeasured: true}
-	if b.own.hasRates(now) {
-		s.Controller = b.own.rate(bytesOf)
+	if b.own.unwatched > 0 {
+		s.Controller = b.own.unwatched
 		s.ControllerMeasured = true
+	}
+	if b.own.hasRates(now) {
+		s.Watching = max(0, b.own.rate(bytesOf)-s.Controller)
 	}
 	s.Bytes = s.Controller
 	for _, site := range b.activeSites() {

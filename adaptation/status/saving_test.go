@@ -62,13 +62,15 @@ func TestTheSavingIsOfTheLastMinute(t *testing.T) {
 			}
 		}
 		if at > 100 {
-			board.AddOwnLinks([]wire.Link{{Bytes: 70 * at}}, second(at))
+			board.AddOwnLinks([]wire.Link{{Bytes: 70 * at}}, second(at), false)
 		}
 	}
 	checkSaving(t, board, 200, &Saving{Bytes: 220, Controller: 70, ControllerMeasured: true, CentralMeasured: true})
 	if text := board.Report(second(200)).String(); !strings.Contains(text, "no saving") {
 		t.Errorf("at rest, got\n%s", text)
 	}
+	board.AddOwnLinks([]wire.Link{{Bytes: 70*201 + 6000}}, second(201), true)
+	checkSaving(t, board, 201, &Saving{Bytes: 220, Controller: 70, ControllerMeasured: true, Watching: 100, CentralMeasured: true})
 	checkSaving(t, board, 300, nil) // the sites have fallen silent
 }
 

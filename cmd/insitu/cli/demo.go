@@ -91,7 +91,9 @@ func (a *app) liveDemo(ctx context.Context, address string, seed uint64) error {
 	var flowing errgroup.Group
 	flowing.Go(func() error {
 		defer stop()
-		if err := demo.Flow(ctx, d, seed); ctx.Err() == nil {
+		callers := client.Open(live.Config, d.Log, nil) // so that their bytes are not counted as the controller's
+		defer callers.Close()
+		if err := demo.Flow(ctx, callers, seed); ctx.Err() == nil {
 			return err
 		}
 		return nil

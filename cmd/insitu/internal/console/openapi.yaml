@@ -244,11 +244,12 @@ components:
         saving:
           description: Bytes a second over the last minute. It is left out until all sites have reported for some seconds
           type: object
-          required: [bytes, controller, controller_measured, central, central_measured]
+          required: [bytes, controller, controller_measured, watching, central, central_measured]
           properties:
             bytes: {description: Between sites, type: number}
-            controller: {description: The part with which the controller reads statuses, type: number}
+            controller: {description: The part with which the controller reads digests, type: number}
             controller_measured: {description: "If not, that part is the plan's estimate", type: boolean}
+            watching: {description: "What the controller takes beyond that, for a person or a cutover; it is not among the bytes", type: number}
             central: {description: What centralising the same events needs at best, type: number}
             central_measured: {description: "If not, the sizes of the events are assumed", type: boolean}
         stopped:

@@ -12,7 +12,7 @@
  * @typedef {{name: string, problem?: string, events: Record<string, number>, dead_letters: number, tasks: Task[],
  *   adapters?: Adapter[]}} Site
  * @typedef {{from: string, to: string, bytes: number}} Link
- * @typedef {{bytes: number, controller: number, controller_measured: boolean, central: number, central_measured: boolean}} Saving
+ * @typedef {{bytes: number, watching: number, central: number, central_measured: boolean}} Saving
  * @typedef {{name: string, strategy: string, coordinator: ?string, bytes: number, latency: number, reason: string,
  *   alternatives: {strategy: string, reason: string}[]}} Statement
  * @typedef {{version: number, state: string, proposed: number, cutover: ?number, retired: ?number, reason: string,

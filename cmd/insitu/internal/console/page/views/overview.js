@@ -57,14 +57,14 @@ function comparison(title, mine, central, write) {
 }
 
 /** @param {Saving} saving */
-function measured({ bytes, controller, central, central_measured }) {
+function measured({ bytes, watching, central, central_measured }) {
   const least = 1.05; // which rounds to more than 1
   const saves = bytes > 0 && central >= least * bytes;
-  const sizes = central_measured ? "" : " The sizes of its events are assumed; apply the rules with a sample to measure them.";
+  const sizes = central_measured ? "" : " The sizes of central's events are assumed; apply the rules with a sample to measure them.";
   return [
     h("p", { class: "large" }, saves ? `${(central / bytes).toFixed(1)} times fewer bytes` : "No saving at this load"),
     ...comparison("Measured over the last minute", bytes, central, byteRate),
-    h("p", { class: "quiet small" }, `The controller takes ${byteRate(controller)} of this, and less while nobody watches.${sizes}`),
+    h("p", { class: "quiet small" }, `Watching takes ${byteRate(watching)} more.${sizes}`),
   ];
 }
 
