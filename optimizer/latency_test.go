@@ -48,7 +48,8 @@ func TestALatencyBoundSetsTheBeats(t *testing.T) {
 		"behind a filter": {
 			`@latency('1 hour') insert into Dear select caller from CallPOPDWH(cost > 9);
 			@latency('3 sec') @strategy('push') select count(*) from Dear;`,
-			marks{plan.Events: 2500}, 460 + 2500,
+			marks{plan.Events: 2500},
+			460 + 2500,
 		},
 		// Eight commits, nine paths, a beat of three mark intervals, and two lulls of half a one.
 		"a pull":       {rareInTheMiddle, pull(0), 980 + 4*1000},
