@@ -112,20 +112,20 @@ func standsAlone(s *ir.Statement) *Obstacle {
 	return keyedContext(s)
 }
 
-var errLooksBack = &Obstacle{"prev and prior reach events of any key and age", "use first() or last() over a time window"}
+var errLooksBack = &Obstacle{"it reads earlier events by their place, with prev or prior", "use first() or last() over a time window"}
 
 // ignoresPlaces checks that a statement does not read events by their place among the others.
 func ignoresPlaces(s *ir.Statement) *Obstacle {
 	switch {
 	case s.LooksBack():
 		return errLooksBack
-	case recognizes(s):
+	case hasRecognize(s):
 		return &Obstacle{"it aggregates the matches of match_recognize", ""}
 	}
 	return nil
 }
 
-func recognizes(s *ir.Statement) bool {
+func hasRecognize(s *ir.Statement) bool {
 	return slices.ContainsFunc(s.Streams, func(stream *ir.Stream) bool { return stream.Recognize != nil })
 }
 

@@ -96,7 +96,7 @@ func TestWhatDependsOnEventsOfAnyAgeHasNoTrigger(t *testing.T) {
 	}
 }
 
-func recognizing(clauses string) string {
+func matchRecognize(clauses string) string {
 	return "select * from A#time(5 sec) match_recognize (partition by k measures 1 as one " + clauses + ")"
 }
 
@@ -118,7 +118,7 @@ func TestAMatchThatCanRuleOutAChainOfOthersHasNoTrigger(t *testing.T) {
 		"after match skip to next row pattern (a b) define b as b.n > prev(b.n, 2)": false,
 		"after match skip to next row pattern (a? b) define b as b.n > prev(b.n)":   false,
 	} {
-		s := compile(t, recognizing(clauses))
+		s := compile(t, matchRecognize(clauses))
 		trigger, obstacle := findTrigger(s)
 		_, bounded := Horizon(s)
 		if (trigger != nil) != want || bounded != want {

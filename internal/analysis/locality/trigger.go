@@ -104,7 +104,7 @@ func (x *search) statement(s *ir.Statement) (best cover, reach int64, obstacle *
 	switch {
 	case s.Agent != nil:
 		return x.agent(s)
-	case recognizes(s):
+	case hasRecognize(s):
 		return x.recognize(s)
 	case s.Select.Aggregated() || s.LooksBack():
 		return x.judged(s)

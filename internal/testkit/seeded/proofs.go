@@ -13,7 +13,7 @@ func ProofsOf(b *plan.Bound) (proofs []string) {
 	for _, pull := range b.Pulls {
 		s := b.Program.Units[pull.Unit].Statements[0]
 		for i, used := range []bool{
-			pull.Distinct, pull.Split, pull.Alibis, recognizes(s), s.LooksBack(), pull.Shares == nil && s.Select != nil && s.Select.Aggregated(),
+			pull.Distinct, pull.Split, pull.Alibis, hasRecognize(s), s.LooksBack(), pull.Shares == nil && s.Select != nil && s.Select.Aggregated(),
 		} {
 			if used {
 				proofs = append(proofs, RareProofs[i])
@@ -23,4 +23,4 @@ func ProofsOf(b *plan.Bound) (proofs []string) {
 	return proofs
 }
 
-func recognizes(s *ir.Statement) bool { return len(s.Streams) > 0 && s.Streams[0].Recognize != nil }
+func hasRecognize(s *ir.Statement) bool { return len(s.Streams) > 0 && s.Streams[0].Recognize != nil }
