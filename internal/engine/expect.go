@@ -59,7 +59,7 @@ func (l *lookup) parent(u *unit, s *statement) record {
 func (u *unit) noteSize() {
 	u.isLarge = u.reported > cachedBytes
 	if u.isLarge && u.engine.fetchers == nil {
-		u.engine.fetchers = &fetchers{}
+		u.engine.fetchers = &fetchers{timers: arena.Fetcher{Removes: true}}
 	}
 }
 

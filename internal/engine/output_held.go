@@ -161,7 +161,7 @@ func (l *limiter) takeChanges(p place, visit func(place, *change)) {
 
 // fetchAhead asks for the rows of a later change. Those of an earlier one have arrived, so it asks for their group.
 func (l *limiter) fetchAhead(p place, held []row) {
-	const rowsAhead, groupsAhead = 2 * 12, 2 * 8 // a change takes two places
+	const rowsAhead, groupsAhead = 2 * 6 * arena.StepsPerRound, 2 * 4 * arena.StepsPerRound // a change takes two places
 	fetcher, s := &p.engine.fetchers.loop, l.selector
 	if len(held) <= rowsAhead {
 		return

@@ -65,6 +65,26 @@ type probe struct {
 	wanted *seeker   // nil scans
 	index  *rowIndex // nil scans, if the statement's key implies all equalities
 	table  *store    // instead of an index, if they name its primary key
+	// settled are the equalities that hold for all that it finds.
+	settled []ir.Equality
+}
+
+// rest returns what remains to be tested of a condition on a stream's rows, once the probe has found them.
+func (x *probe) rest(where *ir.Expr, stream int) *ir.Expr {
+	isSettled := func(condition *ir.Expr) bool {
+		own := equalities(stream, []*ir.Expr{condition}, anything)
+		return own != nil && keyDecides(own[0]) && slices.ContainsFunc(x.settled, func(eq ir.Equality) bool {
+			return eq.NullSafe == own[0].NullSafe && ir.Same(eq.Own, own[0].Own) && ir.Same(eq.Other, own[0].Other)
+		})
+	}
+	return ir.And(slices.DeleteFunc(slices.Clone(where.Conjuncts()), isSettled)...)
+}
+
+// keyDecides reports whether equal keys prove an equality, and testing it could show nothing more.
+func keyDecides(eq ir.Equality) bool {
+	own, other := eq.Own.Type.Kind, eq.Other.Type.Kind
+	isExact := own == event.KindString && other == event.KindString || own.Integral() && other.Integral()
+	return isExact && eq.Own.Op == ir.OpField && eq.Other.Op == ir.OpField && !eq.Other.Changeable() && !eq.Other.HasOp(ir.OpCall, ir.OpMod)
 }
 
 func (x *probe) isKeyed() bool { return x.wanted != nil }
@@ -91,6 +111,7 @@ func (c *compiler) probe(set *rowSet, st *store, wanted []ir.Equality) *probe {
 	if byKey := st.byPrimaryKey(wanted); byKey != nil {
 		_, p.wanted = c.seeker(byKey)
 		p.table = st
+		p.settled = byKey
 		c.expect(c.firstStream(), st.entries, st, otherSides(byKey), p.wanted.isText)
 		return p
 	}
@@ -106,6 +127,7 @@ func (c *compiler) probe(set *rowSet, st *store, wanted []ir.Equality) *probe {
 		p.index = c.addIndex(set, own)
 	}
 	p.wanted = seeker
+	p.settled = wanted
 	if p.index != nil {
 		c.expect(c.firstStream(), p.index.buckets, st, otherSides(wanted), seeker.isText)
 	}

@@ -50,12 +50,19 @@ func (c *compiler) subquery(source *ir.Subquery) *subquery {
 	return s
 }
 
-// probe plans a search with the where clause and some more conditions.
-func (s *subquery) probe(more ...*ir.Expr) *probe {
+// A search is a probe, with the part of the where clause that it leaves open.
+type search struct {
+	*probe
+	where test
+}
+
+// search plans one with the where clause and some more conditions.
+func (s *subquery) search(more ...*ir.Expr) search {
 	if s.running {
-		return nil
+		return search{}
 	}
-	return s.inner.probe(s.rows, s.stream.store, equalities(0, append(s.Select.Where.Conjuncts(), more...), anything))
+	x := s.inner.probe(s.rows, s.stream.store, equalities(0, append(s.Select.Where.Conjuncts(), more...), anything))
+	return search{x, s.inner.Test(x.rest(s.Select.Where, 0))}
 }
 
 func (s *subquery) consume(p place, in, out []row) {
@@ -83,7 +90,7 @@ func (s *subquery) accumulate(p place, f *frame, sign int64) record {
 }
 
 // each puts the subquery's rows into its frame, one by one, for as long as visit returns true.
-func (s *subquery) each(outer *frame, x *probe, visit func(*frame) bool) {
+func (s *subquery) each(outer *frame, x search, visit func(*frame) bool) {
 	p := outer.partition()
 	f := s.frame.in(p)
 	if f.outer != outer {
@@ -102,7 +109,7 @@ func (s *subquery) each(outer *frame, x *probe, visit func(*frame) bool) {
 	}
 }
 
-func (s *subquery) eachRow(p place, x *probe, visit func() bool) {
+func (s *subquery) eachRow(p place, x search, visit func() bool) {
 	f := &s.frame
 	if s.stream.passive {
 		p = s.stream.store.root(p.unit)
@@ -110,7 +117,7 @@ func (s *subquery) eachRow(p place, x *probe, visit func() bool) {
 	found := x.find(p, f)
 	for r := found.take(p.unit); r != rows.None; r = found.take(p.unit) {
 		f.rows[0] = r
-		if s.stream.admits.Passes(f) && s.where.Passes(f) && !visit() {
+		if s.stream.admits.Passes(f) && x.where.Passes(f) && !visit() {
 			return
 		}
 	}
@@ -134,7 +141,7 @@ func (s *subquery) eachGroup(p place, f *frame, visit func(*frame) bool) {
 
 func (c *compiler) subqueryValues(source *ir.Subquery) eval {
 	s := c.subquery(source)
-	x, value := s.probe(), s.inner.Expr(source.Value)
+	x, value := s.search(), s.inner.Expr(source.Value)
 	return func(outer *frame) event.Value {
 		var values []event.Value
 		s.each(outer, x, func(f *frame) bool {
@@ -147,7 +154,7 @@ func (c *compiler) subqueryValues(source *ir.Subquery) eval {
 
 func (c *compiler) exists(source *ir.Subquery) test {
 	s := c.subquery(source)
-	x := s.probe()
+	x := s.search()
 	return func(outer *frame) (found bool) {
 		s.each(outer, x, func(*frame) bool {
 			found = true
@@ -165,7 +172,7 @@ func (c *compiler) inSubquery(left *ir.Expr, source *ir.Subquery) eval {
 	s := c.subquery(source)
 	var sought event.Value
 	s.inner.Bind(soughtLocal, &sought)
-	x := s.probe(ir.New(ir.OpIs, event.BoolType, source.Value, &ir.Expr{Op: ir.OpLocal, Type: left.Type, Index: soughtLocal}))
+	x := s.search(ir.New(ir.OpIs, event.BoolType, source.Value, &ir.Expr{Op: ir.OpLocal, Type: left.Type, Index: soughtLocal}))
 	own, listed := c.Glance(left), s.inner.Glance(source.Value)
 	has := func(outer *frame, v event.Value) (found bool) {
 		sought = v

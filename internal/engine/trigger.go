@@ -51,16 +51,21 @@ const (
 
 func (c *compiler) trigger() *trigger {
 	s := c.statement
-	t := &trigger{statement: s, where: c.Test(s.Where), frame: newFrame(initialStream + 1)}
+	t := &trigger{statement: s, frame: newFrame(initialStream + 1)}
+	where := s.Where
 	if len(s.streams) > rowStream {
 		t.store = s.streams[rowStream].store
 		t.probe = c.probe(t.store.rows, t.store, equalities(rowStream, s.Where.Conjuncts(), anything))
+		if !t.store.batches { // whose rows are not found by the probe
+			where = t.probe.rest(where, rowStream)
+		}
 		if t.probe.table != nil {
 			c.countScanners(t.store, -1) // its stream finds one row at most
 		}
 	} else if first := s.streams[triggerStream]; first.Schema != nil {
 		first.keepAll(c) // a split delivers what no part takes
 	}
+	t.where = c.Test(where)
 	for _, source := range s.Branches {
 		compiled := branch{matched: source.Matched, when: c.Test(source.When)}
 		for _, a := range source.Actions {

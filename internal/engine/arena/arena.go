@@ -60,6 +60,9 @@ type Arena struct {
 	used      int // words
 	reserved  int
 
+	// removals counts those from the index, less those that a Fetcher has prepared. So it prepares about as many as happen.
+	removals int
+
 	index index
 	boxes boxes
 }

@@ -39,9 +39,12 @@ const siblings Linkage = 0
 // few is how many members are searched one by one. That is quicker than a visit to the index, which is seldom in the cache.
 const few = 4
 
+// recentRemovals is how many are remembered.
+const recentRemovals = 16
+
 // MemberLayout returns the layout of a member that has no parts yet.
 func MemberLayout() *Layout {
-	l := &Layout{tail: shortKey}
+	l := &Layout{tail: shortKey, isMember: true}
 	Reserve[entry](l)
 	return l
 }
@@ -189,6 +192,7 @@ func (f *Family) Remove(a *Arena, member Record) {
 	if all.hashed {
 		a.index.remove(e.hash, member.Ref)
 		all.hashed = all.Len > 0
+		a.removals = min(a.removals+1, recentRemovals)
 	}
 	a.Items -= f.items
 	a.Free(member.Ref, f.words(int(e.keySize)))

@@ -8,9 +8,9 @@ type Layout struct {
 	from, to int
 	words    int
 	// tail is how many bytes usually follow the parts.
-	tail     int
-	leads    []lead
-	backward bool
+	tail               int
+	leads              []lead
+	backward, isMember bool
 }
 
 // BackwardLayout lays the parts out in front of the record's Ref. About so many bytes follow that.

@@ -28,6 +28,8 @@ var (
 	Front = &Layout{from: -WordSize}
 
 	oneWord = &Layout{tail: WordSize}
+	// neighbours leads from a member to those before and after it.
+	neighbours = &Layout{leads: []lead{{part: 0, to: oneWord}, {part: Part[Ref](unsafe.Offsetof(Links{}.next)), to: oneWord}}}
 )
 
 // StepsPerRound is how many steps of a Fetcher a record has to arrive in.
@@ -38,6 +40,9 @@ const StepsPerRound = 4
 //
 // A record may have been freed meanwhile, so a Fetcher trusts nothing that it reads.
 type Fetcher struct {
+	// Removes is set if the work often removes the members that leads name.
+	Removes bool
+
 	steps uint
 
 	// wanted is what the next round asks for.
@@ -77,8 +82,20 @@ func (f *Fetcher) Member(a *Arena, family *Family, parent Record, key string) {
 		return
 	}
 	hash := digestOf(key).hash(family.salt(parent, key))
-	f.want(uintptr(unsafe.Pointer(&a.index.slots[hash&uint32(len(a.index.slots)-1)])), oneWord)
+	f.slot(a, hash)
 	f.await(arrival{arena: a, layout: family.Layout, hash: hash})
+}
+
+func (f *Fetcher) slot(a *Arena, hash uint32) {
+	f.want(uintptr(unsafe.Pointer(&a.index.slots[hash&uint32(len(a.index.slots)-1)])), oneWord)
+}
+
+// leaving fetches a member, and then what removing it touches.
+func (f *Fetcher) leaving(a *Arena, member Ref, l *Layout) {
+	if a.has(member, l) {
+		f.want(uintptr(a.Address(member)), l)
+		f.await(arrival{arena: a, layout: neighbours, record: a.Address(member)})
+	}
 }
 
 // Record fetches one that has a layout, and what it leads to.
@@ -122,11 +139,17 @@ func (f *Fetcher) round() {
 			f.Record(a, a.index.guess(arrived.hash), arrived.layout)
 			continue
 		}
+		if arrived.layout == neighbours && a.index.used > 0 {
+			f.slot(a, (*entry)(arrived.record).hash)
+		}
 		for _, lead := range arrived.layout.leads {
 			switch next := *(*Ref)(unsafe.Add(arrived.record, lead.part)); {
 			case next < Reserved || int(next>>pageBits) >= len(a.pages):
 			case lead.goesOn:
 				f.Record(a, next, lead.to)
+			case f.Removes && lead.to.isMember && a.removals > 0:
+				a.removals--
+				f.leaving(a, next, lead.to)
 			default:
 				f.want(uintptr(a.pages[next>>pageBits])+uintptr(next%pageWords)*WordSize, lead.to)
 			}
