@@ -48,7 +48,11 @@ func keepsNull(a *ir.Aggregate) bool {
 }
 
 func reserveState(l *arena.Layout, state aggregator) (offset int) {
-	return l.Reserve(state.words()*arena.WordSize, arena.WordSize)
+	offset = l.Reserve(state.words()*arena.WordSize, arena.WordSize)
+	if d, isDistinct := state.(*distinct); isDistinct {
+		l.LeadsToFirst(offset, d.values)
+	}
+	return offset
 }
 
 func (a *aggregate) apply(group record, f *frame, sign int64) {
@@ -90,6 +94,8 @@ func (c *compiler) plainAggregator(source *ir.Aggregate, shelves []*rows.Shelf) 
 }
 
 // aggregateValue compiles the result of one of the aggregates of the frame's group.
+//
+//go:noinline
 func (c *compiler) aggregateValue(index int) eval {
 	a := c.groups.aggregates[index]
 	state, offset := a.state, a.offset

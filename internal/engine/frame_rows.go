@@ -51,6 +51,8 @@ func (c *compiler) isMatch(schema *event.Schema) bool {
 }
 
 // inner returns nil if of is.
+//
+//go:noinline
 func inner(of rowEval, column rows.Column) rowEval {
 	if of == nil {
 		return nil
@@ -121,15 +123,20 @@ func (c *compiler) field(e *ir.Expr, glance bool) eval {
 	// The commonest expression takes a single call.
 	stream, column, peeks := of.Index, read.column, read.glance
 	return func(f *frame) event.Value {
-		switch r := f.rows[stream]; {
-		case r == rows.Arriving:
+		r := f.rows[stream]
+		switch r {
+		case rows.Arriving:
 			return f.step.event.Fields[slot]
-		case r == rows.None:
+		case rows.None:
 			return event.Null
+		}
+		switch field := f.Slot(r, column); {
+		case field.IsScalar():
+			return field.Scalar()
 		case peeks:
-			return f.PeekField(r, column)
+			return f.Peek(field)
 		default:
-			return f.Field(r, column)
+			return f.Get(field)
 		}
 	}
 }

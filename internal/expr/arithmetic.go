@@ -44,6 +44,7 @@ func narrowed[F any](wide Eval[F], kind event.Kind) Eval[F] {
 	return func(f *F) event.Value { return event.Convert(wide(f), kind) }
 }
 
+//go:noinline
 func fraction[F any](op ir.Op, left, right Eval[F]) Eval[F] {
 	return func(f *F) event.Value {
 		a, b := left(f), right(f)
@@ -65,6 +66,7 @@ func fraction[F any](op ir.Op, left, right Eval[F]) Eval[F] {
 	}
 }
 
+//go:noinline
 func (c *Compiler[F]) whole(op ir.Op, left, right Eval[F]) Eval[F] {
 	fault := c.Fault
 	return func(f *F) event.Value {

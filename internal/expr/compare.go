@@ -57,6 +57,7 @@ func (c *Compiler[F]) comparisonTest(e *ir.Expr) Test[F] {
 	}
 }
 
+//go:noinline
 func rangeTest[F any](value Eval[F], r *Range) Test[F] {
 	switch r.Kind {
 	case event.KindLong:

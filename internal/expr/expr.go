@@ -1,6 +1,9 @@
 // Package expr compiles expressions into closures. It is the only implementation of the operators.
 //
 // It keeps no state. The engine adds what reads windows, aggregates and tables, through a Compiler's Reader.
+//
+// A small function that returns a closure is marked go:noinline, here and in the engine. Where Go inlines such a
+// function, it inlines none of the calls in the closure.
 package expr
 
 import (

@@ -107,16 +107,10 @@ func (f *Family) EnsureSingle(parent Record) (added bool) {
 
 // Search is Find for a family that is not single. It also returns what Add needs.
 func (f *Family) Search(a *Arena, parent Record, key string) (member Record, hash uint32) {
-	all, wanted := f.members.In(parent), digestOf(key)
-	if !all.hashed {
-		for ref := all.First; ref != 0; ref = As[entry](member).next {
-			member = a.At(ref)
-			if f.mayHave(member, len(key), wanted) && (len(key) <= shortKey || f.keyOf(member) == key) {
-				return member, 0
-			}
-		}
-		return Record{}, 0
+	if all := f.members.In(parent); !all.hashed {
+		return f.scan(a, all.First, key), 0
 	}
+	wanted := digestOf(key)
 	hash = wanted.hash(f.salt(parent, key))
 	slots := a.index.slots
 	mask := uint32(len(slots) - 1)
@@ -132,6 +126,16 @@ func (f *Family) Search(a *Arena, parent Record, key string) (member Record, has
 		}
 	}
 	return Record{}, hash
+}
+
+func (f *Family) scan(a *Arena, first Ref, key string) (member Record) {
+	for ref := first; ref != 0; ref = As[entry](member).next {
+		member = a.At(ref)
+		if f.keyOf(member) == key {
+			return member
+		}
+	}
+	return Record{}
 }
 
 // mayHave compares the size of a member's key and, if that is short, the key.

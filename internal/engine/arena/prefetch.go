@@ -22,6 +22,9 @@ func (l *Layout) LeadsOn(offset int, to *Layout) {
 	l.leads = append(l.leads, lead{Part[Ref](offset), to, true})
 }
 
+// LeadsToFirst is Leads for the oldest member of a family whose parent lies at an offset.
+func (l *Layout) LeadsToFirst(offset int, f *Family) { l.Leads(offset+int(f.members), f.Layout) }
+
 // These stand for the layout of any record, if only a few words are needed: the first ones, or the one in front.
 var (
 	Few   = &Layout{tail: 3 * WordSize}

@@ -145,7 +145,7 @@ func (h *Heap) dropContents(r Row, f *format) {
 		columns += stampColumns
 	}
 	for n := range columns {
-		h.Clear(h.slot(r, columnNumber(n)))
+		h.Clear(h.Slot(r, columnNumber(n)))
 	}
 	for _, prior := range h.priors(r, f.shelf) {
 		h.Drop(prior)

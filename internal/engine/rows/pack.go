@@ -17,23 +17,18 @@ const (
 	mostText = tailMask*arena.WordSize - stampColumns*slotSize
 )
 
-func (h *Heap) slot(r Row, c Column) *Slot { return (*Slot)(unsafe.Add(h.Address(arena.Ref(r)), c)) }
+// Slot returns where a packed event has a field.
+func (h *Heap) Slot(r Row, c Column) *Slot { return (*Slot)(unsafe.Add(h.Address(arena.Ref(r)), c)) }
 
 // Field returns a field of a packed event, to keep.
-func (h *Heap) Field(r Row, c Column) event.Value { return h.Get(h.slot(r, c)) }
+func (h *Heap) Field(r Row, c Column) event.Value { return h.Get(h.Slot(r, c)) }
 
 // PeekField is Field for a caller that does not keep a string.
-func (h *Heap) PeekField(r Row, c Column) event.Value {
-	s := h.slot(r, c)
-	if s.tag < boxTag { // as in Peek, which is too large to be inlined
-		return event.FromBits(event.Kind(s.tag), s.bits())
-	}
-	return h.peekOther(s)
-}
+func (h *Heap) PeekField(r Row, c Column) event.Value { return h.Peek(h.Slot(r, c)) }
 
 // Inner returns the row in a field of a linked type, or None.
 func (h *Heap) Inner(r Row, c Column) Row {
-	s := h.slot(r, c)
+	s := h.Slot(r, c)
 	if s.tag != rowTag {
 		return None
 	}
@@ -234,7 +229,7 @@ func (h *Heap) With(r Row, slot int, v event.Value) Row {
 func (h *Heap) withOther(r Row, slot int, v event.Value) Row {
 	f := h.formatOf(r)
 	if v.Kind() < event.KindString {
-		s := h.slot(r, f.bySlot[slot])
+		s := h.Slot(r, f.bySlot[slot])
 		h.Clear(s)
 		h.Put(s, v)
 		return r
@@ -246,7 +241,7 @@ func (h *Heap) withOther(r Row, slot int, v event.Value) Row {
 
 // SetInner gives a field of a linked type another row, in place.
 func (h *Heap) SetInner(r Row, c Column, inner Row) {
-	s := h.slot(r, c)
+	s := h.Slot(r, c)
 	h.Hold(inner)
 	h.Clear(s)
 	if inner != None {

@@ -84,15 +84,17 @@ func (h *Heap) Retain(v event.Value) event.Value {
 // Release undoes Retain.
 func (h *Heap) Release(v event.Value) { h.Charge(-v.Footprint()) }
 
+// IsScalar reports whether the slot has a null, a boolean or a number.
+func (s *Slot) IsScalar() bool { return s.tag < boxTag }
+
+// Scalar is Peek for such a slot, and takes no call.
+func (s *Slot) Scalar() event.Value { return event.FromBits(event.Kind(s.tag), s.bits()) }
+
 // Peek returns the value in a slot. A string is valid only as long as the slot is.
 func (h *Heap) Peek(s *Slot) event.Value {
-	if s.tag < boxTag {
-		return event.FromBits(event.Kind(s.tag), s.bits())
+	if s.IsScalar() {
+		return s.Scalar()
 	}
-	return h.peekOther(s)
-}
-
-func (h *Heap) peekOther(s *Slot) event.Value {
 	switch s.tag {
 	case tailTag:
 		distance, size := uint32(s.bits()), s.bits()>>32
@@ -110,7 +112,7 @@ func (h *Heap) Get(s *Slot) event.Value {
 	if s.tag < tailTag {
 		return h.Peek(s)
 	}
-	return event.String(h.CopyText(h.peekOther(s).Str()))
+	return event.String(h.CopyText(h.Peek(s).Str()))
 }
 
 // textChunk is small, since one string that lives on keeps its whole chunk alive.
