@@ -12,7 +12,7 @@ import (
 const Lookahead = 5 * arena.StepsPerRound
 
 // cachedBytes is the state that stays in a processor's own cache while events stream through. Fetching it early would gain nothing.
-var cachedBytes int64 = 256 << 10
+var cachedBytes int64 = 1 << 20
 
 // fetchers fetch the state that is soon to be used: by the events that are expected, by timers, and by a loop.
 type fetchers struct{ events, timers, loop arena.Fetcher }

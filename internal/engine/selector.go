@@ -181,7 +181,7 @@ func (s *selector) update(p place, c *change, forced bool) {
 // at returns the frame of a tuple.
 func (s *selector) at(p place, tuple []row, leaving bool) *frame {
 	f := &p.frame
-	for i, r := range tuple { // quicker than copy, for so few
+	for i, r := range tuple { //nolint:staticcheck // copy takes longer for so few
 		f.rows[i] = r
 	}
 	f.width = len(tuple)

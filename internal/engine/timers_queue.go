@@ -30,7 +30,7 @@ type line struct {
 // openLine is the line that the timers of a site join.
 type openLine struct {
 	head record
-	// ahead is the last node for which memory has been fetched, if there is one. It lies about lead places back.
+	// ahead is the last node for which memory has been fetched, if there is one. About lead nodes are due before it.
 	ahead record
 	lead  int
 }

@@ -22,7 +22,9 @@ func (c *compiler) timeWindow(base windowBase) *timeWindow {
 	w.owner = arena.Reserve[ref](&w.shelf.Layout)
 	w.expiry = c.timerSite(w.layout, windowTimer, w.expire)
 	w.layout.Leads(int(w.rows.list)+int(unsafe.Offsetof(arena.List{}.Last)), arena.Front)
-	w.shelf.Layout.Leads(int(w.owner), w.layout)
+	if w.layout != c.statement.root { // which is always in the cache
+		w.shelf.Layout.Leads(int(w.owner), w.layout)
+	}
 	w.expiry.nodes = &w.shelf.Layout
 	w.expiry.nodeAt = int(w.node)
 	w.expiry.time = arena.Part[int64](rows.TimeOffset - int(w.node))
