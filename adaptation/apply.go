@@ -178,7 +178,7 @@ func (c *Controller) successor(rules Rules, report *status.Report) (Outcome, err
 		return Outcome{}, err
 	}
 	for _, v := range []*ledger.Version{live, l.Pending()} {
-		asksTheSame := v != nil && differences(v.Plan, p) == nil
+		asksTheSame := v != nil && differences(v.Plan, p) == nil && !gainsLoads(l, v.Plan, p)
 		if asksTheSame && (rules.Sample == nil || optimizer.SamePlacement(v.Plan, p)) {
 			same := *v.Plan
 			same.Fates = p.Fates
@@ -190,11 +190,19 @@ func (c *Controller) successor(rules Rules, report *status.Report) (Outcome, err
 		}
 	}
 	changes := differences(live.Plan, p)
+	if gainsLoads(l, live.Plan, p) {
+		changes = append(changes, "planned to take loads")
+	}
 	if changes == nil {
 		changes = []string{"planned on a sample"}
 	}
 	p.Reason = rules.reason(changes...)
 	return Outcome{Plan: p, Fresh: true}, c.deployment.CheckSites(p)
+}
+
+// gainsLoads reports whether a plan of the first release, which carries no loads, can now give way to one that does.
+func gainsLoads(l *ledger.Ledger, old, p *plan.Plan) bool {
+	return l.WriteFormat() >= wire.LoadsFormat && !old.TakesLoads() && p.TakesLoads()
 }
 
 // nextControl returns the control site of the version that the rules make.

@@ -30,7 +30,7 @@ var errDamaged = errors.New("the snapshot is damaged")
 // fingerprint covers all that gives a snapshot its meaning, but not comments or layout.
 func fingerprint(program *ir.Program) uint64 {
 	parts := []string{program.Zone.String()}
-	for _, schema := range program.Schemas {
+	for _, schema := range program.OwnSchemas() {
 		parts = append(parts, fmt.Sprint(describe(schema.Name, schema)))
 	}
 	for _, variable := range program.Variables {

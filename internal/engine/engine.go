@@ -63,6 +63,7 @@ type Engine struct {
 	timers timerQueue
 	queue  queue // inserted events that wait for their turn
 	err    error
+	loads  []*load // that are not yet in force
 
 	loading  bool    // state is being read
 	stopping []*unit // have stopped in this step, and are yet to be freed
@@ -172,6 +173,9 @@ func (e *Engine) Now() int64 { return e.now }
 // and all that it causes. The caller may reuse ev and ev.Fields afterwards, but
 // not the bytes of its strings.
 func (e *Engine) Send(ev *event.Event) error {
+	if ev.Schema.IsLoad {
+		return e.takeLoad(ev, sent)
+	}
 	if e.behind(&ev.Stamp) {
 		e.catchUp(&ev.Stamp)
 	}
@@ -192,6 +196,9 @@ func (e *Engine) Send(ev *event.Event) error {
 // stateless units have already seen it. What it causes may wait for the next
 // call, since a further import can come between.
 func (e *Engine) Import(ev *event.Event) error {
+	if ev.Schema.IsLoad {
+		return e.takeLoad(ev, imported)
+	}
 	e.catchUp(&ev.Stamp)
 	if e.err == nil {
 		e.handle(ev, imported)
@@ -201,6 +208,7 @@ func (e *Engine) Import(ev *event.Event) error {
 
 // Advance moves to a mark: it fires the timers due by then and finishes all that waits.
 func (e *Engine) Advance(mark int64) error {
+	e.expireLoads(mark)
 	if e.mustRelease() && mark > e.retirement.at {
 		e.releaseOutputs()
 	}
@@ -229,6 +237,7 @@ func (e *Engine) catchUp(stamp *event.Stamp) {
 		e.releaseOutputs()
 	}
 	if stamp.Time != e.now {
+		e.expireLoads(stamp.Time)
 		e.fireTimers(stamp.Time)
 	}
 	if !e.queue.empty() {

@@ -58,6 +58,7 @@ func NewRouter(program *ir.Program, units []*ir.Unit, shards int) *Router {
 		for _, source := range unit.Statements {
 			filters = append(filters, in.routingFilters(source)...)
 		}
+		filters = append(filters, in.loadFilters(unit)...)
 	}
 	return &Router{inspector: in, filters: newFilterIndex(program, filters), shards: max(shards, 1)}
 }

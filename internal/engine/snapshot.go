@@ -294,7 +294,7 @@ func (p *program) findFingerprint(options *Options) uint64 {
 			parts = binary.AppendUvarint(binary.AppendUvarint(parts, s.Identity), uint64(s.Rank))
 		}
 	}
-	for _, schema := range p.Schemas {
+	for _, schema := range p.OwnSchemas() {
 		for _, field := range schema.Fields {
 			parts = append(append(parts, field.Name...), byte(field.Type.Kind))
 		}

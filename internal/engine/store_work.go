@@ -96,6 +96,9 @@ func (u *unit) tellFollowers(work *storeWork) {
 		followers = followers[len(own):]
 	}
 	e := u.engine
+	if e.step.preloading {
+		return // rows that were already there are no events
+	}
 	for _, r := range work.offered {
 		if e.program.filters.hasAny(u.Schema(r)) {
 			e.arrive(u.Event(r), inserted)

@@ -227,6 +227,9 @@ func (s *stream) givePriors(p place, r row) {
 
 // storeChanged passes on the part of a named window's change that the stream's filter admits.
 func (s *stream) storeChanged(p place, in, out []row) {
+	if p.step.preloading && s.Unidirectional {
+		return
+	}
 	if s.admits != nil {
 		in = s.admitted(p, slices.Clone(in))
 		out = s.admitted(p, slices.Clone(out))

@@ -37,6 +37,7 @@ func (e *Engine) Wake(source *ir.Unit, parcels ...[]byte) error {
 	e.step.waking = true
 	e.startAfresh(stores, fresh)
 	e.step.waking = false
+	e.loadFirstRows(u)
 	for _, s := range u.plan.statements {
 		if slices.Contains(fresh, s) {
 			u.fill(s)

@@ -81,7 +81,7 @@ const maxExplained = 50
 
 func (c *census) explain() []string {
 	var types []string
-	for _, schema := range c.program.Schemas {
+	for _, schema := range c.program.OwnSchemas() {
 		t := &c.types[schema.ID]
 		if !schema.Input && (t.events == 0 || schema.Name == "") {
 			continue

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/format/eventfile"
 	"insitu/internal/format/eventjson"
+	"insitu/internal/run/load"
 )
 
 // A batch is handed over when it reaches either limit, or when a pipe has run dry.
@@ -22,6 +24,7 @@ type batch struct {
 	events []event.Event
 	// records holds the events' bytes, for other versions of the rules. It is nil if there are none.
 	records [][]byte
+	start   int64 // of time
 }
 
 func newBatch() *batch { return &batch{events: make([]event.Event, 0, batchEvents)} }
@@ -54,6 +57,9 @@ type feeder struct {
 	queue        *queue
 	options      eventfile.Options
 
+	start     int64          // event.NoMark until a line has started time
+	firstRows []event.Record // that wait for that
+
 	batch *batch
 	bytes int
 	next  event.Stamp // of a further event from the latest site and time
@@ -61,6 +67,8 @@ type feeder struct {
 
 func newFeeder(program *ir.Program, q *queue, options Options) *feeder {
 	f := &feeder{changes: options.Changes, keepsRecords: len(options.Changes) > 0, queue: q, options: options.Input, batch: newBatch()}
+	f.start = event.NoMark
+	f.firstRows = slices.Collect(load.FirstRows(options.Loads))
 	f.options.Waiting = f.handOver
 	f.decodeFor(program)
 	return f
@@ -69,6 +77,13 @@ func newFeeder(program *ir.Program, q *queue, options Options) *feeder {
 func (f *feeder) decodeFor(program *ir.Program) {
 	f.decoder = eventjson.NewDecoder(program)
 	f.decoders = append(f.decoders, f.decoder)
+}
+
+// decodeFrom takes up the rules that are in force at a time.
+func (f *feeder) decodeFrom(time int64) {
+	for ; len(f.changes) > 0 && f.changes[0].At <= time; f.changes = f.changes[1:] {
+		f.decodeFor(f.changes[0].Program)
+	}
 }
 
 func (f *feeder) feed(ctx context.Context, inputs []eventfile.Input) error {
@@ -91,6 +106,12 @@ func (f *feeder) feed(ctx context.Context, inputs []eventfile.Input) error {
 }
 
 func (f *feeder) add(record *event.Record) {
+	if f.holdsBack(record) {
+		return
+	}
+	if f.start == event.NoMark {
+		f.startAt(record.Time)
+	}
 	if record.Time != f.next.Time || record.Site != f.next.Site {
 		f.next = event.Stamp{Time: record.Time, Site: record.Site}
 	}
@@ -111,9 +132,7 @@ func (f *feeder) extend(stamp event.Stamp, data []byte) *event.Event {
 	b := f.batch
 	if b.events, f.bytes = b.events[:len(b.events)+1], f.bytes+len(data); f.keepsRecords {
 		b.records = append(b.records, data)
-		for ; len(f.changes) > 0 && f.changes[0].At <= stamp.Time; f.changes = f.changes[1:] {
-			f.decodeFor(f.changes[0].Program)
-		}
+		f.decodeFrom(stamp.Time)
 	}
 	ev := &b.events[len(b.events)-1]
 	ev.Schema, ev.Stamp = nil, stamp
@@ -130,6 +149,7 @@ func (f *feeder) handOver() {
 	if len(f.batch.events) == 0 {
 		return
 	}
+	f.batch.start = f.start
 	f.queue.full <- f.batch
 	f.batch, f.bytes = <-f.queue.empty, 0
 }

@@ -16,6 +16,7 @@ import (
 	"insitu/internal/engine"
 	"insitu/internal/format/eventfile"
 	"insitu/internal/format/eventjson"
+	"insitu/internal/run/load"
 )
 
 // Options are the settings of a run. Only Output is required.
@@ -25,6 +26,9 @@ type Options struct {
 	Output io.Writer // gets the detections as JSON Lines
 	// Warn gets the first fault of each statement when it happens, never during a call of Input.Reject.
 	Warn func(message string)
+
+	// Loads give stores their rows before the first line.
+	Loads []*load.Load
 
 	Until      *int64 // runs the clock on to this time after the last line
 	Drain      bool   // then runs it until only recurring timers are left
@@ -171,12 +175,12 @@ func (r *run) start(time int64) error {
 
 func (r *run) consume(b *batch) (err error) {
 	if r.summary.Lines == 0 {
-		err = r.start(b.events[0].Stamp.Time)
+		err = r.start(b.start)
 	}
 	for i := 0; i < len(b.events) && err == nil; i++ {
 		ev := &b.events[i]
 		r.summary.Lines++
-		if r.summary.End = ev.Stamp.Time; ev.Schema != nil {
+		if r.summary.End = ev.Stamp.Time; ev.Schema != nil && !ev.Schema.IsLoad {
 			r.summary.Events++
 		}
 		if r.succession == nil {

@@ -33,6 +33,9 @@ func Replay(ctx context.Context, program *ir.Program, read StampedReader, admit 
 }
 
 func (f *feeder) addStamped(line *Stamped, admit func(*event.Event) error) {
+	if f.start == event.NoMark {
+		f.startAt(line.Stamp.Time)
+	}
 	ev := f.extend(line.Stamp, line.Data)
 	if line.Data == nil {
 		return

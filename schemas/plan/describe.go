@@ -87,6 +87,9 @@ func (s *Statement) summary() StatementSummary {
 
 func (l *LinkSummary) add(routes []Route) {
 	for _, route := range routes {
+		if route.isLoad() {
+			continue // nothing travels unless someone loads
+		}
 		if l.Fields[route.Type] == nil {
 			l.Fields[route.Type] = []string{}
 			l.types = append(l.types, route.Type)

@@ -49,7 +49,7 @@ func (b *Bound) Spread(gaps wire.Notices) wire.Notices {
 func (b *Bound) Arising(site *Site) []*event.Schema {
 	var types []*event.Schema
 	for _, schema := range b.Program.Schemas {
-		if site.Admits(b.Program, schema) {
+		if site.Admits(b.Program, schema) || schema.IsLoad && slices.Contains(b.Loaders(schema.Name), site.Name) {
 			types = append(types, schema)
 		}
 	}

@@ -23,6 +23,9 @@ const (
 	NewestFormat = 2
 )
 
+// LoadsFormat is the write format from which every process knows the loads of tables and named windows.
+const LoadsFormat = 2
+
 // ErrUpgrade is wrapped by the error of whatever has to wait until the write format has risen.
 var ErrUpgrade = errors.New("finish the upgrade: run this release in every process, and then run insitu control or insitu resume")
 

@@ -39,10 +39,16 @@ func (d *Deployment) TailDead(ctx context.Context, fromStart bool, visit func(le
 
 // ReadDead passes on the dead letters that a site has now.
 func (d *Deployment) ReadDead(ctx context.Context, site string, visit func(letter []byte) error) error {
+	return d.ReadDeadFrom(ctx, site, 0, visit)
+}
+
+// ReadDeadFrom is ReadDead for those from an offset on.
+func (d *Deployment) ReadDeadFrom(ctx context.Context, site string, offset int64, visit func(letter []byte) error) error {
 	span, err := awaitSpan(ctx, d.Cluster(site), d.Names.Dead(site))
 	if err != nil {
 		return err
 	}
+	span.Offset = max(span.Offset, offset)
 	return d.Cluster(site).Read(ctx, span, func(record *kafka.Record) error { return visit(record.Value) })
 }
 

@@ -18,12 +18,19 @@ func registerFormat(cmd *cobra.Command, input *eventfile.Options) {
 	flags.StringVar(&input.Type, "type", "", "event type `NAME` of records that have no @type")
 	flags.StringVar(&input.TypeField, "type-field", "", "`FIELD` or column that holds the event type")
 	flags.StringVar(&input.TimeField, "time-field", "", "`FIELD` or column that holds the event time")
+	flags.Var((*delayFlag)(&input.SendingDelay), "sending-delay", "give events that have no time one, each this long after the one before, such as 500ms")
+	registerKeep(cmd, input)
+	registerSpelling(cmd, input)
+}
+
+// registerSpelling adds those of the flags that also apply to files with no types and no times.
+func registerSpelling(cmd *cobra.Command, input *eventfile.Options) {
+	flags := cmd.Flags()
 	flags.Func("time-format", "`FORMAT` of the times: seconds, millis, micros, nanos, excel, day-first, month-first, or a pattern such as 'dd/MM/yy HH:mm'",
 		func(text string) (err error) {
 			input.Times, err = spelling.ParseTimeFormat(text)
 			return err
 		})
-	flags.Var((*delayFlag)(&input.SendingDelay), "sending-delay", "give events that have no time one, each this long after the one before, such as 500ms")
 	flags.Func("decimal", "the decimal `MARK` of numbers in text, point or comma, if the file does not show it", func(text string) error {
 		marks := map[string]spelling.Mark{"point": spelling.Point, ".": spelling.Point, "comma": spelling.Comma, ",": spelling.Comma}
 		if input.Decimal = marks[text]; input.Decimal == 0 {
@@ -42,6 +49,5 @@ func registerFormat(cmd *cobra.Command, input *eventfile.Options) {
 		return nil
 	})
 	flags.StringArrayVar(&input.XMLElements, "xml-element", nil, "`NAME` of the XML elements that are events, if not the root's children; repeat it for several")
-	registerKeep(cmd, input)
 	input.Note = func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), "insitu:", message) }
 }

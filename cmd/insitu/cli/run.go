@@ -22,6 +22,7 @@ func (a *app) runCommand() *cobra.Command {
 	var adapters adaptersFlag
 	var changes changeFlags
 	var form outputFlag
+	var loads loadFlags
 	options := run.Options{ExplainSilence: true, Memory: memory.ForRun().Share()}
 	cmd := &cobra.Command{
 		Use:   "run -q QUERY [SITE=]EVENTS...",
@@ -35,19 +36,21 @@ earliest line and ends at the latest.`,
 		Example: `  insitu run -q rules.epl events.jsonl
   insitu run -q rules.epl --type Call --time-field start north=north.csv.gz south=south.csv.gz
   insitu run -q rules.epl --time-field at --time-format day-first --timezone Europe/Paris --format table exports/
+  insitu run -q rules.epl --load Blocked=blocked.csv payments.jsonl
   insitu run -q unpaid.epl --drain orders.jsonl
   insitu run -q rules.epl --apply 2015-01-01T12:00:00Z=stricter.epl events.jsonl
   insitu run -q network.json --adapters --drain
   tail -f events.jsonl | insitu run -q rules.epl -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Until = until.optional()
-			return a.runFiles(cmd.Context(), &query, &changes, &adapters, form, args, options)
+			return a.runFiles(cmd.Context(), &query, &changes, &adapters, &loads, form, args, options)
 		},
 	}
 	query.register(cmd)
 	changes.register(cmd)
 	cmd.Flags().Var(&changes.retention, "retention", "with --apply, warm no rule from more history than this, as in a deployment with that retention")
 	adapters.register(cmd)
+	loads.register(cmd)
 	registerFormat(cmd, &options.Input)
 	registerUntil(cmd, &until)
 	cmd.Flags().Var(&form, "format", "print the detections as jsonl, csv or table (default jsonl)")
@@ -56,7 +59,7 @@ earliest line and ends at the latest.`,
 	return cmd
 }
 
-func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFlags, adapters *adaptersFlag, form outputFlag, args []string, options run.Options) error {
+func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFlags, adapters *adaptersFlag, loads *loadFlags, form outputFlag, args []string, options run.Options) error {
 	if options.StateLimit < 1 {
 		return fmt.Errorf("--state-limit is %d, but must be at least 1", options.StateLimit)
 	}
@@ -80,6 +83,10 @@ func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFl
 		}
 	}
 	inputs, err := eventfile.ParseInputs(args)
+	if err != nil {
+		return err
+	}
+	options.Loads, err = a.readLoads(ctx, loads, program, options.Input, options.StateLimit)
 	if err != nil {
 		return err
 	}

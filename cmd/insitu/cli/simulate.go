@@ -26,6 +26,7 @@ func (a *app) simulateCommand() *cobra.Command {
 	var until timeFlag
 	var adapters adaptersFlag
 	var changes changeFlags
+	var loads loadFlags
 	var reportPath string
 	var options simulate.Options
 	cmd := &cobra.Command{
@@ -54,11 +55,16 @@ Without --network, the sites of the files are a full mesh.`,
 				return errors.New("--adapters cannot go with --apply, since producers and consumers belong to one rule set; name the event files instead")
 			}
 			options.Warm, options.DrainLimit = changes.warm, changes.drainMillis()
+			options.Loads, err = a.readLoads(cmd.Context(), &loads, options.Input.Program, options.Input, max(0, options.StateLimit))
+			if err != nil {
+				return err
+			}
 			return a.simulateFiles(cmd.Context(), &adapters, args, options, reportPath)
 		},
 	}
 	flags.register(cmd)
 	adapters.register(cmd)
+	loads.register(cmd)
 	changes.register(cmd)
 	cmd.Flags().BoolVar(&options.Adapt, "adapt", false, "let the controller change the plan as the rates in the files drift")
 	registerFormat(cmd, &options.Input)

@@ -99,6 +99,7 @@ type Schema struct {
 	Supers []*Schema // direct supertypes
 	Subs   []*Schema // direct and indirect subtypes
 	Input  bool      // declared, so that events of it may come from outside
+	IsLoad bool      // its events are the parts of a load of a table or a named window
 	// Stamped is set for the types of a Proton network, and for no others.
 	Stamped *Stamped
 	slots   map[string]int

@@ -9,7 +9,7 @@ import (
 // NeededFields returns the slots of an event of exactly this type that the
 // readers may look at, in order. The others can be left null.
 func NeededFields(readers []*Statement, schema *event.Schema) []int {
-	needed := make([]bool, len(schema.Fields))
+	needed := slices.Repeat([]bool{schema.IsLoad}, len(schema.Fields))
 	var inspect func(e *Expr, whole bool)
 	// whole says that what e yields is used in full, not only taken apart.
 	inspect = func(e *Expr, whole bool) {

@@ -78,6 +78,8 @@ type Store struct {
 	// A table has key slots, and may have columns that are aggregates.
 	Key        []int
 	Aggregates []TableAggregate
+	// Load is the type of the events that replace its rows. It is nil if no statement uses the store.
+	Load *event.Schema
 }
 
 // IsTable tells a table from a named window.

@@ -12,7 +12,7 @@ import (
 type Unit struct {
 	ID         int // index in Program.Units
 	Statements []*Statement
-	// Inputs are the exact types of the events that it may react to, and
+	// Inputs are the exact types of the events that it may react to, its Loads among them, and
 	// Outputs of those that it may insert. Both are sorted by ID.
 	Inputs, Outputs []*event.Schema
 	// Stores and Variables are those that it uses, by ID. No other unit uses them.
@@ -50,6 +50,7 @@ func (p *Program) Analyse() {
 		}
 	}
 	p.identify()
+	p.addLoads()
 }
 
 func (u *Unit) analyse() {

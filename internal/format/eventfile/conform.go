@@ -17,6 +17,9 @@ import (
 // conform respells an event's members as its declared type needs them. A
 // value that fits in no spelling is left for the decoder to reject.
 func (p *parser) conform(typeName string, members []eventjson.Member) (changed bool, err error) {
+	if p.options.rowsOf != nil {
+		return p.conformMembers(p.types.shapeOf(p.options.rowsOf), members)
+	}
 	if s := p.types.named(typeName); s != nil {
 		return p.conformMembers(s, members)
 	}

@@ -90,8 +90,11 @@ func (p *parser) typeColumn(h *heading) int {
 	return max(indexOf(h.columns, eventjson.TypeKey), indexOf(h.columns, cmp.Or(p.options.TypeField, eventjson.ProtonTypeKey)))
 }
 
-// anchors counts the columns by which a header is known: that of the time and that of the type.
+// anchors counts the columns by which a header is known: that of the time and that of the type, or those of a store.
 func (p *parser) anchors(h *heading) int {
+	if p.options.rowsOf != nil {
+		return p.declaredColumns(h)
+	}
 	return min(1, p.timeColumn(h)+1) + min(1, p.typeColumn(h)+1)
 }
 

@@ -46,7 +46,9 @@ type Options struct {
 
 	// untimed takes records without a type or a time.
 	untimed bool
-	noted   map[string]bool
+	// rowsOf, if set, is what all records are to fit, whatever their type.
+	rowsOf *event.Schema
+	noted  map[string]bool
 }
 
 func (o *Options) fillIn() {

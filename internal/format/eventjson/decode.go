@@ -70,13 +70,30 @@ func (d *Decoder) Decode(record []byte, into *event.Event) (declared bool, err e
 	return true, nil
 }
 
+// DecodeRow is Decode for one of the rows of a load, which has the type that into has.
+func (d *Decoder) DecodeRow(row []byte, into *event.Event) error {
+	const depth = 3 // it lies in an array in a record
+	clear(into.Fields)
+	d.in.ResetBytes(row)
+	err := d.fields(into, depth)
+	misfit, ok := errors.AsType[*misfitError](err)
+	if ok {
+		misfit.schema = into.Schema.Name
+	}
+	return err
+}
+
+func comesFromOutside(schema *event.Schema) bool {
+	return schema != nil && (schema.Input || schema.IsLoad)
+}
+
 // readerFor returns nil unless the type is an input.
 func (d *Decoder) readerFor(name string) *memberReader {
 	if d.last != nil && d.last.schema.Name == name {
 		return d.last
 	}
 	schema := d.program.Schema(name)
-	if schema == nil || !schema.Input {
+	if !comesFromOutside(schema) {
 		return nil
 	}
 	if d.readers[schema] == nil {

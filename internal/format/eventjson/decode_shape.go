@@ -37,7 +37,7 @@ func (d *Decoder) newReading(shape string) *reading {
 	typeName, keys, ok := keysOf(shape)
 	r := &reading{decoder: d, whole: !ok}
 	schema := d.program.Schema(typeName)
-	if schema == nil || !schema.Input {
+	if !comesFromOutside(schema) {
 		r.whole = r.whole || slices.Contains(keys, AliasesKey)
 		return r
 	}

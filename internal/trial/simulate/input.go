@@ -87,6 +87,9 @@ func (s *simulation) produce(ctx context.Context, lines *lines) error {
 	for _, site := range s.sites {
 		sites[site.name] = site
 	}
+	if err := s.produceLoads(ctx); err != nil {
+		return err
+	}
 	end, at := event.NoMark, place{file: unique.Make("")}
 	for {
 		record, err := lines.Next()

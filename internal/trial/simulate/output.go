@@ -68,7 +68,7 @@ func (s *simulation) print(ctx context.Context) error {
 
 func (s *simulation) count() {
 	end := s.end.Load()
-	s.report.CentralBytes = int64(s.estimate.Central * float64(end-s.start+1) / 1000)
+	s.report.CentralBytes = int64(s.first.Estimate.Central * float64(end-s.start+1) / 1000)
 	for id, counts := range s.counts {
 		s.report.Reports, s.report.Pulls = s.report.Reports+counts.Reports, s.report.Pulls+counts.Pulls
 		if s.report.WANEvents += counts.Pushed; id.name == string(plan.Source) {

@@ -23,6 +23,7 @@ import (
 	"insitu/internal/engine"
 	"insitu/internal/format/eventfile"
 	"insitu/internal/run"
+	"insitu/internal/run/load"
 	"insitu/optimizer"
 	"insitu/optimizer/planning"
 	"insitu/processor"
@@ -44,6 +45,9 @@ type Options struct {
 	Warn func(message string)
 	Log  *slog.Logger // of the sites
 
+	// Loads give stores their rows before the first line.
+	Loads []*load.Load
+
 	Until      *int64 // runs the clock on to this time after the last line
 	StateLimit int
 
@@ -62,8 +66,8 @@ const patience = 30 * time.Second
 type simulation struct {
 	Options
 	steering
-	estimate   plan.Estimate // of the first version
-	names      []string      // of the sites of all versions
+	first      *plan.Plan
+	names      []string // of the sites of all versions
 	controller *adaptation.Controller
 	client     *client.Deployment // whose bytes are not between sites
 	sites      []*site
@@ -189,7 +193,7 @@ func (s *simulation) connect(ctx context.Context, lines *lines) (err error) {
 	if err != nil {
 		return err
 	}
-	s.estimate = first.Estimate
+	s.first = first
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if err := s.controller.Submit(ctx, first); err != nil {

@@ -40,6 +40,7 @@ func (pl *placer) connect() error {
 		if n.kind == plan.Rules {
 			pl.route(n)
 			pl.addMarks(n)
+			pl.routeLoads(n)
 		}
 	}
 	pl.addDelivery()

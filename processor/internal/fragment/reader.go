@@ -2,6 +2,7 @@ package fragment
 
 import (
 	"fmt"
+	"slices"
 
 	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/event"
@@ -86,10 +87,23 @@ func (r *reader) decode(entry *wire.Entry) (declared bool, reason error) {
 	default:
 		declared, reason = r.decoder.Decode(entry.Data, &r.event)
 	}
-	if reason == nil && declared && !r.site.Admits(r.plan.Program, r.event.Schema) {
-		reason = fmt.Errorf("%s is not among the types of site %s", r.event.Schema.Name, r.site.Name)
+	if reason == nil && declared {
+		reason = r.admit(r.event.Schema)
 	}
 	return declared, reason
+}
+
+// admit says why an event of the type may not arise at the site.
+func (r *reader) admit(schema *event.Schema) error {
+	switch {
+	case r.site.Admits(r.plan.Program, schema):
+		return nil
+	case !schema.IsLoad:
+		return fmt.Errorf("%s is not among the types of site %s", schema.Name, r.site.Name)
+	case !slices.Contains(r.plan.Loaders(schema.Name), r.site.Name):
+		return fmt.Errorf("version %d has no way for %s from site %s", r.plan.Version, schema.Name, r.site.Name)
+	}
+	return nil
 }
 
 // account counts the entry that has just been decoded, or writes its dead letter.
@@ -101,7 +115,7 @@ func (r *reader) account(entry *wire.Entry, input wire.Input, declared bool, rea
 		r.out.reject(&entry.Stamp, wire.EncodeLetter(r.site.Name, origin, entry.JSON(), reason))
 	case !declared:
 		counts.Skipped++
-	default:
+	case !r.event.Schema.IsLoad:
 		counts.Events++
 		r.out.countType(&r.event)
 	}

@@ -255,7 +255,7 @@ func (s *shard) nextStop(target int64) int64 {
 
 func (s *shard) feed(l *lane) error {
 	entry := l.head()
-	s.floor = wire.MarkBefore(&entry.Stamp) + 1
+	s.floor = max(s.floor, wire.MarkBefore(&entry.Stamp)+1) // a load may lie before the start
 	if err := s.core.feed(l, entry); err != nil {
 		return err
 	}

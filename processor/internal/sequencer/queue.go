@@ -34,9 +34,9 @@ func (r *record) json() []byte {
 }
 
 // size is the same whether or not the record is cut, so the format does not decide when the buffer is full.
-func (r *record) size() int {
+func (c *content) size() int {
 	const overhead = 64
-	return r.jsonBytes + overhead
+	return c.jsonBytes + overhead
 }
 
 // before orders by time, then topic, partition and offset.

@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
 	"insitu/internal/base/site/part"
 	"insitu/internal/format/eventjson"
 	"insitu/schemas/wire"
@@ -112,7 +113,8 @@ func (s *Sequencer) Add(index int, r Record, now int64) {
 	p := s.partitions[index]
 	header, body, err := s.read(&r)
 	punctual := err == nil && header.Time >= s.mark
-	if punctual {
+	isLoad := ir.IsLoad(header.Type)
+	if punctual && !isLoad {
 		p.heard = now // rejected records are as good as silence, or a trickle of them would stop time
 		p.heardTime = header.Time
 	}
@@ -127,6 +129,8 @@ func (s *Sequencer) Add(index int, r Record, now int64) {
 		p.refuse(r.Offset)
 	case header.Type == "":
 		s.addClockLine(s.capped(header.Time, now))
+	case isLoad:
+		s.addLoad(p, &r, body, header.Time)
 	default:
 		s.addEvent(p, &r, body, header.Time, now)
 	}
@@ -164,11 +168,16 @@ func (s *Sequencer) addEvent(p *partition, r *Record, body content, time, now in
 	// It takes two records in a row to move a partition, so one stray timestamp never does.
 	s.progress(p, s.capped(min(p.Previous, time), now))
 	p.Previous = time
-	switch {
-	case time >= s.mark:
-		s.earliest = min(s.earliest, time)
-		s.accept(p, r.Offset, time, body)
-	case r.Offset >= p.Judged: // one below that may be in the log already
+	if time < s.mark {
+		s.rejectLate(p, r, time)
+		return
+	}
+	s.earliest = min(s.earliest, time)
+	s.accept(p, r.Offset, time, body)
+}
+
+func (s *Sequencer) rejectLate(p *partition, r *Record, time int64) {
+	if r.Offset >= p.Judged { // one below that may be in the log already
 		s.reject(p, r, fmt.Errorf("late: its time is %s, but the site had reached %s", eventjson.FormatTime(time), eventjson.FormatTime(s.mark)))
 	}
 }
@@ -305,7 +314,7 @@ func (s *Sequencer) advance(now int64) {
 	}
 	// A full buffer shortens the lateness: its oldest records go, though never ahead of the wall clock.
 	for s.bytes > s.options.BufferBytes {
-		mark := s.waiting.first().time + 1
+		mark := max(s.waiting.first().time+1, s.earliest) // a load may lie before the start
 		if s.capped(mark, now) < mark {
 			return
 		}
@@ -315,7 +324,7 @@ func (s *Sequencer) advance(now int64) {
 
 // release moves the mark. The records of one millisecond all leave together, so ranks need no state.
 func (s *Sequencer) release(mark int64) {
-	if mark > s.mark {
+	if mark > s.mark && !s.awaitsStart(mark) {
 		s.moveTo(mark)
 	}
 }

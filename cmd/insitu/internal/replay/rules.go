@@ -62,7 +62,7 @@ func (r *Replay) completeSpan() (from, to int64) {
 func (r *Replay) admission(program *ir.Program) func(*event.Event) error {
 	return func(ev *event.Event) error {
 		site := plan.Site{Name: ev.Stamp.Site, Types: r.deployment.Config.Sites[ev.Stamp.Site].Types}
-		if !site.Admits(program, ev.Schema) {
+		if !ev.Schema.IsLoad && !site.Admits(program, ev.Schema) {
 			return fmt.Errorf("%s is not among the types of site %s", ev.Schema.Name, site.Name)
 		}
 		return nil
