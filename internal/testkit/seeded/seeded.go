@@ -14,6 +14,7 @@ import (
 
 	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
 	"insitu/internal/format/eventfile"
 	"insitu/internal/format/eventjson"
 	"insitu/internal/lang"
@@ -126,7 +127,8 @@ func (w *Workload) end(pause int64) {
 // Start returns the time of the first line of some sites.
 func (w *Workload) Start(sites []string) int64 {
 	records := w.Records()
-	return records[slices.IndexFunc(records, func(r event.Record) bool { return slices.Contains(sites, r.Site) })].Time
+	starts := func(r event.Record) bool { return slices.Contains(sites, r.Site) && r.Time != ir.BeforeStart }
+	return records[slices.IndexFunc(records, starts)].Time
 }
 
 // Records returns the lines of all sites in time order.

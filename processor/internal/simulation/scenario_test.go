@@ -82,6 +82,10 @@ func newScenario(t *testing.T, random *rand.Rand) *scenario {
 	if s.chunkBytes > 0 && random.IntN(3) > 0 {
 		s.config.SnapshotInterval = s.upTo(time.Second)
 	}
+	if random.IntN(3) == 0 {
+		load.AddLoads(random)
+		s.seen["a load"]++
+	}
 	return s
 }
 

@@ -45,7 +45,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"pull in shards", "monitor in shards", "push in shards", "central in shards", "a pull that is split anew",
 			"a stopped shard of a pull", "a lost collector", "a return from a shortcut",
 			"a checkpoint of changes", "output during a checkpoint", "a crash in a checkpoint",
-			"a lost ask", "a delayed ask", "a repeated ask",
+			"a lost ask", "a delayed ask", "a repeated ask", "a load",
 			"replicate", "a stopped copy", "a lost copy", "copies that are placed anew",
 		}
 		for _, kind := range append(kinds, seeded.RareProofs...) {

@@ -1,0 +1,74 @@
+package seeded
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"insitu/internal/base/diag"
+	"insitu/internal/base/ir"
+	"insitu/internal/format/eventjson"
+)
+
+// loadedRules keep a table and two named windows. Each reads A, so that any site can load it.
+var loadedRules = diag.Source{Name: "loaded.epl", Text: `
+create table Listed (k string primary key, v int, hits count(*));
+into table Listed select count(*) as hits from B(v = 1) group by k;
+@name('OnList') select a.k as k, l.v as v, l.hits as hits, (select count(*) from Listed) as size from A as a unidirectional, Listed as l where a.k = l.k;
+
+create window Watched#unique(k) (k string, v int);
+on A(v = 2) as a delete from Watched as w where w.k = a.k;
+@name('Watching') select irstream k, v from Watched;
+@name('WatchedSum') select sum(v) as total from Watched;
+
+create window Recent#time(900 msec) (k string, v int);
+@name('Lately') select k from A as a where exists (select * from Recent as r where r.k = a.k);
+@name('RecentCount') select count(*) as n from Recent;`}
+
+var loadedStores = []string{"Listed", "Watched", "Recent"}
+
+// AddLoads adds rules with stores to every version, and loads of those. Some lie before the start, and some are cut short.
+func (w *Workload) AddLoads(random *rand.Rand) {
+	w.Queries = append(slices.Clone(w.Queries), loadedRules)
+	for i, change := range w.Changes {
+		w.Changes[i].Queries = append(slices.Clone(change.Queries), loadedRules)
+	}
+	records := w.Records()
+	for number := range 1 + random.IntN(8) {
+		site := w.Sites[random.IntN(len(w.Sites))]
+		time := records[random.IntN(len(records))].Time // so that it often meets events and cutovers
+		if time >= w.End || time < timeOf(w.Lines[site][0]) {
+			continue
+		}
+		parts := drawLoad(random, loadedStores[random.IntN(len(loadedStores))], number, time)
+		at := slices.IndexFunc(w.Lines[site], func(line string) bool { return timeOf(line) > time })
+		w.Lines[site] = slices.Insert(w.Lines[site], at, parts...)
+	}
+	first := w.Sites[0]
+	for _, store := range loadedStores[:random.IntN(len(loadedStores)+1)] {
+		w.Lines[first] = append(drawLoad(random, store, 0, ir.BeforeStart), w.Lines[first]...)
+	}
+}
+
+func drawLoad(random *rand.Rand, store string, id int, time int64) (lines []string) {
+	const keysInPart = 2
+	parts := 1 + random.IntN(3)
+	for part := range parts {
+		var rows []string
+		for i := range random.IntN(keysInPart + 1) {
+			rows = append(rows, fmt.Sprintf(`{"k":"k%d","v":%d}`, keysInPart*part+i, random.IntN(3)))
+		}
+		lines = append(lines, fmt.Sprintf(`{"@type":"@load:%s","@time":%d,"load":"%d","part":%d,"parts":%d,"rows":[%s]}`,
+			store, time, id, part+1, parts, strings.Join(rows, ",")))
+	}
+	if random.IntN(5) == 0 {
+		return lines[:parts-1]
+	}
+	return lines
+}
+
+func timeOf(line string) int64 {
+	header, _ := eventjson.ReadHeader([]byte(line))
+	return header.Time
+}
