@@ -190,8 +190,8 @@ func (c *Controller) successor(rules Rules, report *status.Report) (Outcome, err
 		}
 	}
 	changes := differences(live.Plan, p)
-	if gainsLoads(l, live.Plan, p) {
-		changes = append(changes, "planned to take loads")
+	if changes == nil && gainsLoads(l, live.Plan, p) {
+		changes = []string{"planned to take loads"}
 	}
 	if changes == nil {
 		changes = []string{"planned on a sample"}

@@ -72,6 +72,8 @@ type Site struct {
 	Brokers []string
 	Types   []string // empty admits all
 	Inputs  []string // existing topics or patterns, read instead of the site's own input topic
+	// OwnInput has it read its own input topic beside the Inputs.
+	OwnInput bool
 	// Settings has those of the Inputs that have any.
 	Settings map[string]*Input
 
@@ -89,7 +91,7 @@ type Site struct {
 func (s Site) Parts() int { return max(1, s.Split) }
 
 // HasOwnInput reports whether the site reads the input topic that insitu makes for it.
-func (s Site) HasOwnInput() bool { return s.Inputs == nil || s.Producers != nil }
+func (s Site) HasOwnInput() bool { return s.Inputs == nil || s.Producers != nil || s.OwnInput }
 
 // Default returns the settings that need not be given.
 func Default() *Config {

@@ -131,6 +131,7 @@ func (l *loader) readSite(name, settings *yaml.Node) error {
 		"split": l.single(whole(&site.Split, part.Max)), "replication": l.single(whole(&site.Replication, maxReplication)),
 		"tls": l.tls(&site.TLS), "sasl": l.sasl(&site.SASL), "registry": l.service(&site.Registry),
 		"inputs":    l.items(func(item *yaml.Node) error { return l.readInput(&site, item) }),
+		"own_input": l.either(&site.OwnInput, "true", "false"),
 		"producers": l.adapters(&site, &site.Producers, l.producerFields), "consumers": l.adapters(&site, &site.Consumers, l.consumerFields),
 	}, func() error {
 		for _, topic := range site.Inputs {

@@ -27,12 +27,13 @@ func (pl *placer) routeLoads(n *node) {
 	}
 }
 
-// feedsFromSites returns the edges into n from where input events arise, and adds one if there is none.
+// feedsFromSites returns the edges into n from where input events arise, and adds one if none is from a site that stays.
 func (pl *placer) feedsFromSites(n *node) []*edge {
 	feeds := filter(n.feeds, func(e *edge) bool { return slices.Contains(pl.roots, e.from) })
 	own := slices.IndexFunc(pl.roots, func(root *node) bool { return root.site == n.site })
-	if len(feeds) == 0 && own >= 0 {
-		return []*edge{n.feed(pl.roots[own])}
+	stays := func(e *edge) bool { return pl.stays(e.from.site) }
+	if !slices.ContainsFunc(feeds, stays) && own >= 0 {
+		return append(feeds, n.feed(pl.roots[own]))
 	}
 	return feeds
 }

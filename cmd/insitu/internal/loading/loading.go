@@ -84,8 +84,8 @@ func (t *Target) chooseSite(l *ledger.Ledger, asked string) (string, error) {
 	})
 	switch {
 	case len(usable) == 0:
-		return "", fmt.Errorf("a load of %s must enter at %s, which has only topics that insitu may not write: add %s to its inputs",
-			t.Store.Name, strings.Join(loaders, " or "), t.deployment.Names.Input("SITE"))
+		return "", fmt.Errorf("a load of %s must enter at %s, which has only topics that insitu may not write: give it own_input: true, and restart it",
+			t.Store.Name, strings.Join(loaders, " or "))
 	case slices.Contains(usable, asked):
 		return asked, nil
 	case asked != "":
