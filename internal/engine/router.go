@@ -58,7 +58,7 @@ func NewRouter(program *ir.Program, units []*ir.Unit, shards int) *Router {
 		for _, source := range unit.Statements {
 			filters = append(filters, in.routingFilters(source)...)
 		}
-		filters = append(filters, in.loadFilters(unit)...)
+		filters = append(filters, in.loadFilters(program.Units[unit.ID])...)
 	}
 	return &Router{inspector: in, filters: newFilterIndex(program, filters), shards: max(shards, 1)}
 }

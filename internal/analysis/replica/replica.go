@@ -25,7 +25,7 @@ func Keepers(unit *ir.Unit) (*ir.Unit, error) {
 	}
 	keepers := *unit
 	keepers.Statements = slices.DeleteFunc(slices.Clone(unit.Statements), isLookup)
-	keepers.Inputs = nil
+	keepers.Inputs = unit.Loads()
 	for _, s := range keepers.Statements {
 		keepers.Inputs = append(keepers.Inputs, s.Inputs...)
 	}

@@ -11,8 +11,9 @@ import (
 	"insitu/internal/format/eventjson"
 )
 
-// loadedRules keep a table and two named windows. Each reads A, so that any site can load it.
-var loadedRules = diag.Source{Name: "loaded.epl", Text: `
+// loadedRules keep a table and two named windows. Any site can load the first two, since its events write them.
+// Nothing else writes Recent, so its copies take loads only from their coordinator.
+const loadedRules = `
 create table Listed (k string primary key, v int, hits count(*));
 into table Listed select count(*) as hits from B(v = 1) group by k;
 @name('OnList') select a.k as k, l.v as v, l.hits as hits, (select count(*) from Listed) as size from A as a unidirectional, Listed as l where a.k = l.k;
@@ -23,29 +24,34 @@ on A(v = 2) as a delete from Watched as w where w.k = a.k;
 @name('WatchedSum') select sum(v) as total from Watched;
 
 create window Recent#time(900 msec) (k string, v int);
-@name('Lately') select k from A as a where exists (select * from Recent as r where r.k = a.k);
-@name('RecentCount') select count(*) as n from Recent;`}
+@name('Lately') @coordinator('FIRST') select k from A as a where exists (select * from Recent as r where r.k = a.k);
+@name('RecentCount') select count(*) as n from Recent;`
 
 var loadedStores = []string{"Listed", "Watched", "Recent"}
 
 // AddLoads adds rules with stores to every version, and loads of those. Some lie before the start, and some are cut short.
 func (w *Workload) AddLoads(random *rand.Rand) {
-	w.Queries = append(slices.Clone(w.Queries), loadedRules)
+	first := w.Sites[0]
+	rules := diag.Source{Name: "loaded.epl", Text: strings.Replace(loadedRules, "FIRST", first, 1)}
+	w.Queries = append(slices.Clone(w.Queries), rules)
 	for i, change := range w.Changes {
-		w.Changes[i].Queries = append(slices.Clone(change.Queries), loadedRules)
+		w.Changes[i].Queries = append(slices.Clone(change.Queries), rules)
 	}
 	records := w.Records()
 	for number := range 1 + random.IntN(8) {
+		store := loadedStores[random.IntN(len(loadedStores))]
 		site := w.Sites[random.IntN(len(w.Sites))]
+		if store == "Recent" {
+			site = first
+		}
 		time := records[random.IntN(len(records))].Time // so that it often meets events and cutovers
 		if time >= w.End || time < timeOf(w.Lines[site][0]) {
 			continue
 		}
-		parts := drawLoad(random, loadedStores[random.IntN(len(loadedStores))], number, time)
+		parts := drawLoad(random, store, number, time)
 		at := slices.IndexFunc(w.Lines[site], func(line string) bool { return timeOf(line) > time })
 		w.Lines[site] = slices.Insert(w.Lines[site], at, parts...)
 	}
-	first := w.Sites[0]
 	for _, store := range loadedStores[:random.IntN(len(loadedStores)+1)] {
 		w.Lines[first] = append(drawLoad(random, store, 0, ir.BeforeStart), w.Lines[first]...)
 	}

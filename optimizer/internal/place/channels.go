@@ -40,9 +40,9 @@ func (pl *placer) connect() error {
 		if n.kind == plan.Rules {
 			pl.route(n)
 			pl.addMarks(n)
-			pl.routeLoads(n)
 		}
 	}
+	pl.routeLoads()
 	pl.addDelivery()
 	pl.addFlows()
 	pl.addRelays()

@@ -32,7 +32,7 @@ func (pl *placer) addFlows() {
 
 func (pl *placer) addWholeEvents(n *node) {
 	for _, e := range n.feeds {
-		for _, schema := range e.types {
+		for _, schema := range e.from.arising(e.types) { // loads have no rate
 			each := cost.Flow{Bytes: pl.Model.Whole(schema).Paced, Entries: 1}
 			e.flow = e.flow.Add(each.Times(pl.trueRate(pl.sites[e.from.site], schema)))
 		}

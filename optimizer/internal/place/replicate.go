@@ -79,10 +79,7 @@ func (pl *placer) addHub(copies address, keepers *ir.Unit, sources []*node) *nod
 	if len(writers) == 0 && !keepers.NeedsStart {
 		return nil
 	}
-	at := copies.relay(plan.Collector)
-	at.site = copies.hub
-	at.stage--
-	hub := pl.node(at)
+	hub := pl.node(copies.hubAddress())
 	for _, source := range writers {
 		hub.feed(source).include(&edge{types: source.arising(keepers.Inputs), readers: []*ir.Unit{keepers}})
 	}
@@ -92,6 +89,14 @@ func (pl *placer) addHub(copies address, keepers *ir.Unit, sources []*node) *nod
 		}
 	}
 	return hub
+}
+
+// hubAddress returns that of the collector for the copies at p.
+func (p address) hubAddress() address {
+	at := p.relay(plan.Collector)
+	at.site = p.hub
+	at.stage--
+	return at
 }
 
 // addWrites gives the edges into a hub or a copy the writes that they carry.
@@ -161,7 +166,9 @@ func (pl *placer) keepsCopies(unit, old *ir.Unit, copies []plan.Donor) bool {
 func describeCopies(c *choice) string {
 	var types []string
 	for _, schema := range c.keepers.Inputs {
-		types = append(types, schema.Name)
+		if !schema.IsLoad {
+			types = append(types, schema.Name)
+		}
 	}
 	const lookups = "Each site runs a copy, and looks its own events up there"
 	if types == nil {
