@@ -92,9 +92,11 @@ func (e *Engine) loadFirstRows(u *unit) {
 // putInForce replaces the rows of a store, in one step. A load from before the start gives no rows, and needs no cause.
 func (e *Engine) putInForce(l *load, cause *event.Stamp) {
 	e.loads = slices.DeleteFunc(e.loads, func(other *load) bool { return other == l })
+	now := e.now
 	silent := l.time == ir.BeforeStart
-	if silent {
-		cause = &event.Stamp{Time: e.now}
+	if silent { // engines may start at different times, and no row must tell
+		cause = &event.Stamp{Time: ir.BeforeStart}
+		e.now = ir.BeforeStart
 	}
 	e.begin(cause)
 	e.step.preloading = silent
@@ -102,14 +104,18 @@ func (e *Engine) putInForce(l *load, cause *event.Stamp) {
 	u := e.units[st.unit.index]
 	u.origin = rows.None
 	by := st.loader()
-	if st.IsTable() {
+	switch {
+	case st.IsTable():
 		st.loadTable(u, by, l)
-	} else {
+	case silent && st.Expires():
+		u.fault(by, fmt.Errorf("a load from before the first event is left out, since %s has a time window", st.Name))
+	default:
 		st.loadWindow(u, by, l)
 	}
 	u.finish(by)
 	e.endStep()
 	e.step.preloading = false
+	e.now = now
 }
 
 // loader returns the statement in whose name the store is loaded.

@@ -141,6 +141,9 @@ func (a *app) readLoads(ctx context.Context, f *loadFlags, program *ir.Program, 
 		if err != nil {
 			return nil, fmt.Errorf("--load %s: %w", arg, err)
 		}
+		if store.Expires() {
+			return nil, fmt.Errorf("--load %s: %s has a time window, and rows from before the first event would have no age: declare it with #keepall or #unique", arg, name)
+		}
 		if slices.ContainsFunc(loads, func(other *load.Load) bool { return other.Store == store }) {
 			return nil, fmt.Errorf("--load names %s twice, and the second file would replace the first: put all rows in one file or folder", name)
 		}

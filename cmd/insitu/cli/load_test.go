@@ -127,8 +127,6 @@ func TestWhatTheReadersOfALoadedWindowSee(t *testing.T) {
 	for window, want := range map[string]string{
 		"keepall": differs, "unique(n)": differs, "firstunique(n)": differs,
 		"length(2)": renewed, "firstlength(2)": renewed, "sort(2, n)": renewed, "rank(n, 2, n)": renewed,
-		"time(15 msec)":       renewed + leaves(35, 2) + leaves(35, 4) + line("Sum", 35, `"n":null`),
-		"time_accum(15 msec)": renewed + leaves(35, 2) + leaves(35, 4) + line("Sum", 35, `"n":null`),
 	} {
 		t.Run(window, func(t *testing.T) {
 			inFolder(t, map[string]string{
@@ -137,6 +135,14 @@ func TestWhatTheReadersOfALoadedWindowSee(t *testing.T) {
 			})
 			expectOutcome(t, "run -q r.epl --load W=w.csv e.jsonl", 0, want, "")
 		})
+	}
+	for _, window := range []string{"time(15 msec)", "time_accum(15 msec)"} {
+		inFolder(t, map[string]string{
+			"r.epl": "create schema Pay (card string); create window W#" + window + " (n int); @name('Change') select irstream n from W;", "w.csv": "n\n1\n",
+			"e.jsonl": partLine("W", 10, "x", 1, 1, `{"n":2}`) + partLine("W", 20, "x", 1, 1, `{"n":2}`) + payLine(40, "a"),
+		})
+		expectOutcome(t, "run -q r.epl e.jsonl", 0, enters(10, 2)+enters(20, 2)+leaves(20, 2)+leaves(35, 2))
+		expectOutcome(t, "run -q r.epl --load W=w.csv e.jsonl", 2, "", "W has a time window")
 	}
 }
 
@@ -153,7 +159,7 @@ func TestSimulateLoadsAsRunDoes(t *testing.T) {
 	if strings.Count(want, `"Hit"`) != 3 || strings.Join(rest, "") != typed(t, "run"+files).stdout {
 		t.Fatalf("want three hits, and the other rules' times and @ids as with no load, but got\n%s", want)
 	}
-	for _, flags := range []string{"--shards 2", "--strategy central"} {
+	for _, flags := range []string{"--strategy push --shards 2", "--strategy pull", "--strategy central"} {
 		got := typed(t, "simulate --load Blocked=list.csv "+flags+files)
 		if got.code != 0 || got.stdout != want {
 			t.Errorf("with %s: %+v, want\n%s", flags, got, want)
@@ -163,7 +169,7 @@ func TestSimulateLoadsAsRunDoes(t *testing.T) {
 
 func TestLoadOnTheEventClock(t *testing.T) {
 	inFolder(t, map[string]string{
-		"c.yaml": fmt.Sprintf(twoSites, freeAddresses(t, 2)...) + "clock: event\ncontrol: south\n", "r.epl": blockRules,
+		"c.yaml": fmt.Sprintf(twoSites, freeAddresses(t, 2)...) + "clock: event\ncontrol: south\n", "r.epl": strings.Replace(blockRules, "@name", "@strategy('push') @name", 1),
 		"list.csv": longList(), "next.csv": "card,reason\nc1,again\n", "bad.csv": "card\nc1\nc1\n",
 		"early.jsonl": payLine(100, "c29999"), "late.jsonl": payLine(300, "c1") + payLine(300, "c2") + `{"@time":400}`,
 	})

@@ -87,3 +87,9 @@ func (w *Windows) Ageless() bool {
 		return window.Kind != WindowKeepAll && window.Kind != WindowUnique && window.Kind != WindowFirstUnique
 	})
 }
+
+// Expires reports whether the clock takes rows out of the store. It then takes no load from before the start,
+// because its unit may run where the start of time is not known.
+func (s *Store) Expires() bool {
+	return !s.IsTable() && slices.ContainsFunc(s.Windows.List, func(window *Window) bool { return window.Period != nil })
+}

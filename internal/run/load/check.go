@@ -209,8 +209,7 @@ func (c *checker) notes() (notes []string) {
 	if missing != nil && c.rows > 0 {
 		notes = append(notes, fmt.Sprintf("the file for %s has no %s, so that is null in every row", c.store.Name, strings.Join(missing, " and no ")))
 	}
-	expires := func(w *ir.Window) bool { return w.Period != nil }
-	if !c.store.IsTable() && slices.ContainsFunc(c.store.Windows.List, expires) {
+	if c.store.Expires() {
 		notes = append(notes, fmt.Sprintf("%s has a time window, so the rows will expire, counting from the time of the load", c.store.Name))
 	}
 	return notes

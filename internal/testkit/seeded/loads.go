@@ -23,7 +23,7 @@ on A(v = 2) as a delete from Watched as w where w.k = a.k;
 @name('Watching') select irstream k, v from Watched;
 @name('WatchedSum') select sum(v) as total from Watched;
 
-create window Recent#time(900 msec) (k string, v int);
+create window Recent#WINDOW (k string, v int);
 @name('Lately') @coordinator('FIRST') select k from A as a where exists (select * from Recent as r where r.k = a.k);
 @name('RecentCount') select count(*) as n from Recent;`
 
@@ -32,7 +32,8 @@ var loadedStores = []string{"Listed", "Watched", "Recent"}
 // AddLoads adds rules with stores to every version, and loads of those. Some lie before the start, and some are cut short.
 func (w *Workload) AddLoads(random *rand.Rand) {
 	first := w.Sites[0]
-	rules := diag.Source{Name: "loaded.epl", Text: strings.Replace(loadedRules, "FIRST", first, 1)}
+	window := []string{"time(900 msec)", "length(4)"}[random.IntN(2)]
+	rules := diag.Source{Name: "loaded.epl", Text: strings.NewReplacer("FIRST", first, "WINDOW", window).Replace(loadedRules)}
 	w.Queries = append(slices.Clone(w.Queries), rules)
 	for i, change := range w.Changes {
 		w.Changes[i].Queries = append(slices.Clone(change.Queries), rules)

@@ -171,6 +171,9 @@ func describeCopies(c *choice) string {
 		}
 	}
 	const lookups = "Each site runs a copy, and looks its own events up there"
+	if types == nil && c.Stores != nil {
+		return lookups + ". Only a load changes what it keeps"
+	}
 	if types == nil {
 		return lookups + ". No event changes what it keeps"
 	}

@@ -16,7 +16,7 @@ func TestLoadsUnderAnyPlanAndAnyCrashesEqualOneEngine(t *testing.T) {
 		workload.AddLoads(random)
 		request := planning.Request{
 			Queries: workload.Queries, Sites: workload.Sites, Control: oneOf(random, workload.Sites...), Types: seeded.Types,
-			Shards: oneOf(random, 1, 2, 3), Strategy: oneOf(random, "auto", "replicate", "replicate", "push", "central"),
+			Shards: oneOf(random, 1, 2, 3), Strategy: oneOf(random, "auto", "pull", "pull", "push", "central"),
 		}
 		detections := newWorld(t, request).scramble(random, workload).Detections
 		seen += strings.Count(strings.Join(detections, "\n"), `"Watching"`)

@@ -178,6 +178,9 @@ func (a *attempt) prepare(ctx context.Context, lead time.Duration) (*client.Prod
 	if err == nil {
 		a.time, err = a.chooseTime(state, lead)
 	}
+	if err == nil && a.time == ir.BeforeStart && a.Store.Expires() {
+		err = fmt.Errorf("time has not started, and %s has a time window: give --at with the time from which its rows are to age", a.Store.Name)
+	}
 	if err != nil {
 		producer.Close()
 		return nil, err
