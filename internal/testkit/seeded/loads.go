@@ -32,7 +32,11 @@ var loadedStores = []string{"Listed", "Watched", "Recent"}
 // AddLoads adds rules with stores to every version, and loads of those. Some lie before the start, and some are cut short.
 func (w *Workload) AddLoads(random *rand.Rand) {
 	first := w.Sites[0]
-	window := []string{"time(900 msec)", "length(4)"}[random.IntN(2)]
+	expires := random.IntN(2) == 0
+	window := "length(4)"
+	if expires {
+		window = "time(900 msec)"
+	}
 	rules := diag.Source{Name: "loaded.epl", Text: strings.NewReplacer("FIRST", first, "WINDOW", window).Replace(loadedRules)}
 	w.Queries = append(slices.Clone(w.Queries), rules)
 	for i, change := range w.Changes {
@@ -54,7 +58,9 @@ func (w *Workload) AddLoads(random *rand.Rand) {
 		w.Lines[site] = slices.Insert(w.Lines[site], at, parts...)
 	}
 	for _, store := range loadedStores[:random.IntN(len(loadedStores)+1)] {
-		w.Lines[first] = append(drawLoad(random, store, 0, ir.BeforeStart), w.Lines[first]...)
+		if store != "Recent" || !expires {
+			w.Lines[first] = append(drawLoad(random, store, 0, ir.BeforeStart), w.Lines[first]...)
+		}
 	}
 }
 

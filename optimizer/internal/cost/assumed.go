@@ -129,6 +129,9 @@ func (Assumed) Detections(u *ir.Unit, _ []int, reads float64) Flow {
 func (a Assumed) Push(d *Demand) (parcels []Parcel) {
 	const tenths = 10
 	for _, schema := range d.Inputs {
+		if schema.IsLoad {
+			continue // it has no rate
+		}
 		part := a.Selectivity(d.Unit, schema)
 		first := int(constantsOf(d.Unit, schema) % tenths)
 		taken := max(1, int(math.Ceil(part*tenths)))
