@@ -40,6 +40,13 @@ func TestAnInsertedEventThatIsKeptStaysAsItWas(t *testing.T) {
 	expect(t, out.briefs(), "Out@1{id=1} Out@3{id=3} Out@4{id=4}")
 }
 
+// Event 1 leaves as event 2 enters. That empties its group, which repeats its row with what it had seen.
+func TestOutputAllRepeatsTheRowOfAGroupBeforeThatIsForgotten(t *testing.T) {
+	out, _ := run(t, `@name('Out') select id, firstever(v) as v from A#length(1) group by k output all every 1 sec`,
+		`1 A id:1 k:"x" v:7`, `2 A id:2 k:"y" v:8`, "1001")
+	expect(t, out.briefs(), "Out@1001{id=1, v=7} Out@1001{id=2, v=8} Out@1001{id=1, v=7}")
+}
+
 func TestAFaultStopsNothing(t *testing.T) {
 	boom := &ir.Func{Name: "boom", Eval: func([]event.Value) (event.Value, error) { panic("no") }}
 	program := compile(t, schemas+`

@@ -91,12 +91,13 @@ func (l *limiter) keepFirstLeft(p place, left []result, onlyUnchanged bool) {
 
 func (l *limiter) keepAll(p place, c *change) {
 	s, held := l.selector, &l.state.In(p.at).results
-	entered, left := s.process(p, c)
+	s.compute(p, c)
 	if s.GroupBy != nil {
-		l.noteLatestEvents(p, c, &entered)
+		l.noteLatestEvents(p, c)
 	}
-	held.add(p.unit, entering, entered...)
-	held.add(p.unit, leaving, left...)
+	s.settle(p)
+	held.add(p.unit, entering, s.entered...)
+	held.add(p.unit, leaving, s.left...)
 }
 
 // keepAllGroups keeps the remove row of each group. Its other row is computed at the release.
@@ -139,7 +140,7 @@ func (l *limiter) addRowOf(p place, held record, to *[]result, isLeaving bool) {
 
 // noteLatestEvents remembers the event that stands for each group in an interval that brings it no row.
 // As in Esper, events that leave together add that event's row at once, unless the rows are ordered.
-func (l *limiter) noteLatestEvents(p place, c *change, entered *[]result) {
+func (l *limiter) noteLatestEvents(p place, c *change) {
 	s := l.selector
 	repeated := map[ref]bool{}
 	for i, group := range s.rowGroups {
@@ -151,7 +152,7 @@ func (l *limiter) noteLatestEvents(p place, c *change, entered *[]result) {
 		case s.OrderBy == nil && !repeated[group]:
 			repeated[group] = true
 			g.changed = true
-			s.add(entered, s.at(p, p.tupleAt(&g.sample), false), group)
+			s.add(&s.entered, s.at(p, p.tupleAt(&g.sample), false), group)
 		}
 	}
 }

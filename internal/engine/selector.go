@@ -216,11 +216,18 @@ func (s *selector) absorb(p place, c *change) {
 
 // process applies a change to the aggregates, and returns its rows. They are valid until the next call.
 func (s *selector) process(p place, c *change) (entered, left []result) {
+	s.compute(p, c)
+	s.settle(p)
+	return s.entered, s.left
+}
+
+// compute is the part of process after which the groups that have become empty can still be read.
+func (s *selector) compute(p place, c *change) {
 	s.entered = s.entered[:0]
 	s.left = s.left[:0]
 	if s.grouping == nil {
 		s.addRows(p, c)
-		return s.entered, s.left
+		return
 	}
 	s.findGroups(p, c)
 	if s.perGroup && s.wantsLeft {
@@ -232,8 +239,6 @@ func (s *selector) process(p place, c *change) (entered, left []result) {
 	} else {
 		s.addRows(p, c)
 	}
-	s.settle(p)
-	return s.entered, s.left
 }
 
 // processLeaving is process for a query with a row for each group, whose entering rows are computed later.
