@@ -46,7 +46,7 @@ func (c *compiler) matcher(a *agent, segment *arena.Layout) *matcher {
 	}
 	m := &matcher{agent: a, ordered: a.Kind == ir.AgentSequence, steady: !a.Assertion.Changeable(), ends: make([]int, operands)}
 	m.hopeful = arena.Reserve[bool](segment)
-	m.waiting = newEventLists(segment, operands)
+	m.waiting = newEventLists(segment, slices.Repeat([]bool{true}, operands))
 	for _, own := range conditions {
 		m.tests = append(m.tests, c.Test(ir.And(own...)))
 	}

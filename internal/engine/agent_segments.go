@@ -287,13 +287,18 @@ func (b absence) evaluate(place) bool {
 	return true
 }
 
-// eventLists are some lists of events in each segment.
-type eventLists struct{ offset, count int }
+// eventLists are some lists of events in each segment. Those that are not used stay empty.
+type eventLists struct {
+	offset, count int
+	used          []bool
+}
 
-func newEventLists(segment *arena.Layout, count int) eventLists {
-	lists := eventLists{arena.ReserveItems[rows.Queue](segment, count), count}
-	for i := range count {
-		segment.LeadsOn(lists.offset+i*arena.WordsOf[rows.Queue]()*arena.WordSize, rows.QueueLayout)
+func newEventLists(segment *arena.Layout, used []bool) eventLists {
+	lists := eventLists{arena.ReserveItems[rows.Queue](segment, len(used)), len(used), used}
+	for i := range used {
+		if used[i] {
+			segment.LeadsOn(lists.offset+i*arena.WordsOf[rows.Queue]()*arena.WordSize, rows.QueueLayout)
+		}
 	}
 	return lists
 }

@@ -10,17 +10,21 @@ import (
 	"insitu/internal/engine/rows"
 )
 
-// keptLists returns that many lists of events if an expression reads any, and otherwise none.
-func (a *agent) keptLists(segment *arena.Layout, count int) eventLists {
-	if !a.Reads(func(e *ir.Expr) bool { return e.Op == ir.OpTag && e.Type.Kind == event.KindArray }) {
-		count = 0
+// keptLists returns that many lists of events, for the tags from one on, if an expression reads any. Otherwise it returns none.
+func (a *agent) keptLists(segment *arena.Layout, firstTag, count int) eventLists {
+	used := make([]bool, count)
+	for i := range used {
+		used[i] = a.Reads(func(e *ir.Expr) bool { return e.Op == ir.OpTag && e.Index == firstTag+i })
 	}
-	return newEventLists(segment, count)
+	if !slices.Contains(used, true) {
+		used = nil
+	}
+	return newEventLists(segment, used)
 }
 
-// note adds the arriving event to a list, if the lists are kept.
+// note adds the arriving event to a list, if that is used.
 func (e eventLists) note(p place, list int) {
-	if e.count > 0 {
+	if e.count > 0 && e.used[list] {
 		e.in(p)[list].Add(&p.Heap, p.keep(rows.Arriving))
 	}
 }
@@ -41,7 +45,7 @@ type share struct {
 }
 
 func newTotals(a *agent, segment *arena.Layout) *totals {
-	return &totals{a, arena.ReserveItems[share](segment, len(a.Operands)*len(a.Totals)), a.keptLists(segment, len(a.Operands))}
+	return &totals{a, arena.ReserveItems[share](segment, len(a.Operands)*len(a.Totals)), a.keptLists(segment, a.OperandTag(0), len(a.Operands))}
 }
 
 func (s *share) merge(kind ir.AggregateKind, other share) {
@@ -162,7 +166,7 @@ type trendRun struct {
 
 func newTrend(a *agent, segment *arena.Layout) *trend {
 	consumes := slices.ContainsFunc(a.Operands, func(o *ir.Operand) bool { return o.Consumes })
-	return &trend{a, arena.Reserve[trendRun](segment), a.keptLists(segment, 1+len(a.Operands)), consumes}
+	return &trend{a, arena.Reserve[trendRun](segment), a.keptLists(segment, ir.TagRunEvents, 1+len(a.Operands)), consumes}
 }
 
 func (t *trend) add(p place) bool {
