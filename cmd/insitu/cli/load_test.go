@@ -92,14 +92,14 @@ func TestABadLoadNamesItsLineAndCause(t *testing.T) {
 
 func TestALoadIsWholeOrNothing(t *testing.T) {
 	row := func(card, reason string) string { return fmt.Sprintf(`{"card":%q,"reason":%q}`, card, reason) }
-	inFolder(t, map[string]string{"r.epl": blockRules, "first.csv": "card,reason\na,first\n", "e.jsonl": payLine(1, "a") +
+	lines := payLine(1, "a") +
 		partLine("Blocked", 2, "killed", 1, 2, row("a", "killed")) +
 		partLine("Blocked", 2, "x", 1, 2, row("b", "second")) + payLine(2, "a") + payLine(2, "b") +
 		partLine("Blocked", 2, "x", 2, 2, row("c", "second")) + payLine(2, "a") + payLine(2, "b") +
 		partLine("Blocked", 3, "killed", 2, 2, row("b", "too late")) +
 		partLine("Blocked", 3, "gap", 1, 3, "") + partLine("Blocked", 3, "gap", 3, 3, "") + payLine(3, "c") +
-		partLine("Blocked", 4, "none", 1, 1, "") + payLine(4, "c"),
-	})
+		partLine("Blocked", 4, "none", 1, 1, "") + payLine(4, "c")
+	inFolder(t, map[string]string{"r.epl": blockRules, "first.csv": "card,reason\na,first\n", "e.jsonl": lines})
 	want := hitLine(1, "a", "first") + hitLine(2, "a", "first") + hitLine(2, "b", "second") + hitLine(3, "c", "second")
 	expectOutcome(t, "run -q r.epl --load Blocked=first.csv e.jsonl", 0, want)
 }
