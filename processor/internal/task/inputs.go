@@ -154,6 +154,7 @@ func (s *sequencing) wants(index int) bool {
 // probe fails if a broker does not answer, so an outage is never taken for silence.
 func (s *sequencing) probe(ctx context.Context) error {
 	s.probedAt = s.Now()
+	s.hasTaken = false
 	spans, err := s.inputSpans(ctx)
 	if errors.Is(err, kafka.ErrNoTopic) {
 		err = cmp.Or(s.checkTopics(ctx), err)

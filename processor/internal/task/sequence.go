@@ -16,7 +16,7 @@ import (
 )
 
 // probeInterval is how often the ends of the input partitions are listed, which also finds new ones.
-const probeInterval = 250 * time.Millisecond
+const probeInterval, sparseProbeInterval = 250 * time.Millisecond, 100 * time.Millisecond
 
 // logCommitBytes is the output at which the sequencer commits early. It is some 40,000 small events.
 const logCommitBytes = 2 << 20
@@ -29,6 +29,7 @@ type sequencing struct {
 	scribe     *scribe
 	parts      int // as in its checkpoint
 	committing bool
+	hasTaken   bool    // any input, since the last probe
 	delivered  []int64 // as in its progress
 	inputs
 
@@ -152,12 +153,23 @@ func (s *sequencing) turn(ctx context.Context) error {
 
 // tendInputs probes the input if that is due, and tries again the records that wait for a schema.
 func (s *sequencing) tendInputs(ctx context.Context) error {
-	if s.core.WantsEnds() || s.Now().Sub(s.probedAt) >= probeInterval {
+	if s.core.WantsEnds() || !s.Now().Before(s.nextProbe()) {
 		if err := s.probe(ctx); err != nil {
 			return err
 		}
 	}
 	return s.retryStalled(ctx)
+}
+
+// nextProbe lies on a round time, so that the marks of quiet sites enter a beat together, and as it begins.
+// It comes sooner while records wait and no others come to move the mark.
+func (s *sequencing) nextProbe() time.Time {
+	interval := probeInterval
+	waiting, lag := s.core.Backlog()
+	if waiting > 0 && lag == 0 && !s.hasTaken {
+		interval = sparseProbeInterval
+	}
+	return s.probedAt.Truncate(interval).Add(interval)
 }
 
 // isDue reports whether the sequencer is to commit now.
@@ -173,7 +185,7 @@ func (s *sequencing) nextBatch(holding bool) (*Arrival, error) {
 	if holding {
 		return s.feeds.nextOfPlans(s.Now().Add(probeInterval))
 	}
-	deadline := s.probedAt.Add(probeInterval)
+	deadline := s.nextProbe()
 	if s.core.Changed() {
 		deadline = earlier(deadline, s.committedAt.Add(s.Config.CommitInterval))
 	}
@@ -215,6 +227,7 @@ func (s *sequencing) take(ctx context.Context, batch *Arrival) error {
 		}
 		return err
 	}
+	s.hasTaken = true
 	return s.add(ctx, batch)
 }
 
