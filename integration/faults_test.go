@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -127,7 +128,8 @@ func TestFaultsChangeNoDetection(t *testing.T) {
 	for i, c := range startClusters(t, shapes...) {
 		clusters[threeSites[i]] = c
 	}
-	r := newRig(t, "faults", "commit_interval: 200ms\nmark_interval: 400ms\nsnapshot_interval: 5s", threeSites, clusters)
+	// A producer's retries after an outage must not be late, so no partition counts as idle.
+	r := newRig(t, "faults", "clock: wall\nidle_timeout: never\ncommit_interval: 200ms\nmark_interval: 400ms\nsnapshot_interval: 5s", threeSites, clusters)
 	r.startAll(shop("east", false, 2, 8))
 	load, random, kinds := r.startTraffic(*faultSeed), rand.New(rand.NewPCG(*faultSeed, 1)), slices.Sorted(maps.Keys(faults))
 	r.catchUp(load)
@@ -139,6 +141,9 @@ func TestFaultsChangeNoDetection(t *testing.T) {
 		}
 		if i%3 == 1 { // so that the fault meets a cutover
 			rules, flags := r.randomShop(random)
+			if random.IntN(2) == 0 {
+				rules = strings.Replace(rules, "@name('Over')", "@name('Over') @strategy('replicate')", 1)
+			}
 			// The last change may still be starting, and this one is meant to take its place.
 			flags = append(flags, "--base", fmt.Sprint(len(r.ledger().Versions)))
 			r.apply(rules, flags...).finish(t, 0)

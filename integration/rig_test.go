@@ -37,10 +37,13 @@ type rig struct {
 	admins     map[string]*kadm.Client
 }
 
-// newRig has the sites without a cluster share the one broker.
+// newRig has the sites without a cluster share the one broker. Only events move time, unless the settings say otherwise.
 func newRig(t testing.TB, name, settings string, sites []string, clusters map[string]cluster) *rig {
 	t.Helper()
-	settings = "clock: event\nsession_timeout: 2s\nadapt: manual\nstart_timeout: 5m\n" + settings
+	if !strings.Contains(settings, "clock:") {
+		settings = "clock: event\n" + settings
+	}
+	settings = "session_timeout: 2s\nadapt: manual\nstart_timeout: 5m\n" + settings
 	r := newRigOf(t, name, settings, sites, func(viewer, site string) []string {
 		if clusters[site] == nil {
 			return []string{shared}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"insitu/internal/config"
 )
 
 // shopRules has a rule of each strategy, and of each kind of state.
@@ -48,8 +50,8 @@ func (r *rig) randomShop(random *rand.Rand) (rules string, flags []string) {
 	return shop(r.sites[random.IntN(len(r.sites))], random.IntN(3) == 0, 2+random.IntN(2), 8+random.IntN(2)), []string{"--shards", fmt.Sprint(1 + random.IntN(2))}
 }
 
-// Every beat of the wall clock, traffic goes on by a stride of event time.
-const beat, stride = 50 * time.Millisecond, 500
+// In each tick, traffic goes on by a stride of event time. On the wall clock it waits until that stride is over.
+const tick, stride = 50 * time.Millisecond, 500
 
 // Traffic is a load that goes on at every site through any fault, and is kept in files too.
 type traffic struct {
@@ -65,6 +67,10 @@ func (r *rig) startTraffic(seed uint64) *traffic {
 	r.t.Helper()
 	load := &traffic{writers: map[string]context.CancelFunc{}}
 	load.mark.Store(1_700_000_000_000)
+	isLive := r.client.Config.Clock == config.WallClock
+	if isLive {
+		load.mark.Store(time.Now().UnixMilli() / stride * stride)
+	}
 	var writing errgroup.Group
 	queues := make([]chan string, len(r.sites))
 	for i, site := range r.sites {
@@ -76,8 +82,12 @@ func (r *rig) startTraffic(seed uint64) *traffic {
 	}
 	ctx, cancel := context.WithCancel(r.t.Context())
 	writing.Go(func() error {
-		for random := rand.New(rand.NewPCG(seed, 0)); ctx.Err() == nil; time.Sleep(beat) {
-			if !load.eased.Load() || random.IntN(10) == 0 {
+		for random := rand.New(rand.NewPCG(seed, 0)); ctx.Err() == nil; time.Sleep(tick) {
+			switch {
+			case isLive && load.mark.Load()+stride > time.Now().UnixMilli():
+			case isLive && time.Now().Unix()%30 >= 20: // a lull, in which marks have to be asked for
+				load.pass(queues)
+			case isLive || !load.eased.Load() || random.IntN(10) == 0:
 				load.step(random, queues)
 			}
 		}
@@ -108,10 +118,16 @@ func (load *traffic) step(random *rand.Rand, queues []chan string) {
 			send(time, "Reset", `"customer":%d`, random.IntN(customers))
 		}
 	}
+	load.pass(queues)
+}
+
+// pass ends a stride with a clock line at each site.
+func (load *traffic) pass(queues []chan string) {
+	end := load.mark.Load() + stride
 	for _, queue := range queues {
-		queue <- fmt.Sprintf(`{"@time":%d}`, from+stride)
+		queue <- fmt.Sprintf(`{"@time":%d}`, end)
 	}
-	load.mark.Store(from + stride)
+	load.mark.Store(end)
 }
 
 func (r *rig) write(ctx context.Context, site, path string, lines <-chan string) error {
