@@ -34,7 +34,7 @@ var (
 )
 
 // probeBound is the latency that the probe "bounded" asks for.
-const probeBound = 500 * time.Millisecond
+const probeBound = 900 * time.Millisecond
 
 // Probes time the alerts of one strategy. Each is an edit of takeover's rule, and gets attacks at any rate.
 // The probe "dead" ends by killing a site, and times how soon the status names it.

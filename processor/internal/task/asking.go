@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -31,7 +32,11 @@ type asking struct {
 type source struct {
 	channels map[string][]int // by the site that writes them
 	given    wire.Order       // for all of those
+	beat     time.Duration    // of the inlet
 }
+
+// answerTime allows for an ask's way to the sources, and the mark's way back.
+const answerTime = 3 * time.Second
 
 // asks reports whether the deployment sends marks on demand. The processes of an earlier release would never ask.
 func (s *sharding) asks() bool { return s.OnDemand && s.Ledger().WriteFormat() >= wire.AsksFormat }
@@ -123,7 +128,7 @@ func (s *sharding) askFor(ctx context.Context, from *source, order wire.Order, a
 	from.given = fragment.AllMarks
 	for _, site := range slices.Sorted(maps.Keys(from.channels)) {
 		wanted := wire.Ask{Version: s.Plan.Version, Channels: from.channels[site], Order: order}
-		ask, given := s.Demand().place(site, wanted, 2*s.Plan.Pace(wanted.Channels[0], s.Config.MarkInterval).Beat)
+		ask, given := s.Demand().place(site, wanted, 2*from.beat)
 		from.given = wire.Order{From: given.From, Until: min(from.given.Until, given.Until)}
 		if again {
 			ask.Channels = wanted.Channels
@@ -136,12 +141,13 @@ func (s *sharding) askFor(ctx context.Context, from *source, order wire.Order, a
 }
 
 // isUnanswered reports whether the task is to repeat its asks, since its mark has stood still for too long.
-// A mark may be asked for before the lateness is over, and then wait for a pull's beat.
+// A mark may be asked for before the lateness is over, and then wait for a beat.
 func (s *sharding) isUnanswered() bool {
 	if s.movedAt.After(s.askedAt) {
 		s.repeats = 0
 	}
-	patience := s.Config.Lateness + (plan.PullMarks+1)*s.Config.MarkInterval
+	slowest := slices.MaxFunc(s.sources, func(a, b source) int { return cmp.Compare(a.beat, b.beat) })
+	patience := s.Config.Lateness + slowest.beat + answerTime
 	patience = min(time.Duration(1+s.repeats)*patience, max(patience, plan.RestInterval))
 	if s.askedAt.IsZero() || s.Now().Sub(later(s.askedAt, s.movedAt)) < patience {
 		return false
@@ -150,12 +156,13 @@ func (s *sharding) isUnanswered() bool {
 	return true
 }
 
-func sourcesOf(p *plan.Plan, inlets []fragment.Inlet) []source {
+func sourcesOf(p *plan.Bound, inlets []fragment.Inlet, markInterval time.Duration) []source {
 	sources := make([]source, len(inlets))
 	for i, inlet := range inlets {
 		sources[i].given = fragment.NoMarks
 		if inlet.Origin == fragment.FromTask {
 			sources[i].channels = plan.ChannelsByWriter(p.Crossings(inlet.Channel))
+			sources[i].beat = p.Pace(inlet.Channel, markInterval).Beat
 		}
 	}
 	return sources

@@ -66,7 +66,7 @@ func (v *Version) Work(ctx context.Context, t *Task) (err error) {
 		feeds: t.newFeeds(ctx), memory: v.Budget.Share(), savedAt: t.Now(),
 	}
 	s.feeds.ride = true
-	s.sources = sourcesOf(v.Plan.Plan, s.in)
+	s.sources = sourcesOf(v.Plan, s.in, t.Config.MarkInterval)
 	defer s.feeds.Close()
 	defer s.release()
 	defer func() { t.Demand().unwatch(s.watcher) }()
