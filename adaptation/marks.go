@@ -27,7 +27,7 @@ func paceOf(c *config.Config) status.Pace {
 	if c.Clock != config.WallClock {
 		return status.Pace{}
 	}
-	return status.Pace{Beat: plan.PullMarks * c.MarkInterval, Rest: plan.RestInterval}
+	return status.Pace{Beat: plan.LongBeat * c.MarkInterval, Rest: plan.RestInterval}
 }
 
 // askForMarks reports whether it could. If not, the mark is older, and no less true.

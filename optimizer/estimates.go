@@ -28,6 +28,7 @@ func (r *request) addEstimates(o *place.Options, p *plan.Plan, program *ir.Progr
 	}
 	if sample != nil {
 		sample.Packed = o.Assumed.Packed
+		sample.Replayed = r.Replayed
 		o.Model = sample
 		p.Estimate.Sampled = sample.Records
 	}
@@ -113,13 +114,14 @@ func (r *request) inputRate(p *plan.Plan, program *ir.Program) (rate float64) {
 
 // assumptions returns the model that has what was measured, for the statements that are kept.
 func (r *request) assumptions(program *ir.Program, from []*ir.Statement) cost.Assumed {
-	a := cost.Assumed{Passing: map[cost.UnitType]float64{}, Observed: map[*ir.Unit]float64{}}
+	a := cost.Assumed{Passing: map[cost.UnitType]float64{}, Observed: map[*ir.Unit]float64{}, Locality: map[*ir.Unit]plan.Locality{}}
 	for rank, old := range from {
 		if old == nil {
 			continue
 		}
 		unit := program.Statements[rank].Unit
 		a.Observed[unit] = r.Succession.Base.Statements[old.Rank].Observed
+		a.Locality[unit] = r.Succession.Base.Statements[old.Rank].Locality
 		if r.Measurements != nil {
 			r.addMeasured(a, unit, old.Unit.ID)
 		}
@@ -132,6 +134,10 @@ func (r *request) addMeasured(a cost.Assumed, unit *ir.Unit, old int) {
 	observed, known := r.Measurements.Observed[old]
 	if known {
 		a.Observed[unit] = observed
+	}
+	locality, known := r.Measurements.Locality[old]
+	if known {
+		a.Locality[unit] = locality
 	}
 	read := r.seen(unit.Inputs)
 	inserted := max(r.seen(unit.Outputs), 0.5) // what was never seen is rare, not impossible

@@ -36,7 +36,7 @@ func Plan(r planning.Request) (*plan.Plan, error) {
 func (r *request) plan(stay bool) (*plan.Plan, error) {
 	forced, known := strategies[r.Strategy]
 	if !known {
-		return nil, fmt.Errorf("unknown strategy %q: give auto, push, pull or central", r.Strategy)
+		return nil, fmt.Errorf("unknown strategy %q: give auto, push, pull, home or central", r.Strategy)
 	}
 	if r.Shards < 0 || r.Shards > ir.MaxShards {
 		return nil, fmt.Errorf("the number of shards must be from 1 to %d, not %d", ir.MaxShards, r.Shards)
@@ -137,4 +137,6 @@ func (r *request) lost() plan.Lost {
 }
 
 // strategies are the names that a request may give, with what they force.
-var strategies = map[string]plan.Strategy{"": "", "auto": "", "push": plan.Push, "pull": plan.Pull, "monitor": plan.Pull, "replicate": plan.Pull, "central": plan.Central}
+var strategies = map[string]plan.Strategy{
+	"": "", "auto": "", "push": plan.Push, "pull": plan.Pull, "monitor": plan.Pull, "replicate": plan.Pull, "home": plan.Home, "central": plan.Central,
+}

@@ -42,7 +42,8 @@ func TestTheCheapestSoundStrategyIsChosen(t *testing.T) {
 		"a rare event":                       {busy(`@name('R') ` + rareInTheMiddle), []string{"R pull a"}},
 		"a threshold":                        {busy(`@name('R') ` + manyCalls), []string{"R monitor a"}},
 		"few events would each need a block": {request(`@name('R') ` + manyCalls), []string{"R monitor site1"}},
-		"each event would violate":           {busy(`@name('R') ` + strings.Replace(manyCalls, "50", "2", 1)), []string{"R push a"}},
+		"each event would violate":           {busy(`@name('R') ` + strings.Replace(manyCalls, "50", "2", 1)), []string{"R home a"}},
+		"and no key divides it":              {busy(`@name('R') select count(*) from CallPOPDWH#time(1 min) having count(*) > 2;`), []string{"R push a"}},
 		"another rule pushes them all":       {busy(`@name('R') ` + manyCalls + `@name('S') select distinct caller from CallPOPDWH#length(9);`), []string{"R push a", "S push a"}},
 		"another rule pushes other ones":     {busy(`@name('R') ` + manyCalls + `@name('S') select count(*) from Alarm;`), []string{"R monitor a", "S push a"}},
 		"a strategy is asked for":            {busy(`@name('R') @strategy('push') ` + manyCalls), []string{"R push a"}},
@@ -79,7 +80,7 @@ func TestAnUnsoundOverrideIsRefused(t *testing.T) {
 func TestRetentionBoundsWindows(t *testing.T) {
 	r := busy(manyCalls)
 	r.Retention = 90 * time.Second
-	if s := mustPlan(t, r).Statements[0]; s.Strategy != plan.Push || !strings.Contains(alternative(s, plan.Monitor), "set retention to 2m0s") {
+	if s := mustPlan(t, r).Statements[0]; s.Strategy != plan.Home || !strings.Contains(alternative(s, plan.Monitor), "set retention to 2m0s") {
 		t.Errorf("got %+v", s)
 	}
 	r.Retention = 59 * time.Second

@@ -20,11 +20,8 @@ func (p Pace) of(version *plan.Plan) Pace {
 		return p
 	}
 	for _, c := range version.Channels {
-		beat := time.Duration(c.MarkMillis) * time.Millisecond
-		if version.Fragments[c.To].Kind.Pulls() {
-			beat *= plan.PullMarks
-		}
-		p.Beat = max(p.Beat, beat)
+		mark := time.Duration(c.MarkMillis) * time.Millisecond
+		p.Beat = max(p.Beat, mark*time.Duration(version.Marks(&c)))
 	}
 	return p
 }

@@ -80,6 +80,7 @@ const (
 	storeItem
 	statementItem
 	aggregatesItem // of a table
+	orderItem      // likewise
 )
 
 func (i item) write(c *event.Codec) {
@@ -110,7 +111,17 @@ func (b *Bequest) write(t *transfer, heir *ir.Unit) {
 		if st.IsTable() {
 			item{aggregatesItem, b.stores[st.ID].ID}.write(t.Codec)
 			st.transferAggregates(t, b.statements)
+			b.writeOrder(t, st, heir)
 		}
+	}
+}
+
+func (b *Bequest) writeOrder(t *transfer, st *store, heir *ir.Unit) {
+	next := b.stores[st.ID]
+	order := tableOrder{slots: keyColumns(st.unit.Unit, st.Store)}
+	if order.slots != nil && !slices.Equal(order.slots, keyColumns(heir, next)) {
+		item{orderItem, next.ID}.write(t.Codec)
+		order.transfer(t.Codec)
 	}
 }
 

@@ -151,7 +151,7 @@ func (u *unit) sendRows(s *statement) {
 func (u *unit) stampAndEmit(s *statement, all []emission) {
 	// One timer step holds the rows of many keys. Ordering them by where they
 	// came from gives each a place that does not depend on the other keys.
-	byOrigin := s.keys != nil && all[0].class != noTimer
+	byOrigin := s.NumbersByOrigin() && all[0].class != noTimer
 	compare := func(a, b emission) int {
 		return cmp.Or(cmp.Compare(a.class, b.class), u.compareOrigins(a.origin, b.origin))
 	}

@@ -49,9 +49,6 @@ func (e *Engine) ImportKey(source *ir.Unit, state []byte) error {
 		var key string
 		t.Borrowed(&key)
 		k := u.plan.keys()
-		if old := k.family.Find(&u.Arena, u.of(k.statement).root, key); old.Exists() {
-			k.remove(k.enter(u, old))
-		}
 		t.section(func() { k.loadKey(t, key) })
 		t.nothing()
 	})

@@ -186,12 +186,17 @@ func (g *grouping) transfer(t *transfer, p place) {
 		t.nothing()
 		return
 	}
-	t.family(g.groups, p, func(group place) {
+	contents := func(group place) {
 		head := g.head.In(group.at)
 		event.Int(t.Codec, &head.rows)
 		t.tuples(&head.sample, g.shelves)
 		for _, a := range g.aggregates {
 			a.state.transfer(t, group.inner(a.offset))
 		}
-	})
+	}
+	if t.merger != nil {
+		t.merger.groups = t.mergeFamily(g.groups, p, contents, g.join)
+	} else {
+		t.family(g.groups, p, contents)
+	}
 }

@@ -220,5 +220,10 @@ func (l *limiter) transfer(t *transfer, p place) {
 	t.Bool(&state.begun)
 	t.queue(&state.changes, shelves)
 	state.results.transfer(t)
-	t.family(l.groups, p, func(at place) { l.group.In(at.at).transfer(t, shelves) })
+	contents := func(at place) { l.group.In(at.at).transfer(t, shelves) }
+	if t.merger != nil {
+		t.mergeFamily(l.groups, p, contents, l.join)
+	} else {
+		t.family(l.groups, p, contents)
+	}
 }

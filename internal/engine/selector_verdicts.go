@@ -81,7 +81,12 @@ func (s *selector) transferVerdicts(t *transfer, p place) {
 		numbers[group.Ref] = arena.Reserved + len(groups)
 		groups = append(groups, group)
 	}
-	for _, r := range s.statement.streams[0].contents(p) {
+	contents := s.statement.streams[0].contents(p)
+	if t.merger != nil {
+		groups = t.merger.groups
+		contents = contents[t.merger.earlierRows:]
+	}
+	for _, r := range contents {
 		var number int
 		if v != nil {
 			number = numbers[*v.of(p.unit, r)]

@@ -175,10 +175,14 @@ func (k *keySplit) transferKey(t *transfer, p place) {
 	k.statement.transferPartition(t, p, 0)
 }
 
-// loadKey reads the state of a key that has none here.
+// loadKey reads the state of a key, in place of any that it has here.
 func (k *keySplit) loadKey(t *transfer, key string) {
-	found, added := k.family.Ensure(&t.unit.Arena, t.unit.of(k.statement).root, key)
-	t.check(added)
+	u := t.unit
+	found, added := k.family.Ensure(&u.Arena, u.of(k.statement).root, key)
+	if !added {
+		k.remove(k.enter(u, found))
+		found, _ = k.family.Ensure(&u.Arena, u.of(k.statement).root, key)
+	}
 	k.adopt(t.unit, found)
 	k.transferKey(t, place{t.unit, found})
 }

@@ -113,6 +113,9 @@ func (e *Engine) runStep(ev *event.Event, how arrival, matched []*filter) {
 		delete(r.queued, ev)
 	}
 	e.arrive(ev, how)
+	if how == imported && e.options.Takes != nil {
+		matched = slices.DeleteFunc(matched, func(f *filter) bool { return !e.options.Takes(f.statement.Unit) })
+	}
 	if filters := &e.program.filters; !filters.byType[ev.Schema.ID].settled {
 		matched = filters.confirm(e, matched)
 	}

@@ -206,7 +206,10 @@ func (st *store) consume(p place, in, out []row) {
 func (st *store) transfer(t *transfer) {
 	p := st.root(t.unit)
 	if st.IsTable() {
-		st.rows.transfer(t, p, st.load)
+		st.rows.transfer(t, p, func(root place, r row) {
+			st.load(root, r)
+			t.countRow(st)
+		})
 		return
 	}
 	st.rows.transfer(t, p, st.rows.add)

@@ -167,11 +167,12 @@ func (st *store) removeEntry(entry place) {
 	st.entries.Remove(&entry.Arena, entry.at)
 }
 
-// load files a row that has been read.
+// load files a row that has been read, in place of any with its key.
 func (st *store) load(root place, r row) {
 	entry, added := st.entries.Ensure(&root.Arena, root.at, st.key(root.over(r)))
 	if !added {
-		panic(event.ErrDamaged)
+		st.removeEntry(place{root.unit, entry})
+		entry, _ = st.entries.Ensure(&root.Arena, root.at, st.key(root.over(r)))
 	}
 	st.file(place{root.unit, entry}, r)
 }

@@ -191,7 +191,8 @@ func (st *store) loadAggregates(t *transfer) {
 	}
 	ended := slices.ContainsFunc(columns, storedColumn.lostWriter)
 	deserted := !slices.ContainsFunc(columns, storedColumn.keepsWriter)
-	for _, r := range st.rows.appendAll(st.root(u), nil) {
+	all := st.rows.appendAll(st.root(u), nil)
+	for _, r := range all[len(all)-t.tableRows[st]:] {
 		entry := st.entryOf(u, r)
 		shrunk := false
 		for i, stored := range columns {

@@ -99,6 +99,10 @@ func (t *timerSite) disarm(p place) {
 // transferAlarm reports whether the alarm is set.
 func (t *timerSite) transferAlarm(tr *transfer, p place) bool {
 	a := t.alarm.In(p.at)
+	if tr.merger != nil && a.ticket != 0 {
+		event.Int(tr.Codec, new(a.ticket))
+		return true
+	}
 	event.Int(tr.Codec, &a.ticket)
 	if tr.Loading() && a.ticket != 0 {
 		a.key = p.key.Ref

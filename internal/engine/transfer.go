@@ -17,6 +17,9 @@ type transfer struct {
 	saved   map[row]int
 	loaded  []row
 	scratch event.Event
+
+	merger    *merger        // nil unless a statement's state is added to
+	tableRows map[*store]int // how many have been read; they are the table's last
 }
 
 func newTransfer(c *event.Codec, u *unit) *transfer { return &transfer{Codec: c, unit: u} }

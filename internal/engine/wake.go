@@ -14,7 +14,8 @@ func (e *Engine) Awake(source *ir.Unit) bool {
 }
 
 // Wake starts a dormant unit at Now, right after Start or Advance. What the parcels hold is restored and the rest
-// starts afresh. Rows that it gives as it starts reach only its own stores. Nil parcels are passed over.
+// starts afresh. Rows that it gives as it starts reach only its own stores. Nil parcels are passed over,
+// and those of a unit that was divided are merged.
 func (e *Engine) Wake(source *ir.Unit, parcels ...[]byte) error {
 	u := e.unitOf(source)
 	if u == nil || !u.dormant {
@@ -22,13 +23,19 @@ func (e *Engine) Wake(source *ir.Unit, parcels ...[]byte) error {
 	}
 	e.settle(nil)
 	inherited := map[item]bool{}
+	orders := map[int]*tableOrder{}
 	for _, parcel := range parcels {
 		if len(parcel) > 0 && e.err == nil {
-			e.err = e.takeOver(u, parcel, func(t *transfer) { t.inherit(inherited) })
+			e.err = e.takeOver(u, parcel, func(t *transfer) { t.inherit(inherited, orders) })
 		}
 	}
 	if e.err != nil {
 		return e.err
+	}
+	for _, st := range u.plan.stores {
+		if order := orders[st.ID]; order != nil {
+			order.apply(u)
+		}
 	}
 	stores := slices.DeleteFunc(slices.Clone(u.plan.stores), func(st *store) bool { return inherited[item{storeItem, st.ID}] })
 	fresh := slices.DeleteFunc(slices.Clone(u.plan.statements), func(s *statement) bool { return inherited[item{statementItem, s.Rank}] })
@@ -52,8 +59,8 @@ func (e *Engine) Wake(source *ir.Unit, parcels ...[]byte) error {
 	return e.err
 }
 
-// inherit reads a parcel's items.
-func (t *transfer) inherit(inherited map[item]bool) {
+// inherit reads a parcel's items. It notes the orders, by table, since other parcels may add rows.
+func (t *transfer) inherit(inherited map[item]bool, orders map[int]*tableOrder) {
 	plan, e := t.unit.plan, t.unit.engine
 	for {
 		var next item
@@ -62,17 +69,25 @@ func (t *transfer) inherit(inherited map[item]bool) {
 			return
 		}
 		event.Int(t.Codec, &next.number)
-		t.check(!inherited[next])
+		again := inherited[next]
 		inherited[next] = true
 		switch n := next.number; {
 		case next.kind == variableItem && slices.Contains(plan.Variables, e.program.Variables[n]):
 			t.Value(&e.variables[n])
 		case next.kind == storeItem && e.program.stores[n].unit == plan:
+			t.check(!again || e.program.stores[n].IsTable())
 			e.program.stores[n].transfer(t)
 		case next.kind == aggregatesItem && e.program.stores[n].unit == plan:
 			e.program.stores[n].transferAggregates(t, nil)
+		case next.kind == orderItem && e.program.stores[n].unit == plan:
+			orders[n] = &tableOrder{table: e.program.stores[n]}
+			orders[n].transfer(t.Codec)
+		case next.kind != statementItem || e.program.statements[n].unit != plan:
+			t.check(false)
+		case again:
+			t.check(e.program.statements[n].canMerge())
+			t.mergeStatement(e.program.statements[n])
 		default:
-			t.check(next.kind == statementItem && e.program.statements[n].unit == plan)
 			t.statement(e.program.statements[n])
 		}
 	}

@@ -26,7 +26,7 @@ type Request struct {
 	// Control is the site of the plans and the detections; empty is the network's centre.
 	Control  string
 	Shards   int    // zero means one
-	Strategy string // auto, push, pull or central; empty is auto
+	Strategy string // auto, push, pull, home or central; empty is auto
 
 	// Sample, if set, is the first records of all sites in time order. As many are taken as the estimates need.
 	Sample iter.Seq[event.Record]
@@ -75,6 +75,7 @@ type Measurements struct {
 	Seen      map[string]float64            // events by type, over a longer time, so that rare ones show
 	Passing   map[int]map[string]float64    // the part that passes a unit's filters, by unit, then type
 	Observed  map[int]float64               // what a pulled unit sends, as a part of what a push would
+	Locality  map[int]plan.Locality         // of a homed unit
 	Latencies map[[2]string]float64         // milliseconds
 	// StateItems is what all tasks keep, and would have to move or rebuild.
 	StateItems int64

@@ -44,7 +44,7 @@ func (p *Plan) Bind(plugins *ir.Plugins) (*Bound, error) {
 		err = b.checkUnits()
 	}
 	if err == nil {
-		err = errors.Join(b.bindChannels(), b.bindPulls(), b.bindKeepers(), b.bindEras(plugins))
+		err = errors.Join(b.bindChannels(), b.bindPulls(), b.bindKeepers(), b.checkHomings(), b.bindEras(plugins))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("version %d was planned by another build of insitu, so run that build at every site: %w", p.Version, err)
@@ -132,7 +132,7 @@ func (b *Bound) bindPulls() (err error) {
 		}
 	}
 	for _, c := range b.Channels {
-		if b.Cargo(&c) != Events && slices.ContainsFunc(c.Readers, func(unit int) bool { return b.Pulled[unit] == nil }) {
+		if b.Cargo(&c).OfPull() && slices.ContainsFunc(c.Readers, func(unit int) bool { return b.Pulled[unit] == nil }) {
 			return errors.New("it pulls a statement without saying how")
 		}
 	}

@@ -11,8 +11,14 @@ const (
 	Reports    Cargo = "reports"
 	Requests   Cargo = "requests"
 	Replies    Cargo = "replies"
+	Claims     Cargo = "claims"
+	Referrals  Cargo = "referrals"
+	Dispatches Cargo = "dispatches" // events, with the units that have their keys at a home
 	Detections Cargo = "detections"
 )
+
+// OfPull reports whether the cargo is a step of a pull.
+func (c Cargo) OfPull() bool { return c == Reports || c == Requests || c == Replies }
 
 // Relays reports whether a fragment of this kind only passes on what it gets. All of its channels have one cargo.
 func (k Kind) Relays() bool { return k == Rekey || k == Collector }
@@ -30,6 +36,12 @@ func (p *Plan) Cargo(c *Channel) Cargo {
 		return Requests
 	case from == History:
 		return Replies
+	case to == Directory:
+		return Claims
+	case from == Directory:
+		return Referrals
+	case from == Dispatcher:
+		return Dispatches
 	}
 	return Events
 }

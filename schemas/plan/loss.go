@@ -23,7 +23,7 @@ func (l Lost) Has(site string) bool { return slices.Contains(l, part.Site(site))
 
 // Damage is what the loss of some sites does to a plan, by fragment.
 type Damage struct {
-	// Dead fragments run no more: they were at a lost site, or had their time from no other that stays.
+	// Dead fragments run no more: they were at a lost site, had their time from no other that stays, or needed a dead directory.
 	// A delivery lives on all the same, since later versions wait for its marks.
 	Dead []bool
 	// Tainted fragments are dead, or get events from one that is.
@@ -45,6 +45,9 @@ func (p *Plan) Damage(lost Lost) Damage {
 			d.Tainted[i] = d.Tainted[i] || d.Tainted[feeder]
 		}
 		starved := d.Tainted[i] && !clocked[i] && f.Kind != Delivery
+		for _, feeder := range feeders[i] {
+			starved = starved || d.Dead[feeder] && p.Fragments[feeder].Kind == Directory
+		}
 		if lost.Has(f.Site) || starved {
 			d.Dead[i] = true
 			d.Tainted[i] = true

@@ -11,8 +11,8 @@ import (
 // RestInterval is how often a lane between sites gets a mark that nobody has asked for.
 const RestInterval = 30 * time.Second
 
-// PullMarks is how many mark intervals the beat of a pull has.
-const PullMarks = 3
+// LongBeat is how many mark intervals the beat of a pull or a home has. Those have three times the lanes of a push, or more.
+const LongBeat = 3
 
 // Pace is how often a channel may be written.
 //
@@ -32,14 +32,17 @@ func (b *Bound) Pace(channel int, mark time.Duration) Pace {
 	} else if b.Cargoes[channel] == Detections && b.hasLatencyBound(b.maker(c)) {
 		return Pace{} // the first release's plans have left no time for detections to wait
 	}
-	if b.Fragments[b.taker(c)].Kind.Pulls() {
-		return Pace{Beat: PullMarks * mark, Lull: mark / 2}
-	}
-	return Pace{Beat: mark, Lull: mark / 2}
+	return Pace{Beat: time.Duration(b.Marks(c)) * mark, Lull: mark / 2}
 }
 
-// Pulls reports whether a fragment of this kind is a step of a pull.
-func (k Kind) Pulls() bool { return k == Resolver || k == History || k == Evaluator }
+// Marks returns how many mark intervals a channel's beat has.
+func (p *Plan) Marks(c *Channel) int {
+	steps := []Kind{Resolver, History, Evaluator, Directory, Dispatcher}
+	if slices.Contains(steps, p.Fragments[p.taker(c)].Kind) || p.Cargo(c) == Dispatches {
+		return LongBeat
+	}
+	return 1
+}
 
 func (b *Bound) hasLatencyBound(fragment int) bool {
 	isBounded := func(s *ir.Statement) bool { return s.Hints.Latency > 0 }

@@ -32,6 +32,7 @@ type Plan struct {
 	Fragments  []Fragment  `json:"fragments"` // each before those that it feeds
 	Channels   []Channel   `json:"channels"`
 	Pulls      []Pulling   `json:"pulls"`
+	Domains    []Domain    `json:"domains"`
 	Succession `json:"succession"`
 }
 
@@ -88,6 +89,7 @@ const (
 	Push      Strategy = "push"      // the needed fields of the events that pass its filters
 	Pull      Strategy = "pull"      // rare triggers, and the events of their keys and times
 	Monitor   Strategy = "monitor"   // keys that leave their safe zone, and the events of those that may pass a threshold
+	Home      Strategy = "home"      // a claim for each key, and the events that arise away from their key's home
 	Replicate Strategy = "replicate" // the events that change its tables, to a copy at each site
 	Central   Strategy = "central"   // every event, whole
 )
@@ -110,9 +112,16 @@ type Statement struct {
 	// From is the time from which this version gives it events. It is AtCutover unless its state is built from the logs.
 	From int64 `json:"from"`
 	// Observed is what its pull last sent, as a part of what a push would have. It is 0 if that was never measured.
-	Observed float64 `json:"observed"`
+	Observed float64  `json:"observed"`
+	Locality Locality `json:"locality"`
 	// Partial says until when its rows may lack the events of a lost site. Read it through PartialUntil.
 	Partial int64 `json:"partial"`
+}
+
+// Locality is what homes have last sent for a statement, as parts of the events that pass its filters. It is zero if that was never measured.
+type Locality struct {
+	Claims float64 `json:"claims"`
+	Away   float64 `json:"away"` // from their key's home
 }
 
 // Alternative is a strategy that was not chosen.
@@ -126,15 +135,17 @@ type Kind string
 
 // The kinds.
 const (
-	Source    Kind = "source"    // decodes the site's log and runs stateless units
-	Gather    Kind = "gather"    // runs stateless units on whole events from some sources, or all
-	Rekey     Kind = "rekey"     // merges some channels from other sites, and deals their cargo to shards
-	Collector Kind = "collector" // merges what the shards of a pull send to other sites, or what all copies of a unit must get
-	Rules     Kind = "rules"     // runs stateful units, and stateless ones on what those insert
-	Resolver  Kind = "resolver"  // turns triggers and violations into pull requests
-	History   Kind = "history"   // the time machine: answers requests from the site's past and live events
-	Evaluator Kind = "evaluator" // runs pulled units, and stateless ones on what those insert
-	Delivery  Kind = "delivery"  // copies detections to their topic
+	Source     Kind = "source"     // decodes the site's log and runs stateless units
+	Gather     Kind = "gather"     // runs stateless units on whole events from some sources, or all
+	Rekey      Kind = "rekey"      // merges some channels from other sites, and deals their cargo to shards
+	Collector  Kind = "collector"  // merges what the shards of a pull send to other sites, or what all copies of a unit must get
+	Rules      Kind = "rules"      // runs stateful units, and stateless ones on what those insert
+	Resolver   Kind = "resolver"   // turns triggers and violations into pull requests
+	History    Kind = "history"    // the time machine: answers requests from the site's past and live events
+	Evaluator  Kind = "evaluator"  // runs pulled units, and stateless ones on what those insert
+	Directory  Kind = "directory"  // gives keys their homes
+	Dispatcher Kind = "dispatcher" // sends a source's events to the homes of their keys
+	Delivery   Kind = "delivery"   // copies detections to their topic
 )
 
 // Fragment is a part of the work, placed at a site.
@@ -144,7 +155,7 @@ type Fragment struct {
 	Site  string `json:"site"`
 	Stage int    `json:"stage"`
 	// Serves names the site that a fragment works for, if that is another. A time machine serves a coordinator.
-	// Rules and a delivery serve a site that has gone, and whose work they have taken over.
+	// Rules, a dispatcher and a delivery serve a site that has gone, and whose work they have taken over.
 	Serves string  `json:"serves"`
 	Shards int     `json:"shards"`
 	Units  []int   `json:"units"`
@@ -216,7 +227,7 @@ func (p *Plan) check() error {
 		return errors.New("the plan has no version or no control site")
 	}
 	for i, f := range p.Fragments {
-		known := slices.Contains([]Kind{Source, Gather, Rekey, Collector, Rules, Resolver, History, Evaluator, Delivery}, f.Kind)
+		known := slices.Contains([]Kind{Source, Gather, Rekey, Collector, Rules, Resolver, History, Evaluator, Directory, Dispatcher, Delivery}, f.Kind)
 		if !known || p.Site(f.Site) == nil || f.Shards < 1 || f.Shards > ir.MaxShards {
 			return fmt.Errorf("fragment %d is not valid", i)
 		}
@@ -236,7 +247,7 @@ func (p *Plan) check() error {
 			return errors.New("its shares are not those of its sites")
 		}
 	}
-	return nil
+	return p.checkDomains()
 }
 
 // Parts returns the number of parts that a site is split into.

@@ -101,7 +101,7 @@ func wrap(out io.Writer, indent, paragraph string) {
 }
 
 func (s *StatementSummary) place() string {
-	if s.Coordinator == nil {
+	if s.Coordinator == nil || s.Strategy == Home {
 		return "each site"
 	}
 	return *s.Coordinator
@@ -141,6 +141,12 @@ func (l *LinkSummary) cargo() string {
 		return "keys with a trigger or a violation"
 	case l.Cargo == Requests:
 		return "pull requests"
+	case l.Cargo == Claims:
+		return "claims: a short hash of each new key"
+	case l.Cargo == Referrals:
+		return "the homes of keys that are taken"
+	case l.Cargo == Dispatches:
+		return "away from home: " + strings.Join(types, ", ")
 	case l.Cargo == Replies:
 		return "on request: " + strings.Join(types, ", ")
 	case len(types) == 0:

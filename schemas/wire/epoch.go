@@ -19,9 +19,9 @@ type Epoch struct {
 type UnitCounts struct {
 	Unit     int              `json:"unit"`
 	Passed   map[string]int64 `json:"passed"`  // its filters, by type
-	Reports  int64            `json:"reports"` // triggers and violations
+	Reports  int64            `json:"reports"` // triggers and violations, or claims
 	Requests int64            `json:"requests"`
-	Replies  int64            `json:"replies"`
+	Replies  int64            `json:"replies"` // or events that went to another site's home
 }
 
 // AddEpoch joins an epoch to the one of its task that it follows, or else appends it. It changes no epoch's maps or units.

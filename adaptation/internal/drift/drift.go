@@ -63,7 +63,8 @@ type counted struct {
 
 type pooled struct {
 	passed map[string]float64
-	sent   float64 // entries of its pull
+	sent   float64 // entries of its pull or its homes
+	claims float64 // of those
 }
 
 // NewWatcher returns the watcher of a live version.
@@ -111,6 +112,7 @@ func (w *Watcher) addEpoch(site string, epoch *wire.Epoch) {
 		}
 		unit := w.units[counts.Unit]
 		unit.sent += float64(counts.Reports + counts.Replies + counts.Requests*int64(len(w.plan.Sites)))
+		unit.claims += float64(counts.Reports)
 		for name, count := range counts.Passed {
 			unit.passed[name] += float64(count)
 		}
@@ -149,6 +151,7 @@ func (w *Watcher) Close() (m *planning.Measurements, seconds float64) {
 	}
 	for _, unit := range w.units {
 		unit.sent *= memory
+		unit.claims *= memory
 		fade(unit.passed)
 	}
 	if w.baseline == nil {
@@ -198,6 +201,7 @@ func (w *Watcher) rates() map[string]map[string]float64 {
 func (w *Watcher) measure() *planning.Measurements {
 	m := &planning.Measurements{
 		Rates: w.rates(), Seen: maps.Clone(w.born), Passing: map[int]map[string]float64{}, Observed: map[int]float64{}, Latencies: map[[2]string]float64{},
+		Locality: map[int]plan.Locality{},
 	}
 	for id, unit := range w.units {
 		m.Passing[id] = map[string]float64{}
@@ -211,6 +215,10 @@ func (w *Watcher) measure() *planning.Measurements {
 		pulled := slices.ContainsFunc(w.plan.Pulls, func(p plan.Pulling) bool { return p.Unit == id })
 		if pulled && passed >= pulledEvidence {
 			m.Observed[id] = max(unit.sent, 1) / passed
+		}
+		homed := slices.ContainsFunc(w.plan.Statements, func(s plan.Statement) bool { return s.Unit == id && s.Strategy == plan.Home })
+		if homed && passed >= pulledEvidence {
+			m.Locality[id] = plan.Locality{Claims: max(unit.claims, 1) / passed, Away: min(1, (unit.sent-unit.claims)/passed)}
 		}
 	}
 	for ends, samples := range w.latencies {

@@ -13,8 +13,8 @@ type Purpose string
 
 // The purposes.
 const (
-	Events     Purpose = "events"   // that are pushed or pulled
-	Requests   Purpose = "requests" // of pulls, and the reports that cause them
+	Events     Purpose = "events"   // that are pushed, pulled or sent home
+	Requests   Purpose = "requests" // of pulls, with the reports that cause them, and claims with their answers
 	Marks      Purpose = "marks"    // that ride on no data, and the asking for them
 	Detections Purpose = "detections"
 	Statuses   Purpose = "statuses"
@@ -27,6 +27,9 @@ var Purposes = []Purpose{Events, Requests, Marks, Detections, Statuses, Protocol
 var purposeOfCargo = map[plan.Cargo]Purpose{
 	plan.Events:     Events,
 	plan.Replies:    Events,
+	plan.Dispatches: Events,
+	plan.Claims:     Requests,
+	plan.Referrals:  Requests,
 	plan.Reports:    Requests,
 	plan.Requests:   Requests,
 	plan.Detections: Detections,

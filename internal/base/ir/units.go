@@ -26,6 +26,8 @@ type Unit struct {
 	// BySite units are Keyed by, among others, the site of each event, so each
 	// site can run its own copy on the events that carry its name.
 	BySite bool
+	// Splits are the ways in which it can be divided among sites. A unit that is not Keyed may have some too.
+	Splits []Split
 	// NeedsStart units may depend on the time at which the deployment started.
 	NeedsStart bool
 	// Shares is set if the unit has a variable or a store.
@@ -95,6 +97,7 @@ func (u *Unit) analyse() {
 			u.Keyed, u.BySite = s.Keys != nil, s.Keys != nil && keyedBySite(s.Keys)
 		}
 	}
+	u.Splits = u.findSplits()
 	u.NeedsStart = !u.Stateless && !u.Keyed && slices.ContainsFunc(u.Statements, (*Statement).needsStart)
 }
 

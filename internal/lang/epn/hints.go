@@ -23,7 +23,7 @@ type push struct {
 // hints reads what an agent asks of the optimizer. s is its statement, which shows the types that it reads.
 func (n *network) hints(definition *node, s *ir.Statement) (hints ir.Hints) {
 	strategy, coordinator := definition.get("strategy"), definition.get("coordinator")
-	strategies := []string{"auto", "local", "push", "pull", "monitor"}
+	strategies := []string{"auto", "local", "push", "pull", "monitor", "home"}
 	if chosen := strategy.optionOf(strategies...); chosen > 0 {
 		hints.Strategy = strategies[chosen]
 	}

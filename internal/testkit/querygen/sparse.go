@@ -26,6 +26,11 @@ func LastingRule(random *rand.Rand, number int) string {
 	return (&expansion{sparseRules(), random, map[string]string{}}).call("lasting", []string{strconv.Itoa(number)})
 }
 
+// DividedRule returns an EPL file with a rule whose state lasts, and can mostly be divided by a key.
+func DividedRule(random *rand.Rand, number int) string {
+	return (&expansion{sparseRules(), random, map[string]string{}}).call("divided", []string{strconv.Itoa(number)})
+}
+
 // UnusualRule returns an EPL file like those of SparseRule, but only of the kinds that it seldom gives.
 func UnusualRule(random *rand.Rand, number int) string {
 	return (&expansion{sparseRules(), random, map[string]string{}}).call("unusual", []string{strconv.Itoa(number)})

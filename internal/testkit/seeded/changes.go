@@ -24,7 +24,7 @@ type Change struct {
 var edits = []*strings.Replacer{
 	strings.NewReplacer(") > 2", ") > 1", ") > 1", ") > 3", ") > 5", ") > 4", "= 0", "= 1"),
 	strings.NewReplacer("v > 2", "v > 1", "v > 1", "v > 3", "500 msec", "600 msec", "300 msec", "400 msec"),
-	strings.NewReplacer("> 2", "> 1", "> 3", "> 2", "500 msec", "600 msec", "(v", "( v", "= 0", "= 1"),
+	strings.NewReplacer("> 2", "> 1", "> 3", "> 2", "500 msec", "600 msec", "(v", "( v", "= 0", "= 1", "as t where t.k = c.k", "as t"),
 }
 
 // NewChanging is NewSparse with some rules of lasting state too, and with changes that add, edit, move and remove rules
@@ -35,6 +35,9 @@ func NewChanging(random *rand.Rand, events, changes int) *Workload {
 		text, extension := querygen.SparseRule(random, number)
 		if random.IntN(2) == 0 {
 			text, extension = querygen.LastingRule(random, number), "epl"
+		}
+		if random.IntN(6) == 0 {
+			text, extension = querygen.DividedRule(random, number), "epl"
 		}
 		return diag.Source{Name: fmt.Sprintf("rule%d.%s", number, extension), Text: text}
 	}

@@ -11,8 +11,8 @@ import (
 	"insitu/internal/format/eventjson"
 )
 
-// loadedRules keep a table and two named windows. Any site can load the first two, since its events write them.
-// Nothing else writes Recent, so its copies take loads only from their coordinator.
+// loadedRules keep two tables and two named windows. Any site can load those that its events write.
+// Nothing else writes Recent, so its copies take loads only from their coordinator. Ranked can have homes.
 const loadedRules = `
 create table Listed (k string primary key, v int, hits count(*));
 into table Listed select count(*) as hits from B(v = 1) group by k;
@@ -25,9 +25,13 @@ on A(v = 2) as a delete from Watched as w where w.k = a.k;
 
 create window Recent#WINDOW (k string, v int);
 @name('Lately') @coordinator('FIRST') select k from A as a where exists (select * from Recent as r where r.k = a.k);
-@name('RecentCount') select count(*) as n from Recent;`
+@name('RecentCount') select count(*) as n from Recent;
 
-var loadedStores = []string{"Listed", "Watched", "Recent"}
+create table Ranked (k string primary key, v int);
+on B(v = 2) as b update Ranked as r set v = r.v + 1 where r.k = b.k;
+@name('Rank') select k, Ranked[k].v as v from A(v < 3);`
+
+var loadedStores = []string{"Listed", "Watched", "Recent", "Ranked"}
 
 // AddLoads adds rules with stores to every version, and loads of those. Some lie before the start, and some are cut short.
 func (w *Workload) AddLoads(random *rand.Rand) {

@@ -10,13 +10,15 @@ import (
 	"insitu/internal/analysis/safezone"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/schemas/plan"
 )
 
 // Assumed is the model for when no event is at hand. docs/sending-less.md lists its assumptions.
 // What running sites have measured, if anything, takes their place.
 type Assumed struct {
 	Passing  map[UnitType]float64
-	Observed map[*ir.Unit]float64      // the bytes of a pull over those of a push; 0 is unknown
+	Observed map[*ir.Unit]float64 // the bytes of a pull over those of a push; 0 is unknown
+	Locality map[*ir.Unit]plan.Locality
 	Packed   map[*event.Schema]float64 // what a sample of an earlier version has found for Whole
 }
 
@@ -90,13 +92,12 @@ func (Assumed) Rate(d *Demand, filter int) (rate float64) {
 }
 
 func rowBytes(schema *event.Schema, slots []int) float64 {
-	bytes := 3.0 // the stamp
+	bytes := float64(stampBytes)
 	for _, slot := range slots {
-		kind := schema.Fields[slot].Type.Kind
-		if kind.Integral() || kind == event.KindBool {
-			bytes += 2
+		if isWide(schema.Fields[slot].Type.Kind) {
+			bytes += wideBytes
 		} else {
-			bytes += 5
+			bytes += narrowBytes
 		}
 	}
 	return bytes
@@ -135,16 +136,17 @@ func (a Assumed) Push(d *Demand) (parcels []Parcel) {
 		part := a.Selectivity(d.Unit, schema)
 		first := int(constantsOf(d.Unit, schema) % tenths)
 		taken := max(1, int(math.Ceil(part*tenths)))
-		row := Flow{rowBytes(schema, ir.NeededFields(d.Statements, schema)), 1}
-		each := row.Times(part / float64(taken))
+		slots := ir.NeededFields(d.Statements, schema)
+		each := Flow{rowBytes(schema, slots), 1}.Times(part / float64(taken))
 		for site, rates := range d.Rates {
 			rate, arises := rates[schema]
 			if !arises {
 				continue
 			}
 			firstID := (schema.ID*len(d.Rates) + site) * tenths
+			cargo := newCargo(each.Times(rate), schema, slots)
 			for i := range taken {
-				parcels = append(parcels, Parcel{ID: firstID + (first+i)%tenths, Site: site, Flow: each.Times(rate)})
+				parcels = append(parcels, Parcel{int32(firstID + (first+i)%tenths), int32(site), cargo})
 			}
 		}
 	}
@@ -168,7 +170,7 @@ func constantsOf(u *ir.Unit, schema *event.Schema) (hash uint64) {
 func (a Assumed) replies(d *Demand, part float64) Exchange {
 	sent := NewExchange(len(d.Rates))
 	for _, p := range a.Push(d) {
-		sent.Replies.Add(p.Site, Flow{p.Bytes + replyBytes*p.Entries, p.Entries}.Times(part))
+		sent.Replies.Add(int(p.Site), Flow{p.Bytes + replyBytes*p.Entries, p.Entries}.Times(part))
 	}
 	return sent
 }
@@ -261,7 +263,7 @@ func atLeast(n, expected float64) float64 {
 func (a Assumed) Writes(d *Demand, keepers *ir.Unit) Traffic {
 	traffic := make(Traffic, len(d.Rates))
 	for _, p := range a.Push(&Demand{Unit: keepers, Rates: d.Rates}) {
-		traffic.Add(p.Site, p.Flow)
+		traffic.Add(int(p.Site), p.Flow)
 	}
 	return traffic
 }

@@ -17,8 +17,8 @@ type Demand struct {
 	*ir.Unit
 	// Rates are, by site, the rates of its input types before its filters. A site with none of them has nil.
 	Rates []map[*event.Schema]float64
-	// The lanes of its push and of its pull would have these beats, as Pace.Beat gives them.
-	PushBeat, PullBeat time.Duration
+	// The lanes of each strategy would have these beats, as Pace.Beat gives them.
+	PushBeat, PullBeat, HomeBeat time.Duration
 }
 
 // Flow is what passes between two sites. A burst of entries may count as fewer than it has.
@@ -36,18 +36,19 @@ type Traffic []Flow
 // Add adds to the flow of a site.
 func (t Traffic) Add(site int, flow Flow) { t[site] = t[site].Add(flow) }
 
+// AddAll adds the flows of other traffic.
+func (t Traffic) AddAll(other Traffic) {
+	for site, flow := range other {
+		t.Add(site, flow)
+	}
+}
+
 // Sum returns the flow of all sites.
 func (t Traffic) Sum() (total Flow) {
 	for _, flow := range t {
 		total = total.Add(flow)
 	}
 	return total
-}
-
-// Parcel is a part of a site's events that is pushed once, however many units need it.
-type Parcel struct {
-	ID, Site int
-	Flow
 }
 
 // Model estimates traffic.
@@ -60,6 +61,8 @@ type Model interface {
 	Pull(d *Demand, t *locality.Trigger) Exchange
 	// Monitor also chooses the shares. The weights, if any, are the rule's own.
 	Monitor(d *Demand, w *locality.Watch, weights []float64) ([]safezone.Zone, Exchange)
+	// Home takes a place among the unit's Splits.
+	Home(d *Demand, split int) Homed
 	// Writes are the events that pass the filters of some of the unit's statements.
 	Writes(d *Demand, keepers *ir.Unit) Traffic
 	// Detections are those of a unit that reads so many events, at some sites or, with none, at all.

@@ -18,7 +18,7 @@ import (
 // A sample ends once it has enoughEvents and is twice as long as any window that may be pulled, or at one of the limits.
 const (
 	enoughEvents  = 250_000
-	enoughToPush  = 20_000 // if nothing can be pulled
+	enoughToPush  = 20_000 // if all must be pushed
 	maxEvents     = 1_000_000
 	maxSampleSize = 256 << 20
 	maxSightings  = 2_000_000 // of an event by a unit
@@ -27,9 +27,10 @@ const (
 
 // Sample is the model that replays the first events of an input.
 type Sample struct {
-	Assumed         // for what the sample has none of
-	Records int64   // events and clock lines
-	Seconds float64 // of event time
+	Assumed          // for what the sample has none of
+	Records  int64   // events and clock lines
+	Seconds  float64 // of event time
+	Replayed int64   // the records of the whole input, if it is a replay
 
 	complete bool // the input has no more
 	sites    []plan.Site
@@ -37,11 +38,14 @@ type Sample struct {
 	units    []*seenUnit // nil for one that is stateless
 	passed   []map[*event.Schema]float64
 	whole    map[*event.Schema]*seenType
+	claimIDs map[uint64]int32
 	detected []Traffic // by unit; nil for a replay
 }
 
 // seenUnit is the events that have passed a unit's filters.
 type seenUnit struct {
+	unit     *ir.Unit
+	splits   []*seenSplit
 	events   []sighting
 	keys     []string
 	keyIDs   map[string]int32
@@ -144,7 +148,7 @@ func nextStamp(last *event.Stamp, record *event.Record) event.Stamp {
 }
 
 func newSampler(p *plan.Plan, program *ir.Program, beat time.Duration) *sampler {
-	sample := &Sample{complete: true, sites: p.Sites, whole: map[*event.Schema]*seenType{}, units: make([]*seenUnit, len(program.Units))}
+	sample := &Sample{complete: true, sites: p.Sites, claimIDs: map[uint64]int32{}, whole: map[*event.Schema]*seenType{}, units: make([]*seenUnit, len(program.Units))}
 	for range program.Schemas {
 		sample.born = append(sample.born, make([]float64, len(p.Sites)))
 	}
@@ -152,7 +156,7 @@ func newSampler(p *plan.Plan, program *ir.Program, beat time.Duration) *sampler 
 	if beat > 0 {
 		s.detector = newDetector(program, len(p.Sites), beat)
 	}
-	mayPull := p.Strategy == "" || p.Strategy == plan.Pull
+	mayPull := p.Strategy != plan.Push && p.Strategy != plan.Central
 	for _, unit := range program.Units {
 		s.addUnit(unit, mayPull)
 	}
@@ -178,11 +182,17 @@ func (s *sampler) addUnit(unit *ir.Unit, mayPull bool) {
 	if unit.Stateless {
 		return
 	}
-	seen := &seenUnit{keyIDs: map[string]int32{}, byFilter: make([][]int32, filters), codecs: map[*event.Schema]*wire.RowCodec{}}
+	seen := &seenUnit{unit: unit, keyIDs: map[string]int32{}, byFilter: make([][]int32, filters), codecs: map[*event.Schema]*wire.RowCodec{}}
 	s.units[unit.ID] = seen
 	only := unit.Statements[0] // a unit of several statements is never pulled
+	for i := range unit.Splits {
+		seen.splits = append(seen.splits, newSeenSplit(&unit.Splits[i]))
+	}
 	if !mayPull && !only.Hints.Gathers() {
 		return
+	}
+	if unit.Splits != nil && !unit.BySite { // how often keys come again shows only with time
+		s.reach = max(s.reach, 0)
 	}
 	watch, _ := locality.FindWatch(only)
 	if watch != nil {
@@ -258,6 +268,9 @@ func (s *sampler) sight(unit *ir.Unit, ev *event.Event, key string) {
 	s.rowBytes -= len(seen.rows)
 	seen.rows = seen.codecs[ev.Schema].Append(seen.rows, ev)
 	s.rowBytes += len(seen.rows)
+	for _, split := range seen.splits {
+		split.add(ev)
+	}
 	seen.events = append(seen.events, sighting{
 		time: ev.Stamp.Time, id: s.id, site: s.site, key: seen.keyID(key), route: int32(ev.Schema.ID), end: int32(len(seen.rows)),
 	})

@@ -55,12 +55,27 @@ func (s *Sample) Push(d *Demand) []Parcel {
 		e := seen.events[i]
 		rows.add(int(e.site), s.stamp(e.time, int(e.site)), int(e.route), func() []byte { return seen.row(i) })
 	}
-	each := Flow{rows.size(), 1}.Times(1 / s.Seconds)
+	cargoes := seen.cargoes()
+	for _, cargo := range cargoes {
+		cargo.Flow = s.each(rows)
+	}
 	parcels := make([]Parcel, len(seen.events))
 	for i, e := range seen.events {
-		parcels[i] = Parcel{int(e.id), int(e.site), each}
+		parcels[i] = Parcel{e.id, e.site, cargoes[e.route]}
 	}
 	return parcels
+}
+
+// each returns the flow of one of a meter's entries.
+func (s *Sample) each(m *meter) Flow { return Flow{m.size(), 1}.Times(1 / s.Seconds) }
+
+// cargoes returns one with no flow for each type that has been seen, by its ID.
+func (u *seenUnit) cargoes() map[int32]*Cargo {
+	cargoes := map[int32]*Cargo{}
+	for schema := range u.codecs {
+		cargoes[int32(schema.ID)] = newCargo(Flow{}, schema, ir.NeededFields(u.unit.Statements, schema))
+	}
+	return cargoes
 }
 
 // Writes are sized with the fields that the whole unit needs.
@@ -252,6 +267,9 @@ func (s *Sample) resolve(d *Demand, rule *safezone.Rule, reports []report) Excha
 	doubt := 1.0
 	if !s.complete {
 		doubt = max(1, 2*float64(rule.Before)/1000/s.Seconds)
+	}
+	if s.Replayed > 0 { // but no more than the rest of a replay can put in them
+		doubt = min(doubt, max(1, float64(s.Replayed)/float64(s.Records)))
 	}
 	seconds := s.Seconds / (doubt * doubt)
 

@@ -37,7 +37,7 @@ func (pl *placer) shards(n *node) int {
 func (pl *placer) connect() error {
 	pl.sortNodes()
 	for _, n := range pl.nodes {
-		if n.kind == plan.Rules {
+		if n.kind == plan.Rules && !n.homed {
 			pl.route(n)
 			pl.addMarks(n)
 		}
@@ -63,6 +63,7 @@ func (pl *placer) connect() error {
 			})
 		}
 	}
+	pl.addDomains(numbers)
 	return nil
 }
 
@@ -72,7 +73,7 @@ func (pl *placer) fragment(n *node) plan.Fragment {
 		Shards: pl.shards(n), Units: ids(n.units), Resumes: pl.resumptions[n.resumed],
 	}
 	for _, unit := range n.units {
-		pl.addDonors(&f, unit)
+		pl.addDonors(&f, n, unit)
 		pl.addResumptions(&f, unit)
 	}
 	return f
@@ -80,7 +81,10 @@ func (pl *placer) fragment(n *node) plan.Fragment {
 
 // sortNodes puts each node before those that it feeds.
 func (pl *placer) sortNodes() {
-	order := []plan.Kind{plan.Source, plan.Gather, plan.Rekey, plan.Resolver, plan.History, plan.Evaluator, plan.Rules, plan.Collector, plan.Delivery}
+	order := []plan.Kind{
+		plan.Source, plan.Gather, plan.Rekey, plan.Resolver, plan.History, plan.Evaluator,
+		plan.Directory, plan.Dispatcher, plan.Rules, plan.Collector, plan.Delivery,
+	}
 	slices.SortFunc(pl.nodes, func(a, b *node) int {
 		return cmp.Or(
 			cmp.Compare(a.stage, b.stage),
@@ -93,20 +97,18 @@ func (pl *placer) sortNodes() {
 			cmp.Compare(a.beside, b.beside),
 			cmp.Compare(a.hub, b.hub),
 			cmp.Compare(a.group, b.group),
+			cmp.Compare(a.name(), b.name()),
 		)
 	})
 }
 
 // name tells a fragment from the others at its site.
 func (p address) name() string {
-	name := string(p.kind)
+	name := p.nameOf(p.kind)
 	if p.beside != "" {
-		name += "-" + string(p.beside)
+		name += "-" + p.nameOf(p.beside)
 	}
-	if p.kind == plan.Rules || p.beside == plan.Rules {
-		name += fmt.Sprint(p.stage)
-	}
-	if p.shards > 0 && p.hub == "" {
+	if p.shards > 0 && (p.hub == "" || p.homed) {
 		name += fmt.Sprint("x", p.shards)
 	}
 	if p.wing > 0 {
@@ -125,6 +127,16 @@ func (p address) name() string {
 		name += "-for-" + p.serves
 	}
 	return name
+}
+
+func (p address) nameOf(kind plan.Kind) string {
+	switch {
+	case kind != plan.Rules:
+		return string(kind)
+	case p.homed:
+		return string(plan.Home)
+	}
+	return fmt.Sprintf("%s%d", kind, p.stage)
 }
 
 func ids(units []*ir.Unit) []int {

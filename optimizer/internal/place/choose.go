@@ -29,7 +29,10 @@ type choice struct {
 	keepers  *ir.Unit
 	exchange cost.Exchange
 
-	whyNot map[plan.Strategy]string
+	homing *homing // nil unless it may have homes
+
+	// unsound has the part of whyNot that no price has a part in.
+	whyNot, unsound map[plan.Strategy]string
 }
 
 func (c *choice) pushBeat() time.Duration { return c.PushBeat }
@@ -50,22 +53,15 @@ func (pl *placer) demand(unit *ir.Unit, suppliers []*node) cost.Demand {
 
 // choose gives each choice its strategy.
 func (pl *placer) choose() error {
-	byCoordinator := make([][]*choice, len(pl.plan.Sites))
-	for _, c := range pl.choices {
-		if c == nil {
-			continue
-		}
+	choices := filter(pl.choices, func(c *choice) bool { return c != nil })
+	for _, c := range choices {
 		err := pl.consider(c)
 		if err != nil {
 			return err
 		}
-		byCoordinator[c.coordinator] = append(byCoordinator[c.coordinator], c)
+		c.unsound = c.whyNot
 	}
-	for coordinator, choices := range byCoordinator {
-		if choices != nil {
-			pl.weigh(choices, coordinator)
-		}
-	}
+	pl.weighAll(choices)
 	pl.chosen = true
 	return nil
 }
@@ -73,13 +69,16 @@ func (pl *placer) choose() error {
 // outcome returns the strategy of a unit that has a coordinator, and what its events cost if no other unit needs them.
 func (pl *placer) outcome(unit *ir.Unit, suppliers []*node, coordinator int) (plan.Strategy, price) {
 	c := pl.choices[unit.ID]
+	if c != nil && c.strategy == plan.Home {
+		return plan.Home, pl.priceOfHoming(&homeShipment{}, c.homing)
+	}
 	if c != nil && c.strategy != plan.Push {
 		return c.strategy, pl.price(c.exchange.Traffic(), coordinator)
 	}
 	if c != nil {
-		return plan.Push, pl.price(shipment{}.extra(len(pl.plan.Sites), c), coordinator)
+		return plan.Push, pl.price(pl.pushTraffic(nil, c), coordinator)
 	}
-	return plan.Push, pl.price(shipment{}.extra(len(pl.plan.Sites), pl.assumedPush(unit, suppliers...)), coordinator)
+	return plan.Push, pl.price(pl.pushTraffic(nil, pl.assumedPush(unit, suppliers...)), coordinator)
 }
 
 // assumedPush stands in for the choice of a unit that has none. No sample holds the rows of a rule that keeps state.
@@ -102,6 +101,12 @@ func (pl *placer) consider(c *choice) error {
 			c.whyNot[c.offer] = why
 			c.offer = ""
 		}
+	}
+	pl.offerHomes(c, wanted)
+	if wanted == plan.Home && c.homing != nil {
+		c.strategy = plan.Home
+		c.forced = true
+		return nil
 	}
 	asked := pl.asked(c.Unit)
 	if sendsLess(asked) && asked != c.offer {
@@ -127,8 +132,13 @@ func (pl *placer) consider(c *choice) error {
 func (pl *placer) wanted(unit *ir.Unit) plan.Strategy {
 	wanted := cmp.Or(pl.asked(unit), pl.Forced)
 	p := &pl.pasts[unit.ID]
-	if p.strategy == plan.Replicate && p.stopped && pl.asked(unit) == "" { // each copy goes on from its own stop
-		return plan.Replicate
+	if p.stopped && pl.asked(unit) == "" { // each copy or home goes on from its own stop
+		if p.strategy == plan.Replicate {
+			return plan.Replicate
+		}
+		if p.homes != nil {
+			return plan.Home
+		}
 	}
 	if wanted == "" && pl.Stay {
 		return p.strategy

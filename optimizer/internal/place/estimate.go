@@ -13,6 +13,10 @@ import (
 // addFlows notes what each edge carries. Relays keep the edges between sites, so it comes before them.
 func (pl *placer) addFlows() {
 	for _, n := range pl.nodes {
+		if n.homed {
+			pl.addHomeFlows(n)
+			continue
+		}
 		if n.hub != "" {
 			pl.addWrites(n)
 			continue
@@ -41,7 +45,7 @@ func (pl *placer) addWholeEvents(n *node) {
 }
 
 func (pl *placer) addPushedEvents(n *node) {
-	chosen := shipment{}.extra(len(pl.plan.Sites), pl.choicesOf(n.units)...)
+	chosen := pl.pushTraffic(nil, pl.choicesOf(n.units)...)
 	for _, e := range n.feeds {
 		if e.from.kind == plan.Source {
 			e.flow = chosen[pl.sites[e.from.site]]
@@ -52,7 +56,7 @@ func (pl *placer) addPushedEvents(n *node) {
 				others = append(others, pl.assumedPush(unit, e.from))
 			}
 		}
-		e.flow = e.flow.Add(shipment{}.extra(len(pl.plan.Sites), others...).Sum())
+		e.flow = e.flow.Add(pl.pushTraffic(nil, others...).Sum())
 		n.needs += cost.Needs(e.flow.Entries)
 	}
 }
@@ -89,10 +93,20 @@ func (pl *placer) addDetections(delivery *node) {
 	for _, e := range delivery.feeds {
 		for i, unit := range e.from.units {
 			if unit.Publishes {
-				e.flow = e.flow.Add(pl.Model.Detections(unit, e.from.own, e.from.reads[i]))
+				e.flow = e.flow.Add(pl.detectionsAt(e.from, i))
 			}
 		}
 	}
+}
+
+// detectionsAt returns those of one of a node's units. A home has its share of them.
+func (pl *placer) detectionsAt(n *node, place int) cost.Flow {
+	unit := n.units[place]
+	if !n.homed {
+		return pl.Model.Detections(unit, n.own, n.reads[place])
+	}
+	homes := float64(len(pl.homeSites(n.directory)))
+	return pl.Model.Detections(unit, nil, homes*n.reads[place]).Times(1 / homes)
 }
 
 // estimate adds up all that crosses the WAN. The nodes must be in order, and have their marks.
@@ -121,7 +135,7 @@ func (pl *placer) estimate() {
 func (pl *placer) passNeedsUpstream() {
 	for _, n := range slices.Backward(pl.nodes) {
 		if n.kind == plan.Evaluator {
-			beat := pl.Pace.Beat(plan.PullMarks, cmp.Or(n.mark, pl.Pace.Mark))
+			beat := pl.Pace.Beat(plan.LongBeat, cmp.Or(n.mark, pl.Pace.Mark))
 			n.needs = max(n.needs, pl.exchangeOf(pl.choicesOf(n.units)).Needs(beat))
 		}
 		for _, e := range n.feeds {

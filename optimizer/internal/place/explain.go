@@ -48,6 +48,8 @@ func (pl *placer) explain(decision *plan.Statement, unit *ir.Unit, sites []strin
 	}
 	decision.Reason = fmt.Sprintf("it reads events from %s, and %s %s", list(sites, "and"), decision.Coordinator, where)
 	switch decision.Strategy {
+	case plan.Home:
+		decision.Reason = fmt.Sprintf("it reads events from %s. %s", list(sites, "and"), describeHomes(pl.choices[unit.ID], decision.Coordinator))
 	case plan.Pull:
 		decision.Reason += ". " + describePull(pl.choices[unit.ID])
 	case plan.Monitor:
@@ -55,9 +57,9 @@ func (pl *placer) explain(decision *plan.Statement, unit *ir.Unit, sites []strin
 	case plan.Replicate:
 		decision.Reason += ". " + describeCopies(pl.choices[unit.ID])
 	}
-	for _, other := range []plan.Strategy{plan.Local, plan.Monitor, plan.Pull, plan.Replicate, plan.Push} {
-		isBesideThePoint := other == plan.Replicate && !unit.Shares && pl.asked(unit) != other
-		if other != decision.Strategy && !isBesideThePoint {
+	for _, other := range []plan.Strategy{plan.Local, plan.Monitor, plan.Pull, plan.Replicate, plan.Home, plan.Push} {
+		isBesideThePoint := other == plan.Replicate && !unit.Shares || other == plan.Home && decision.Strategy != plan.Push
+		if other != decision.Strategy && (!isBesideThePoint || pl.asked(unit) == other) {
 			decision.Alternatives = append(decision.Alternatives, plan.Alternative{Strategy: other, Reason: pl.whyNot(other, unit)})
 		}
 	}
@@ -72,7 +74,7 @@ func (pl *placer) whyNot(strategy plan.Strategy, unit *ir.Unit) string {
 		return pushAsked
 	case c == nil:
 		return "some of its events come from a rule that keeps state, and only those of a site's log can be replayed"
-	case c.forced && strategy == plan.Push:
+	case c.forced && (strategy == plan.Push || c.whyNot[strategy] == ""):
 		return string(c.strategy) + " was asked for"
 	}
 	return c.whyNot[strategy]

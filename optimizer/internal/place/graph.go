@@ -44,7 +44,8 @@ type address struct {
 	wing    int
 	resumed int       // a place in graph.resumptions
 	beside  plan.Kind // of the fragment that a relay works for
-	hub     string    // the coordinator of the copies that it runs or joins
+	hub     string    // the coordinator of the copies that it runs or joins, or the site of its directory
+	homed   bool      // it is a directory, a dispatcher or a home
 	group   int       // tells apart the fragments that share one job
 }
 
@@ -57,6 +58,7 @@ type node struct {
 	edges      map[*node]*edge           // the same, by where they start
 	own        []int                     // the sites that it depends on, if its wing does not tell
 	like       *node                     // if it has as many shards as that
+	directory  *node                     // of a home
 	delay      delay
 	mark       time.Duration // the interval for the channels into it; zero if no rule minds
 	reads      []float64     // by its units: the events that pass their filters
@@ -66,13 +68,13 @@ type node struct {
 
 // An edge is a channel.
 type edge struct {
-	from    *node
-	types   []*event.Schema
-	readers []*ir.Unit
-	rate    float64       // of the events behind it, by which it is weighed against others
-	flow    cost.Flow     // what it carries
-	pulls   bool          // it is a step of a pull
-	mark    time.Duration // its own interval, which only a channel for detections has
+	from     *node
+	types    []*event.Schema
+	readers  []*ir.Unit
+	rate     float64       // of the events behind it, by which it is weighed against others
+	flow     cost.Flow     // what it carries
+	longBeat bool          // it is a step of a pull, or on the way to a home
+	mark     time.Duration // its own interval, which only a channel for detections has
 }
 
 // node returns the node at an address, and adds it if it is new.

@@ -64,13 +64,14 @@ func (pl *placer) needsHistory(unit *ir.Unit) bool {
 		return false
 	}
 	splitAnew := unit.Keyed && (pl.oldShards(p) != pl.plan.Shards || p.bySite() != pl.atEachSite(unit))
-	return splitAnew || p.pulled() || pulls(pl.planned(unit).Strategy)
+	dealtAnew := pl.planned(unit).Strategy == plan.Home && p.homes == nil
+	return splitAnew || dealtAnew || p.pulled() || pulls(pl.planned(unit).Strategy)
 }
 
 func (pl *placer) atEachSite(unit *ir.Unit) bool { return pl.planned(unit).Coordinator == "" }
 
 // addDonors names the tasks of the base that hand a unit's state to a fragment. If the unit is rebuilt, they are only witnesses.
-func (pl *placer) addDonors(f *plan.Fragment, unit *ir.Unit) {
+func (pl *placer) addDonors(f *plan.Fragment, n *node, unit *ir.Unit) {
 	p := &pl.pasts[unit.ID]
 	staysBySite := p.bySite() && pl.atEachSite(unit)
 	for _, donor := range p.donors {
@@ -81,6 +82,9 @@ func (pl *placer) addDonors(f *plan.Fragment, unit *ir.Unit) {
 		for _, task := range pl.Base.TasksOf(donor) {
 			host := &pl.Base.Fragments[task.Fragment]
 			if pl.dead(task.Fragment) || staysBySite && origin(host) != origin(f) {
+				continue
+			}
+			if n.homed && pl.keepsHomes(unit) && !pl.inherits(n, host) {
 				continue
 			}
 			from := plan.Donor{Heir: unit.ID, Unit: donor.ID, Site: host.Site, Task: pl.Base.TaskIndex(task)}

@@ -25,10 +25,11 @@ func (pl *placer) readHints() error {
 			hints.Coordinator = ""
 		}
 		mustPush := pl.Forced == plan.Push || pl.mustPush(unit) != ""
-		if mustPush && pulls(pl.asked(unit)) || pl.Forced == plan.Push && pl.asked(unit) == plan.Replicate {
+		past := &pl.pasts[unit.ID]
+		isStuck := past.homes == nil && (past.pinned || past.stopped)
+		if mustPush && pulls(pl.asked(unit)) || pl.Forced == plan.Push && sendsLess(pl.asked(unit)) || isStuck && pl.asked(unit) == plan.Home {
 			hints.Strategy = string(plan.Push)
 		}
-		past := &pl.pasts[unit.ID]
 		if past.pinned && past.bySite() && hints.Gathers() {
 			return errorAt(hints.Pos, "%s has state at each site that cannot be rebuilt, so it must stay there; to reset it, give it another name",
 				unit.Statements[0].Name)
@@ -73,7 +74,9 @@ func (pl *placer) asked(unit *ir.Unit) plan.Strategy {
 
 func pulls(strategy plan.Strategy) bool { return strategy == plan.Pull || strategy == plan.Monitor }
 
-func sendsLess(strategy plan.Strategy) bool { return pulls(strategy) || strategy == plan.Replicate }
+func sendsLess(strategy plan.Strategy) bool {
+	return pulls(strategy) || strategy == plan.Replicate || strategy == plan.Home
+}
 
 func (pl *placer) checkSite(hints *ir.Hints, site string) error {
 	if site == "" || pl.Lost.Has(site) || pl.stays(site) {

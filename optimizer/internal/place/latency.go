@@ -82,10 +82,12 @@ func (pl *placer) published(n *node) delay {
 }
 
 // farthest returns the longest path on which a unit's events come.
-func (pl *placer) farthest(c *choice) (path time.Duration) {
+func (pl *placer) farthest(c *choice) time.Duration { return pl.farthestFrom(c, c.coordinator) }
+
+func (pl *placer) farthestFrom(c *choice, to int) (path time.Duration) {
 	for site, rates := range c.Rates {
 		if rates != nil {
-			path = max(path, pl.path(pl.plan.Sites[site].Name, pl.plan.Sites[c.coordinator].Name))
+			path = max(path, pl.path(pl.plan.Sites[site].Name, pl.plan.Sites[to].Name))
 		}
 	}
 	return path
@@ -118,9 +120,29 @@ func (pl *placer) pullDelay(c *choice) delay {
 	}
 	d := delay{fixed: commits * pl.Pace.Commit}
 	for range hops {
-		d = pl.merged(d, plan.PullMarks, pl.farthest(c))
+		d = pl.merged(d, plan.LongBeat, pl.farthest(c))
 	}
 	return pl.delivered(d, coordinator, false)
+}
+
+// homeDelay is the most that timeNodes will find for a unit whose directory is at a site.
+func (pl *placer) homeDelay(c *choice, directory int) delay {
+	const hops = 3              // of the claim, the referral and the event
+	commits := time.Duration(5) // of the sequencer, the source, the directory, the dispatcher and the home
+	if pl.isSharded(c.Unit) {
+		commits++ // of a rekey
+	}
+	var widest time.Duration
+	for site, rates := range c.Rates {
+		if rates != nil || site == directory {
+			widest = max(widest, pl.farthestFrom(c, site), pl.path(pl.plan.Sites[site].Name, pl.plan.Control))
+		}
+	}
+	d := delay{fixed: commits * pl.Pace.Commit}
+	for range hops {
+		d = pl.merged(d, plan.LongBeat, widest)
+	}
+	return d.paced(1).plus(widest + pl.Pace.Commit)
 }
 
 // latencyBound returns the bound that a unit asks for, or zero.
@@ -130,8 +152,8 @@ func (pl *placer) latencyBound(unit *ir.Unit) time.Duration {
 
 // marks returns how many mark intervals the beat of an edge has.
 func (e *edge) marks() int {
-	if e.pulls {
-		return plan.PullMarks
+	if e.longBeat {
+		return plan.LongBeat
 	}
 	return 1
 }

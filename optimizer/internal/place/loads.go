@@ -15,7 +15,7 @@ func (pl *placer) routeLoads() {
 	for _, n := range slices.Clone(pl.nodes) {
 		for _, unit := range n.units {
 			switch {
-			case unit.Loads() == nil:
+			case unit.Loads() == nil || n.homed: // a home gets them as it gets events
 			case n.hub != "":
 				pl.loadCopy(n, unit)
 			default:

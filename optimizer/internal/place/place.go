@@ -109,6 +109,7 @@ func (pl *placer) record(unit *ir.Unit, decision plan.Statement) {
 	decision.Born = plan.AtCutover
 	decision.From = plan.AtCutover
 	decision.Observed = pl.Assumed.Observed[unit]
+	decision.Locality = pl.Assumed.Locality[unit]
 	decision.Partial = event.NoMark
 	for _, s := range unit.Statements {
 		decision.Name = s.Name

@@ -24,7 +24,7 @@ func (pl *placer) pull(unit *ir.Unit, coordinator string, sources []*node) (err 
 	carry := func(from, to *node) *edge {
 		e := to.feed(from)
 		e.readers = append(e.readers, unit)
-		e.pulls = true
+		e.longBeat = true
 		return e
 	}
 	carry(resolver, evaluator)

@@ -26,11 +26,18 @@ func (pl *placer) lostState(unit *ir.Unit) bool {
 
 // lastPublished returns the mark that an orphan's fragment had got to.
 func (pl *placer) lastPublished(unit *ir.Unit) int64 {
-	host := pl.hosts[unit.ID][0]
-	began := min(pl.Base.Fragments[host].Resumes, pl.Base.Cutover)
-	delivered, publishes := pl.Recovery.Delivered[pl.Base.Publisher(host)]
+	began := min(pl.Base.Fragments[pl.hosts[unit.ID][0]].Resumes, pl.Base.Cutover)
+	latest := began
+	publishes := false
+	for _, host := range pl.hosts[unit.ID] { // homes may have got to different marks, and the highest doubles no detection
+		delivered, known := pl.Recovery.Delivered[pl.Base.Publisher(host)]
+		if known {
+			latest = max(latest, delivered)
+			publishes = true
+		}
+	}
 	if publishes {
-		return max(began, delivered)
+		return latest
 	}
 	// Its rows matter only to its readers. Those may be orphans too, so it goes back as far as any of them.
 	earliest := pl.plan.Anchor
@@ -47,6 +54,10 @@ func (p *past) orphaned() bool { return p.resumes != plan.AtCutover }
 func (pl *placer) tainted(unit *ir.Unit) bool {
 	if pl.Recovery == nil || unit.Stateless {
 		return false
+	}
+	domain, _, homed := pl.Base.HomeOf(unit)
+	if homed && pl.Lost.Has(pl.Base.Domains[domain].Past.Site) {
+		return true
 	}
 	fromLostSite := func(d plan.Donor) bool { return d.Heir == unit.ID && pl.Lost.Has(d.Site) }
 	return slices.ContainsFunc(pl.hosts[unit.ID], func(host int) bool {

@@ -82,7 +82,7 @@ func (e *edge) include(other *edge) {
 	e.readers = append(e.readers, other.readers...)
 	slices.SortFunc(e.readers, func(a, b *ir.Unit) int { return cmp.Compare(a.ID, b.ID) })
 	e.readers = slices.Compact(e.readers)
-	e.pulls = other.pulls
+	e.longBeat = other.longBeat
 }
 
 // spread divides edges among fragments that have about so many tasks together.

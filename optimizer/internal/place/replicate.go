@@ -120,7 +120,7 @@ func (w *weighing) priceOfCopies(copies []*choice) (total price) {
 	sent := w.exchangeOf(copies)
 	var lookups float64
 	for _, c := range copies {
-		lookups = max(lookups, shipment{}.extra(len(w.plan.Sites), c).Sum().Entries)
+		lookups = max(lookups, w.pushTraffic(nil, c).Sum().Entries)
 	}
 	beat := shortest(copies, (*choice).pushBeat)
 	for site := range w.plan.Sites {

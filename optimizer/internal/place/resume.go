@@ -81,6 +81,9 @@ func (pl *placer) makeUp(group []*ir.Unit) (pasts []past, obstacle string) {
 			if stopped.Obstacle() != "" {
 				return nil, stopped.Obstacle()
 			}
+			if pl.Base.IsHomed(unit) && !pl.canRetrace(unit) {
+				return nil, "the site of its directory is leaving"
+			}
 			earliest, latest, saved := stopped.Saved()
 			earlyEnough := right == plan.AtCutover || pl.stoppedWhole(unit) && latest <= right
 			p.revival = replayed
@@ -109,6 +112,12 @@ func (pl *placer) makeUp(group []*ir.Unit) (pasts []past, obstacle string) {
 	return pasts, ""
 }
 
+// canRetrace reports whether a homed unit's directory stays at the site that has the base's snapshots.
+func (pl *placer) canRetrace(unit *ir.Unit) bool {
+	domain, _, _ := pl.Base.HomeOf(unit)
+	return pl.stays(pl.Base.Domains[domain].Homes[0])
+}
+
 // stoppedWhole reports whether all of a unit's keys have stopped.
 func (pl *placer) stoppedWhole(unit *ir.Unit) bool {
 	return len(pl.Base.Stopped[unit.ID].Tasks) == len(pl.Base.TasksOf(unit))
@@ -117,7 +126,7 @@ func (pl *placer) stoppedWhole(unit *ir.Unit) bool {
 // resumedPlace returns the place, among the resumptions, of the mark beyond which a unit's fragment publishes.
 func (pl *placer) resumedPlace(unit *ir.Unit) int {
 	p := &pl.pasts[unit.ID]
-	if p.revival == restored || p.revival == replayed {
+	if p.makesUp() {
 		// It gets a fragment of its own, since its shards differ in where they stopped. addResumptions sets the mark.
 		pl.resumptions = append(pl.resumptions, plan.AtCutover)
 		return len(pl.resumptions) - 1
@@ -161,7 +170,7 @@ func (pl *placer) stopOf(unit *ir.Unit, f *plan.Fragment, shard int) (wire.Stop,
 	for task, stop := range pl.Base.Stopped[unit.ID].Tasks {
 		host := &pl.Base.Fragments[task.Fragment]
 		sameKeys := !unit.Keyed || host.Shards == 1 || task.Shard == shard
-		isAtEachSite := pl.pasts[unit.ID].bySite() || pl.Base.Replicates(unit)
+		isAtEachSite := pl.pasts[unit.ID].bySite() || pl.Base.Replicates(unit) || pl.Base.IsHomed(unit)
 		sameSite := !isAtEachSite || origin(host) == origin(f)
 		if sameKeys && sameSite {
 			return stop, true

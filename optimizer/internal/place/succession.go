@@ -38,6 +38,7 @@ type past struct {
 	coordinator string          // of its first statement, if that is kept
 	strategy    plan.Strategy   // likewise
 	donors      []*ir.Unit      // the units of the base whose state it goes on with
+	homes       *homePast       // nil unless that state lies in homes that it can keep
 	replayed    bool            // it is warmed by running from before the cutover
 	// A unit that is pinned has state which cannot be rebuilt, so it is pushed, and split as before.
 	pinned bool
@@ -52,6 +53,9 @@ type past struct {
 }
 
 func (p *past) pulled() bool { return p.kept != nil && pulls(p.kept.Strategy) }
+
+// makesUp reports whether the unit gives the rows that it has missed since a stop.
+func (p *past) makesUp() bool { return p.revival == restored || p.revival == replayed }
 
 func (p *past) bySite() bool { return p.kept != nil && p.kept.Coordinator == "" && len(p.donors) > 0 }
 
@@ -103,6 +107,7 @@ func (pl *placer) recallUnit(unit *ir.Unit, depth int64) {
 		p.empty = !pl.replayable(unit) || pl.lacksSince(p.resumes, depth) != ""
 		return
 	}
+	p.homes = pl.recallHomes(unit, p.donors)
 	rebuildable := pl.replayable(unit) && !p.stopped && pl.Base.Lacks(pl.plan.Anchor, pl.Retention)(depth) == ""
 	p.pinned = len(p.donors) > 0 && !p.pulled() && !rebuildable
 }

@@ -81,23 +81,31 @@ func (pl *placer) coordinate(unit *ir.Unit, suppliers []*node) (plan.Statement, 
 	decision := plan.Statement{Strategy: plan.Local, Coordinator: coordinator}
 	asked := pl.asked(unit)
 	allThere := len(sites) == 1 && sites[0] == coordinator
-	mayBeLocal := asked == "" || asked == plan.Local || pl.Forced == plan.Central
+	staysHomed := pl.pasts[unit.ID].homes != nil && pl.pasts[unit.ID].stopped
+	mayBeLocal := asked == "" && !staysHomed || asked == plan.Local || pl.Forced == plan.Central
 	switch {
 	case len(sites) == 0:
 		decision.Reason = "no event reaches it, so it needs only the time"
 	case allThere && mayBeLocal:
 		decision.Reason = "all of its events arise at " + coordinator
 	case pl.chosen:
+		if c := pl.choices[unit.ID]; c != nil && c.strategy == plan.Home {
+			decision.Coordinator = pl.plan.Sites[c.homing.directory].Name
+		}
 		strategy, sent := pl.outcome(unit, suppliers, pl.sites[coordinator])
 		decision.Strategy = strategy
 		decision.Bytes = sent.bytes
 		decision.Cost = sent.cost
 		pl.explain(&decision, unit, sites)
-	case allSources(suppliers) && (sendsLess(asked) || !allThere):
+	case allSources(suppliers) && (sendsLess(asked) || staysHomed || !allThere):
 		pl.choices[unit.ID] = &choice{Demand: pl.demand(unit, suppliers), coordinator: pl.sites[coordinator]}
 	}
 	if pulls(decision.Strategy) {
 		return decision, pl.pull(unit, coordinator, suppliers)
+	}
+	if decision.Strategy == plan.Home {
+		pl.home(unit, decision.Coordinator, suppliers)
+		return decision, nil
 	}
 	if decision.Strategy == plan.Replicate {
 		pl.replicate(unit, coordinator, suppliers)

@@ -39,37 +39,13 @@ func (pl *placer) beats(pull, push price) bool {
 	return pull.bytes < margin*push.bytes && pull.cost <= margin*push.cost
 }
 
-// A shipment is the parcels that are pushed to one coordinator, by ID. Each is as large as its most demanding reader needs.
-type shipment map[int]cost.Parcel
-
-func (s shipment) add(c *choice) {
-	for _, p := range c.parcels {
-		if p.Bytes >= s[p.ID].Bytes {
-			s[p.ID] = p
-		}
+// pushTraffic returns what it would add to a shipment to push some units too.
+func (pl *placer) pushTraffic(pushed cost.Shipment, choices ...*choice) cost.Traffic {
+	lists := make([][]cost.Parcel, len(choices))
+	for i, c := range choices {
+		lists[i] = c.parcels
 	}
-}
-
-// extra returns what it would add to a shipment to push some units too.
-func (s shipment) extra(sites int, choices ...*choice) cost.Traffic {
-	traffic := make(cost.Traffic, sites)
-	added := shipment{}
-	for _, c := range choices {
-		for _, p := range c.parcels {
-			held, again := added[p.ID]
-			if !again {
-				held = s[p.ID]
-			}
-			if p.Bytes <= held.Bytes {
-				continue
-			}
-			traffic.Add(p.Site, cost.Flow{Bytes: p.Bytes - held.Bytes, Entries: max(0, p.Entries-held.Entries)})
-			if len(choices) > 1 { // a sample has a parcel for each event, and no unit has one twice
-				added[p.ID] = p
-			}
-		}
-	}
-	return traffic
+	return pushed.Extra(len(pl.plan.Sites), lists...)
 }
 
 // A weighing compares pulls with pushes at one coordinator.
@@ -77,16 +53,17 @@ type weighing struct {
 	*placer
 	choices     []*choice
 	coordinator int
-	pushed      shipment
+	pushed      cost.Shipment
 }
 
 // weigh keeps the pulls at one coordinator that beat a push.
 // A pull must win three times: alone, with those that could share its events, and with all others and their marks.
-func (pl *placer) weigh(choices []*choice, coordinator int) {
-	w := &weighing{pl, choices, coordinator, shipment{}}
+// It returns the price of all that the units then send.
+func (pl *placer) weigh(choices []*choice, coordinator int) price {
+	w := &weighing{pl, choices, coordinator, nil}
 	for _, c := range choices {
 		if c.strategy == plan.Push {
-			w.pushed.add(c)
+			w.pushed.Add(len(pl.plan.Sites), c.parcels)
 		}
 	}
 	// Each pull that becomes a push makes it cheaper to push the others.
@@ -104,6 +81,7 @@ func (pl *placer) weigh(choices []*choice, coordinator int) {
 	if len(rest) > 0 {
 		w.judge(rest, w.total(nil), w.total(rest), "with its marks, and the other rules at its coordinator")
 	}
+	return w.total(nil)
 }
 
 // open returns the pulls that may still become pushes.
@@ -117,7 +95,7 @@ func (w *weighing) compare(group []*choice, how string) {
 	for _, c := range group {
 		pull = pull.plus(w.price(c.exchange.Traffic(), w.coordinator))
 	}
-	push := w.price(w.pushed.extra(len(w.plan.Sites), group...), w.coordinator)
+	push := w.price(w.pushTraffic(w.pushed, group...), w.coordinator)
 	w.judge(group, pull, push, how)
 }
 
@@ -130,7 +108,7 @@ func (w *weighing) judge(group []*choice, pull, push price, how string) {
 		}
 		c.whyNot[c.offer] = fmt.Sprintf("it would send %s %s, against %s for push", plan.Rate(pull.bytes), how, plan.Rate(push.bytes))
 		c.strategy = plan.Push
-		w.pushed.add(c)
+		w.pushed.Add(len(w.plan.Sites), c.parcels)
 	}
 }
 
@@ -183,7 +161,7 @@ func (w *weighing) total(instead []*choice) price {
 
 func (w *weighing) priceOfPushes(pushes []*choice) (total price) {
 	beat := shortest(pushes, (*choice).pushBeat)
-	traffic := shipment{}.extra(len(w.plan.Sites), pushes...)
+	traffic := w.pushTraffic(nil, pushes...)
 	needs := cost.Needs(traffic.Sum().Entries)
 	for site, flow := range traffic {
 		if supplies(site, pushes) {

@@ -16,11 +16,7 @@ func TestACopySeesEachWriteAtItsPlaceInTime(t *testing.T) {
 	if want := []string{"10 k:p,v:2", "20 k:q,v:3", "1009 k:p,v:4"}; !w.uses(plan.Replicate) || !slices.Equal(rows, want) {
 		t.Errorf("got %q, want %q\n%s", rows, want, w)
 	}
-	var crossed int64
-	for _, k := range w.tasks {
-		crossed += k.progress.Counts.Pushed
-	}
-	if crossed != 2 {
+	if crossed := w.crossings(); crossed != 2 {
 		t.Errorf("%d events crossed, and there were two writes", crossed)
 	}
 }

@@ -36,6 +36,10 @@ func newCore(s *setting) core {
 		return newTimeMachine(s)
 	case kind == plan.Evaluator:
 		return newEvaluator(s)
+	case kind == plan.Directory:
+		return newDirectory(s)
+	case kind == plan.Dispatcher:
+		return newDispatcher(s)
 	case kind.Relays() || kind == plan.Source && gathered:
 		return newRelay(s)
 	case kind == plan.Source:

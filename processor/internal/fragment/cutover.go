@@ -79,13 +79,18 @@ func (s *shard) retire() error {
 	}
 	s.life.phase = draining
 	s.moved = true
-	h, ok := s.core.(heir)
-	if !ok || s.life.neverRan() {
+	if s.life.neverRan() {
 		return nil
 	}
-	bequest := s.bequeath(h, s.life.heirs)
-	h.retire()
-	s.freeWhatIsOver()
+	var bequest *wire.Bequest
+	switch core := s.core.(type) {
+	case heir:
+		bequest = s.bequeath(core, s.life.heirs)
+		core.retire()
+		s.freeWhatIsOver()
+	case *directory:
+		bequest = core.bequeath(s.life.heirs)
+	}
 	if bequest != nil {
 		s.out.handover = s.split(bequest)
 	}

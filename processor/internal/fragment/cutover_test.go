@@ -26,7 +26,7 @@ type script struct {
 func (h *script) request(queries []diag.Source, sites []string) planning.Request {
 	return planning.Request{
 		Queries: queries, Network: seeded.RandomNetwork(h.random, sites), Control: h.load.Sites[0],
-		Shards: oneOf(h.random, 1, 1, 2, 3), Strategy: oneOf(h.random, "pull", "pull", "auto", "push"),
+		Shards: oneOf(h.random, 1, 1, 2, 3), Strategy: oneOf(h.random, "pull", "pull", "home", "home", "auto", "push"),
 	}
 }
 
@@ -92,7 +92,7 @@ func TestCutoversEqualOneEngineWithTheSameChanges(t *testing.T) {
 		}
 	})
 	t.Logf("of %d seeds, so many had each kind of change: %v", tried, seen)
-	changes := []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"}
+	changes := []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "home", "inherited homes", "merged homes", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"}
 	for _, kind := range append(changes, seeded.RareProofs...) {
 		if tried >= 300 && seen[kind] < tried/100 {
 			t.Errorf("too few seeds have %q among %v", kind, slices.Sorted(maps.Keys(seen)))
@@ -126,8 +126,9 @@ func (h *script) kinds() map[string]bool {
 			kinds[string(s.Strategy)] = true
 		}
 		for kind, has := range map[string]bool{
-			"handed over": slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return f.Donors != nil }),
-			"rebuilt":     v.From < v.Anchor, "drain": v.Drains, "shards": v.Shards != h.versions[i].Shards, "era": v.Past != nil,
+			"handed over":     slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return f.Donors != nil }),
+			"inherited homes": slices.ContainsFunc(v.Domains, func(d plan.Domain) bool { return d.Past.Site != "" }), "merged homes": seeded.MergesHomes(v.Plan),
+			"rebuilt": v.From < v.Anchor, "drain": v.Drains, "shards": v.Shards != h.versions[i].Shards, "era": v.Past != nil,
 			"joins": slices.ContainsFunc(v.Sites, func(s plan.Site) bool { return s.Since == plan.AtCutover }), "leaves": v.Floor == plan.AtCutover,
 			"comes back": slices.ContainsFunc(v.Program.Statements, func(s *ir.Statement) bool { return v.Program.Incarnation(s) != s.Identity }),
 		} {

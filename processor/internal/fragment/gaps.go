@@ -77,7 +77,11 @@ type hole struct {
 func (h *hole) gaps(p *plan.Bound, lane plan.Lane) wire.Notices {
 	channel := &p.Channels[lane.Channel]
 	all := channel.Readers == nil && channel.Routes != nil
-	return p.Gaps(h.from, h.until, func(unit *ir.Unit) bool {
+	until := h.until
+	if cargo := p.Cargoes[lane.Channel]; cargo == plan.Claims || cargo == plan.Referrals {
+		until = p.LeasesEnd(until) // no site asks again before that
+	}
+	return p.Gaps(h.from, until, func(unit *ir.Unit) bool {
 		return all || slices.Contains(channel.Readers, unit.ID) || h.recreated && slices.Contains(p.Fragments[channel.From].Units, unit.ID)
 	})
 }
@@ -88,6 +92,9 @@ func (s *shard) bridge(l *lane, offset int64, h *hole) error {
 	machine, ok := s.core.(*timeMachine)
 	if ok && machine.events == l {
 		machine.past.index = []landmark{{event.NoMark, offset}}
+	}
+	if s.fragment.Kind == plan.Directory { // what it has answered since may rest on the claims that are gone
+		h.until = max(h.until, s.out.committed)
 	}
 	if l.Origin == FromLog {
 		return s.takeNotices(wire.Notices{wire.LogGap(h.from, h.until)})

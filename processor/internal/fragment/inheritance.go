@@ -1,6 +1,7 @@
 package fragment
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,6 +21,11 @@ type estate struct {
 // wake starts the units whose time has come, with what they inherit.
 // They go one at a time, so that the saved state of only one is in memory.
 func (s *shard) wake() error {
+	if d, ok := s.core.(*directory); ok {
+		if err := d.inherit(s); err != nil {
+			return err
+		}
+	}
 	for _, unit := range s.hosted[s.estate.woken:] {
 		if s.owns(unit) && s.life.wakes(unit) <= s.mark {
 			if err := s.gather(unit); err != nil {
@@ -147,12 +153,24 @@ func (s *shard) inherit(unit *ir.Unit, left *legacy) error {
 			left.stops = append(left.stops, stop)
 		}
 	}
-	if len(witnesses) > 0 && len(s.donors(unit)) > 0 {
-		for i := range left.stops {
-			left.stops[i].Obstacle = "its copies were placed anew as one of them stopped"
-		}
+	for i := range left.stops {
+		left.stops[i].Obstacle = cmp.Or(s.regrouping(unit), left.stops[i].Obstacle)
 	}
 	return nil
+}
+
+// regrouping says why a stop that a unit inherits cannot be made up for, if its parts have other duties than before.
+func (s *shard) regrouping(unit *ir.Unit) string {
+	donors := s.donors(unit)
+	for i, donor := range donors {
+		if slices.ContainsFunc(donors[:i], func(other plan.Donor) bool { return other.Unit == donor.Unit }) {
+			return "its homes were joined as one of them stopped"
+		}
+	}
+	if len(donors) > 0 && len(s.witnesses(unit)) > 0 {
+		return "its copies were placed anew as one of them stopped"
+	}
+	return ""
 }
 
 // donors returns the tasks of the base whose state this shard's part of a unit takes over.

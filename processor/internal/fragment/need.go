@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"insitu/internal/base/event"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 )
@@ -27,6 +28,26 @@ type NeedBequest struct {
 type Bequest struct {
 	State *wire.Bequest
 	Err   error
+}
+
+// NeedSnapshot asks for a snapshot of a task of the base at the same site, from a mark on and after that version's cutover.
+// The answer is a Snapshot.
+type NeedSnapshot struct {
+	Task int
+	Mark int64
+}
+
+// Snapshot is a core's state at a mark, and the plan that it is of. Err is ErrGone once the base is.
+type Snapshot struct {
+	Mark  int64
+	Pages [][]byte
+	Plan  *plan.Bound
+	Err   error
+}
+
+// Fits reports whether a task's state answers the need.
+func (n NeedSnapshot) Fits(state *wire.ShardState) bool {
+	return state.Mark >= n.Mark && state.Start != event.NoMark && phase(state.Phase) >= live
 }
 
 // NeedSaved asks for state that was set aside when a unit stopped. The answer is a Saved.
@@ -67,11 +88,13 @@ type Replayed struct{ Whole bool }
 
 func (NeedSuccessor) need() {}
 func (NeedBequest) need()   {}
+func (NeedSnapshot) need()  {}
 func (NeedSaved) need()     {}
 func (NeedVerdict) need()   {}
 func (NeedReplay) need()    {}
 func (Successor) input()    {}
 func (Bequest) input()      {}
+func (Snapshot) input()     {}
 func (Saved) input()        {}
 func (Verdict) input()      {}
 func (OldBlock) input()     {}

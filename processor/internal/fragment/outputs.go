@@ -31,6 +31,7 @@ type outputs struct {
 	lanes     []*outLane
 	routes    [][]route      // by schema
 	pulls     [][][]*outLane // by unit, channel and shard: where its reports, requests or replies go
+	ways      []*way         // to homes
 	results   *outLane       // nil if the shard publishes nothing
 	letters   [][]byte
 	faults    []engine.Fault // of the step at hand
@@ -55,7 +56,7 @@ func newOutputs(s *setting, progress *wire.Progress) *outputs {
 	o := &outputs{
 		setting: s, life: s.life, tally: newTally(p), committed: progress.Mark, notices: slices.Clone(progress.Notices),
 		copy:   p.Copy(s.task.Fragment),
-		origin: !s.fragment.Kind.Relays() && s.fragment.Kind != plan.Gather,
+		origin: !s.fragment.Kind.Relays() && s.fragment.Kind != plan.Gather && s.fragment.Kind != plan.Dispatcher,
 		counts: progress.Counts.Clone(), types: make([]int64, len(p.Program.Schemas)),
 		routes: make([][]route, len(p.Program.Schemas)), pulls: make([][][]*outLane, len(p.Program.Units)),
 	}
@@ -94,12 +95,24 @@ func (o *outputs) connect(channel int, lanes []*outLane) {
 		}
 	case plan.Events:
 		o.addRoutes(p, channel, lanes)
+	case plan.Dispatches:
+		o.ways = append(o.ways, newWay(o, channel, lanes))
+	case plan.Claims, plan.Referrals: // their cores pick the lanes
 	default:
 		o.cargo = p.Cargoes[channel]
 		for _, unit := range p.Channels[channel].Readers {
 			o.pulls[unit] = append(o.pulls[unit], lanes)
 		}
 	}
+}
+
+// laneTo returns the first lane to a fragment, or nil.
+func (o *outputs) laneTo(fragment int) *outLane {
+	i := slices.IndexFunc(o.lanes, func(lane *outLane) bool { return lane.reader == fragment })
+	if i < 0 {
+		return nil
+	}
+	return o.lanes[i]
 }
 
 // announce has each lane's next block carry a cutover.

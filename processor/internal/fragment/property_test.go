@@ -47,7 +47,7 @@ func TestAnyPlanAndAnyCrashesEqualOneEngine(t *testing.T) {
 		load := seeded.New(random, 1+random.IntN(250), false)
 		request := planning.Request{
 			Queries: load.Queries, Sites: load.Sites, Control: oneOf(random, load.Sites...),
-			Shards: oneOf(random, 1, 1, 2, 3, 9), Strategy: oneOf(random, "auto", "pull", "push", "central"),
+			Shards: oneOf(random, 1, 1, 2, 3, 9), Strategy: oneOf(random, "auto", "pull", "home", "push", "central"),
 		}
 		if random.IntN(2) == 0 {
 			request.Types = seeded.Types
@@ -121,16 +121,16 @@ func TestRareProofsChangeNoDetection(t *testing.T) {
 }
 
 // The queries that are compared with Esper use the whole language, so they probe what the proofs let through.
-func TestAnyQueryThatIsPulledEqualsOneEngine(t *testing.T) {
+func TestAnyQueryThatSendsLessEqualsOneEngine(t *testing.T) {
 	pulled := 0
-	tried := forEachSeed(t, 1500, func(t *testing.T, random *rand.Rand) {
+	tried := forEachSeed(t, 2000, func(t *testing.T, random *rand.Rand) {
 		c := querygen.Generate(oneOf(random, querygen.Families()...), random.Uint64())
 		load := &seeded.Workload{Queries: []diag.Source{{Name: "query.epl", Text: c.Query}}, Sites: seeded.Sites, Lines: map[string][]string{}}
 		if _, err := lang.Compile(load.Queries, lang.Options{}); err != nil {
 			return
 		}
-		w := newWorld(t, planning.Request{Queries: load.Queries, Sites: load.Sites, Strategy: "pull"})
-		if w.faulty = true; w.plan.Pulls == nil && !w.uses(plan.Replicate) {
+		w := newWorld(t, planning.Request{Queries: load.Queries, Sites: load.Sites, Strategy: oneOf(random, "pull", "home")})
+		if w.faulty = true; w.plan.Pulls == nil && !w.uses(plan.Replicate) && !w.uses(plan.Home) {
 			return
 		}
 		for _, line := range c.Events {
@@ -145,7 +145,7 @@ func TestAnyQueryThatIsPulledEqualsOneEngine(t *testing.T) {
 		pulled++
 		w.scramble(random, load)
 	})
-	if t.Logf("%d of %d queries were pulled", pulled, tried); tried >= 1000 && pulled == 0 {
-		t.Error("none was pulled")
+	if t.Logf("%d of %d queries sent less", pulled, tried); tried >= 1000 && pulled == 0 {
+		t.Error("none did")
 	}
 }

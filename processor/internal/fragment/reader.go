@@ -46,11 +46,12 @@ func (r *reader) readRow(l *lane, entry *wire.Entry) error { return r.decodeRow(
 
 func (r *reader) decodeRow(l *lane, entry *wire.Entry, into *event.Event) error {
 	rows := r.plan.Rows[l.Channel]
-	if entry.Route >= len(rows) {
+	_, row, err := r.takersOf(l, entry)
+	if err != nil || entry.Route >= len(rows) {
 		return wire.ErrDamaged
 	}
 	into.Stamp = entry.Stamp
-	return rows[entry.Route].Decode(entry.Data, into)
+	return rows[entry.Route].Decode(row, into)
 }
 
 func (r *reader) readRaw(l *lane, entry *wire.Entry) (*event.Event, error) {

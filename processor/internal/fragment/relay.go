@@ -23,6 +23,9 @@ func (r *relay) feed(l *lane, entry *wire.Entry) error {
 	if l.Origin == FromLog || r.cargo(l) == plan.Events {
 		return r.passEvent(l, entry)
 	}
+	if r.cargo(l) == plan.Dispatches {
+		return r.passDispatch(l, entry)
+	}
 	r.out.count(&entry.Stamp).Events++
 	if entry.Stamp.Within(r.out.committed) {
 		return nil
@@ -41,6 +44,22 @@ func (r *relay) passEvent(l *lane, entry *wire.Entry) error {
 		r.out.route(ev)
 	}
 	return err
+}
+
+func (r *relay) passDispatch(l *lane, entry *wire.Entry) error {
+	ev, err := r.read(l, entry)
+	if err != nil || ev.Stamp.Within(r.out.committed) {
+		return err
+	}
+	takers, _, _ := r.takersOf(l, entry) // the row has been read
+	w := r.out.ways[0]
+	for place, unit := range r.plan.Channels[l.Channel].Readers {
+		if takers.Has(place) {
+			w.units = append(w.units, r.plan.Program.Units[unit])
+		}
+	}
+	w.send(ev)
+	return nil
 }
 
 func (r *relay) passSignal(l *lane, entry *wire.Entry) error {

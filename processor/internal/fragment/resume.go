@@ -57,6 +57,8 @@ func (s *shard) thaw(saved wire.Saved, heir *ir.Unit, whole bool, taken *shared)
 	c := rulediff.Compare(then.Program, s.plan.Program)
 	if !whole {
 		clear(c.From)
+	}
+	if !whole && !then.IsHomed(donor) { // each home has other rows
 		taken.stores = keepOnce(c.Stores, c.New.Stores, donor.Stores, taken.stores)
 		taken.variables = keepOnce(c.Variables, c.New.Variables, donor.Variables, taken.variables)
 	}

@@ -73,14 +73,18 @@ func (o *outputs) route(ev *event.Event) {
 		}
 		o.scratch = r.codec.Append(o.scratch[:0], ev)
 		for ; shards != 0; shards &= shards - 1 {
-			lane := r.lanes[bits.TrailingZeros64(shards)]
-			fits := o.add(lane, &ev.Stamp, r.index)
-			if !fits {
-				o.refuse(ev, r.readers)
-			} else if lane.remote {
-				o.counts.Pushed++
-			}
+			o.push(r.lanes[bits.TrailingZeros64(shards)], ev, r.index, r.readers)
 		}
+	}
+}
+
+// push writes scratch, which has the row of an event for some units.
+func (o *outputs) push(lane *outLane, ev *event.Event, route int, readers []*ir.Unit) {
+	fits := o.add(lane, &ev.Stamp, route)
+	if !fits {
+		o.refuse(ev, readers)
+	} else if lane.remote {
+		o.counts.Pushed++
 	}
 }
 

@@ -1,6 +1,8 @@
 package fragment
 
 import (
+	"slices"
+
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine"
@@ -12,13 +14,20 @@ import (
 type rules struct {
 	*reader
 	engine *engine.Engine
+	// At a home, these say which units the event at hand is for.
+	lane   *lane
+	takers wire.Takers
 }
 
 func newRules(s *setting, born func(*event.Event)) *rules {
 	r := &rules{reader: newReader(s)}
+	var takes func(*ir.Unit) bool
+	if slices.ContainsFunc(s.plan.Units(s.fragment.Units), s.plan.IsHomed) {
+		takes = func(unit *ir.Unit) bool { return s.isFor(r.lane, r.takers, unit) }
+	}
 	r.engine = engine.New(s.plan.Program, engine.Options{
 		Units: s.plan.Units(s.fragment.Units), Shard: s.shard, Shards: s.fragment.Shards, StateLimit: s.StateLimit, Memory: s.Memory,
-		Born: born, Detected: s.out.detect, Faulted: s.out.fault,
+		Takes: takes, Born: born, Detected: s.out.detect, Faulted: s.out.fault,
 		Dormant: func(unit *ir.Unit) bool { return s.life.phase == shadow || s.isStopped(unit) || s.isUnborn(unit) },
 		Spans:   s.life.spans,
 	})
@@ -51,6 +60,8 @@ func (r *rules) importRow(l *lane, entry *wire.Entry) error {
 	if err != nil {
 		return err
 	}
+	r.lane = l
+	r.takers, _, _ = r.takersOf(l, entry) // the row has been read
 	return r.engine.Import(ev)
 }
 

@@ -11,14 +11,15 @@ import (
 	"insitu/schemas/wire"
 )
 
-// A source runs the stateless rules, and is the site's gatekeeper: it reports triggers and violations.
+// A source runs the stateless rules, and is the site's gatekeeper: it reports triggers and violations, and claims keys.
 type source struct {
 	*rules
-	picker  *engine.Picker
-	takers  []taker // by pick
-	watches []*watch
-	agenda  agenda.Agenda[*watch]
-	err     error
+	picker   *engine.Picker
+	takers   []taker // by pick
+	watches  []*watch
+	claimers []*claimer
+	agenda   agenda.Agenda[*watch]
+	err      error
 }
 
 // A watch is a pulled unit at a source.
@@ -38,7 +39,7 @@ type taker struct {
 }
 
 func newSource(s *setting) *source {
-	src := &source{}
+	src := &source{claimers: newClaimers(s)}
 	src.rules = newRules(s, src.born)
 	var picks []engine.Pick
 	for id, lanes := range s.out.pulls {
@@ -98,6 +99,9 @@ func (s *source) stop(unit *ir.Unit) {
 
 func (s *source) born(ev *event.Event) {
 	s.out.route(ev)
+	for _, c := range s.claimers {
+		c.see(ev)
+	}
 	if len(s.watches) == 0 {
 		return
 	}

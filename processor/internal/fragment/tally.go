@@ -45,7 +45,8 @@ func (t *tally) take(p *plan.Bound, mark int64) wire.Epoch {
 		unit := p.Program.Units[id]
 		counts := wire.UnitCounts{
 			Unit: unit.ID, Passed: map[string]int64{},
-			Reports: own.signals[plan.Reports], Requests: own.signals[plan.Requests], Replies: own.signals[plan.Replies],
+			Reports: own.signals[plan.Reports] + own.signals[plan.Claims], Requests: own.signals[plan.Requests],
+			Replies: own.signals[plan.Replies] + own.signals[plan.Dispatches],
 		}
 		for i, count := range own.passed {
 			counts.Passed[unit.Inputs[i].Name] += count

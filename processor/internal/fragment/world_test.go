@@ -82,6 +82,7 @@ func (w *world) add(request planning.Request, cutover int64) error {
 	if err != nil {
 		return err
 	}
+	seeded.ShortenLeases(p)
 	if p, err = plan.Decode(p.Encode()); err != nil {
 		w.t.Fatal(err)
 	}

@@ -119,7 +119,7 @@ func TestNoRowWaitsForARestInterval(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			load := seeded.NewChanging(random, 5+random.IntN(100), 0)
 			r := startLive(t, random, load, planning.Request{
-				Network: seeded.RandomNetwork(random, load.Sites), Shards: 1 + random.IntN(2), Strategy: []string{"pull", "push", "central"}[random.IntN(3)],
+				Network: seeded.RandomNetwork(random, load.Sites), Shards: 1 + random.IntN(2), Strategy: []string{"pull", "home", "push", "central"}[random.IntN(4)],
 			})
 			r.runTo(load.End + longest.Milliseconds())
 			r.expectAll()
@@ -175,7 +175,7 @@ func TestTheWireFallsQuietAfterTheLastEvent(t *testing.T) {
 
 func TestUnderSteadyLoadALaneGetsOneBlockInABeat(t *testing.T) {
 	const span = 2 * time.Minute
-	for rule, beat := range map[string]time.Duration{pushedRule: time.Second, pulledRule: plan.PullMarks * time.Second} {
+	for rule, beat := range map[string]time.Duration{pushedRule: time.Second, pulledRule: plan.LongBeat * time.Second} {
 		r := startLive(t, rand.New(rand.NewPCG(1, 3)), steady(rule, 250*time.Millisecond, span+time.Minute, answer, `{"@type":"A","@time":TIME,"k":"yTIME","v":1}`), planning.Request{})
 		r.runTo(liveStart + time.Minute.Milliseconds())
 		blocks, asks := r.traffic(span)

@@ -182,7 +182,7 @@ func (s *scenario) strategy() string {
 	if live == nil && s.chance(10) || live != nil && live.Strategy == plan.Central {
 		return string(plan.Central)
 	}
-	return []string{"pull", "pull", "auto", "push"}[s.random.IntN(4)]
+	return []string{"pull", "pull", "home", "home", "auto", "push"}[s.random.IntN(6)]
 }
 
 func (s *scenario) request(queries []diag.Source) planning.Request {
@@ -216,6 +216,9 @@ func (s *scenario) aimAtLast(r *planning.Request) {
 
 func (s *scenario) propose(r planning.Request) error {
 	p, err := optimizer.Plan(r)
+	if err == nil && !s.crowded { // a rule that makes up for a stop needs the homes that its keys had then
+		seeded.ShortenLeases(p)
+	}
 	if err == nil {
 		s.record(ledger.Proposal(p))
 	}

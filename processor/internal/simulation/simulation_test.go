@@ -47,6 +47,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"a checkpoint of changes", "output during a checkpoint", "a crash in a checkpoint",
 			"a lost ask", "a delayed ask", "a repeated ask", "a load",
 			"replicate", "a stopped copy", "a lost copy", "copies that are placed anew",
+			"home", "home in shards", "inherited homes", "merged homes", "retraced homes", "a lost home", "a lost directory",
 		}
 		for _, kind := range append(kinds, seeded.RareProofs...) {
 			if *seeds >= 300 && seen[kind] < int(*seeds)/100 {
@@ -99,6 +100,7 @@ func (s *scenario) describe() {
 		}
 		s.describeShards(&v)
 		s.describeCopies(&v)
+		s.describeHomes(&v)
 		s.describeProofs(&v)
 		for rank, statement := range v.Statements {
 			s.seen[string(statement.Strategy)]++
@@ -175,6 +177,29 @@ func (s *scenario) describeCopies(v *ledger.Version) {
 		})
 	}) {
 		s.seen["copies that are placed anew"]++
+	}
+}
+
+func (s *scenario) describeHomes(v *ledger.Version) {
+	if !v.Committed() || v.Base == 0 {
+		return
+	}
+	if seeded.MergesHomes(v.Plan) {
+		s.seen["merged homes"]++
+	}
+	for _, d := range v.Domains {
+		if d.Past.Retraces {
+			s.seen["retraced homes"]++
+		} else if d.Past.Site != "" {
+			s.seen["inherited homes"]++
+		}
+	}
+	for _, d := range s.plans.Version(v.Base).Domains {
+		if v.Losses != nil && d.Homes[0] == v.Losses[0].Site {
+			s.seen["a lost directory"]++
+		} else if v.Losses != nil {
+			s.seen["a lost home"]++
+		}
 	}
 }
 

@@ -22,6 +22,10 @@ var runaways = []string{
 	`create table Seen (k string primary key, v int primary key);
 	on A as a merge Seen as s where s.k = a.k and s.v = a.v when not matched then insert select a.k as k, a.v as v;
 	@name('Known') select b.k as k from B as b where exists (select * from Seen as s where s.k = b.k and s.v = b.v);`,
+	`create table Each (k string primary key, v int primary key, n count(*));
+	@strategy('home') into table Each select count(*) as n from A group by k, v;
+	@name('Again') select k, Each[k, v].n as n from B;
+	@strategy('home') @name('Beside') select k, count(*) as n from B#time(2 sec) group by k;`,
 	`@name('OwnKept') select @site as site, count(*) as n from A#keepall group by @site;`,
 }
 

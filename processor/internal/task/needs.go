@@ -11,6 +11,7 @@ import (
 	"insitu/schemas/ledger"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
+	"insitu/topics/client"
 	"insitu/topics/kafka"
 )
 
@@ -45,6 +46,8 @@ func (s *sharding) fetch(ctx context.Context, need fragment.Need) (fragment.Inpu
 	case fragment.NeedBequest:
 		state, err := s.inherit(ctx, need.Site, need.Task)
 		return fragment.Bequest{State: state, Err: err}, nil
+	case fragment.NeedSnapshot:
+		return s.awaitSnapshot(ctx, need)
 	case fragment.NeedSaved:
 		state, then, err := s.readSaved(ctx, wire.Saved(need))
 		return fragment.Saved{State: state, Plan: then, Err: err}, nil
@@ -147,6 +150,37 @@ func (s *sharding) readBequest(ctx context.Context, site string, at kafka.Positi
 		return nil, err
 	}
 	return decodeBequest(&chunks)
+}
+
+// awaitSnapshot reads the state of a task of the base again and again, since that is being written, until it is late enough.
+func (s *sharding) awaitSnapshot(ctx context.Context, need fragment.NeedSnapshot) (fragment.Snapshot, error) {
+	s.setState(wire.Running, fmt.Sprintf("a snapshot of the directory of version %d", s.Plan.Base))
+	for {
+		base := s.Ledger().Version(s.Plan.Base)
+		if !base.Runs() {
+			return fragment.Snapshot{Err: fragment.ErrGone}, nil
+		}
+		state, pages, err := s.readSnapshot(ctx, base.Version, need.Task)
+		if err == nil && need.Fits(state) {
+			then, err := s.Bind(base.Plan)
+			return fragment.Snapshot{Mark: state.Mark, Pages: pages, Plan: then, Err: err}, nil
+		}
+		if !s.Sleep(ctx, reportInterval) {
+			return fragment.Snapshot{}, ctx.Err()
+		}
+	}
+}
+
+func (s *sharding) readSnapshot(ctx context.Context, version, task int) (*wire.ShardState, [][]byte, error) {
+	span, err := s.Span(ctx, s.Site, s.Names.State(s.Site, version), int32(task))
+	if err != nil {
+		return nil, nil, err
+	}
+	last, err := client.ReadTaskState(ctx, s.Host, span)
+	if err != nil {
+		return nil, nil, err
+	}
+	return last.Snapshot.Shard()
 }
 
 // addChunks adds the records of a batch that have a key, until the chunks are whole.

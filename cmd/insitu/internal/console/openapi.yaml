@@ -338,7 +338,7 @@ components:
           name: {type: string}
           fate: {type: string, enum: [kept, warmed, reset, added, removed]}
           reason: {type: string}
-    Strategy: {type: string, enum: [local, push, pull, monitor, replicate, central]}
+    Strategy: {type: string, enum: [local, push, pull, monitor, home, replicate, central]}
     Statements:
       type: array
       items:
@@ -383,6 +383,6 @@ components:
               from: {type: string}
               to: {type: string}
               stage: {type: integer}
-              cargo: {type: string, enum: [events, reports, requests, replies, detections]}
+              cargo: {type: string, enum: [events, reports, requests, replies, claims, referrals, dispatches, detections]}
               statements: {type: array, items: {type: string}}
               fields: {description: By event type, type: object, additionalProperties: {type: array, items: {type: string}}}

@@ -58,7 +58,7 @@ func Run(ctx context.Context, d *client.Deployment, p *plan.Plan, plugins *ir.Pl
 		return nil, err
 	}
 	answer := &Answer{Version: p.Version, Task: taskPath(p, task), Columns: []string{}, Rows: []json.RawMessage{}}
-	copied, mark, err := restore(ctx, d, bound, task, unit)
+	copied, mark, err := copyState(ctx, d, bound, task, unit)
 	if err != nil {
 		return nil, fmt.Errorf("%w from %s: %w", ErrNoState, answer.Task, err)
 	}
@@ -105,8 +105,14 @@ func keeper(p *plan.Bound, query *ir.Statement) (task plan.Task, unit *ir.Unit, 
 			continue
 		}
 		for _, u := range p.Units(fragment.Units) {
+			if p.IsHomed(u) && fragment.Site != p.Statements[u.Statements[0].Rank].Coordinator {
+				continue
+			}
 			own := plan.Task{Fragment: i, Shard: engine.HomeShard(u, fragment.Shards)}
 			path := taskPath(p.Plan, own)
+			if p.IsHomed(u) {
+				path = "the homes of " + u.Statements[0].Name
+			}
 			note := func(name string) {
 				task = own
 				unit = u

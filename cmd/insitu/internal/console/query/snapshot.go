@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"insitu/adaptation/status"
+	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine"
@@ -18,6 +20,45 @@ import (
 
 // handoverPoll is how often a task that has yet to inherit its state is looked at again.
 const handoverPoll = 250 * time.Millisecond
+
+// copyState returns an engine with all of a unit's state, and its mark. A homed unit is joined from all its tasks.
+// Their snapshots may be of different times, so the mark is the lowest.
+func copyState(ctx context.Context, d *client.Deployment, p *plan.Bound, task plan.Task, unit *ir.Unit) (*engine.Engine, int64, error) {
+	if !p.IsHomed(unit) {
+		return restore(ctx, d, p, task, unit)
+	}
+	var homes []*engine.Engine
+	lowest, highest := event.Forever, event.NoMark
+	for _, home := range p.TasksOf(unit) {
+		copied, mark, err := restore(ctx, d, p, home, unit)
+		if err != nil {
+			return nil, 0, fmt.Errorf("at %s: %w", taskPath(p.Plan, home), err)
+		}
+		homes = append(homes, copied)
+		lowest = min(lowest, mark)
+		highest = max(highest, mark)
+	}
+	joined, err := join(p.Program, unit, homes, highest, d.Config.StateLimit)
+	return joined, lowest, err
+}
+
+// join brings all homes to one time, which changes none of their tables.
+func join(program *ir.Program, unit *ir.Unit, homes []*engine.Engine, mark int64, limit int) (*engine.Engine, error) {
+	terms := rulediff.Compare(program, program).Bequest()
+	others := slices.DeleteFunc(slices.Clone(program.Units), func(other *ir.Unit) bool { return other == unit || other.Stateless })
+	var parcels [][]byte
+	for _, home := range homes {
+		home.Stop(others...)
+		if err := home.Advance(mark); err != nil {
+			return nil, err
+		}
+		parcels = append(parcels, home.Bequeath(terms, unit, unit))
+	}
+	joined := engine.New(program, engine.Options{
+		Units: []*ir.Unit{unit}, StateLimit: limit * len(homes), Memory: memory.ForRun().Share(), Dormant: func(*ir.Unit) bool { return true },
+	})
+	return joined, errors.Join(joined.Start(mark), joined.Wake(unit, parcels...))
+}
 
 // restore returns a copy of a task's engine in which the unit runs, and its mark.
 func restore(ctx context.Context, d *client.Deployment, p *plan.Bound, task plan.Task, unit *ir.Unit) (*engine.Engine, int64, error) {

@@ -40,6 +40,9 @@ function cargoOf({ cargo, fields }) {
   const types = Object.entries(fields).map(([type, names]) => `${type}(${names.join(", ")})`);
   if (cargo === "reports") return "keys with a trigger or a violation";
   if (cargo === "requests") return "pull requests";
+  if (cargo === "claims") return "claims: a short hash of each new key";
+  if (cargo === "referrals") return "the homes of keys that are taken";
+  if (cargo === "dispatches") return `away from home: ${types.join(", ")}`;
   if (cargo === "replies") return `on request: ${types.join(", ")}`;
   return cargo === "detections" ? cargo : types.join(", ") || "marks only";
 }

@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+)
+
+// A unit that was divided by one of its ir.Splits leaves a parcel in each engine. Read one after another, they add up.
+// Two have the same key only after a loss, when the rows are partial anyway.
+
+// A merger is what a transfer knows of the state that it adds to.
+type merger struct {
+	earlierRows int      // in the statement's window
+	groups      []record // that the parcel names, in its order
+}
+
+// canMerge reports whether the statement has a shape that a unit with Splits may have had. It may have been edited since.
+func (s *statement) canMerge() bool {
+	return s.keys != nil || s.Unit.Shares || s.limiter() != nil && s.Select.GroupBy != nil
+}
+
+// mergeStatement adds a parcel's state of a statement to what is there.
+func (t *transfer) mergeStatement(s *statement) {
+	if s.keys != nil {
+		t.statement(s)
+		return
+	}
+	p := t.unit.top(s)
+	window, _ := s.streams[0].window.(*timeWindow)
+	t.merger = &merger{}
+	if window != nil {
+		t.merger.earlierRows = window.rows.len(p)
+	}
+	t.statement(s)
+	t.merger = nil
+	if window != nil {
+		window.rows.sort(p, p.compareOrigins)
+	}
+}
+
+func (l *rowList) sort(p place, compare func(a, b row) int) {
+	all := l.appendTo(p, nil)
+	slices.SortStableFunc(all, compare)
+	for _, r := range all {
+		l.links.Remove(&p.Arena, l.list.In(p.at), ref(r))
+		l.links.Push(&p.Arena, l.list.In(p.at), ref(r))
+	}
+}
+
+// mergeFamily reads a family. A member that it has already is read into a spare record, and then given to join.
+func (t *transfer) mergeFamily(f *arena.Family, parent place, contents func(place), join func(member, spare place)) (members []record) {
+	for range t.Len(0) {
+		var key string
+		t.Borrowed(&key)
+		member, added := f.Ensure(&parent.Arena, parent.at, key)
+		members = append(members, member)
+		if added {
+			contents(place{parent.unit, member})
+			continue
+		}
+		spare := place{parent.unit, parent.New(f.Layout.Words())}
+		contents(spare)
+		join(place{parent.unit, member}, spare)
+		parent.FreeNow(spare.at.Ref, f.Layout.Words())
+	}
+	return members
+}
+
+func (g *grouping) join(group, spare place) {
+	head := g.head.In(spare.at)
+	g.head.In(group.at).rows += head.rows
+	spare.Drop(head.sample)
+	for _, a := range g.aggregates {
+		a.state.absorb(group.inner(a.offset), spare.inner(a.offset))
+		a.state.free(spare.inner(a.offset))
+	}
+}
+
+// join keeps the later of two intervals. An engine that a key has left may still have one that is over.
+func (l *limiter) join(group, spare place) {
+	own, other := l.group.In(group.at), l.group.In(spare.at)
+	own.next = max(own.next, other.next)
+	spare.Drop(other.sample)
+	other.results.take(spare.unit)
+}
+
+func (t *transfer) countRow(table *store) {
+	if t.tableRows == nil {
+		t.tableRows = map[*store]int{}
+	}
+	t.tableRows[table]++
+}
+
+// keyColumns returns the slots by which a unit may have had a table divided.
+func keyColumns(u *ir.Unit, table *ir.Store) (slots []int) {
+	for _, split := range u.Splits {
+		slots = append(slots, split.Columns[table])
+	}
+	return slots
+}
+
+// A tableOrder has a table's rows sorted by some columns.
+//
+// No rule of a unit with Splits can tell the order of two keys' rows, and a divided unit does not know it.
+// So when new rules might tell, every engine gives the rows this order.
+type tableOrder struct {
+	table *store
+	slots []int
+}
+
+func (o *tableOrder) transfer(c *event.Codec) {
+	event.Slice(c, &o.slots, func(slot *int) { event.Int(c, slot) })
+}
+
+func (o *tableOrder) apply(u *unit) {
+	root := o.table.root(u)
+	all := o.table.rows.appendAll(root, nil)
+	keys := make(map[row]string, len(all))
+	for _, r := range all {
+		var key []byte
+		for _, slot := range o.slots {
+			key = event.AppendKey(key, u.Borrow(r).Fields[slot])
+		}
+		keys[r] = string(key)
+	}
+	slices.SortStableFunc(all, func(a, b row) int { return cmp.Compare(keys[a], keys[b]) })
+	for _, r := range all { // which moves it to the end of each index too
+		u.Hold(r)
+		o.table.rows.remove(root, r)
+		o.table.rows.add(root, r)
+		u.Drop(r)
+	}
+}

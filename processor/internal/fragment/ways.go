@@ -1,0 +1,94 @@
+package fragment
+
+import (
+	"math/bits"
+	"slices"
+
+	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
+	"insitu/internal/engine"
+	"insitu/schemas/plan"
+	"insitu/schemas/wire"
+)
+
+// A way is a channel that leads to a home. An event takes it once, however many units have its key there,
+// and with only the fields that those need.
+type way struct {
+	out     *outputs
+	site    string
+	channel *plan.Channel
+	codecs  []*wire.RowCodec
+	lanes   []*outLane     // by shard
+	router  *engine.Router // nil if there is one
+	needed  map[unitRoute][]int
+
+	units  []*ir.Unit // that the next event is for
+	takers wire.Takers
+	lean   event.Event
+}
+
+type unitRoute struct{ unit, route int }
+
+func newWay(o *outputs, channel int, lanes []*outLane) *way {
+	p := o.setting.plan
+	c := &p.Channels[channel]
+	w := &way{
+		out: o, site: p.Fragments[c.To].Site, channel: c, codecs: p.Rows[channel], lanes: lanes,
+		needed: map[unitRoute][]int{}, takers: wire.NewTakers(len(c.Readers)),
+	}
+	if len(lanes) > 1 {
+		w.router = engine.NewRouter(p.Program, p.Units(c.Readers), len(lanes))
+		w.router.Sees = func(unit *ir.Unit, _ *event.Event) bool { return slices.Contains(w.units, unit) }
+	}
+	return w
+}
+
+func (w *way) serves(unit *ir.Unit) bool { return slices.Contains(w.channel.Readers, unit.ID) }
+
+// send writes an event for the way's units, and forgets those.
+func (w *way) send(ev *event.Event) {
+	route := slices.IndexFunc(w.codecs, func(codec *wire.RowCodec) bool { return codec.Schema() == ev.Schema })
+	clear(w.takers)
+	w.lean.Fields = append(w.lean.Fields[:0], make([]event.Value, len(ev.Fields))...)
+	for _, unit := range w.units {
+		place, _ := slices.BinarySearch(w.channel.Readers, unit.ID)
+		w.takers.Add(place)
+		for _, slot := range w.fields(unit, route) {
+			w.lean.Fields[slot] = ev.Fields[slot]
+		}
+	}
+	o := w.out
+	o.scratch = w.codecs[route].Append(append(o.scratch[:0], w.takers...), &w.lean)
+	shards := uint64(1)
+	if w.router != nil {
+		shards = w.router.Route(ev)
+	}
+	for ; shards != 0; shards &= shards - 1 {
+		o.push(w.lanes[bits.TrailingZeros64(shards)], ev, route, w.units)
+	}
+	w.units = w.units[:0]
+}
+
+func (w *way) fields(unit *ir.Unit, route int) []int {
+	key := unitRoute{unit.ID, route}
+	slots, known := w.needed[key]
+	if !known {
+		slots = ir.NeededFields(unit.Statements, w.codecs[route].Schema())
+		w.needed[key] = slots
+	}
+	return slots
+}
+
+// takersOf parts an entry that has come by a way. An entry of any other lane is a row alone.
+func (s *setting) takersOf(l *lane, entry *wire.Entry) (takers wire.Takers, row []byte, err error) {
+	if s.cargo(l) != plan.Dispatches {
+		return nil, entry.Data, nil
+	}
+	return wire.CutTakers(entry.Data, len(s.plan.Channels[l.Channel].Readers))
+}
+
+// isFor reports whether the takers of a lane's entry have a unit.
+func (s *setting) isFor(l *lane, takers wire.Takers, unit *ir.Unit) bool {
+	place, listed := slices.BinarySearch(s.plan.Channels[l.Channel].Readers, unit.ID)
+	return listed && takers.Has(place)
+}
