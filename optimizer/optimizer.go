@@ -138,5 +138,5 @@ func (r *request) lost() plan.Lost {
 
 // strategies are the names that a request may give, with what they force.
 var strategies = map[string]plan.Strategy{
-	"": "", "auto": "", "push": plan.Push, "pull": plan.Pull, "monitor": plan.Pull, "replicate": plan.Pull, "home": plan.Home, "central": plan.Central,
+	"": "", "auto": "", "push": plan.Push, "pull": plan.Pull, "monitor": plan.Pull, "replicate": plan.Pull, "home": plan.Home, "combine": plan.Home, "central": plan.Central,
 }

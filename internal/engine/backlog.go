@@ -74,6 +74,9 @@ func (u *unit) fill(s *statement) {
 	e.step.preloading = false
 	e.step.filling = false
 	e.endStep()
+	if u.plan.Combines && !u.dormant { // or else a row that leaves would start it, at one of its homes alone
+		u.startReports()
+	}
 }
 
 func (t *transfer) backlog(s *statement) {

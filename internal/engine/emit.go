@@ -26,6 +26,7 @@ type emission struct {
 	publishAs string
 	into      *ir.Target
 	origin    row
+	place     *ir.Place
 	class     timerClass
 	remove    bool
 	finishing bool
@@ -73,6 +74,9 @@ func (s *statement) send(p place, results []result, own ir.RowStreams) {
 		out.finishing = finishing || r.finishing
 		if out.class == windowTimer && s.Context == nil {
 			out.origin = r.origin
+		}
+		if s.placesRows(p.engine) {
+			out.place = p.placeOfRow(r)
 		}
 		p.step.rows = append(p.step.rows, out)
 	}
@@ -198,7 +202,7 @@ func (u *unit) emit(s *statement, out *emission) {
 	out.finishing = out.finishing || released || e.step.finishing && s.Unit.Stateless
 	// Esper attaches listeners after it has started the statements, so their first rows are never seen.
 	if out.publishAs != "" && e.options.Detected != nil && !e.step.starting && e.retirement.publishes(out) {
-		e.step.detection = ir.Detection{Statement: s.Statement, Type: out.publishAs, Row: out.event, Remove: out.remove, Program: e.program.Program}
+		e.step.detection = ir.Detection{Statement: s.Statement, Type: out.publishAs, Row: out.event, Remove: out.remove, Place: out.place, Program: e.program.Program}
 		e.options.Detected(&e.step.detection)
 	}
 	switch {

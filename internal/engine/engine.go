@@ -32,7 +32,8 @@ type Options struct {
 	Dormant func(*ir.Unit) bool
 	// Spans, by rank, have a dormant statement start with its events of so many milliseconds before it wakes.
 	Spans []int64
-	// Takes, if set, may withhold an imported event from a unit.
+	// Home is set if other engines have the other keys of its units. Takes may then withhold an imported event from a unit.
+	Home  bool
 	Takes func(*ir.Unit) bool
 
 	// Born gets, in stamp order, each event given to Send and each event

@@ -180,8 +180,13 @@ func (f *filter) transfer(t *transfer, owner place) {
 	if isAwaited {
 		serial = f.waiters.waiter.In(owner.at).serial
 	}
+	earlier := serial
 	event.Int(t.Codec, &serial)
-	if t.Loading() && isAwaited && serial != 0 {
+	switch {
+	case !t.Loading() || !isAwaited || serial == 0:
+	case earlier != 0: // in a merge, what began the matches of all parts stays older than each of them
+		f.waiters.waiter.In(owner.at).serial = min(earlier, serial)
+	default:
 		f.enqueue(owner, serial)
 	}
 }

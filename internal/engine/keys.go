@@ -137,32 +137,19 @@ func (s *seeker) seek(f *frame) (key string, possible bool) {
 
 // order compares rows by several keys.
 type order struct {
-	keys       []eval
-	descending []bool
+	source []ir.SortKey
+	keys   []eval
 }
 
 func (c *compiler) order(keys []ir.SortKey) order {
-	var o order
+	o := order{source: keys}
 	for _, key := range keys {
 		o.keys = append(o.keys, c.Expr(key.Expr))
-		o.descending = append(o.descending, key.Descending)
 	}
 	return o
 }
 
-func (o *order) compare(a, b []event.Value) int {
-	for i, descending := range o.descending {
-		sign := event.Compare(a[i], b[i])
-		switch {
-		case sign == 0:
-		case descending:
-			return -sign
-		default:
-			return sign
-		}
-	}
-	return 0
-}
+func (o *order) compare(a, b []event.Value) int { return ir.CompareBy(o.source, a, b) }
 
 // retainAll is Retain for each of some values, in place.
 func (u *unit) retainAll(values []event.Value) []event.Value {

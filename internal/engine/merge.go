@@ -20,7 +20,10 @@ type merger struct {
 
 // canMerge reports whether the statement has a shape that a unit with Splits may have had. It may have been edited since.
 func (s *statement) canMerge() bool {
-	return s.keys != nil || s.Unit.Shares || s.limiter() != nil && s.Select.GroupBy != nil
+	if s.keys != nil || s.Unit.Shares {
+		return true
+	}
+	return s.selector != nil && (s.limiter() != nil && s.Select.GroupBy != nil || s.streams[0].pattern != nil)
 }
 
 // mergeStatement adds a parcel's state of a statement to what is there.
@@ -39,6 +42,17 @@ func (t *transfer) mergeStatement(s *statement) {
 	t.merger = nil
 	if window != nil {
 		window.rows.sort(p, p.compareOrigins)
+	}
+	if s.limiter() != nil {
+		s.selector.restoreOrder(p)
+	}
+}
+
+func sortFamily(p place, f *arena.Family, compare func(a, b record) int) {
+	members := slices.Collect(f.All(&p.Arena, p.at))
+	slices.SortStableFunc(members, compare)
+	for _, member := range members {
+		f.MoveToEnd(&p.Arena, member)
 	}
 }
 
@@ -85,6 +99,7 @@ func (l *limiter) join(group, spare place) {
 	own, other := l.group.In(group.at), l.group.In(spare.at)
 	own.next = max(own.next, other.next)
 	spare.Drop(other.sample)
+	spare.Drop(other.since)
 	other.results.take(spare.unit)
 }
 

@@ -90,7 +90,7 @@ func runDivided(t *testing.T, s *sample, merges bool, finish func(*divided)) *ou
 			}
 		}
 		d := &divided{unit: unit, engines: []*engine.Engine{engine.New(s.program, options)}, homes: map[string]int{}}
-		if unit.Splits != nil {
+		if unit.Splits != nil && !unit.Combines { // those need a combiner
 			d.split = unit.Splits[s.random.IntN(len(unit.Splits))]
 			d.engines = append(d.engines, engine.New(s.program, options), engine.New(s.program, options))
 		}
@@ -125,7 +125,7 @@ func TestADividedUnitThatIsMergedEqualsOneEngine(t *testing.T) {
 			return
 		}
 		s.expect(t, runDivided(t, s, true, func(d *divided) {
-			if d.unit.Splits != nil && len(d.engines) == 1 && len(s.want.detections) > 0 {
+			if d.split.Keys != nil && len(d.engines) == 1 && len(s.want.detections) > 0 {
 				kinds[fmt.Sprint("keyed ", d.unit.Keyed, ", tables ", d.unit.Shares)]++
 			}
 		}))

@@ -73,6 +73,7 @@ func (h *heldResults) transfer(t *transfer) {
 // heldGroup is what an output clause knows of a group, which it may outlive.
 type heldGroup struct {
 	sample  row
+	since   row // as noteFirstChange gives it
 	changed bool
 	results heldResults // at most one on each side
 	// output first: when the group's next row may pass, and the rows that have gone by since its last.
@@ -97,6 +98,7 @@ func (l *limiter) heldGroup(p place, group ref) *heldGroup {
 func (l *limiter) forgetGroup(p place, at record) {
 	g := l.group.In(at)
 	p.Drop(g.sample)
+	p.Drop(g.since)
 	g.results.take(p.unit)
 	l.groups.Remove(&p.Arena, at)
 }
@@ -114,6 +116,7 @@ func (g *heldGroup) transfer(t *transfer, shelves []*rows.Shelf) {
 	event.Int(t.Codec, &g.next)
 	event.Int(t.Codec, &g.counts[entering])
 	event.Int(t.Codec, &g.counts[leaving])
+	t.stamp(&g.since)
 }
 
 func (l *limiter) holdChange(p place, c *change) {

@@ -76,6 +76,9 @@ func (l *limiter) keepLastGroups(p place, c *change) {
 
 func (l *limiter) noteChanged(p place, group ref, sample row) {
 	g := l.heldGroup(p, group)
+	if !g.changed && l.selector.statement.placesRows(p.engine) {
+		l.noteFirstChange(p, g, sample)
+	}
 	p.Replace(&g.sample, sample)
 	g.changed = true
 }
@@ -203,8 +206,12 @@ func (lists *resultLists) append(entered, left []result) {
 func (l *limiter) addLastOfGroups(p place, all *resultLists) {
 	for at := range l.groups.All(&p.Arena, p.at) {
 		g := l.group.In(at)
+		before := len(all[entering])
 		if g.changed {
 			l.addRowOf(p, at, &all[entering], false)
+		}
+		if g.since != rows.None && len(all[entering]) > before {
+			all[entering][before].origin = g.since
 		}
 		held := g.results.get(p.unit)
 		all.append(held[entering], held[leaving])

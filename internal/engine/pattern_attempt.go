@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine/arena"
@@ -228,7 +229,7 @@ func (a attempt) transfer(t *transfer) {
 		a.transferMemory(t)
 	}
 	if t.Flag(a.node.seen != nil) {
-		t.family(a.node.seen, a.p, func(key place) { event.Int(t.Codec, a.node.seenAt.In(key.at)) })
+		a.transferSeen(t)
 	}
 	if t.Loading() {
 		for t.Flag(false) {
@@ -241,6 +242,19 @@ func (a attempt) transfer(t *transfer) {
 		a.transferChild(t, child)
 	}
 	t.Flag(false)
+}
+
+func (a attempt) transferSeen(t *transfer) {
+	seenAt := a.node.seenAt
+	contents := func(key place) { event.Int(t.Codec, seenAt.In(key.at)) }
+	if t.merger == nil {
+		t.family(a.node.seen, a.p, contents)
+		return
+	}
+	t.mergeFamily(a.node.seen, a.p, contents, func(key, spare place) {
+		*seenAt.In(key.at) = max(*seenAt.In(key.at), *seenAt.In(spare.at))
+	})
+	sortFamily(a.p, a.node.seen, func(x, y record) int { return cmp.Compare(*seenAt.In(x), *seenAt.In(y)) })
 }
 
 func (a attempt) transferChild(t *transfer, child attempt) {

@@ -96,12 +96,13 @@ func (t *timerSite) disarm(p place) {
 	*a = alarm{}
 }
 
-// transferAlarm reports whether the alarm is set.
+// transferAlarm reports whether the stored alarm is set. In a merge, one that is set here stays as it is.
 func (t *timerSite) transferAlarm(tr *transfer, p place) bool {
 	a := t.alarm.In(p.at)
 	if tr.merger != nil && a.ticket != 0 {
-		event.Int(tr.Codec, new(a.ticket))
-		return true
+		var other uint64
+		event.Int(tr.Codec, &other)
+		return other != 0
 	}
 	event.Int(tr.Codec, &a.ticket)
 	if tr.Loading() && a.ticket != 0 {
@@ -168,7 +169,13 @@ func (t *timer) transfer(tr *transfer, p place) {
 		tr.nothing()
 		return
 	}
+	stays := tr.merger != nil && t.isSet(p)
 	if !t.transferAlarm(tr, p) {
+		return
+	}
+	if stays {
+		event.Int(tr.Codec, new(int64))
+		tr.nothing() // only the timer of a key has an origin
 		return
 	}
 	event.Int(tr.Codec, &t.node.In(p.at).due)

@@ -80,8 +80,12 @@ func (w *timeWindow) free(p place) {
 
 func (w *timeWindow) transfer(t *transfer, p place) {
 	w.transferLimits(t, p)
+	earlier := 0
+	if t.merger != nil {
+		earlier = t.merger.earlierRows
+	}
 	w.rows.transfer(t, p, w.add)
-	t.check(w.expiry.transferAlarm(t, p) == (w.rows.len(p) > 0))
+	t.check(w.expiry.transferAlarm(t, p) == (w.rows.len(p) > earlier))
 }
 
 // slidingWindow is every other window that rows leave in the order in which they came.

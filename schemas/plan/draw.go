@@ -34,7 +34,7 @@ func (s Summary) Draw(language string) (string, error) {
 			lines[0] += " (control)"
 		}
 		for _, statement := range s.Statements {
-			if statement.Coordinator == nil || statement.Strategy == Home || *statement.Coordinator == site.Name {
+			if statement.Coordinator == nil || statement.Strategy.HasHomes() || *statement.Coordinator == site.Name {
 				lines = append(lines, fmt.Sprintf("%s: %s", statement.Name, statement.Strategy))
 			}
 		}

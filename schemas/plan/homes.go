@@ -77,7 +77,14 @@ func (p *Plan) HomeOf(unit *ir.Unit) (domain, split int, ok bool) {
 
 // IsHomed reports whether a unit runs at the homes of its keys.
 func (p *Plan) IsHomed(unit *ir.Unit) bool {
-	return p.Statements[unit.Statements[0].Rank].Strategy == Home
+	return p.Statements[unit.Statements[0].Rank].Strategy.HasHomes()
+}
+
+// CollectsHomes reports whether a fragment is the collector that merges the detections of homes.
+func (b *Bound) CollectsHomes(fragment int) bool {
+	return b.Fragments[fragment].Kind == Collector && slices.ContainsFunc(b.Channels, func(c Channel) bool {
+		return c.To == fragment && slices.ContainsFunc(b.Units(b.Fragments[c.From].Units), b.IsHomed)
+	})
 }
 
 // LeasesEnd returns a time by which every lease that holds another is over.

@@ -90,9 +90,13 @@ const (
 	Pull      Strategy = "pull"      // rare triggers, and the events of their keys and times
 	Monitor   Strategy = "monitor"   // keys that leave their safe zone, and the events of those that may pass a threshold
 	Home      Strategy = "home"      // a claim for each key, and the events that arise away from their key's home
+	Combine   Strategy = "combine"   // the same, and once in each period the rows that each home would report
 	Replicate Strategy = "replicate" // the events that change its tables, to a copy at each site
 	Central   Strategy = "central"   // every event, whole
 )
+
+// HasHomes reports whether a statement with the strategy runs at the homes of its keys.
+func (s Strategy) HasHomes() bool { return s == Home || s == Combine }
 
 // Statement says where a rule runs, and why.
 type Statement struct {

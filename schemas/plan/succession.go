@@ -80,6 +80,8 @@ type Donor struct {
 	Site string `json:"site"`
 	// Task is its index at that site. If the heir is split by key, that is of shard 0, and each shard inherits from its like.
 	Task int `json:"task"`
+	// OnlyPeriod is set for a new home of a combined unit, which takes from another home only when that reports.
+	OnlyPeriod bool `json:"only_period"`
 }
 
 // Resolve returns a time of a plan, given the plan's cutover.

@@ -101,7 +101,7 @@ func wrap(out io.Writer, indent, paragraph string) {
 }
 
 func (s *StatementSummary) place() string {
-	if s.Coordinator == nil || s.Strategy == Home {
+	if s.Coordinator == nil || s.Strategy.HasHomes() {
 		return "each site"
 	}
 	return *s.Coordinator

@@ -216,7 +216,7 @@ func (w *Watcher) measure() *planning.Measurements {
 		if pulled && passed >= pulledEvidence {
 			m.Observed[id] = max(unit.sent, 1) / passed
 		}
-		homed := slices.ContainsFunc(w.plan.Statements, func(s plan.Statement) bool { return s.Unit == id && s.Strategy == plan.Home })
+		homed := slices.ContainsFunc(w.plan.Statements, func(s plan.Statement) bool { return s.Unit == id && s.Strategy.HasHomes() })
 		if homed && passed >= pulledEvidence {
 			m.Locality[id] = plan.Locality{Claims: max(unit.claims, 1) / passed, Away: min(1, (unit.sent-unit.claims)/passed)}
 		}

@@ -27,7 +27,7 @@ func (p *planFlags) register(cmd *cobra.Command) {
 	p.query.register(cmd)
 	registerNetwork(cmd, &p.network)
 	registerShards(cmd, &p.shards)
-	cmd.Flags().StringVar(&p.strategy, "strategy", "auto", "`NAME` of the strategy: auto, push, pull (or monitor or replicate, wherever one is sound), home or central")
+	cmd.Flags().StringVar(&p.strategy, "strategy", "auto", "`NAME` of the strategy: auto, push, pull (or monitor or replicate, wherever one is sound), home (or combine, likewise) or central")
 }
 
 func registerNetwork(cmd *cobra.Command, path *string) {

@@ -14,6 +14,7 @@ type Detection struct {
 	Type      string       // its @type
 	Row       *event.Event // its stamp is unique, and holds its @time
 	Remove    bool
+	Place     *Place // set only by a home, for a unit that Combines
 }
 
 // ID returns the detection's @id, which is the same in every run and plan.

@@ -1,6 +1,10 @@
 package ir
 
-import "slices"
+import (
+	"slices"
+
+	"insitu/internal/base/event"
+)
 
 // Filters lists the statement's filters on arriving events, in the order of Walk.
 func (s *Statement) Filters() []*Filter {
@@ -25,6 +29,17 @@ func (s *Statement) SourceFilters() []*Filter {
 		filters[i] = &Filter{Schema: f.Schema, Where: And(conditions...)}
 	}
 	return filters
+}
+
+// FilteredFields returns the slots of a type that the SourceFilters of some statements read.
+func FilteredFields(readers []*Statement, schema *event.Schema) []int {
+	tests := &Statement{}
+	for _, s := range readers {
+		for _, f := range s.SourceFilters() {
+			tests.Streams = append(tests.Streams, &Stream{Schema: f.Schema, Filter: f})
+		}
+	}
+	return NeededFields([]*Statement{tests}, schema)
 }
 
 // whereMayComeFirst reports whether an event that the where clause rejects affects no other event's stay or row.

@@ -5,7 +5,7 @@ import "insitu/internal/base/diag"
 // Hints are what a rule's author asks of the optimizer. They never change its rows or its identity.
 type Hints struct {
 	Pos         diag.Pos // of the first
-	Strategy    string   // local, push, pull, monitor, home or replicate; empty lets the optimizer choose
+	Strategy    string   // local, push, pull, monitor, home, combine or replicate; empty lets the optimizer choose
 	Coordinator string
 	// Latency bounds, in milliseconds, how long after the lateness a detection may take. Zero is no bound.
 	Latency int64

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"math"
 	"slices"
 
 	"insitu/internal/base/event"
@@ -25,10 +26,47 @@ func (u *Unit) findSplits() []Split {
 		return u.tableSplits()
 	case u.Keyed:
 		return splitsOfKeys(s)
-	case s.limitsGroupsApart():
+	case s.limitsGroupsApart() || s.reportsGroups():
 		return splitsOfGroups(s)
 	}
-	return nil
+	return splitsOfDistinct(s)
+}
+
+// splitsOfDistinct handles a pattern that would be Keyed but for the period of its every-distinct, if only events complete it.
+func splitsOfDistinct(s *Statement) (splits []Split) {
+	q := s.Select
+	if q == nil || len(s.Streams) != 1 || len(s.Context) > 0 || len(s.Subqueries) > 0 || s.Iterable || s.LooksBack() {
+		return nil
+	}
+	stream := s.Streams[0]
+	keepsRows := stream.Windows != nil || stream.Recognize != nil || q.Aggregated() || q.Output != nil
+	if stream.Pattern == nil || keepsRows || q.OrderBy != nil || q.Limit != nil || q.Distinct {
+		return nil
+	}
+	hasTimedStep := false
+	stream.Pattern.Root.Walk(func(n *PatternNode) {
+		hasTimedStep = hasTimedStep || n.Kind == PatternInterval || n.Kind == PatternAt || n.Kind == PatternObserver
+	})
+	endless, period := stream.Pattern.WithoutDistinctPeriod()
+	if hasTimedStep || period == nil || period.Op != OpConst {
+		return nil
+	}
+	for _, c := range patternCandidates(endless) {
+		splits = append(splits, Split{Name: nameOf(c.events[s.Inputs[0]]), Keys: c.events})
+	}
+	return splits
+}
+
+// WithoutDistinctPeriod takes the period out of an every-distinct that a sequence begins with. It returns no period if there is none.
+func (p *Pattern) WithoutDistinctPeriod() (*Pattern, *Expr) {
+	if p.Root.Kind != PatternFollowedBy || p.Root.Children[0].Kind != PatternEvery {
+		return p, nil
+	}
+	root, every := *p.Root, *p.Root.Children[0]
+	period := every.Period
+	every.Period = nil
+	root.Children = append([]*PatternNode{&every}, root.Children[1:]...)
+	return &Pattern{Root: &root, Schema: p.Schema}, period
 }
 
 // splitsOfKeys has one for each part of the statement's Keys.
@@ -65,19 +103,37 @@ func nameOf(key *Expr) string {
 	return key.Args[0].Type.Schema.Fields[key.Index].Name
 }
 
-// limitsGroupsApart reports whether the statement has `output first` with an interval for each group, and no row reads another group.
+// limitsGroupsApart reports whether the statement has `output first` with an interval for each group.
 func (s *Statement) limitsGroupsApart() bool {
+	q := s.Select
+	return s.keepsGroupsApart() && q.Output.Mode == OutputFirst && q.OrderBy == nil && q.Limit == nil
+}
+
+// reportsGroups reports whether the statement publishes, once in each period, a row for some of its groups.
+func (s *Statement) reportsGroups() bool {
+	if !s.keepsGroupsApart() {
+		return false
+	}
+	q := s.Select
+	isPeriodic := q.Output.Mode == OutputLast || q.Output.Mode == OutputSnapshot
+	hasPlainLimit := q.Offset == nil && (q.Limit == nil || unconverted(q.Limit).Op == OpConst)
+	readsMore := func(a *Aggregate) bool { return a.Arg.Changeable() || a.Filter.Changeable() }
+	dependsOnTime := s.Streams[0].Filter.Where.Changeable() || slices.ContainsFunc(q.Aggregates, readsMore)
+	return isPeriodic && hasPlainLimit && !q.PerEvent && q.Into == nil && !dependsOnTime
+}
+
+// keepsGroupsApart reports whether the statement has an output clause with a fixed period, and nothing that it keeps of one group depends on another.
+func (s *Statement) keepsGroupsApart() bool {
 	q := s.Select
 	if q == nil || q.Output == nil || q.GroupBy == nil || !s.readsOneFilter() || len(s.Subqueries) > 0 {
 		return false
 	}
 	o := q.Output
-	isPeriodic := o.Mode == OutputFirst && o.Period != nil && o.Period.Op == OpConst && o.Period.Value.Long() > 0
+	hasPeriod := o.Period != nil && o.Period.Op == OpConst && o.Period.Value.Long() > 0
 	hasConditions := o.AfterPeriod != nil || o.AfterEvents != nil || o.AtEnd
-	comparesRows := q.OrderBy != nil || q.Limit != nil || q.Distinct
 	givesLeaving := q.Streams != InsertStream || q.Into != nil && q.Into.Streams != InsertStream
 	isOther := func(key *Expr) bool { return !key.OfStream(0) }
-	if !isPeriodic || hasConditions || comparesRows || givesLeaving || q.Where.Changeable() || slices.ContainsFunc(q.GroupBy, isOther) {
+	if !hasPeriod || hasConditions || q.Distinct || givesLeaving || q.Where.Changeable() || slices.ContainsFunc(q.GroupBy, isOther) {
 		return false
 	}
 	windows := s.Streams[0].Windows
@@ -98,12 +154,54 @@ func (s *Statement) beginsWithFilter() bool {
 
 // NumbersByOrigin reports whether the rows that a timer gives are ordered and numbered by the events that they stem from.
 // Their stamps then do not depend on other keys.
-func (s *Statement) NumbersByOrigin() bool { return s.Keys != nil || s.Unit.Splits != nil }
+func (s *Statement) NumbersByOrigin() bool {
+	return s.Keys != nil || s.Unit.Splits != nil && !s.Unit.Combines
+}
+
+// Place says where a row stands among all that a unit which Combines gives at one time.
+type Place struct {
+	Order  []event.Value // its keys of the order by clause
+	Origin string        // decides among rows with equal keys, in the order of its bytes
+}
+
+// CompareBy compares two rows by their values of some keys.
+func CompareBy(keys []SortKey, a, b []event.Value) int {
+	for i, key := range keys {
+		sign := event.Compare(a[i], b[i])
+		switch {
+		case sign == 0:
+		case key.Descending:
+			return -sign
+		default:
+			return sign
+		}
+	}
+	return 0
+}
+
+// MostRows returns what a constant limit clause, if there is one, leaves of a report.
+func (q *Select) MostRows() int {
+	if q.Limit == nil {
+		return math.MaxInt32
+	}
+	limit := unconverted(q.Limit).Value
+	if limit.IsNull() || limit.Long() < 0 {
+		return math.MaxInt32
+	}
+	return int(min(limit.Long(), math.MaxInt32))
+}
+
+func unconverted(e *Expr) *Expr {
+	if e.Op == OpConvert {
+		return e.Args[0]
+	}
+	return e
+}
 
 // Continues reports whether a split puts all that a unit inherits from an old one where the old one's split has it.
 // Each is given by its place among the unit's Splits.
 func (u *Unit) Continues(split int, old *Unit, oldSplit int) bool {
-	if u.Shares != old.Shares {
+	if u.Shares != old.Shares || u.Combines != old.Combines {
 		return false
 	}
 	if !u.Shares { // a statement inherits only from one with the same keys

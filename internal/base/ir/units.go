@@ -28,6 +28,8 @@ type Unit struct {
 	BySite bool
 	// Splits are the ways in which it can be divided among sites. A unit that is not Keyed may have some too.
 	Splits []Split
+	// Combines is set if it has Splits only as long as the rows of its parts are merged, by their Place.
+	Combines bool
 	// NeedsStart units may depend on the time at which the deployment started.
 	NeedsStart bool
 	// Shares is set if the unit has a variable or a store.
@@ -98,6 +100,7 @@ func (u *Unit) analyse() {
 		}
 	}
 	u.Splits = u.findSplits()
+	u.Combines = u.Splits != nil && !u.Shares && !u.Keyed && u.Statements[0].reportsGroups()
 	u.NeedsStart = !u.Stateless && !u.Keyed && slices.ContainsFunc(u.Statements, (*Statement).needsStart)
 }
 

@@ -139,7 +139,7 @@ func (r *reader) heldGroups(q *ir.Select, shelves []*shelf) part {
 		changed := r.copyInts(1)
 		results := r.results()
 		nextAndCounts := r.copyInts(3)
-		group.state = sequence(sample, changed, results, nextAndCounts)
+		group.state = sequence(sample, changed, results, nextAndCounts, absent)
 	})
 	if q.IgnoredKeys != nil {
 		return absent

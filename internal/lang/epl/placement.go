@@ -49,9 +49,9 @@ func placementHints(annotations []annotation) (hints ir.Hints) {
 }
 
 func strategyNamed(text string, pos diag.Pos) string {
-	strategy, known := strings.ToLower(text), []string{"local", "push", "pull", "monitor", "home", "replicate", "auto"}
+	strategy, known := strings.ToLower(text), []string{"local", "push", "pull", "monitor", "home", "combine", "replicate", "auto"}
 	if !slices.Contains(known, strategy) {
-		fail(pos, "%q is not local, push, pull, monitor, home, replicate or auto%s", text, diag.Suggest(text, known))
+		fail(pos, "%q is not local, push, pull, monitor, home, combine, replicate or auto%s", text, diag.Suggest(text, known))
 	}
 	if strategy == "auto" {
 		return ""

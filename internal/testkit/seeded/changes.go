@@ -36,7 +36,7 @@ func NewChanging(random *rand.Rand, events, changes int) *Workload {
 		if random.IntN(2) == 0 {
 			text, extension = querygen.LastingRule(random, number), "epl"
 		}
-		if random.IntN(6) == 0 {
+		if random.IntN(4) == 0 {
 			text, extension = querygen.DividedRule(random, number), "epl"
 		}
 		return diag.Source{Name: fmt.Sprintf("rule%d.%s", number, extension), Text: text}

@@ -40,8 +40,8 @@ const (
 	// assumedPart is how much of a threshold is given out as shares.
 	assumedPart     = 0.8
 	assumedKeyBytes = 6
-	// detectingEvents is the part of its events for which a rule that keeps state gives a detection.
-	detectingEvents = 0.01
+	// DetectingEvents is the part of its events for which a rule that keeps state gives a detection.
+	DetectingEvents = 0.01
 	detectionBytes  = 50
 	// What a report or a request takes beyond its key, and a reply beyond its row.
 	signalBytes, replyBytes = 4, 2
@@ -120,7 +120,7 @@ func (a Assumed) Whole(schema *event.Schema) Size {
 // Detections takes a stateless rule to give one for each event that passes its filters.
 func (Assumed) Detections(u *ir.Unit, _ []int, reads float64) Flow {
 	if !u.Stateless {
-		reads *= detectingEvents
+		reads *= DetectingEvents
 	}
 	return Flow{detectionBytes, 1}.Times(reads)
 }

@@ -20,8 +20,8 @@ func Pair(sites, from, to int) int { return from*sites + to }
 
 const (
 	// Unless it has been measured, so many of a unit's events bring a claim, and so many arise away from home.
-	assumedClaims, assumedAway = 0.25, 0.2
-	claimBytes, referralBytes  = 4.5, 5.5
+	assumedClaims, assumedAway            = 0.25, 0.2
+	claimBytes, referralBytes, offerBytes = 4.5, 5.5, 25
 )
 
 // Home takes the events that are away to be spread evenly over the other sites.
@@ -124,4 +124,19 @@ func (s *Sample) Home(d *Demand, split int) (h Homed) {
 		cargo.Flow = s.each(rows)
 	}
 	return h
+}
+
+// Offers estimates what each home of a combined unit sends of its reports, given the events that the unit reads.
+// Without a having clause it has a row for every group, and few events are taken to share one.
+func Offers(u *ir.Unit, reads Traffic) Flow {
+	if !u.Combines {
+		return Flow{}
+	}
+	q := u.Statements[0].Select
+	rows := reads.Sum().Entries / float64(len(reads)) * assumedClaims
+	if q.Having != nil {
+		rows *= DetectingEvents
+	}
+	periods := 1000 / float64(q.Output.Period.Value.Long())
+	return Flow{offerBytes * min(rows, periods*float64(q.MostRows())), min(rows, periods)}
 }

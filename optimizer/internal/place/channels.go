@@ -196,11 +196,20 @@ func (pl *placer) addDelivery() {
 	delivery := pl.node(address{kind: plan.Delivery, site: pl.plan.Control, stage: last.stage + 1})
 	for _, n := range pl.nodes {
 		if slices.ContainsFunc(n.units, func(u *ir.Unit) bool { return u.Publishes }) {
-			delivery.feed(n)
+			pl.publish(n, delivery)
 		}
 	}
 	// With nothing to publish, or with all other sites lost, it must still have the time and hear of cutovers.
 	delivery.feed(pl.node(address{kind: plan.Source, site: pl.plan.Control}))
+}
+
+func (pl *placer) publish(n, delivery *node) {
+	combiner := pl.combinerOf(n)
+	if combiner != nil {
+		combiner.feed(n)
+		n = combiner
+	}
+	delivery.feed(n)
 }
 
 func (pl *placer) routes(e *edge) ([]plan.Route, error) {

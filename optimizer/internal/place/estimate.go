@@ -13,6 +13,10 @@ import (
 // addFlows notes what each edge carries. Relays keep the edges between sites, so it comes before them.
 func (pl *placer) addFlows() {
 	for _, n := range pl.nodes {
+		if n.homed && n.kind == plan.Collector {
+			pl.addDetections(n)
+			continue
+		}
 		if n.homed {
 			pl.addHomeFlows(n)
 			continue
@@ -89,12 +93,15 @@ func (pl *placer) addSignals(n *node) {
 	}
 }
 
-func (pl *placer) addDetections(delivery *node) {
-	for _, e := range delivery.feeds {
+func (pl *placer) addDetections(n *node) {
+	for _, e := range n.feeds {
 		for i, unit := range e.from.units {
 			if unit.Publishes {
 				e.flow = e.flow.Add(pl.detectionsAt(e.from, i))
 			}
+		}
+		if n.kind == plan.Collector { // it waits for the marks of all homes
+			n.needs += e.flow.Entries
 		}
 	}
 }
@@ -104,6 +111,9 @@ func (pl *placer) detectionsAt(n *node, place int) cost.Flow {
 	unit := n.units[place]
 	if !n.homed {
 		return pl.Model.Detections(unit, n.own, n.reads[place])
+	}
+	if unit.Combines {
+		return pl.choices[unit.ID].homing.offers
 	}
 	homes := float64(len(pl.homeSites(n.directory)))
 	return pl.Model.Detections(unit, nil, homes*n.reads[place]).Times(1 / homes)

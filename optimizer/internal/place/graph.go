@@ -166,7 +166,7 @@ func (pl *placer) host(n *node, unit *ir.Unit, suppliers ...*node) {
 	pl.settle(n, unit, suppliers)
 }
 
-// settle puts a unit in a node, and takes it to insert a row for each event that it reads.
+// settle puts a unit in a node, and takes it to insert a row for each event that it reads, unless it looks for something.
 func (pl *placer) settle(n *node, unit *ir.Unit, suppliers []*node) {
 	const maxRate = 1e15 // keeps estimates finite however many rules feed one another
 	rate := 0.0
@@ -175,7 +175,15 @@ func (pl *placer) settle(n *node, unit *ir.Unit, suppliers []*node) {
 	}
 	n.units = append(n.units, unit)
 	n.reads = append(n.reads, rate)
+	if !unit.Stateless && isSelective(unit.Statements[0]) {
+		rate *= cost.DetectingEvents
+	}
 	for _, schema := range unit.Outputs {
 		pl.arises(n, schema, min(rate, maxRate))
 	}
+}
+
+func isSelective(s *ir.Statement) bool {
+	findsMatches := func(stream *ir.Stream) bool { return stream.Pattern != nil || stream.Recognize != nil }
+	return s.Select != nil && (s.Select.Having != nil || slices.ContainsFunc(s.Streams, findsMatches))
 }

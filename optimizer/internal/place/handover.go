@@ -64,7 +64,7 @@ func (pl *placer) needsHistory(unit *ir.Unit) bool {
 		return false
 	}
 	splitAnew := unit.Keyed && (pl.oldShards(p) != pl.plan.Shards || p.bySite() != pl.atEachSite(unit))
-	dealtAnew := pl.planned(unit).Strategy == plan.Home && p.homes == nil
+	dealtAnew := pl.planned(unit).Strategy.HasHomes() && p.homes == nil
 	return splitAnew || dealtAnew || p.pulled() || pulls(pl.planned(unit).Strategy)
 }
 
@@ -88,13 +88,14 @@ func (pl *placer) addDonors(f *plan.Fragment, n *node, unit *ir.Unit) {
 				continue
 			}
 			from := plan.Donor{Heir: unit.ID, Unit: donor.ID, Site: host.Site, Task: pl.Base.TaskIndex(task)}
-			if pl.rebuilt(unit) {
+			if pl.rebuilt(unit) || pl.startsAnew(unit) {
 				f.Witnesses = append(f.Witnesses, from)
 			} else if !donor.Keyed || task.Shard == 0 {
 				f.Donors = append(f.Donors, from)
 			}
 		}
 	}
+	pl.addPeriodDonor(f, unit)
 }
 
 // rebuilt reports whether a unit that had state in the base gets none from there.

@@ -21,6 +21,12 @@ func (pl *placer) readHints() error {
 			return err
 		}
 		pl.hints = append(pl.hints, hints)
+		if hints.Strategy == string(plan.Combine) && !unit.Combines {
+			return pl.refusal(unit, "it does not publish a row for each group with output last or output snapshot, over one time window or none")
+		}
+		if hints.Strategy == string(plan.Combine) {
+			hints.Strategy = string(plan.Home)
+		}
 		if pl.Lost.Has(hints.Coordinator) {
 			hints.Coordinator = ""
 		}

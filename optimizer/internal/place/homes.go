@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"insitu/internal/analysis/locality"
+	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/base/site/part"
@@ -125,7 +126,7 @@ func (pl *placer) addDomains(numbers map[*node]int) {
 	}
 	for _, unit := range pl.program.Units {
 		switch {
-		case pl.planned(unit).Strategy != plan.Home:
+		case !pl.planned(unit).Strategy.HasHomes():
 		case pl.keepsHomes(unit):
 			join(unit, domainID{directory: pl.directoryOf(unit), past: pl.pasts[unit.ID].homes.domain})
 		default:
@@ -148,7 +149,7 @@ func (pl *placer) addDomains(numbers map[*node]int) {
 // keepsHomes reports whether a homed unit needs the homes that its keys have in the base.
 func (pl *placer) keepsHomes(unit *ir.Unit) bool {
 	p := &pl.pasts[unit.ID]
-	return p.homes != nil && pl.planned(unit).Strategy == plan.Home && (p.makesUp() || !pl.rebuilt(unit))
+	return p.homes != nil && pl.planned(unit).Strategy.HasHomes() && (p.makesUp() || !pl.rebuilt(unit))
 }
 
 // since returns from when a unit gets events.
@@ -214,7 +215,46 @@ func (pl *placer) inherits(n *node, old *plan.Fragment) bool {
 	return n.site == old.Site || !hasHeir && n.site == n.directory.site
 }
 
+// startsAnew reports whether a combined unit that has stopped at one home starts empty at all, since they must report together.
+func (pl *placer) startsAnew(unit *ir.Unit) bool {
+	p := &pl.pasts[unit.ID]
+	if !unit.Combines || !p.stopped || p.homes == nil {
+		return false
+	}
+	return p.revival == restarted || pl.Base.Change.Statements[unit.Statements[0].Rank].Fate != rulediff.Kept
+}
+
+// addPeriodDonor has a home of a combined unit that inherits nothing learn from another when to report.
+func (pl *placer) addPeriodDonor(f *plan.Fragment, unit *ir.Unit) {
+	inherits := slices.ContainsFunc(f.Donors, func(d plan.Donor) bool { return d.Heir == unit.ID })
+	if inherits || !unit.Combines || !pl.keepsHomes(unit) || pl.startsAnew(unit) {
+		return
+	}
+	old := pl.pasts[unit.ID].donors[0]
+	for _, task := range pl.Base.TasksOf(old) {
+		if !pl.dead(task.Fragment) {
+			site := pl.Base.Fragments[task.Fragment].Site
+			f.Donors = append(f.Donors, plan.Donor{Heir: unit.ID, Unit: old.ID, Site: site, Task: pl.Base.TaskIndex(task), OnlyPeriod: true})
+			return
+		}
+	}
+}
+
+// combinerOf returns the collector through which a home publishes, or nil if it has no unit that needs one.
+func (pl *placer) combinerOf(n *node) *node {
+	if !n.homed || !slices.ContainsFunc(n.units, func(u *ir.Unit) bool { return u.Combines }) {
+		return nil
+	}
+	at := n.relay(plan.Collector)
+	at.site = n.directory.site
+	return pl.node(at)
+}
+
 func describeHomes(c *choice, directory string) string {
-	return fmt.Sprintf("Each %s has its home at the site that first sees it, and the rule runs for it there. "+
+	text := fmt.Sprintf("Each %s has its home at the site that first sees it, and the rule runs for it there. "+
 		"Sites tell %s of new ones, and send on only the events that arise away from home", c.homing.name(), directory)
+	if c.Combines {
+		text += fmt.Sprintf(". In each period, %s merges the rows that the homes would report", directory)
+	}
+	return text
 }

@@ -75,6 +75,9 @@ func (pl *placer) delivered(d delay, site string, isPaced bool) delay {
 // published is delivered for a node's detections, which may pass a collector first.
 func (pl *placer) published(n *node) delay {
 	d := n.delay
+	if combiner := pl.combinerOf(n); combiner != nil {
+		return pl.published(combiner)
+	}
 	if pl.collects(n, plan.Delivery, pl.plan.Control) {
 		d = d.plus(pl.Pace.Commit)
 	}
@@ -141,6 +144,9 @@ func (pl *placer) homeDelay(c *choice, directory int) delay {
 	d := delay{fixed: commits * pl.Pace.Commit}
 	for range hops {
 		d = pl.merged(d, plan.LongBeat, widest)
+	}
+	if c.Combines {
+		d = pl.merged(d, 1, widest).plus(pl.Pace.Commit)
 	}
 	return d.paced(1).plus(widest + pl.Pace.Commit)
 }
@@ -222,13 +228,15 @@ func (pl *placer) paceDetections() {
 	delivery := pl.nodes[len(pl.nodes)-1]
 	isBounded := func(unit *ir.Unit) bool { return pl.latencyBound(unit) > 0 }
 	for _, e := range delivery.feeds {
-		first := e
+		firsts := []*edge{e}
 		if e.from.kind == plan.Collector {
-			first = e.from.feeds[0]
+			firsts = e.from.feeds
 		}
-		if slices.ContainsFunc(first.from.units, isBounded) {
-			first.mark = pl.markOfUnits(first.from)
-			e.mark = first.mark
+		for _, first := range firsts {
+			if slices.ContainsFunc(first.from.units, isBounded) {
+				first.mark = pl.markOfUnits(first.from)
+				e.mark = shorter(e.mark, first.mark)
+			}
 		}
 	}
 }

@@ -106,6 +106,12 @@ func (pl *placer) build() error {
 // record writes the decision on a unit into the plan, for each of its statements.
 func (pl *placer) record(unit *ir.Unit, decision plan.Statement) {
 	decision.Unit = unit.ID
+	if unit.Combines { // until here, its strategy goes by the name home
+		decision.Strategy = combining(decision.Strategy)
+		for i := range decision.Alternatives {
+			decision.Alternatives[i].Strategy = combining(decision.Alternatives[i].Strategy)
+		}
+	}
 	decision.Born = plan.AtCutover
 	decision.From = plan.AtCutover
 	decision.Observed = pl.Assumed.Observed[unit]
@@ -116,6 +122,13 @@ func (pl *placer) record(unit *ir.Unit, decision plan.Statement) {
 		decision.Identity = int64(s.Identity)
 		pl.plan.Statements[s.Rank] = decision
 	}
+}
+
+func combining(strategy plan.Strategy) plan.Strategy {
+	if strategy == plan.Home {
+		return plan.Combine
+	}
+	return strategy
 }
 
 // planned returns the decision on a unit.

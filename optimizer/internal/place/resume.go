@@ -81,6 +81,9 @@ func (pl *placer) makeUp(group []*ir.Unit) (pasts []past, obstacle string) {
 			if stopped.Obstacle() != "" {
 				return nil, stopped.Obstacle()
 			}
+			if pl.Base.IsHomed(unit) && unit.Combines {
+				return nil, "it is combined, and what its other homes would have reported has not been kept"
+			}
 			if pl.Base.IsHomed(unit) && !pl.canRetrace(unit) {
 				return nil, "the site of its directory is leaving"
 			}

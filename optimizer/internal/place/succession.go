@@ -94,6 +94,9 @@ func (pl *placer) recallUnit(unit *ir.Unit, depth int64) {
 	if old != nil {
 		p.coordinator = pl.Base.Statements[old.Rank].Coordinator
 		p.strategy = pl.Base.Statements[old.Rank].Strategy
+		if p.strategy == plan.Combine {
+			p.strategy = plan.Home
+		}
 		if len(unit.Statements) == 1 {
 			p.kept = &pl.Base.Statements[old.Rank]
 		}

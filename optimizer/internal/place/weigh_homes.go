@@ -17,7 +17,8 @@ type homing struct {
 	cost.Homed
 	unit      *ir.Unit
 	split     int
-	directory int // the site
+	directory int       // the site
+	offers    cost.Flow // what each home sends of its reports, if the unit is combined
 }
 
 func (h *homing) name() string { return h.unit.Splits[h.split].Name }
@@ -37,7 +38,7 @@ func (pl *placer) offerHomes(c *choice, wanted plan.Strategy) {
 		if past != nil && split != past.split {
 			continue
 		}
-		h := &homing{pl.Model.Home(&c.Demand, split), c.Unit, split, directory}
+		h := &homing{pl.Model.Home(&c.Demand, split), c.Unit, split, directory, cost.Offers(c.Unit, pl.pushTraffic(nil, c))}
 		bytes := pl.priceOfHoming(&homeShipment{}, h).bytes
 		if c.homing == nil || bytes < lowest {
 			c.homing = h
@@ -114,7 +115,14 @@ func (pl *placer) trafficOfHomes(homed []*choice) homeTraffic {
 func (pl *placer) priceOfHoming(s *homeShipment, h *homing) price {
 	sites := len(pl.plan.Sites)
 	extra := homeTraffic{s.claims.Extra(sites, h.Claims), s.referrals.Extra(sites, h.Referrals), s.events.Extra(sites*sites, h.Events)}
-	return pl.priceOfHomeTraffic(extra, h.directory, func(cost.Flow, int, int) float64 { return 0 })
+	return pl.priceOfHomeTraffic(extra, h.directory, func(cost.Flow, int, int) float64 { return 0 }).plus(pl.priceOfOffers(h))
+}
+
+func (pl *placer) priceOfOffers(h *homing) (total price) {
+	for site := range pl.plan.Sites {
+		total = total.plus(pl.priceOf(h.offers.Bytes, site, h.directory))
+	}
+	return total
 }
 
 // priceOfHomeTraffic takes the price of the lane that a flow has between two sites.
@@ -148,6 +156,9 @@ func (pl *placer) priceOfHomes(homed []*choice) (total price) {
 			}
 			return pl.Pace.Lane(cost.Lane{Entries: flow.Entries, Needs: needs, Beat: beat})
 		}))
+		for _, c := range group {
+			total = total.plus(pl.priceOfOffers(c.homing))
+		}
 		for site := range pl.plan.Sites { // each home has a lane for its detections
 			if takesPart(site) {
 				total = total.plus(pl.priceOf(pl.Pace.Lane(cost.Lane{Beat: beat}), site, pl.sites[pl.plan.Control]))

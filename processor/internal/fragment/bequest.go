@@ -19,6 +19,7 @@ func (s *shard) bequeath(h heir, successor *plan.Bound) *wire.Bequest {
 		for i, donor := range slices.Concat(f.Donors, f.Witnesses) {
 			old := s.plan.Program.Units[donor.Unit]
 			unit := successor.Program.Units[donor.Heir]
+			donor.OnlyPeriod = false // the parcel is the same
 			givesState := i < len(f.Donors)
 			if givesState && unit.Keyed {
 				donor.Task += s.shard

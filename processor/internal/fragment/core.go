@@ -40,6 +40,8 @@ func newCore(s *setting) core {
 		return newDirectory(s)
 	case kind == plan.Dispatcher:
 		return newDispatcher(s)
+	case s.plan.CollectsHomes(s.task.Fragment):
+		return &combiner{relay: newRelay(s)}
 	case kind.Relays() || kind == plan.Source && gathered:
 		return newRelay(s)
 	case kind == plan.Source:

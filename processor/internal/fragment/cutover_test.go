@@ -92,7 +92,7 @@ func TestCutoversEqualOneEngineWithTheSameChanges(t *testing.T) {
 		}
 	})
 	t.Logf("of %d seeds, so many had each kind of change: %v", tried, seen)
-	changes := []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "home", "inherited homes", "merged homes", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"}
+	changes := []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "home", "combine", "inherited homes", "merged homes", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"}
 	for _, kind := range append(changes, seeded.RareProofs...) {
 		if tried >= 300 && seen[kind] < tried/100 {
 			t.Errorf("too few seeds have %q among %v", kind, slices.Sorted(maps.Keys(seen)))

@@ -3,6 +3,7 @@ package fragment
 import (
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 )
@@ -23,6 +24,9 @@ type guide struct {
 	foreign leasedSlots
 	gone    []bool              // by home
 	ways    map[*ir.Unit][]*way // by home
+	// unstarted has the conditions of each combined unit whose homes it has not yet told to start reporting.
+	// It is not saved, since telling them again changes nothing.
+	unstarted map[*ir.Unit]func(*event.Event) []event.Value
 }
 
 func newDispatcher(s *setting) *dispatcher {
@@ -47,10 +51,15 @@ func newDispatcher(s *setting) *dispatcher {
 func (d *dispatcher) newGuide(domain *plan.Domain, source string) *guide {
 	g := &guide{
 		Domain: domain, slotter: newSlotter(d.plan.Program, domain.Units), own: domain.Home(source),
-		gone: make([]bool, len(domain.Homes)), ways: map[*ir.Unit][]*way{},
+		gone: make([]bool, len(domain.Homes)), ways: map[*ir.Unit][]*way{}, unstarted: map[*ir.Unit]func(*event.Event) []event.Value{},
 	}
 	for _, homing := range domain.Units {
 		unit := d.plan.Program.Units[homing.Unit]
+		if unit.Combines {
+			s := unit.Statements[0] // an event for which its filter faults comes here too
+			always := ir.Const(event.BoolType, event.Bool(true))
+			g.unstarted[unit] = engine.NewMeter([]*ir.Expr{ir.And(always, s.Streams[0].Filter.Where, s.Select.Where)})
+		}
 		g.ways[unit] = make([]*way, len(domain.Homes))
 		for _, w := range d.out.ways {
 			if w.serves(unit) {
@@ -118,6 +127,9 @@ func (d *dispatcher) dispatch(g *guide, ev *event.Event) {
 			d.deal(g, unit, ev)
 			continue
 		}
+		if unit.Combines {
+			d.startReports(g, unit, ev)
+		}
 		home := g.home(g.slot(unit, ev), ev.Stamp.Time)
 		if home != g.own {
 			d.out.tally.of(unit).signals[plan.Dispatches]++
@@ -127,6 +139,18 @@ func (d *dispatcher) dispatch(g *guide, ev *event.Event) {
 			d.ways = append(d.ways, w)
 		}
 		w.units = append(w.units, unit)
+	}
+}
+
+// startReports follows the first event that counts for a combined unit. The period begins with the first of all sites.
+func (d *dispatcher) startReports(g *guide, unit *ir.Unit, ev *event.Event) {
+	where := g.unstarted[unit]
+	if where == nil || !event.Equal(where(ev)[0], event.Bool(true)) {
+		return
+	}
+	delete(g.unstarted, unit)
+	for _, w := range g.ways[unit] {
+		w.startReports(unit, &ev.Stamp)
 	}
 }
 

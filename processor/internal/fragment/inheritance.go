@@ -101,7 +101,12 @@ func (s *shard) wakeOne(unit *ir.Unit) error {
 		s.stayStopped(unit, &left)
 		return nil
 	}
-	return s.startUnit(unit, left.parcels)
+	err := s.startUnit(unit, left.parcels)
+	isNewHome := slices.ContainsFunc(s.donors(unit), func(d plan.Donor) bool { return d.OnlyPeriod })
+	if r, ok := s.core.(*rules); ok && isNewHome && err == nil && r.awake(unit) {
+		r.engine.KeepOnlyPeriod(unit)
+	}
+	return err
 }
 
 // startUnit does nothing to a unit that has started. If the unit must not start, its parcels are set aside as they came.

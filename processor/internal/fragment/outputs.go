@@ -39,6 +39,7 @@ type outputs struct {
 	counts    wire.Counts
 	types     []int64     // by schema: what is yet to be added to counts.Types
 	replayed  wire.Counts // never read
+	passed    []*ir.Unit  // whose filters the event at hand has passed
 	scratch   []byte
 	err       error
 }
@@ -205,7 +206,11 @@ func (o *outputs) detect(d *ir.Detection) {
 		return
 	}
 	var err error
-	o.scratch, err = eventjson.AppendUnstamped(o.scratch[:0], d)
+	o.scratch = o.scratch[:0]
+	if d.Place != nil {
+		o.scratch = appendPlace(o.scratch, d.Place)
+	}
+	o.scratch, err = eventjson.AppendUnstamped(o.scratch, d)
 	if err != nil {
 		o.fault(engine.Fault{Statement: d.Statement, Cause: d.Row.Stamp, Err: UnwrittenError{err}})
 		return
@@ -214,7 +219,9 @@ func (o *outputs) detect(d *ir.Detection) {
 	if !fits {
 		o.err = tooLarge(d.Statement.Unit, "a detection", &d.Row.Stamp)
 	}
-	o.counts.Detections++
+	if d.Place == nil { // the combiner counts those that it gives
+		o.counts.Detections++
+	}
 	o.checkFlood(d.Statement)
 }
 

@@ -130,7 +130,7 @@ func TestAnyQueryThatSendsLessEqualsOneEngine(t *testing.T) {
 			return
 		}
 		w := newWorld(t, planning.Request{Queries: load.Queries, Sites: load.Sites, Strategy: oneOf(random, "pull", "home")})
-		if w.faulty = true; w.plan.Pulls == nil && !w.uses(plan.Replicate) && !w.uses(plan.Home) {
+		if w.faulty = true; w.plan.Pulls == nil && !w.uses(plan.Replicate) && w.plan.Domains == nil {
 			return
 		}
 		for _, line := range c.Events {

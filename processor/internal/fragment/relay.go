@@ -47,12 +47,16 @@ func (r *relay) passEvent(l *lane, entry *wire.Entry) error {
 }
 
 func (r *relay) passDispatch(l *lane, entry *wire.Entry) error {
+	w := r.out.ways[0]
+	if unit := r.startedBy(l, entry); unit != nil {
+		w.startReports(unit, &entry.Stamp)
+		return nil
+	}
 	ev, err := r.read(l, entry)
 	if err != nil || ev.Stamp.Within(r.out.committed) {
 		return err
 	}
 	takers, _, _ := r.takersOf(l, entry) // the row has been read
-	w := r.out.ways[0]
 	for place, unit := range r.plan.Channels[l.Channel].Readers {
 		if takers.Has(place) {
 			w.units = append(w.units, r.plan.Program.Units[unit])

@@ -27,7 +27,7 @@ func newRules(s *setting, born func(*event.Event)) *rules {
 	}
 	r.engine = engine.New(s.plan.Program, engine.Options{
 		Units: s.plan.Units(s.fragment.Units), Shard: s.shard, Shards: s.fragment.Shards, StateLimit: s.StateLimit, Memory: s.Memory,
-		Takes: takes, Born: born, Detected: s.out.detect, Faulted: s.out.fault,
+		Home: takes != nil, Takes: takes, Born: born, Detected: s.out.detect, Faulted: s.out.fault,
 		Dormant: func(unit *ir.Unit) bool { return s.life.phase == shadow || s.isStopped(unit) || s.isUnborn(unit) },
 		Spans:   s.life.spans,
 	})
@@ -56,6 +56,9 @@ func (r *rules) feed(l *lane, entry *wire.Entry) error {
 }
 
 func (r *rules) importRow(l *lane, entry *wire.Entry) error {
+	if unit := r.startedBy(l, entry); unit != nil {
+		return r.engine.StartReports(unit, &entry.Stamp)
+	}
 	ev, err := r.readAhead(l, entry)
 	if err != nil {
 		return err

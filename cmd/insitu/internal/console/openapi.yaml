@@ -338,7 +338,7 @@ components:
           name: {type: string}
           fate: {type: string, enum: [kept, warmed, reset, added, removed]}
           reason: {type: string}
-    Strategy: {type: string, enum: [local, push, pull, monitor, home, replicate, central]}
+    Strategy: {type: string, enum: [local, push, pull, monitor, home, combine, replicate, central]}
     Statements:
       type: array
       items:

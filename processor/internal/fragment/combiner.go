@@ -1,0 +1,94 @@
+package fragment
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
+	"insitu/schemas/wire"
+)
+
+// A combiner is the collector of homes. Of the rows that they offer for one report, it gives those that one engine would,
+// with that engine's stamps. It passes other detections on as they are. It keeps nothing past a mark.
+type combiner struct {
+	*relay
+	statement *ir.Statement // whose report is being gathered
+	cause     event.Stamp
+	offers    []offer
+}
+
+type offer struct {
+	ir.Place
+	text []byte
+}
+
+// appendPlace writes what comes before the text of an offer.
+func appendPlace(b []byte, place *ir.Place) []byte {
+	c := event.NewEncoder(b)
+	transferPlace(c, place)
+	return c.Bytes()
+}
+
+func transferPlace(c *event.Codec, place *ir.Place) {
+	c.Values(&place.Order)
+	c.String(&place.Origin)
+}
+
+func (c *combiner) feed(l *lane, entry *wire.Entry) error {
+	statements := c.plan.Program.Statements
+	if entry.Route >= len(statements) {
+		return l.unreadable(wire.ErrDamaged)
+	}
+	s := statements[entry.Route]
+	cause := event.Stamp{Time: entry.Stamp.Time, Site: entry.Stamp.Site}
+	if s != c.statement || cause != c.cause {
+		c.report()
+	}
+	if !s.Unit.Combines {
+		return c.relay.feed(l, entry)
+	}
+	if entry.Stamp.Within(c.out.committed) || c.lacksHome(s.Unit, &entry.Stamp) {
+		return nil
+	}
+	var next offer
+	decoder := event.NewDecoder(slices.Clone(entry.Data), c.plan.Program.Schemas)
+	transferPlace(decoder, &next.Place)
+	next.text = decoder.Bytes()
+	if len(next.text) == 0 || len(next.Order) != len(s.Select.OrderBy) {
+		return l.unreadable(wire.ErrDamaged)
+	}
+	c.statement = s
+	c.cause = cause
+	c.offers = append(c.offers, next)
+	return nil
+}
+
+// lacksHome reports whether one of a unit's homes has stopped, so that no report can be whole.
+func (c *combiner) lacksHome(unit *ir.Unit, stamp *event.Stamp) bool {
+	return slices.ContainsFunc(c.out.notices, func(n wire.Notice) bool { return n.Stops && n.Unit == unit.ID && !stamp.Within(n.From) })
+}
+
+func (c *combiner) report() {
+	s := c.statement
+	if s == nil {
+		return
+	}
+	slices.SortFunc(c.offers, func(a, b offer) int {
+		return cmp.Or(ir.CompareBy(s.Select.OrderBy, a.Order, b.Order), strings.Compare(a.Origin, b.Origin))
+	})
+	for i, row := range c.offers[:min(len(c.offers), s.Select.MostRows())] {
+		stamp := c.cause.Child(event.Hop{Step: s.TimerRank, Index: i})
+		c.out.scratch = append(c.out.scratch[:0], row.text...)
+		c.out.add(c.out.results, &stamp, s.Rank) // it has fitted once
+		c.out.counts.Detections++
+	}
+	c.statement = nil
+	c.offers = nil
+}
+
+func (c *combiner) advance(int64) error {
+	c.report()
+	return nil
+}
