@@ -27,7 +27,7 @@ var mostAtRest = map[int]float64{5: 500, 20: 2500}
 
 // leastSavings are what the baseline must be as a multiple of the bytes sent, by rate and workload, for five sites.
 var leastSavings = map[float64]map[string]float64{
-	2300:  {"fraud": 10, "takeover": 10, "velocity": 10, "variance": 6},
+	2300:  {"fraud": 10, "takeover": 10, "velocity": 10, "variance": 6, "payments": 3, "office": 3},
 	20000: {"fraud": 50, "takeover": 50, "velocity": 50, "variance": 25},
 }
 
@@ -74,6 +74,9 @@ func (o *outcome) strategies() string {
 // allowedLatency is a mark interval for each hop between sites.
 func (o *outcome) allowedLatency() time.Duration {
 	for _, p := range o.plans {
+		if len(p.Domains) > 0 { // which also has a hop for its detections
+			return 4 * o.markInterval
+		}
 		if len(p.Pulls) > 0 {
 			return 3 * o.markInterval
 		}

@@ -21,9 +21,10 @@ import (
 	"insitu/topics/client"
 )
 
-// A workload has its full size from the full rate on. There it is played 50 times as fast as it happened, and fraud 400 times.
+// A workload has its full size from the full rate on. There it is played 50 times as fast as it happened, fraud 400 times,
+// and a whole rule set 110 to 170 times.
 // A lower rate has fewer events at that speed, and a higher rate has the same events at a higher speed.
-const fullEvents, fullRate = 1_000_000, 2300
+const fullRate = 2300
 
 // A library makes each workload, and each baseline, once.
 type library struct {
@@ -46,7 +47,7 @@ func (l *library) workload(t *testing.T, name string, events int) *workloads.Wor
 // baseline returns the bytes that central sends for each event in a replay, which is its cheapest case.
 func (l *library) baseline(t *testing.T, name string) float64 {
 	if l.baselines[name] == 0 {
-		w := l.workload(t, name, fullEvents)
+		w := l.workload(t, name, workloads.UsualEvents(name))
 		path := filepath.Join(l.dir, "report.json")
 		args := []string{"simulate", "-q", w.Rules, "--network", w.Network, "--strategy", "central", "--report", path}
 		for _, input := range w.Inputs {
@@ -100,13 +101,10 @@ var networkRates = regexp.MustCompile(`events *;.*`)
 
 // tape returns the middle of a workload, at a rate.
 func (l *library) tape(t *testing.T, name string, rate float64, length time.Duration) *tape {
-	events := fullEvents * min(1, rate/fullRate)
+	events := float64(workloads.UsualEvents(name)) * min(1, rate/fullRate)
 	events = max(events, rate*length.Seconds())
 	w := l.workload(t, name, int(events))
-	span := 6 * time.Hour
-	if name == "fraud" {
-		span = 48 * time.Hour
-	}
+	span := cmp.Or(map[string]time.Duration{"fraud": 48 * time.Hour, "payments": 4 * time.Hour}[name], 6*time.Hour)
 	speed := span.Seconds() * rate / events
 	p := &tape{
 		rules:   dividePeriods(string(readAll(t, w.Rules)), speed),
@@ -133,15 +131,15 @@ func (p *tape) sort() {
 }
 
 var (
-	period      = regexp.MustCompile(`\((\d+) (min|hours|day)\b`)
-	periodUnits = map[string]time.Duration{"min": time.Minute, "hours": time.Hour, "day": 24 * time.Hour}
+	period      = regexp.MustCompile(`\b(\d+) (min|hour|day)s?\b`)
+	periodUnits = map[string]time.Duration{"min": time.Minute, "hour": time.Hour, "day": 24 * time.Hour}
 )
 
 func dividePeriods(rules string, speed float64) string {
 	return period.ReplaceAllStringFunc(rules, func(text string) string {
 		match := period.FindStringSubmatch(text)
 		count, _ := strconv.ParseFloat(match[1], 64) // it has only digits
-		return fmt.Sprintf("(%.0f msec", count*float64(periodUnits[match[2]].Milliseconds())/speed)
+		return fmt.Sprintf("%.0f msec", count*float64(periodUnits[match[2]].Milliseconds())/speed)
 	})
 }
 

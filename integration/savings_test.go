@@ -25,7 +25,7 @@ import (
 )
 
 var (
-	liveWorkloads = flag.String("workloads", "", "of TestSavings: some of fraud,takeover,velocity,variance and the probes filter,push,pull,bounded,dead")
+	liveWorkloads = flag.String("workloads", "", "of TestSavings: some of fraud,takeover,velocity,variance,payments,office and the probes filter,push,pull,bounded,dead")
 	liveRates     = flag.String("rates", "", "of TestSavings, in events a second, such as 0,2,200,2300,20000")
 	liveSites     = flag.Int("sites", 0, "of TestSavings (default 5)")
 	liveLength    = flag.Duration("length", 0, "how long each case of TestSavings is measured (default 30s; 60s at rest, 15s for a probe)")
@@ -78,12 +78,14 @@ func (c trial) usualRates() string {
 		return "0"
 	case c.isProbe():
 		return "2,2300"
+	case slices.Contains(workloads.Sets, c.workload):
+		return "2300"
 	}
 	return "0,2,200,2300,20000"
 }
 
 func chooseTrials(t *testing.T) (trials []trial) {
-	for name := range strings.SplitSeq(cmp.Or(*liveWorkloads, "fraud,takeover,velocity,variance,filter,push,pull,bounded,dead"), ",") {
+	for name := range strings.SplitSeq(cmp.Or(*liveWorkloads, "fraud,takeover,velocity,variance,payments,office,filter,push,pull,bounded,dead"), ",") {
 		c := trial{workload: name, sites: cmp.Or(*liveSites, 5)}
 		for text := range strings.SplitSeq(cmp.Or(*liveRates, c.usualRates()), ",") {
 			rate, err := strconv.ParseUint(text, 10, 32)

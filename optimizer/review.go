@@ -35,24 +35,28 @@ func Review(asked planning.Request, payback time.Duration) (*planning.Better, er
 	moving := itemBytes * float64(r.Measurements.StateItems)
 	connecting := laneBytes * float64(len(best.Summary().Links))
 
+	better := &planning.Better{Plan: best}
 	now, then := gathering(current), gathering(best)
 	paysBack := (now-then)*payback.Seconds() > moving+connecting
 	if then < (1-bytesHysteresis)*now && paysBack {
 		best.Reason = fmt.Sprintf("measured drift: %s, and %s cross the WAN instead of %s", mainMove(current, best), plan.Rate(then), plan.Rate(now))
-		return &planning.Better{Plan: best, Margin: 1 - bytesHysteresis - then/now}, nil
+		better.Margin = 1 - bytesHysteresis - then/now
 	}
 
-	// A plan that sends as much may still send it over shorter paths.
+	// A plan that sends about as much may still send it over shorter paths.
 	bytes, now := totals(current)
 	_, then = totals(best)
 	meanLatency := now / bytes
 	paysBack = (now-then)*payback.Seconds() > moving*meanLatency
 	sameStrategies := slices.EqualFunc(current.Statements, best.Statements, func(a, b plan.Statement) bool { return a.Strategy == b.Strategy })
-	if sameStrategies && then < (1-costHysteresis)*now && paysBack {
+	if margin := 1 - costHysteresis - then/now; sameStrategies && margin > better.Margin && paysBack {
 		best.Reason = fmt.Sprintf("measured drift: %s, which costs %.0f %% less", mainMove(current, best), 100*(1-then/now))
-		return &planning.Better{Plan: best, Margin: 1 - costHysteresis - then/now}, nil
+		better.Margin = margin
 	}
-	return nil, nil
+	if better.Margin == 0 {
+		return nil, nil
+	}
+	return better, nil
 }
 
 // gathering returns the bytes that bring events to the rules. No strategy changes the rest.

@@ -3,6 +3,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -21,15 +22,15 @@ import (
 	"insitu/optimizer/planning"
 )
 
-// The least that central must send, as a multiple of auto, at a million events.
-var targets = map[string]float64{"fraud": 100, "takeover": 50, "velocity": 50, "variance": 20}
+// The least that central must send, as a multiple of auto, at the usual size.
+var targets = map[string]float64{"fraud": 100, "takeover": 50, "velocity": 50, "variance": 20, "payments": 4, "office": 4}
 
-// mostOverPush is the most that auto may send, as a multiple of push.
-const mostOverPush = 1.1
+// mostOverPush is the most that auto may send, as a multiple of the cheaper of push and central.
+const mostOverPush = 1.05
 
 func main() {
 	var recipe workloads.Recipe
-	flag.IntVar(&recipe.Events, "events", 1_000_000, "events in each workload")
+	flag.IntVar(&recipe.Events, "events", 0, "events in each workload (default a million, and 300,000 under a whole rule set)")
 	flag.Uint64Var(&recipe.Seed, "seed", 1, "of the workloads")
 	flag.StringVar(&recipe.From, "from", "", "a `folder` with another generator of the first four workloads")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to `FILE`")
@@ -42,7 +43,7 @@ func main() {
 
 func printTable(recipe workloads.Recipe, names []string) (failures error) {
 	if len(names) == 0 {
-		names = slices.Concat(workloads.Saving, workloads.Hopeless)
+		names = slices.Concat(workloads.Saving, workloads.Sets, workloads.Hopeless)
 	}
 	fmt.Print("| workload | `auto` chose | detections | `central` | `push` | `auto` | `central` / `auto` | `auto` / `push` |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
 	for _, name := range names {
@@ -59,6 +60,8 @@ func compare(ctx context.Context, recipe workloads.Recipe, name string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	isUsual := recipe.Events == 0
+	recipe.Events = cmp.Or(recipe.Events, workloads.UsualEvents(name))
 	w, err := recipe.Write(name, dir)
 	if err != nil {
 		return err
@@ -76,7 +79,7 @@ func compare(ctx context.Context, recipe workloads.Recipe, name string) error {
 	}
 	saving, overPush := float64(central)/float64(auto), float64(auto)/float64(push)
 	fmt.Printf("| %s | %s | %d | %d | %d | %d | %.1f | %.3f |\n", name, strings.Join(chosen, ", "), reports[2].Detections, central, push, auto, saving, overPush)
-	if recipe.Events >= 1_000_000 && saving < targets[name] || overPush > mostOverPush {
+	if isUsual && saving < targets[name] || float64(auto) > mostOverPush*float64(min(push, central)) {
 		return errors.New("it sends too much")
 	}
 	return nil

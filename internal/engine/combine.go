@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
@@ -54,7 +55,8 @@ func (l *limiter) noteFirstChange(p place, g *heldGroup, changed row) {
 
 func (u *unit) placeOfRow(r *result) *ir.Place {
 	origin := u.stampOf(r.origin)
-	return &ir.Place{Order: slices.Clone(r.order), Origin: string(origin.AppendKey(nil))}
+	origin.Path = strings.Clone(origin.Path) // it lies in the heap
+	return &ir.Place{Order: slices.Clone(r.order), Origin: origin}
 }
 
 // restoreOrder sorts what a merge has put one after the other, where the order decides that of the rows.

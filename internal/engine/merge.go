@@ -113,7 +113,9 @@ func (t *transfer) countRow(table *store) {
 // keyColumns returns the slots by which a unit may have had a table divided.
 func keyColumns(u *ir.Unit, table *ir.Store) (slots []int) {
 	for _, split := range u.Splits {
-		slots = append(slots, split.Columns[table])
+		if !split.IsAsked() {
+			slots = append(slots, split.Columns[table])
+		}
 	}
 	return slots
 }

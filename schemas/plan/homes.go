@@ -99,7 +99,7 @@ func (p *Plan) LeasesEnd(time int64) int64 {
 func (p *Plan) checkDomains() error {
 	for _, d := range p.Domains {
 		hasDirectory := d.Directory >= 0 && d.Directory < len(p.Fragments) && p.Fragments[d.Directory].Kind == Directory
-		if !hasDirectory || len(d.Homes) == 0 || len(d.Homes) > MaxHomes || d.Lease < 1 {
+		if !hasDirectory || len(d.Units) == 0 || len(d.Homes) == 0 || len(d.Homes) > MaxHomes || d.Lease < 1 {
 			return errors.New("one of its domains is not valid")
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -40,7 +41,7 @@ func (s Summary) String() string {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.1f s\n", statement.Name, statement.Strategy, statement.place(), Rate(statement.Bytes), float64(statement.Latency)/1000)
 	}
 	fmt.Fprintln(table)
-	wrap(table, "", s.Estimate.String())
+	wrap(table, "", s.Estimate.String()+s.costliest())
 	for _, statement := range s.Statements {
 		fmt.Fprintf(table, "\n%s: %s, at %s\n", statement.Name, statement.Strategy, statement.place())
 		wrap(table, "  ", sentence(statement.Reason))
@@ -58,6 +59,16 @@ func (s Summary) String() string {
 	}
 	_ = table.Flush() // a strings.Builder takes all
 	return text.String()
+}
+
+// costliest names the rule that sends the most, if several send anything.
+func (s Summary) costliest() string {
+	senders := slices.DeleteFunc(slices.Clone(s.Statements), func(one StatementSummary) bool { return one.Bytes == 0 })
+	if len(senders) < 2 {
+		return ""
+	}
+	most := slices.MaxFunc(senders, func(a, b StatementSummary) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	return fmt.Sprintf(" %s costs the most. SENDS has each rule as if it shared nothing with the others.", most.Name)
 }
 
 func (e Estimate) String() string {

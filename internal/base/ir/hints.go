@@ -9,6 +9,10 @@ type Hints struct {
 	Coordinator string
 	// Latency bounds, in milliseconds, how long after the lateness a detection may take. Zero is no bound.
 	Latency int64
+	// Home, if set, is an expression on the events of the first filter. Keys with one value share a home,
+	// which is the site of that name if there is one. HomeText is how it is written.
+	Home     *Expr
+	HomeText string
 	// Weights divide a monitored threshold among the sites. One that is not listed weighs nothing.
 	Weights map[string]float64
 }

@@ -14,6 +14,61 @@ type Split struct {
 	Keys map[*event.Schema]*Expr
 	// Columns have, for each of the unit's tables, the slot that holds the key.
 	Columns map[*Store]int
+	// coarsen, if set, gives the value that Hints.Home has for a key. Keys have that value instead.
+	coarsen func(key *Expr) *Expr
+}
+
+// IsAsked reports whether the split is that of Hints.Home.
+func (s *Split) IsAsked() bool { return s.coarsen != nil }
+
+// KeyOfRow returns the expression that gives a row of one of the unit's tables its key.
+func (s *Split) KeyOfRow(table *Store) *Expr {
+	column := FieldOf(StreamRef(0, table.Schema), s.Columns[table])
+	if s.IsAsked() {
+		return s.coarsen(column)
+	}
+	return column
+}
+
+// addAskedSplit adds, as the last, the split that a statement's Hints.Home makes of another.
+func (u *Unit) addAskedSplit() {
+	i := slices.IndexFunc(u.Statements, func(s *Statement) bool { return s.Hints.Home != nil })
+	if i < 0 {
+		return
+	}
+	s := u.Statements[i]
+	for _, split := range u.Splits {
+		asked, fits := split.coarsened(s.Hints.Home, split.Keys[s.Filters()[0].Schema])
+		if fits {
+			asked.Name = s.Hints.HomeText
+			u.Splits = append(u.Splits, asked)
+			return
+		}
+	}
+}
+
+// coarsened reports false unless home reads nothing but the key, and every event and row has the key in one type.
+func (s Split) coarsened(home, key *Expr) (coarse Split, fits bool) {
+	coarse = Split{Keys: map[*event.Schema]*Expr{}, Columns: s.Columns}
+	coarse.coarsen = func(other *Expr) *Expr {
+		return home.Replace(func(e *Expr) *Expr {
+			if Same(e, key) {
+				return other
+			}
+			return nil
+		})
+	}
+	kind := key.Type.Kind
+	readsMore := coarse.coarsen(Const(key.Type, event.Null)).HasOp(OpStream)
+	fits = !readsMore && (kind == event.KindString || kind.Integral())
+	for schema, own := range s.Keys {
+		fits = fits && own.Type.Kind == kind
+		coarse.Keys[schema] = coarse.coarsen(own)
+	}
+	for table := range s.Columns {
+		fits = fits && s.KeyOfRow(table).Type.Kind == kind
+	}
+	return coarse, fits
 }
 
 // findSplits returns none for a unit whose events of any two keys may meet.
@@ -161,7 +216,7 @@ func (s *Statement) NumbersByOrigin() bool {
 // Place says where a row stands among all that a unit which Combines gives at one time.
 type Place struct {
 	Order  []event.Value // its keys of the order by clause
-	Origin string        // decides among rows with equal keys, in the order of its bytes
+	Origin event.Stamp   // decides among rows with equal keys
 }
 
 // CompareBy compares two rows by their values of some keys.
@@ -204,8 +259,6 @@ func (u *Unit) Continues(split int, old *Unit, oldSplit int) bool {
 	if u.Shares != old.Shares || u.Combines != old.Combines {
 		return false
 	}
-	if !u.Shares { // a statement inherits only from one with the same keys
-		return split == oldSplit
-	}
-	return u.Splits[split].Name == old.Splits[oldSplit].Name
+	// A statement inherits only from one with the same keys, in the same order.
+	return (u.Shares || split == oldSplit) && u.Splits[split].Name == old.Splits[oldSplit].Name
 }

@@ -100,6 +100,7 @@ func (u *Unit) analyse() {
 		}
 	}
 	u.Splits = u.findSplits()
+	u.addAskedSplit()
 	u.Combines = u.Splits != nil && !u.Shares && !u.Keyed && u.Statements[0].reportsGroups()
 	u.NeedsStart = !u.Stateless && !u.Keyed && slices.ContainsFunc(u.Statements, (*Statement).needsStart)
 }

@@ -81,7 +81,8 @@ type statementSyntax struct {
 
 type annotation struct {
 	name
-	args []*expr
+	args     []*expr
+	argsText string // normalised
 }
 
 // declaration is a named expression.

@@ -195,6 +195,7 @@ func (c *checker) add(syntax *statementSyntax) {
 		}
 	}
 	s.Text = named.text + " " + syntax.text + c.used()
+	c.placeAtHome(syntax.annotations)
 	c.register(named)
 }
 

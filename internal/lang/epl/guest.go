@@ -87,10 +87,11 @@ func (c *Compiler) AddDialect(source *diag.Source, dialect Dialect) {
 func (g *Guest) place(notes []annotation) {
 	for _, note := range notes {
 		if !isPlacement(note) {
-			fail(note.pos, "a query in this language takes only @strategy, @coordinator and @latency, not @%s%s", note.text, diag.Suggest(note.text, placementAnnotations))
+			fail(note.pos, "a query in this language takes only @strategy, @coordinator, @latency and @home, not @%s%s", note.text, diag.Suggest(note.text, placementAnnotations))
 		}
 	}
 	g.checker.statement.Hints = placementHints(notes)
+	g.checker.placeAtHome(notes)
 }
 
 func (d Dialect) statement(input *lexer) (tokens []Token, more bool) {

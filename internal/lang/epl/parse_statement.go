@@ -1,12 +1,18 @@
 package epl
 
-import "insitu/internal/base/ir"
+import (
+	"strings"
+
+	"insitu/internal/base/ir"
+)
 
 func (p *parser) annotations() (notes []annotation) {
 	for p.accept("@") {
 		note := annotation{name: p.word("an annotation")}
 		if p.sees("(") {
+			start := p.at
 			note.args = p.arguments()
+			note.argsText = strings.TrimSpace(normalise(p.tokens[start+1 : p.at-1]))
 		}
 		notes = append(notes, note)
 	}

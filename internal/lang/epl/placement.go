@@ -13,7 +13,7 @@ import (
 )
 
 // placementAnnotations are requests to the optimizer.
-var placementAnnotations = []string{"strategy", "coordinator", "latency"}
+var placementAnnotations = []string{"strategy", "coordinator", "latency", "home"}
 
 func isPlacement(note annotation) bool {
 	return slices.Contains(placementAnnotations, strings.ToLower(note.text))
@@ -34,6 +34,9 @@ func placementHints(annotations []annotation) (hints ir.Hints) {
 			hints.Pos = note.pos
 		}
 		seen[key] = true
+		if key == "home" { // placeAtHome reads it
+			continue
+		}
 		switch text := strings.TrimSpace(annotationText(note)); key {
 		case "strategy":
 			hints.Strategy = strategyNamed(text, note.args[0].start())
@@ -46,6 +49,26 @@ func placementHints(annotations []annotation) (hints ir.Hints) {
 		}
 	}
 	return hints
+}
+
+// placeAtHome reads @home, which needs the statement's streams. What it uses is no part of the statement's identity.
+func (c *checker) placeAtHome(annotations []annotation) {
+	i := slices.IndexFunc(annotations, func(note annotation) bool { return strings.EqualFold(note.text, "home") })
+	if i < 0 {
+		return
+	}
+	note, s := annotations[i], c.statement
+	filters := s.Filters()
+	const usage = "@home takes one expression on the rule's key, without quotes, as in @home(card.substring(0, 6))"
+	if len(note.args) != 1 || filters == nil {
+		fail(note.pos, usage)
+	}
+	home := c.scope("").over(streamName{schema: filters[0].Schema}, "@home").check(note.args[0])
+	if !home.OfStream(0) {
+		fail(note.args[0].start(), usage)
+	}
+	s.Hints.Home = home
+	s.Hints.HomeText = note.argsText
 }
 
 func strategyNamed(text string, pos diag.Pos) string {

@@ -31,6 +31,11 @@ func DividedRule(random *rand.Rand, number int) string {
 	return (&expansion{sparseRules(), random, map[string]string{}}).call("divided", []string{strconv.Itoa(number)})
 }
 
+// ReportingRule is a DividedRule that reports on all its groups in each period.
+func ReportingRule(random *rand.Rand, number int) string {
+	return (&expansion{sparseRules(), random, map[string]string{}}).call("reported", []string{strconv.Itoa(number)})
+}
+
 // UnusualRule returns an EPL file like those of SparseRule, but only of the kinds that it seldom gives.
 func UnusualRule(random *rand.Rand, number int) string {
 	return (&expansion{sparseRules(), random, map[string]string{}}).call("unusual", []string{strconv.Itoa(number)})

@@ -1,10 +1,25 @@
 package seeded
 
 import (
+	"math/rand/v2"
 	"slices"
 
+	"insitu/internal/base/diag"
+	"insitu/internal/testkit/querygen"
 	"insitu/schemas/plan"
 )
+
+// AddHomedRules adds to every version a rule that can mostly have homes, and one that can mostly be combined. Some versions edit them.
+func (w *Workload) AddHomedRules(random *rand.Rand, edited bool) {
+	rules := diag.Source{Name: "homed.epl", Text: querygen.DividedRule(random, 90) + "\n" + querygen.ReportingRule(random, 91)}
+	w.Queries = append(slices.Clone(w.Queries), rules)
+	for i, change := range w.Changes {
+		if edited && random.IntN(3) == 0 {
+			rules.Text = edits[random.IntN(len(edits))].Replace(rules.Text)
+		}
+		w.Changes[i].Queries = append(slices.Clone(change.Queries), rules)
+	}
+}
 
 // MergesHomes reports whether a fragment of a plan inherits one unit from several sites.
 func MergesHomes(p *plan.Plan) bool {

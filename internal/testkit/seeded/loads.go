@@ -29,7 +29,7 @@ create window Recent#WINDOW (k string, v int);
 
 create table Ranked (k string primary key, v int);
 on B(v = 2) as b update Ranked as r set v = r.v + 1 where r.k = b.k;
-@name('Rank') select k, Ranked[k].v as v from A(v < 3);`
+@name('Rank') HOME select k, Ranked[k].v as v from A(v < 3);`
 
 var loadedStores = []string{"Listed", "Watched", "Recent", "Ranked"}
 
@@ -41,7 +41,7 @@ func (w *Workload) AddLoads(random *rand.Rand) {
 	if expires {
 		window = "time(900 msec)"
 	}
-	rules := diag.Source{Name: "loaded.epl", Text: strings.NewReplacer("FIRST", first, "WINDOW", window).Replace(loadedRules)}
+	rules := diag.Source{Name: "loaded.epl", Text: strings.NewReplacer("FIRST", first, "WINDOW", window, "HOME", []string{"", "", "@home(k > 'k1')"}[random.IntN(3)]).Replace(loadedRules)}
 	w.Queries = append(slices.Clone(w.Queries), rules)
 	for i, change := range w.Changes {
 		w.Changes[i].Queries = append(slices.Clone(change.Queries), rules)

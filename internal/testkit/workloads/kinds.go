@@ -5,7 +5,7 @@ import (
 	"math"
 )
 
-// Every workload but fraud spans six hours.
+// Every workload spans six hours, but for fraud and those of payments.
 const (
 	second = int64(1000)
 	minute = 60 * second
@@ -32,8 +32,10 @@ var kinds = map[string]struct {
 	"velocity": {"velocity", ferari, (*generator).cards},
 	"variance": {"variance", ferari, (*generator).feeders},
 	// Most accounts are within ten minutes of a reset.
-	"storm": {"takeover", ferari, func(g *generator, events int) { g.accounts(events*3/4, events/200, events/4) }},
-	"crowd": {"crowd", star(50), (*generator).cards},
+	"storm":    {"takeover", ferari, func(g *generator, events int) { g.accounts(events*3/4, events/200, events/4) }},
+	"crowd":    {"crowd", star(50), (*generator).cards},
+	"payments": {"payments", ferari, (*generator).payments},
+	"nomads":   {"payments", ferari, (*generator).nomads},
 }
 
 func (g *generator) amount(mu, sigma float64) float64 { return math.Exp(mu + sigma*g.NormFloat64()) }

@@ -23,10 +23,11 @@ import (
 //go:embed *.epl
 var rules embed.FS
 
-// Saving are the workloads in which few events matter, and Hopeless those in which most do.
+// Saving are the workloads in which few events matter, Sets are whole rule sets, and Hopeless are those in which little can be saved.
 var (
 	Saving   = []string{"fraud", "takeover", "velocity", "variance"}
-	Hopeless = []string{"storm", "crowd"}
+	Sets     = []string{"payments", "office"}
+	Hopeless = []string{"storm", "crowd", "nomads"}
 )
 
 // Workload is files in a folder.
@@ -53,6 +54,9 @@ func (r Recipe) Write(name, dir string) (w *Workload, err error) {
 	case name == "fraud":
 		_, err = demo.WriteCalls(dir, r.Events, r.Seed)
 		err = errors.Join(err, os.WriteFile(w.Rules, []byte(demo.Rules), 0o600), os.WriteFile(w.Network, []byte(demo.Network), 0o600))
+	case name == "office":
+		_, err = demo.WriteOffices(dir, r.Events, r.Seed)
+		err = errors.Join(err, os.WriteFile(w.Rules, []byte(demo.OfficeRules), 0o600), os.WriteFile(w.Network, []byte(demo.Links), 0o600))
 	case known:
 		g := &generator{Rand: rand.New(rand.NewPCG(r.Seed, 0)), sites: kind.sites}
 		kind.draw(g, r.Events)

@@ -1,4 +1,4 @@
-// Package demo is the mobile-fraud example: rules, a network of five sites, and made-up calls.
+// Package demo has two examples on a network of five sites: mobile fraud, and the security of offices. Their events are made up.
 package demo
 
 import (
@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -26,6 +27,9 @@ var Rules string
 //
 //go:embed network.csv
 var Network string
+
+// Links is Network without its rates.
+var Links = regexp.MustCompile(`events *;.*`).ReplaceAllString(Network, "")
 
 // sites are those of Network, with their share of the calls.
 var sites = []struct {

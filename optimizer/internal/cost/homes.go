@@ -25,10 +25,13 @@ const (
 )
 
 // Home takes the events that are away to be spread evenly over the other sites.
-func (a Assumed) Home(d *Demand, _ int) (h Homed) {
+func (a Assumed) Home(d *Demand, split int) (h Homed) {
 	locality := a.Locality[d.Unit]
 	if locality == (plan.Locality{}) {
 		locality = plan.Locality{Claims: assumedClaims, Away: assumedAway}
+	}
+	if d.Splits[split].IsAsked() {
+		locality.Claims = 0
 	}
 	sites := len(d.Rates)
 	var homes []int
@@ -93,6 +96,9 @@ func (s *Sample) Home(d *Demand, split int) (h Homed) {
 	referralCargo := newCargo(Flow{}, nil, nil)
 	cargoes := seen.cargoes()
 	homes := map[wire.Slot]int32{}
+	for site := 0; d.Splits[split].IsAsked() && site < sites; site++ {
+		homes[wire.SlotOf(event.String(s.sites[site].Name))] = int32(site)
+	}
 	claimed := map[int32]bool{}
 	for i, e := range seen.events {
 		slot := seen.splits[split].slots[i]

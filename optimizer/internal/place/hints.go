@@ -21,6 +21,13 @@ func (pl *placer) readHints() error {
 			return err
 		}
 		pl.hints = append(pl.hints, hints)
+		if hints.Home != nil && !slices.ContainsFunc(unit.Splits, func(s ir.Split) bool { return s.IsAsked() }) {
+			return errorAt(hints.Pos, "@home of %s must read nothing but a key that divides all of its state, which is a string or a whole number; %s",
+				unit.Statements[0].Name, describeKeys(unit))
+		}
+		if hints.Home != nil {
+			hints.Strategy = cmp.Or(hints.Strategy, string(plan.Home))
+		}
 		if hints.Strategy == string(plan.Combine) && !unit.Combines {
 			return pl.refusal(unit, "it does not publish a row for each group with output last or output snapshot, over one time window or none")
 		}
@@ -32,6 +39,9 @@ func (pl *placer) readHints() error {
 		}
 		mustPush := pl.Forced == plan.Push || pl.mustPush(unit) != ""
 		past := &pl.pasts[unit.ID]
+		if hints.Home != nil && past.homes != nil && !unit.Splits[past.homes.split].IsAsked() && !past.pinned && !past.stopped {
+			past.homes = nil // it is rebuilt at the homes that it asks for
+		}
 		isStuck := past.homes == nil && (past.pinned || past.stopped)
 		if mustPush && pulls(pl.asked(unit)) || pl.Forced == plan.Push && sendsLess(pl.asked(unit)) || isStuck && pl.asked(unit) == plan.Home {
 			hints.Strategy = string(plan.Push)
@@ -46,6 +56,17 @@ func (pl *placer) readHints() error {
 		}
 	}
 	return nil
+}
+
+func describeKeys(unit *ir.Unit) string {
+	var names []string
+	for _, split := range unit.Splits {
+		names = append(names, split.Name)
+	}
+	if names == nil {
+		return "it has none"
+	}
+	return "it has " + list(names, "and")
 }
 
 // mergeHints joins the hints of a unit's statements, which must agree.
@@ -69,6 +90,7 @@ func (pl *placer) mergeHints(unit *ir.Unit) (*ir.Hints, error) {
 		merged.Strategy = cmp.Or(merged.Strategy, own.Strategy)
 		merged.Coordinator = cmp.Or(merged.Coordinator, own.Coordinator)
 		merged.Weights = own.Weights
+		merged.Home = cmp.Or(merged.Home, own.Home)
 	}
 	return merged, nil
 }

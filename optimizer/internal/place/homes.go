@@ -253,6 +253,10 @@ func (pl *placer) combinerOf(n *node) *node {
 func describeHomes(c *choice, directory string) string {
 	text := fmt.Sprintf("Each %s has its home at the site that first sees it, and the rule runs for it there. "+
 		"Sites tell %s of new ones, and send on only the events that arise away from home", c.homing.name(), directory)
+	if c.Splits[c.homing.split].IsAsked() {
+		text = fmt.Sprintf("Its keys have their homes by %s: at the site of that name, or else the one that first sees the value. "+
+			"Only the events that arise away from home are sent", c.homing.name())
+	}
 	if c.Combines {
 		text += fmt.Sprintf(". In each period, %s merges the rows that the homes would report", directory)
 	}

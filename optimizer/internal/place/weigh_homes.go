@@ -35,7 +35,8 @@ func (pl *placer) offerHomes(c *choice, wanted plan.Strategy) {
 	past := pl.pasts[c.ID].homes
 	lowest := 0.0
 	for split := range c.Splits {
-		if past != nil && split != past.split {
+		isOther := pl.hints[c.ID].Home != nil && !c.Splits[split].IsAsked()
+		if past != nil && split != past.split || past == nil && isOther {
 			continue
 		}
 		h := &homing{pl.Model.Home(&c.Demand, split), c.Unit, split, directory, cost.Offers(c.Unit, pl.pushTraffic(nil, c))}

@@ -74,10 +74,10 @@ func (s *slotter) slot(unit *ir.Unit, ev *event.Event) wire.Slot {
 // eachRow visits the rows in a part of a load, with their slots.
 func (s *slotter) eachRow(unit *ir.Unit, load *event.Event, visit func(row event.Value, slot wire.Slot)) {
 	table := unit.Stores[slices.IndexFunc(unit.Stores, func(store *ir.Store) bool { return store.Load == load.Schema })]
-	column := s.splits[unit].Columns[table]
+	key := engine.NewMeter([]*ir.Expr{s.splits[unit].KeyOfRow(table)})
 	for _, row := range load.Fields[ir.LoadRows].Items() {
 		if row.Row() != nil {
-			visit(row, wire.SlotOf(row.Row().Fields[column]))
+			visit(row, wire.SlotOf(key(row.Row())[0]))
 		}
 	}
 }

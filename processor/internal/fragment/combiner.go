@@ -3,7 +3,6 @@ package fragment
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
@@ -24,16 +23,18 @@ type offer struct {
 	text []byte
 }
 
-// appendPlace writes what comes before the text of an offer.
-func appendPlace(b []byte, place *ir.Place) []byte {
+// appendPlace writes what comes before the text of an offer at some time.
+func appendPlace(b []byte, place ir.Place, time int64) []byte {
 	c := event.NewEncoder(b)
-	transferPlace(c, place)
+	place.Origin.Time -= time
+	transferPlace(c, &place)
 	return c.Bytes()
 }
 
+// transferPlace has the origin's time as a distance from that of the report, which takes fewer bytes.
 func transferPlace(c *event.Codec, place *ir.Place) {
 	c.Values(&place.Order)
-	c.String(&place.Origin)
+	c.Stamp(&place.Origin)
 }
 
 func (c *combiner) feed(l *lane, entry *wire.Entry) error {
@@ -76,7 +77,7 @@ func (c *combiner) report() {
 		return
 	}
 	slices.SortFunc(c.offers, func(a, b offer) int {
-		return cmp.Or(ir.CompareBy(s.Select.OrderBy, a.Order, b.Order), strings.Compare(a.Origin, b.Origin))
+		return cmp.Or(ir.CompareBy(s.Select.OrderBy, a.Order, b.Order), a.Origin.Compare(&b.Origin))
 	})
 	for i, row := range c.offers[:min(len(c.offers), s.Select.MostRows())] {
 		stamp := c.cause.Child(event.Hop{Step: s.TimerRank, Index: i})

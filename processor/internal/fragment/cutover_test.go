@@ -21,12 +21,13 @@ type script struct {
 	load        *seeded.Workload
 	sites       []string
 	from, until int64 // of the last site's part
+	strategies  []string
 }
 
 func (h *script) request(queries []diag.Source, sites []string) planning.Request {
 	return planning.Request{
 		Queries: queries, Network: seeded.RandomNetwork(h.random, sites), Control: h.load.Sites[0],
-		Shards: oneOf(h.random, 1, 1, 2, 3), Strategy: oneOf(h.random, "pull", "pull", "home", "home", "auto", "push"),
+		Shards: oneOf(h.random, 1, 1, 2, 3), Strategy: oneOf(h.random, h.strategies...),
 	}
 }
 
@@ -72,6 +73,11 @@ func TestCutoversEqualOneEngineWithTheSameChanges(t *testing.T) {
 		load := seeded.NewChanging(random, 20+random.IntN(200), 1+random.IntN(4))
 		load.DrainLimit = oneOf[int64](random, 0, 0, 300, 2000)
 		h := &script{world: &world{random: random}, load: load, sites: load.Sites, from: event.NoMark, until: event.Forever}
+		h.strategies = []string{"pull", "pull", "pull", "home", "auto", "push"}
+		if random.IntN(3) == 0 {
+			h.strategies = []string{"home", "home", "home", "home", "home", "auto", "push"}
+			load.AddHomedRules(random, true)
+		}
 		last := load.Sites[len(load.Sites)-1]
 		if len(load.Sites) > 2 && random.IntN(4) == 0 {
 			h.sites, h.from = load.Sites[:len(load.Sites)-1], event.Forever
@@ -92,7 +98,7 @@ func TestCutoversEqualOneEngineWithTheSameChanges(t *testing.T) {
 		}
 	})
 	t.Logf("of %d seeds, so many had each kind of change: %v", tried, seen)
-	changes := []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "home", "combine", "inherited homes", "merged homes", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"}
+	changes := []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "home", "combine", "inherited homes", "merged homes", "a new home of a combined rule", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"}
 	for _, kind := range append(changes, seeded.RareProofs...) {
 		if tried >= 300 && seen[kind] < tried/100 {
 			t.Errorf("too few seeds have %q among %v", kind, slices.Sorted(maps.Keys(seen)))
@@ -126,8 +132,9 @@ func (h *script) kinds() map[string]bool {
 			kinds[string(s.Strategy)] = true
 		}
 		for kind, has := range map[string]bool{
-			"handed over":     slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return f.Donors != nil }),
-			"inherited homes": slices.ContainsFunc(v.Domains, func(d plan.Domain) bool { return d.Past.Site != "" }), "merged homes": seeded.MergesHomes(v.Plan),
+			"handed over":                   slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return f.Donors != nil }),
+			"a new home of a combined rule": slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return len(f.Donors) > 0 && f.Donors[len(f.Donors)-1].OnlyPeriod }),
+			"inherited homes":               slices.ContainsFunc(v.Domains, func(d plan.Domain) bool { return d.Past.Site != "" }), "merged homes": seeded.MergesHomes(v.Plan),
 			"rebuilt": v.From < v.Anchor, "drain": v.Drains, "shards": v.Shards != h.versions[i].Shards, "era": v.Past != nil,
 			"joins": slices.ContainsFunc(v.Sites, func(s plan.Site) bool { return s.Since == plan.AtCutover }), "leaves": v.Floor == plan.AtCutover,
 			"comes back": slices.ContainsFunc(v.Program.Statements, func(s *ir.Statement) bool { return v.Program.Incarnation(s) != s.Identity }),

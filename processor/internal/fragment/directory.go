@@ -23,7 +23,8 @@ type directory struct {
 type register struct {
 	*plan.Domain
 	table homeTable
-	lease int64 // the ages count back from this one
+	named map[wire.Slot]int // the homes of the values of @home that are names of sites
+	lease int64             // the ages count back from this one
 	// forgotten is the end of the last lease in which a slot was claimed that has lapsed since.
 	forgotten int64
 	// settled is a mark within which the table has all claims already, since it comes from a snapshot.
@@ -48,9 +49,22 @@ func newRegisters(p *plan.Bound, directory int) []*register {
 	for i := range p.Domains {
 		if p.Domains[i].Directory == directory {
 			registers[i] = newRegister(&p.Domains[i])
+			registers[i].named = namedHomes(p, &p.Domains[i])
 		}
 	}
 	return registers
+}
+
+func namedHomes(p *plan.Bound, domain *plan.Domain) map[wire.Slot]int {
+	first := domain.Units[0]
+	if !p.Program.Units[first.Unit].Splits[first.Split].IsAsked() {
+		return nil
+	}
+	named := map[wire.Slot]int{}
+	for home, site := range domain.Homes {
+		named[wire.SlotOf(event.String(site))] = home
+	}
+	return named
 }
 
 func newRegister(domain *plan.Domain) *register {
@@ -92,6 +106,9 @@ func (r *register) decide(slot wire.Slot, claimant int, stamp *event.Stamp) int 
 	}
 	r.age(r.LeaseAt(stamp.Time))
 	home, taken := r.table.get(slot)
+	if !taken {
+		home, taken = r.named[slot]
+	}
 	if !taken {
 		home = claimant
 	}

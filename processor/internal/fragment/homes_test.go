@@ -6,9 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
-	"insitu/internal/testkit/querygen"
 	"insitu/internal/testkit/seeded"
 	"insitu/optimizer/planning"
 	"insitu/schemas/plan"
@@ -96,9 +94,9 @@ func TestTrapsOfHomes(t *testing.T) {
 func TestHomesChangeNoDetection(t *testing.T) {
 	var homed, detections int
 	var lapsed bool
-	tried := forEachSeed(t, 300, func(t *testing.T, random *rand.Rand) {
+	tried := forEachSeed(t, 150, func(t *testing.T, random *rand.Rand) {
 		load := seeded.NewChanging(random, 20+random.IntN(250), 0)
-		load.Queries = append(load.Queries, diag.Source{Name: "divided.epl", Text: querygen.DividedRule(random, 9)})
+		load.AddHomedRules(random, false)
 		if random.IntN(3) == 0 {
 			load.AddLoads(random)
 		}

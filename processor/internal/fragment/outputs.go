@@ -208,7 +208,7 @@ func (o *outputs) detect(d *ir.Detection) {
 	var err error
 	o.scratch = o.scratch[:0]
 	if d.Place != nil {
-		o.scratch = appendPlace(o.scratch, d.Place)
+		o.scratch = appendPlace(o.scratch, *d.Place, d.Row.Stamp.Time)
 	}
 	o.scratch, err = eventjson.AppendUnstamped(o.scratch, d)
 	if err != nil {

@@ -30,6 +30,7 @@ type scenario struct {
 	last                           string
 	splits, lost, crowded, damaged bool
 	moves                          bool // each change names a control site anew
+	homely                         bool // most versions give their rules homes
 	repeats                        bool // a control site was lost, and nobody knows what it had delivered
 	parts                          int
 	busy                           int // of the actors that must end before the run does
@@ -64,6 +65,10 @@ func newScenario(t *testing.T, random *rand.Rand) *scenario {
 	}
 	for i := 0; i < len(load.Changes) && (s.lost || s.crowded || s.damaged); i++ {
 		load.Changes[i].Queries = load.Queries
+	}
+	s.homely = random.IntN(5) < 2
+	if s.homely {
+		load.AddHomedRules(random, !s.lost && !s.crowded && !s.damaged)
 	}
 	if s.crowded {
 		s.crowd()
@@ -182,7 +187,10 @@ func (s *scenario) strategy() string {
 	if live == nil && s.chance(10) || live != nil && live.Strategy == plan.Central {
 		return string(plan.Central)
 	}
-	return []string{"pull", "pull", "home", "home", "auto", "push"}[s.random.IntN(6)]
+	if s.homely && !s.chance(6) {
+		return string(plan.Home)
+	}
+	return []string{"pull", "pull", "pull", "auto", "push"}[s.random.IntN(5)]
 }
 
 func (s *scenario) request(queries []diag.Source) planning.Request {

@@ -54,6 +54,11 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 				t.Errorf("too few have %s", kind)
 			}
 		}
+		for _, strategy := range []plan.Strategy{plan.Home, plan.Combine, plan.Replicate} {
+			if *seeds >= 300 && seen["seeds with "+string(strategy)] < int(*seeds)/5 {
+				t.Errorf("fewer than a fifth have %s", strategy)
+			}
+		}
 	})
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -104,6 +109,7 @@ func (s *scenario) describe() {
 		s.describeProofs(&v)
 		for rank, statement := range v.Statements {
 			s.seen[string(statement.Strategy)]++
+			s.seen["seeds with "+string(statement.Strategy)] = 1
 			switch {
 			case v.Base == 0 || v.Fates[rank].Fate != "warmed":
 			case statement.From == plan.AtCutover:
