@@ -35,10 +35,11 @@ func (b *Bound) Pace(channel int, mark time.Duration) Pace {
 	return Pace{Beat: time.Duration(b.Marks(c)) * mark, Lull: mark / 2}
 }
 
-// Marks returns how many mark intervals a channel's beat has.
+// Marks returns how many mark intervals a channel's beat has. With homes, all but those for detections have the long beat.
+// One source with a shorter one would send its claims as often, and so would every lane after those.
 func (p *Plan) Marks(c *Channel) int {
-	steps := []Kind{Resolver, History, Evaluator, Directory, Dispatcher}
-	if slices.Contains(steps, p.Fragments[p.taker(c)].Kind) || p.Cargo(c) == Dispatches {
+	taker := p.Fragments[p.taker(c)].Kind
+	if taker == Resolver || taker == History || taker == Evaluator || p.Domains != nil && taker != Delivery {
 		return LongBeat
 	}
 	return 1

@@ -43,6 +43,7 @@ func (pl *placer) connect() error {
 		}
 	}
 	pl.routeLoads()
+	pl.lengthenBeats()
 	pl.addDelivery()
 	pl.addFlows()
 	pl.addRelays()

@@ -73,7 +73,7 @@ type edge struct {
 	readers  []*ir.Unit
 	rate     float64       // of the events behind it, by which it is weighed against others
 	flow     cost.Flow     // what it carries
-	longBeat bool          // it is a step of a pull, or on the way to a home
+	longBeat bool          // as plan.Marks has it
 	mark     time.Duration // its own interval, which only a channel for detections has
 }
 

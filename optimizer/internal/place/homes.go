@@ -43,8 +43,8 @@ func (pl *placer) home(unit *ir.Unit, site string, suppliers []*node) {
 		homes = append(homes, n)
 	}
 	for _, source := range sources {
-		signals := &edge{readers: []*ir.Unit{unit}, longBeat: true}
-		events := &edge{readers: signals.readers, longBeat: true, types: source.arising(unit.Inputs)}
+		signals := &edge{readers: []*ir.Unit{unit}}
+		events := &edge{readers: signals.readers, types: source.arising(unit.Inputs)}
 		events.types = append(events.types, unit.Loads()...)
 		dispatcher := pl.node(pl.dispatcherFor(source, directory))
 		directory.feed(source).include(signals)
@@ -77,6 +77,18 @@ func (pl *placer) dispatcherFor(source, directory *node) address {
 		at.serves = source.site
 	}
 	return at
+}
+
+// lengthenBeats gives every edge so far the long beat, if there are homes. plan.Marks says why.
+func (pl *placer) lengthenBeats() {
+	if !slices.ContainsFunc(pl.nodes, func(n *node) bool { return n.homed }) {
+		return
+	}
+	for _, n := range pl.nodes {
+		for _, e := range n.feeds {
+			e.longBeat = true
+		}
+	}
 }
 
 // A homePast is where the base has had the keys of a unit's state.
