@@ -263,7 +263,7 @@ func (s *Sample) resolve(d *Demand, rule *safezone.Rule, reports []report) Excha
 	if len(seen.events) > 0 {
 		resolver.Advance(seen.events[len(seen.events)-1].time + 1)
 	}
-	// Windows that never filled would have sent more.
+	// Windows that never filled would have sent more: more events for each request, and for a threshold more requests too.
 	doubt := 1.0
 	if !s.complete {
 		doubt = max(1, 2*float64(rule.Before)/1000/s.Seconds)
@@ -271,9 +271,12 @@ func (s *Sample) resolve(d *Demand, rule *safezone.Rule, reports []report) Excha
 	if s.Replayed > 0 { // but no more than the rest of a replay can put in them
 		doubt = min(doubt, max(1, float64(s.Replayed)/float64(s.Records)))
 	}
-	seconds := s.Seconds / (doubt * doubt)
+	seconds := s.Seconds
+	if rule.Watch != nil {
+		seconds /= doubt
+	}
 
-	sent := Exchange{Reports: reported.traffic(seconds), Requests: make(Traffic, len(s.sites)), Replies: s.reply(d, requests).traffic(seconds)}
+	sent := Exchange{Reports: reported.traffic(seconds), Requests: make(Traffic, len(s.sites)), Replies: s.reply(d, requests).traffic(seconds / doubt)}
 	requested := newMeter(1, d.PullBeat)
 	for _, r := range requests {
 		sent.Pulled += float64(r.Until-r.Tick) / 1000 / seconds
