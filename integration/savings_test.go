@@ -28,7 +28,7 @@ var (
 	liveWorkloads = flag.String("workloads", "", "of TestSavings: some of fraud,takeover,velocity,variance,payments,office and the probes filter,push,pull,bounded,dead")
 	liveRates     = flag.String("rates", "", "of TestSavings, in events a second, such as 0,2,200,2300,20000")
 	liveSites     = flag.Int("sites", 0, "of TestSavings (default 5)")
-	liveLength    = flag.Duration("length", 0, "how long each case of TestSavings is measured (default 30s; 60s at rest, 15s for a probe)")
+	liveLength    = flag.Duration("length", 0, "how long each case of TestSavings is measured (default 30s; 60s at rest, 110s for a whole rule set, 15s for a probe)")
 	liveWarmUp    = flag.Duration("warm-up", 0, "how long it runs before that (default 12s; 3s for a probe)")
 	liveVerbose   = flag.Bool("verbose", false, "list the bytes and requests of TestSavings by sites, API, topic and partition")
 )
@@ -66,6 +66,8 @@ func (c trial) timing() (warmUp, length time.Duration) {
 		warmUp, length = 3*time.Second, 15*time.Second
 	case c.rate == 0:
 		warmUp, length = 12*time.Second, 60*time.Second // long enough for what a site does only now and then
+	case slices.Contains(workloads.Sets, c.workload):
+		warmUp, length = 12*time.Second, 110*time.Second // nearly all of it, since at first every key is new
 	default:
 		warmUp, length = 12*time.Second, 30*time.Second
 	}
@@ -85,7 +87,7 @@ func (c trial) usualRates() string {
 }
 
 func chooseTrials(t *testing.T) (trials []trial) {
-	for name := range strings.SplitSeq(cmp.Or(*liveWorkloads, "fraud,takeover,velocity,variance,payments,office,filter,push,pull,bounded,dead"), ",") {
+	for name := range strings.SplitSeq(cmp.Or(*liveWorkloads, "payments,office,fraud,takeover,velocity,variance,filter,push,pull,bounded,dead"), ",") {
 		c := trial{workload: name, sites: cmp.Or(*liveSites, 5)}
 		for text := range strings.SplitSeq(cmp.Or(*liveRates, c.usualRates()), ",") {
 			rate, err := strconv.ParseUint(text, 10, 32)

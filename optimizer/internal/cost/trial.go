@@ -263,7 +263,7 @@ func (s *Sample) resolve(d *Demand, rule *safezone.Rule, reports []report) Excha
 	if len(seen.events) > 0 {
 		resolver.Advance(seen.events[len(seen.events)-1].time + 1)
 	}
-	// Windows that never filled would have sent more: more events for each request, and for a threshold more requests too.
+	// Windows that never filled would have sent more: more past events for each request, and for a threshold more requests too.
 	doubt := 1.0
 	if !s.complete {
 		doubt = max(1, 2*float64(rule.Before)/1000/s.Seconds)
@@ -275,8 +275,10 @@ func (s *Sample) resolve(d *Demand, rule *safezone.Rule, reports []report) Excha
 	if rule.Watch != nil {
 		seconds /= doubt
 	}
+	replied, past := s.reply(d, requests)
+	growth := 1 + past*(doubt-1)
 
-	sent := Exchange{Reports: reported.traffic(seconds), Requests: make(Traffic, len(s.sites)), Replies: s.reply(d, requests).traffic(seconds / doubt)}
+	sent := Exchange{Reports: reported.traffic(seconds), Requests: make(Traffic, len(s.sites)), Replies: replied.traffic(seconds / growth)}
 	requested := newMeter(1, d.PullBeat)
 	for _, r := range requests {
 		sent.Pulled += float64(r.Until-r.Tick) / 1000 / seconds
@@ -294,7 +296,8 @@ func (s *Sample) resolve(d *Demand, rule *safezone.Rule, reports []report) Excha
 }
 
 // reply meters the events that some requests cover. Each is sent at its request's time or, if later, at its own.
-func (s *Sample) reply(d *Demand, requests []safezone.Request) *meter {
+// It also returns the part of them that lie before their request.
+func (s *Sample) reply(d *Demand, requests []safezone.Request) (replied *meter, past float64) {
 	seen := s.units[d.ID]
 	spans := map[int32][]safezone.Request{} // by key
 	for _, r := range requests {
@@ -317,12 +320,15 @@ func (s *Sample) reply(d *Demand, requests []safezone.Request) *meter {
 		}
 	}
 	slices.SortFunc(replies, func(a, b reply) int { return cmp.Or(cmp.Compare(a.tick, b.tick), a.place-b.place) })
-	replied := newMeter(len(s.sites), d.PullBeat)
+	replied = newMeter(len(s.sites), d.PullBeat)
 	for _, r := range replies {
 		e := seen.events[r.place]
+		if e.time < r.tick {
+			past += 1 / float64(len(replies))
+		}
 		replied.add(int(e.site), &event.Stamp{Time: r.tick}, 0, func() []byte {
 			return wire.ReplyFormat.AppendBare(nil, &wire.Reply{Age: r.tick - e.time, Route: int(e.route), Row: seen.row(r.place)})
 		})
 	}
-	return replied
+	return replied, past
 }
