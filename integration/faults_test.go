@@ -118,6 +118,19 @@ func compactState(r *rig, site string, _ *rand.Rand) func() {
 	}
 }
 
+// homedRules have homes through all the changes of the shop's rules. Only the first could be rebuilt from the logs.
+const homedRules = `
+@name('Climb') @strategy('home') select b.id as id
+from pattern [every a=Ordered(amount < 200) -> b=Ordered(customer = a.customer, amount > 800) where timer:within(20 sec)];
+@name('Often') @strategy('home') select customer, count(*) as n from Ordered#time(10 sec) group by customer having count(*) > 3
+output first every 15 sec;
+create table Visits (customer int primary key, n count(*));
+into table Visits select count(*) as n from Ordered group by customer;
+@name('Regular') @strategy('home') select customer, Visits[customer].n as n from Reset;
+@name('Best') @strategy('combine') select customer, sum(amount) as total from Ordered#time(10 sec) group by customer
+output snapshot every 5 sec order by total desc limit 3;
+`
+
 // TestFaultsChangeNoDetection is also the soak, with more faults.
 func TestFaultsChangeNoDetection(t *testing.T) {
 	var shapes []shape
@@ -130,7 +143,7 @@ func TestFaultsChangeNoDetection(t *testing.T) {
 	}
 	// A producer's retries after an outage must not be late, so no partition counts as idle.
 	r := newRig(t, "faults", "clock: wall\nidle_timeout: never\ncommit_interval: 200ms\nmark_interval: 400ms\nsnapshot_interval: 5s", threeSites, clusters)
-	r.startAll(shop("east", false, 2, 8))
+	r.startAll(shop("east", false, 2, 8) + homedRules)
 	load, random, kinds := r.startTraffic(*faultSeed), rand.New(rand.NewPCG(*faultSeed, 1)), slices.Sorted(maps.Keys(faults))
 	r.catchUp(load)
 	brought := map[string]int{}
@@ -146,7 +159,7 @@ func TestFaultsChangeNoDetection(t *testing.T) {
 			}
 			// The last change may still be starting, and this one is meant to take its place.
 			flags = append(flags, "--base", fmt.Sprint(len(r.ledger().Versions)))
-			r.apply(rules, flags...).finish(t, 0)
+			r.apply(rules+homedRules, flags...).finish(t, 0)
 			time.Sleep(time.Duration(random.IntN(1500)) * time.Millisecond)
 		}
 		t.Logf("fault %d, at %s: %s", i+1, site, kind)

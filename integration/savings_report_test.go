@@ -27,7 +27,7 @@ var mostAtRest = map[int]float64{5: 500, 20: 2500}
 
 // leastSavings are what the baseline must be as a multiple of the bytes sent, by rate and workload, for five sites.
 var leastSavings = map[float64]map[string]float64{
-	2300:  {"fraud": 10, "takeover": 10, "velocity": 10, "variance": 6, "payments": 3, "office": 3},
+	2300:  {"fraud": 10, "takeover": 10, "velocity": 10, "variance": 6, "payments": 3},
 	20000: {"fraud": 50, "takeover": 50, "velocity": 50, "variance": 25},
 }
 

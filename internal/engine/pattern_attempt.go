@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine/arena"

@@ -81,6 +81,20 @@ func TestTrapsOfHomes(t *testing.T) {
 			[]string{"900000 k:p,n:1"},
 			1,
 		},
+		{
+			"a value of @home that names a site has its home there, whoever sees it first",
+			`@home(k.substring(0, 1)) select k, count(*) as n from A#time(1 sec) group by k having count(*) > 1`,
+			[]string{"y 10 A xp 0", "x 20 A xp 0", "x 30 A xp 0"},
+			[]string{"20 k:xp,n:2", "30 k:xp,n:3", "1010 k:xp,n:2"},
+			1,
+		},
+		{
+			"keys with one value of @home share a home, and keep their own state",
+			`@home(k.substring(0, 1)) select k, count(*) as n from A#time(1 sec) group by k having count(*) > 1`,
+			[]string{"y 10 A pa 0", "x 20 A pb 0", "x 30 A pb 0"},
+			[]string{"30 k:pb,n:2"},
+			2,
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w, rows := play(t, c.rule+";", c.events...)

@@ -32,7 +32,8 @@ func (asks *asksBySite) add(site string, ask wire.Ask) {
 	if *asks == nil {
 		*asks = asksBySite{}
 	}
-	kept := append((*asks)[site], ask)
+	kept := (*asks)[site]
+	kept = append(kept, ask)
 	(*asks)[site] = kept[max(0, len(kept)-keptAsks):]
 }
 

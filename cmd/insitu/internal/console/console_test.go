@@ -209,6 +209,19 @@ func TestQueries(t *testing.T) {
 	r.await("query", totals, `"mark":3000`, `{"shop":"b","total":22}`)
 }
 
+func TestAQueryReadsTheRowsOfAllHomes(t *testing.T) {
+	r := newRig(t, Options{})
+	r.expect("apply", withRules("r.epl", `create schema Sale (shop string, amount long);
+		create table Totals (shop string primary key, total sum(long));
+		@strategy('home') into table Totals select sum(amount) as total from Sale group by shop;`), "200")
+	r.start()
+	r.produce("north", sale(100, "a", 1))
+	r.produce("south", sale(1500, "b", 20), sale(1600, "a", 300))
+	r.reach(2000)
+	r.await("query", selecting("select * from Totals order by shop"),
+		`"task":"north/home`, `"mark":2000`, `"rows":[{"shop":"a","total":301},{"shop":"b","total":20}]`)
+}
+
 func TestAQueryAcrossTasksIsRefused(t *testing.T) {
 	r := newRig(t, Options{})
 	r.expect("apply", withRules("r.epl", `create schema Sale (shop string);
