@@ -29,8 +29,9 @@ func (a *app) demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Detect mobile fraud across five sites, on embedded brokers",
 		Long: `Run five fraud rules over made-up calls at five sites, each with an embedded Kafka
-broker. It shows alerts and the bytes on each link, and checks the alerts against
-one engine. It needs no file and leaves none behind.
+broker, and then a security team's twelve. It shows alerts and the bytes between the
+sites, and checks the alerts against one engine.
+It needs no file and leaves none behind.
 
 With --console, the sites run on the wall clock with calls flowing, to be watched and changed
 in the web console, until the demo is stopped or two hours have passed.`,

@@ -36,10 +36,27 @@ type outcome struct {
 	*simulate.Report
 }
 
+// A comparison has the outcomes of one set of rules under its own plan, and with all events sent to one site.
+type comparison struct{ planned, central outcome }
+
+// outcomes are all that the demo shows.
+type outcomes struct {
+	calls, offices comparison
+	adapting       outcome
+}
+
 // driftingCalls is enough for the controller to see the drift, and few enough to be quick.
 const driftingCalls = 24_000
 
-// Run deploys the rules as planned, centralised, and adapting to calls that move, and checks each against one engine.
+// The offices have so many events for each call, up to a most.
+const officeEventsPerCall, mostOfficeEvents = 6, 300_000
+
+var (
+	fraudSource  = diag.Source{Name: "fraud.epl", Text: Rules}
+	officeSource = diag.Source{Name: "office.epl", Text: OfficeRules}
+)
+
+// Run deploys two sets of rules as planned and centralised, and one adapting to calls that move. It checks each against one engine.
 func Run(ctx context.Context, options Options) error {
 	dir, err := os.MkdirTemp("", "insitu-demo-")
 	if err != nil {
@@ -47,56 +64,83 @@ func Run(ctx context.Context, options Options) error {
 	}
 	defer os.RemoveAll(dir)
 	fmt.Fprintf(options.Output, "Mobile fraud: two days of made-up calls at %d sites, each with its own embedded Kafka broker.\n", len(sites))
-	var steady, adapting []outcome
+	var shown outcomes
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
+	inFolder := func(job func(dir string) error) {
+		group.Go(func() error {
+			own, err := os.MkdirTemp(dir, "")
+			if err != nil {
+				return err
+			}
+			return job(own)
+		})
+	}
+	inFolder(func(dir string) error {
 		inputs, err := WriteCalls(dir, options.Calls, options.Seed)
 		if err == nil {
-			steady, err = deploy(ctx, inputs, options.Progress, simulation("auto", false), simulation(string(plan.Central), false))
+			shown.calls, err = compare(ctx, fraudSource, inputs, nil)
 		}
 		return err
 	})
-	group.Go(func() error { // it mostly waits for cutovers, so it runs beside the others
-		own, err := os.MkdirTemp(dir, "drifting")
+	inFolder(func(dir string) error {
+		inputs, err := WriteOffices(dir, min(officeEventsPerCall*options.Calls, mostOfficeEvents), options.Seed)
+		if err == nil {
+			shown.offices, err = compare(ctx, officeSource, inputs, options.Progress)
+		}
+		return err
+	})
+	inFolder(func(dir string) error {
+		inputs, err := WriteDriftingCalls(dir, driftingCalls, options.Seed)
 		if err != nil {
 			return err
 		}
-		inputs, err := WriteDriftingCalls(own, driftingCalls, options.Seed)
+		settings := simulation(fraudSource, "auto")
+		settings.Adapt = true
+		adapting, err := deploy(ctx, inputs, nil, settings)
 		if err == nil {
-			adapting, err = deploy(ctx, inputs, nil, simulation("auto", true))
+			shown.adapting = adapting[0]
 		}
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	return present(options.Output, steady[0], steady[1], adapting[0])
+	return present(options.Output, shown)
 }
 
-func simulation(strategy string, adapt bool) simulate.Options {
-	return simulate.Options{Adapt: adapt, Request: planning.Request{
-		Queries: []diag.Source{{Name: "fraud.epl", Text: Rules}}, Network: diag.Source{Name: "network.csv", Text: Network}, Strategy: strategy,
+func simulation(rules diag.Source, strategy string) simulate.Options {
+	return simulate.Options{Request: planning.Request{
+		Queries: []diag.Source{rules}, Network: diag.Source{Name: "network.csv", Text: Network}, Strategy: strategy,
 	}}
 }
 
+func compare(ctx context.Context, rules diag.Source, inputs []eventfile.Input, progress func(done, total int64)) (comparison, error) {
+	both, err := deploy(ctx, inputs, progress, simulation(rules, "auto"), simulation(rules, string(plan.Central)))
+	if err != nil {
+		return comparison{}, err
+	}
+	return comparison{planned: both[0], central: both[1]}, nil
+}
+
 // deploy runs each simulation over the inputs, and one engine too.
-func deploy(ctx context.Context, inputs []eventfile.Input, progress func(done, total int64), simulations ...simulate.Options) (outcomes []outcome, _ error) {
+func deploy(ctx context.Context, inputs []eventfile.Input, progress func(done, total int64), simulations ...simulate.Options) (results []outcome, _ error) {
 	reference, err := oneEngine(ctx, simulations[0].Queries, inputs)
 	if err != nil {
 		return nil, err
 	}
 	for i, settings := range simulations {
 		var alerts bytes.Buffer
-		if settings.Output = &alerts; progress != nil {
+		settings.Output = &alerts
+		if progress != nil {
 			settings.Input.Progress = func(done, total int64) { progress(int64(i)*total+done, int64(len(simulations))*total) }
 		}
 		report, err := simulate.Run(ctx, inputs, settings)
 		if err != nil {
 			return nil, err
 		}
-		outcomes = append(outcomes, outcome{alerts.Bytes(), reference, report})
+		results = append(results, outcome{alerts.Bytes(), reference, report})
 	}
-	return outcomes, nil
+	return results, nil
 }
 
 func oneEngine(ctx context.Context, sources []diag.Source, inputs []eventfile.Input) ([]byte, error) {
@@ -110,7 +154,8 @@ func oneEngine(ctx context.Context, sources []diag.Source, inputs []eventfile.In
 }
 
 // verify names the first alert that differs.
-func verify(strategy string, alerts, reference []byte) error {
+func (o outcome) verify(strategy string) error {
+	alerts, reference := o.alerts, o.reference
 	if bytes.Equal(alerts, reference) {
 		return nil
 	}

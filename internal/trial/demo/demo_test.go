@@ -14,7 +14,7 @@ func TestDemoShowsEverySite(t *testing.T) {
 	if err := Run(t.Context(), Options{Calls: 2000, Seed: 1, Output: &out}); err != nil {
 		t.Fatal(err)
 	}
-	want := []string{"FrequentLongCalls", " -> ", "Check passed"}
+	want := []string{"FrequentLongCalls", " -> ", "Check passed", "ThreatContact", "Incident"}
 	for _, site := range sites {
 		want = append(want, "at "+site.name+", to ")
 	}
@@ -34,9 +34,16 @@ func TestADifferenceFailsTheDemo(t *testing.T) {
 	right := outcome{[]byte(first + second), []byte(first + second), report}
 	for alerts, place := range map[string]string{first: "alert 2", second + first: "alert 1", first + second + second: "alert 3"} {
 		wrong := outcome{[]byte(alerts), right.reference, report}
-		for strategy, outcomes := range map[string][3]outcome{"auto": {wrong, right, right}, "central": {right, wrong, right}, "adapting": {right, right, wrong}} {
+		both := comparison{right, right}
+		for strategy, shown := range map[string]outcomes{
+			"the auto":         {comparison{wrong, right}, both, right},
+			"the central":      {comparison{right, wrong}, both, right},
+			"adapting":         {both, both, wrong},
+			"offices' auto":    {both, comparison{wrong, right}, right},
+			"offices' central": {both, comparison{right, wrong}, right},
+		} {
 			var out strings.Builder
-			err := present(&out, outcomes[0], outcomes[1], outcomes[2])
+			err := present(&out, shown)
 			if !errors.Is(err, ErrDiffers) || !strings.Contains(err.Error(), strategy+" plan, at "+place) || strings.Contains(out.String(), "passed") {
 				t.Errorf("%q under %s: got %v after\n%s", alerts, strategy, err, &out)
 			}

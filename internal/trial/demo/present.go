@@ -13,6 +13,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 )
 
@@ -44,31 +45,58 @@ func (a alert) details() string {
 }
 
 // present writes what the deployments did, and ends with the check against one engine.
-func present(out io.Writer, planned, central, adapting outcome) error {
-	var alerts []alert
-	for line := range bytes.Lines(planned.alerts) {
-		var a alert
-		if err := json.Unmarshal(line, &a); err != nil {
-			return fmt.Errorf("cannot read the alert %s: %w", line, err)
-		}
-		alerts = append(alerts, a)
+func present(out io.Writer, shown outcomes) error {
+	alerts, err := shown.calls.planned.readAlerts()
+	if err != nil {
+		return err
+	}
+	officeAlerts, err := shown.offices.planned.readAlerts()
+	if err != nil {
+		return err
 	}
 	// One write, so that a progress bar is cleared once.
 	var text bytes.Buffer
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	presentAlerts(table, alerts)
-	presentRules(table, planned, alerts)
-	presentLinks(table, planned, central)
-	presentVersions(table, adapting)
+	presentRules(table, Rules, shown.calls.planned, alerts)
+	presentLinks(table, shown.calls)
+	presentVersions(table, shown.adapting)
+	presentOffices(table, shown.offices, officeAlerts)
 	_ = table.Flush() // a buffer takes everything
-	differs := errors.Join(verify("auto", planned.alerts, planned.reference), verify("central", central.alerts, central.reference),
-		verify("adapting", adapting.alerts, adapting.reference))
+	differs := errors.Join(
+		shown.calls.planned.verify("auto"), shown.calls.central.verify("central"), shown.adapting.verify("adapting"),
+		shown.offices.planned.verify("offices' auto"), shown.offices.central.verify("offices' central"),
+	)
 	if differs == nil {
 		fmt.Fprintf(&text, "\nCheck passed: planned and central gave the %d alerts that one engine gives over all %d calls, byte for byte,\n"+
-			"and the deployment that adapted gave its %d.\n", len(alerts), planned.Events, adapting.Detections)
+			"and the offices' %d. The deployment that adapted gave its %d.\n",
+			len(alerts), shown.calls.planned.Events, len(officeAlerts), shown.adapting.Detections)
 	}
-	_, err := out.Write(text.Bytes())
+	_, err = out.Write(text.Bytes())
 	return errors.Join(differs, err)
+}
+
+func (o outcome) readAlerts() (alerts []alert, _ error) {
+	for line := range bytes.Lines(o.alerts) {
+		var a alert
+		if err := json.Unmarshal(line, &a); err != nil {
+			return nil, fmt.Errorf("cannot read the alert %s: %w", line, err)
+		}
+		alerts = append(alerts, a)
+	}
+	return alerts, nil
+}
+
+func presentOffices(table io.Writer, offices comparison, alerts []alert) {
+	fmt.Fprintf(table, "\nA security team's rules, over %d made-up sign-ins, downloads and connections at the same sites.\n"+
+		"Most keep state for each user or host, and run at the site that first saw it, its home:\n", offices.planned.Events)
+	presentRules(table, OfficeRules, offices.planned, alerts)
+	fmt.Fprintf(table, "\nThe sites sent %d bytes, and central %d (%.1f times as many).\n",
+		offices.planned.WANBytes, offices.central.WANBytes, offices.saving())
+}
+
+func (c comparison) saving() float64 {
+	return float64(c.central.WANBytes) / float64(cmp.Or(c.planned.WANBytes, 1))
 }
 
 func presentAlerts(table io.Writer, alerts []alert) {
@@ -82,7 +110,10 @@ func presentAlerts(table io.Writer, alerts []alert) {
 	}
 }
 
-func presentRules(table io.Writer, planned outcome, alerts []alert) {
+// spread are the strategies under which a rule runs at every site, though it has a coordinator.
+var spread = []plan.Strategy{plan.Home, plan.Combine, plan.Replicate}
+
+func presentRules(table io.Writer, rules string, planned outcome, alerts []alert) {
 	counts := map[string]int{}
 	for _, a := range alerts {
 		counts[a.Rule]++
@@ -90,18 +121,18 @@ func presentRules(table io.Writer, planned outcome, alerts []alert) {
 	fmt.Fprint(table, "\n  RULE\tALERTS\tSTRATEGY\tRUNS AT\n")
 	for _, s := range planned.Versions[0].Statements {
 		place := "every site"
-		if s.Coordinator != nil {
+		if s.Coordinator != nil && !slices.Contains(spread, s.Strategy) {
 			place = *s.Coordinator
 		}
-		if strings.Contains(Rules, "@name('"+s.Name+"')") {
+		if strings.Contains(rules, "@name('"+s.Name+"')") {
 			fmt.Fprintf(table, "  %s\t%d\t%s\t%s\n", s.Name, counts[s.Name], s.Strategy, place)
 		}
 	}
 }
 
-func presentLinks(table io.Writer, planned, central outcome) {
+func presentLinks(table io.Writer, c comparison) {
 	links := map[string][2]int64{}
-	for column, measured := range [][]wire.Link{planned.Links, central.Links} {
+	for column, measured := range [][]wire.Link{c.planned.Links, c.central.Links} {
 		for _, link := range measured {
 			name := link.From + " -> " + link.To
 			both := links[name]
@@ -114,8 +145,7 @@ func presentLinks(table io.Writer, planned, central outcome) {
 	for _, name := range slices.Sorted(maps.Keys(links)) {
 		fmt.Fprintf(table, "  %s\t%10d\t%10d\n", name, links[name][0], links[name][1])
 	}
-	fmt.Fprintf(table, "  all\t%10d\t%10d\t(%.1f times as many)\n",
-		planned.WANBytes, central.WANBytes, float64(central.WANBytes)/float64(cmp.Or(planned.WANBytes, 1)))
+	fmt.Fprintf(table, "  all\t%10d\t%10d\t(%.1f times as many)\n", c.planned.WANBytes, c.central.WANBytes, c.saving())
 }
 
 func presentVersions(table io.Writer, adapting outcome) {
