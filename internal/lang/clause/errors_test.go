@@ -26,7 +26,7 @@ var refusals = [][2]string{
 	{`§select * from A`, `expected QUERY, FROM, PATTERN or CREATE`},
 	{`@strategy(§'pul') PATTERN A a`, `did you mean "pull"?`},
 	{`@§latncy('1s') PATTERN A a`, `did you mean "latency"?`},
-	{`@§name('Q') PATTERN A a`, `takes only @strategy, @coordinator and @latency`},
+	{`@§name('Q') PATTERN A a`, `takes only @strategy, @coordinator, @latency and @home`},
 	{`@strategy('push') @§strategy('pull') QUERY Q PATTERN A a; PATTERN Q q`, `@strategy is given twice`},
 	{`@§strategy('push') create schema S (id int)`, `a declaration does not run anywhere`},
 	{`@strategy('push') §`, `expected QUERY, FROM, PATTERN or CREATE`},

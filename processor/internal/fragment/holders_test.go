@@ -46,6 +46,7 @@ func TestWhatRulesHoldAtACutoverEqualsOneEngine(t *testing.T) {
 		load := seeded.NewChanging(random, 40+random.IntN(100), 4)
 		load.Queries = draw(true)
 		h := &script{world: &world{random: random}, load: load, sites: load.Sites, from: event.NoMark, until: event.Forever}
+		h.strategies = []string{"auto", "push", "pull", "home", "central"}
 		h.world = newWorldWithCache(t, h.request(load.Queries, h.sites), 0)
 		h.random = random
 		h.faulty = true
