@@ -139,6 +139,10 @@ func (s *sharding) readBequest(ctx context.Context, site string, at kafka.Positi
 		}
 		l := s.Ledger()
 		base := l.Version(s.Plan.Base)
+		if !base.Runs() && s.Plan.Damage(l.Lost).Dead[s.task.Fragment] {
+			// The base did not wait for a task that has died with a site. That task rests once it starts again.
+			return false, retry{errors.New("the task has ended with a site that was dropped")}
+		}
 		if !base.Runs() {
 			return false, s.unlessOvertaken(ctx, lossf("the state that version %d handed over has been deleted with it", base.Version))
 		}
