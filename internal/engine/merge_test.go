@@ -80,15 +80,10 @@ func runDivided(t *testing.T, s *sample, merges bool, finish func(*divided)) *ou
 	out := &output{}
 	events := slices.Clone(s.in.events)
 	for _, unit := range s.program.Units {
-		var born []*event.Event
-		var sending *event.Event
+		var births births
 		options := out.options(t)
 		options.Units = []*ir.Unit{unit}
-		options.Born = func(ev *event.Event) {
-			if ev != sending {
-				born = append(born, ev.Clone())
-			}
-		}
+		options.Born = births.note
 		d := &divided{unit: unit, engines: []*engine.Engine{engine.New(s.program, options)}, homes: map[string]int{}}
 		if unit.Splits != nil && !unit.Combines { // those need a combiner
 			d.split = unit.Splits[s.random.IntN(len(unit.Splits))]
@@ -103,14 +98,14 @@ func runDivided(t *testing.T, s *sample, merges bool, finish func(*divided)) *ou
 				d.merge(t, s.program, options, ev.Stamp.Time-1)
 			}
 			now = ev.Stamp.Time
-			if sending = ev; unit.Stateless {
+			if births.sending = ev; unit.Stateless {
 				check(t, d.engines[0].Send(ev))
 			} else {
 				check(t, d.engineFor(ev).Import(ev))
 			}
 		}
 		d.advance(t, s.in.end)
-		events = append(events, born...)
+		events = append(events, births.born...)
 		slices.SortFunc(events, func(a, b *event.Event) int { return a.Stamp.Compare(&b.Stamp) })
 		finish(d)
 	}

@@ -48,20 +48,27 @@ func (h *homes) advance(t *testing.T, mark int64) {
 	}
 }
 
+// births has the events that a unit makes, for the units after it.
+type births struct {
+	sending *event.Event // is none of them
+	born    []*event.Event
+}
+
+func (b *births) note(ev *event.Event) {
+	if ev != b.sending {
+		b.born = append(b.born, ev.Clone())
+	}
+}
+
 // runMoving runs each keyed unit in three engines, and moves random keys between them whenever the time changes.
 func runMoving(t *testing.T, s *sample) (out *output, moved int) {
 	out = &output{}
 	events := slices.Clone(s.in.events)
 	for _, unit := range s.program.Units {
-		var born []*event.Event
-		var sending *event.Event
+		var births births
 		options := out.options(t)
 		options.Units = []*ir.Unit{unit}
-		options.Born = func(ev *event.Event) {
-			if ev != sending {
-				born = append(born, ev.Clone())
-			}
-		}
+		options.Born = births.note
 		h := &homes{unit: unit, engines: []*engine.Engine{engine.New(s.program, options)}, of: map[string]int{}}
 		if unit.Keyed {
 			h.picker = engine.NewPicker(s.program, []engine.Pick{{Statement: unit.Statements[0]}})
@@ -79,14 +86,14 @@ func runMoving(t *testing.T, s *sample) (out *output, moved int) {
 				}
 			}
 			now = ev.Stamp.Time
-			if sending = ev; unit.Stateless {
+			if births.sending = ev; unit.Stateless {
 				check(t, h.engines[0].Send(ev))
 			} else {
 				check(t, h.engineFor(ev).Import(ev))
 			}
 		}
 		h.advance(t, s.in.end)
-		events = append(events, born...)
+		events = append(events, births.born...)
 		slices.SortFunc(events, func(a, b *event.Event) int { return a.Stamp.Compare(&b.Stamp) })
 	}
 	slices.SortFunc(out.detections, func(a, b detection) int { return a.stamp.Compare(&b.stamp) })

@@ -2,6 +2,7 @@ package cost
 
 import (
 	"math/bits"
+	"slices"
 
 	"insitu/internal/base/event"
 )
@@ -78,6 +79,6 @@ func (s *Shipment) Add(sites int, lists ...[]Parcel) Traffic {
 
 // Extra is Add without the change.
 func (s Shipment) Extra(sites int, lists ...[]Parcel) Traffic {
-	copied := append(Shipment(nil), s...)
+	copied := slices.Clone(s)
 	return copied.Add(sites, lists...)
 }
