@@ -136,6 +136,9 @@ func (r *request) addMeasured(a cost.Assumed, unit *ir.Unit, old int) {
 		a.Observed[unit] = observed
 	}
 	locality, known := r.Measurements.Locality[old]
+	if !r.Succession.MovesKeys {
+		locality.Away += r.Measurements.Strays[old]
+	}
 	if known {
 		a.Locality[unit] = locality
 	}

@@ -12,11 +12,14 @@ import (
 // The least that a new plan must save, so that noise around a tie moves nothing.
 const costHysteresis, bytesHysteresis = 0.1, 0.2
 
+// Keys that move do not move back by noise, so less is enough for that.
+const movesHysteresis = 0.05
+
 // Review plans the base's own rules anew for the request's measurements. It returns nil unless
 // that saves enough, and within the payback saves more than it costs to move.
 func Review(asked planning.Request, payback time.Duration) (*planning.Better, error) {
 	r := request(asked)
-	best, err := r.plan(false)
+	best, err := r.withMoves().plan(false)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +31,8 @@ func Review(asked planning.Request, payback time.Duration) (*planning.Better, er
 		best.Reason = "rules that had to be pushed can have the strategies that they ask for again"
 		return &planning.Better{Plan: best, Margin: 1}, nil
 	}
-	if SamePlacement(current, best) {
+	movesOnly := SamePlacement(current, best)
+	if movesOnly && !best.MovesKeys() {
 		return nil, nil
 	}
 	const itemBytes, laneBytes = 12, 3000
@@ -38,6 +42,14 @@ func Review(asked planning.Request, payback time.Duration) (*planning.Better, er
 	better := &planning.Better{Plan: best}
 	now, then := gathering(current), gathering(best)
 	paysBack := (now-then)*payback.Seconds() > moving+connecting
+	if movesOnly {
+		if then >= (1-movesHysteresis)*now || !paysBack {
+			return nil, nil
+		}
+		best.Reason = fmt.Sprintf("measured drift: keys move to the sites where they are seen, and %s cross the WAN instead of %s", plan.Rate(then), plan.Rate(now))
+		better.Margin = 1 - then/now
+		return better, nil
+	}
 	if then < (1-bytesHysteresis)*now && paysBack {
 		best.Reason = fmt.Sprintf("measured drift: %s, and %s cross the WAN instead of %s", mainMove(current, best), plan.Rate(then), plan.Rate(now))
 		better.Margin = 1 - bytesHysteresis - then/now
@@ -57,6 +69,16 @@ func Review(asked planning.Request, payback time.Duration) (*planning.Better, er
 		return nil, nil
 	}
 	return better, nil
+}
+
+// withMoves returns a request that also moves keys, if some have left their homes.
+func (r request) withMoves() *request {
+	succession := *r.Succession
+	for _, strays := range r.Measurements.Strays {
+		succession.MovesKeys = succession.MovesKeys || strays > 0
+	}
+	r.Succession = &succession
+	return &r
 }
 
 // gathering returns the bytes that bring events to the rules. No strategy changes the rest.

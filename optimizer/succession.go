@@ -27,7 +27,7 @@ func (r *request) follow(p *plan.Plan, program *ir.Program, net *network.Network
 		return nil, err
 	}
 	change := rulediff.Compare(bound.Program.After(ir.Dated(s.Base.Endings, s.Cutover)), program)
-	base := &place.Base{Bound: bound, Cutover: s.Cutover, Change: change, LostUntil: s.LostUntil, Stopped: s.Stopped, Gaps: s.Gaps, Resume: s.Resume}
+	base := &place.Base{Bound: bound, Cutover: s.Cutover, Change: change, LostUntil: s.LostUntil, Stopped: s.Stopped, Gaps: s.Gaps, Resume: s.Resume, MovesKeys: s.MovesKeys}
 	anchor := s.Anchor
 	if s.Cutover != event.MinTime {
 		anchor = max(anchor, s.Cutover)

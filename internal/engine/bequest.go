@@ -51,13 +51,21 @@ func NewBequest(from, to *ir.Program, statements []*ir.Statement, stores []*ir.S
 // Bequeath returns, as a parcel for Wake, the state here of the old unit donor that the new unit heir
 // inherits. It is nil if this shard does not own donor. Call it after Advance to the cutover.
 func (e *Engine) Bequeath(b *Bequest, donor, heir *ir.Unit) []byte {
+	return e.BequeathKeys(b, donor, heir, nil)
+}
+
+// BequeathKeys is Bequeath for only the keys that a sieve keeps, if there is one.
+func (e *Engine) BequeathKeys(b *Bequest, donor, heir *ir.Unit, only *Sieve) []byte {
 	u := e.unitOf(donor)
 	if u == nil {
 		return nil
 	}
 	p := e.beginPage(event.NewTranslator(&b.translation), unitFingerprint(b.program, heir))
 	p.unit = u
-	e.reserve(p.Codec, u.Bytes())
+	p.sieve = newSieve(only)
+	if only == nil {
+		e.reserve(p.Codec, u.Bytes())
+	}
 	event.Int(p.Codec, &e.now)
 	event.Int(p.Codec, &e.serial)
 	if !u.dormant {
@@ -127,9 +135,12 @@ func (b *Bequest) writeOrder(t *transfer, st *store, heir *ir.Unit) {
 
 func (t *transfer) statement(s *statement) {
 	t.check(t.Flag(s.keys != nil) == (s.keys != nil))
-	if s.keys != nil {
+	switch {
+	case s.keys != nil:
 		t.keys(s.keys)
-	} else {
+	case s.Unit.Shares: // if it has a split, all that it keeps is in tables
+		t.unsieved(func() { s.transferPartition(t, t.unit.top(s), 0) })
+	default:
 		s.transferPartition(t, t.unit.top(s), 0)
 	}
 }

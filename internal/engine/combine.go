@@ -6,6 +6,7 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine/rows"
 )
 
 // A unit that Combines reports on all its groups at once. Each of its homes gives the rows of its own groups, each
@@ -26,20 +27,6 @@ func (u *unit) startReports() {
 	u.changes.any = true
 }
 
-// KeepOnlyPeriod frees all state of a unit that Combines, except when it reports.
-func (e *Engine) KeepOnlyPeriod(source *ir.Unit) {
-	u := e.unitOf(source)
-	s := u.plan.statements[0]
-	l, p := s.limiter(), u.top(s)
-	hasStarted := l.timer.isSet(p)
-	s.freePartition(p, 0)
-	u.Sweep()
-	s.startPartition(p, 0)
-	if hasStarted {
-		l.schedule(p)
-	}
-}
-
 // placesRows reports whether the statement's rows are merged with those of other engines.
 func (s *statement) placesRows(e *Engine) bool { return e.options.Home && s.Unit.Combines }
 
@@ -51,6 +38,17 @@ func (l *limiter) noteFirstChange(p place, g *heldGroup, changed row) {
 		stamp = p.step.cause.Child(event.Hop{Step: s.TimerRank, Class: byte(p.step.class), Origin: stamp})
 	}
 	g.since = p.Hold(p.bareRow(&stamp))
+}
+
+// placeUnplaced gives a place before all others to the changed groups of a state that was kept without places.
+func (l *limiter) placeUnplaced(p place) {
+	stamp := event.Stamp{Time: event.MinTime}
+	for at := range l.groups.All(&p.Arena, p.at) {
+		if g := l.group.In(at); g.changed && g.since == rows.None {
+			g.since = p.Hold(p.bareRow(&stamp))
+			stamp.Rank++
+		}
+	}
 }
 
 func (u *unit) placeOfRow(r *result) *ir.Place {

@@ -50,6 +50,7 @@ func (u *unit) tupleAt(kept *row) []row {
 type grouping struct {
 	groups     *arena.Family
 	key        keyFunc
+	isText     bool
 	head       arena.Part[groupHead]
 	aggregates []*aggregate
 	shelves    []*rows.Shelf // of a sample's rows
@@ -85,8 +86,9 @@ func (c *compiler) grouping(q *ir.Select, shelves []*rows.Shelf) *grouping {
 		return g
 	}
 	g.groups, g.key = c.family(c.statement.leaf, q.GroupBy)
+	g.isText = isTextKey(q.GroupBy)
 	if q.Output == nil || q.Output.Mode != ir.OutputDefault { // which applies an event only later
-		c.expect(c.firstStream(), g.groups, nil, q.GroupBy, isTextKey(q.GroupBy))
+		c.expect(c.firstStream(), g.groups, nil, q.GroupBy, g.isText)
 	}
 	g.head = arena.Reserve[groupHead](g.groups.Layout)
 	for _, source := range q.Aggregates {
@@ -197,6 +199,6 @@ func (g *grouping) transfer(t *transfer, p place) {
 	if t.merger != nil {
 		t.merger.groups = t.mergeFamily(g.groups, p, contents, g.join)
 	} else {
-		t.family(g.groups, p, contents)
+		t.sievedFamily(g.groups, p, g.isText, contents)
 	}
 }

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -43,6 +44,7 @@ type divided struct {
 	split   ir.Split
 	engines []*engine.Engine
 	homes   map[string]int
+	dealt   bool
 }
 
 func (d *divided) engineFor(ev *event.Event) *engine.Engine {
@@ -52,7 +54,7 @@ func (d *divided) engineFor(ev *event.Event) *engine.Engine {
 	}
 	key := string(event.AppendKey(nil, engine.NewMeter([]*ir.Expr{expr})(ev)[0]))
 	if _, known := d.homes[key]; !known {
-		d.homes[key] = len(d.homes)
+		d.homes[key] = len(d.homes) % 3
 	}
 	return d.engines[d.homes[key]%len(d.engines)]
 }
@@ -73,6 +75,36 @@ func (d *divided) merge(t *testing.T, program *ir.Program, options engine.Option
 	d.engines = []*engine.Engine{engine.New(program, options)}
 	check(t, d.engines[0].Start(mark))
 	check(t, d.engines[0].Wake(d.unit, parcels...))
+}
+
+// dealAnew gives every key another home among three, and takes its state along.
+func (d *divided) dealAnew(t *testing.T, s *sample, options engine.Options, mark int64) {
+	d.advance(t, mark)
+	for _, key := range slices.Sorted(maps.Keys(d.homes)) {
+		d.homes[key] = s.random.IntN(3)
+	}
+	for _, e := range d.engines {
+		e.EachKey(d.unit, &d.split, func(key []byte) {
+			if _, known := d.homes[string(key)]; !known {
+				t.Fatalf("no event had the key %q:\n%s", key, d.unit.Statements[0].Text)
+			}
+		})
+	}
+	options.Dormant = func(*ir.Unit) bool { return true }
+	var heirs []*engine.Engine
+	for home := range 3 {
+		sieve := &engine.Sieve{Split: &d.split, Keeps: func(key []byte) bool { return d.homes[string(key)] == home }}
+		var parcels [][]byte
+		for _, e := range d.engines {
+			parcels = append(parcels, e.BequeathKeys(rulediff.Compare(s.program, s.program).Bequest(), d.unit, d.unit, sieve))
+		}
+		heir := engine.New(s.program, options)
+		check(t, heir.Start(mark))
+		check(t, heir.Wake(d.unit, parcels...))
+		heirs = append(heirs, heir)
+	}
+	d.engines = heirs
+	d.dealt = true
 }
 
 // runDivided runs each unit that has a split in three engines, and gives those to finish at the end.
@@ -96,6 +128,8 @@ func runDivided(t *testing.T, s *sample, merges bool, finish func(*divided)) *ou
 		for _, ev := range events {
 			if merges && ev.Stamp.Time > now+1 && len(d.engines) > 1 && s.random.IntN(15) == 0 {
 				d.merge(t, s.program, options, ev.Stamp.Time-1)
+			} else if merges && ev.Stamp.Time > now+1 && d.split.Keys != nil && s.random.IntN(15) == 0 {
+				d.dealAnew(t, s, options, ev.Stamp.Time-1)
 			}
 			now = ev.Stamp.Time
 			if births.sending = ev; unit.Stateless {
@@ -113,14 +147,14 @@ func runDivided(t *testing.T, s *sample, merges bool, finish func(*divided)) *ou
 	return out
 }
 
-func TestADividedUnitThatIsMergedEqualsOneEngine(t *testing.T) {
+func TestADividedUnitThatIsMergedAndDealtAnewEqualsOneEngine(t *testing.T) {
 	kinds := map[string]int{}
 	eachDividedSample(t, func(s *sample) {
 		if !slices.ContainsFunc(s.program.Units, func(u *ir.Unit) bool { return u.Splits != nil }) {
 			return
 		}
 		s.expect(t, runDivided(t, s, true, func(d *divided) {
-			if d.split.Keys != nil && len(d.engines) == 1 && len(s.want.detections) > 0 {
+			if d.split.Keys != nil && d.dealt && len(s.want.detections) > 0 {
 				kinds[fmt.Sprint("keyed ", d.unit.Keyed, ", tables ", d.unit.Shares)]++
 			}
 		}))
@@ -128,7 +162,7 @@ func TestADividedUnitThatIsMergedEqualsOneEngine(t *testing.T) {
 	t.Log(kinds)
 	for _, kind := range []string{"keyed true, tables false", "keyed false, tables false", "keyed false, tables true"} {
 		if kinds[kind] < *seeds/2 {
-			t.Errorf("only %d units were merged that are %s", kinds[kind], kind)
+			t.Errorf("only %d units were dealt anew that are %s", kinds[kind], kind)
 		}
 	}
 }

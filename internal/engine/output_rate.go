@@ -224,6 +224,9 @@ func (l *limiter) transfer(t *transfer, p place) {
 	if t.merger != nil {
 		t.mergeFamily(l.groups, p, contents, l.join)
 	} else {
-		t.family(l.groups, p, contents)
+		t.sievedFamily(l.groups, p, isTextKey(l.selector.GroupBy), contents)
+	}
+	if t.Loading() && l.selector.statement.Unit.Combines {
+		l.placeUnplaced(p)
 	}
 }

@@ -76,7 +76,7 @@ func (l *limiter) keepLastGroups(p place, c *change) {
 
 func (l *limiter) noteChanged(p place, group ref, sample row) {
 	g := l.heldGroup(p, group)
-	if !g.changed && l.selector.statement.placesRows(p.engine) {
+	if !g.changed && l.selector.statement.Unit.Combines {
 		l.noteFirstChange(p, g, sample)
 	}
 	p.Replace(&g.sample, sample)

@@ -239,8 +239,14 @@ func (a attempt) transfer(t *transfer) {
 		return
 	}
 	for child := range a.children {
-		t.Flag(true)
-		a.transferChild(t, child)
+		switch {
+		case a.node.parent != nil || child.node.operand == 0:
+			t.Flag(true)
+			a.transferChild(t, child)
+		case t.sieve.keepsAttempt(child):
+			t.Flag(true)
+			t.unsieved(func() { a.transferChild(t, child) })
+		}
 	}
 	t.Flag(false)
 }
@@ -249,7 +255,7 @@ func (a attempt) transferSeen(t *transfer) {
 	seenAt := a.node.seenAt
 	contents := func(key place) { event.Int(t.Codec, seenAt.In(key.at)) }
 	if t.merger == nil {
-		t.family(a.node.seen, a.p, contents)
+		t.sievedFamily(a.node.seen, a.p, isTextKey(a.node.Args), contents)
 		return
 	}
 	t.mergeFamily(a.node.seen, a.p, contents, func(key, spare place) {

@@ -77,11 +77,11 @@ func (s *selector) transferVerdicts(t *transfer, p place) {
 	}
 	var groups []record
 	numbers := map[ref]int{undecided: int(undecided), rejected: int(rejected)}
-	for group := range s.grouping.groups.All(&p.Arena, p.at) {
+	for group := range t.sieve.members(s.grouping.groups, p, s.grouping.isText) {
 		numbers[group.Ref] = arena.Reserved + len(groups)
 		groups = append(groups, group)
 	}
-	contents := s.statement.streams[0].contents(p)
+	contents := t.sieve.windowRows(s, p)
 	if t.merger != nil {
 		groups = t.merger.groups
 		contents = contents[t.merger.earlierRows:]

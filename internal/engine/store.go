@@ -205,6 +205,10 @@ func (st *store) consume(p place, in, out []row) {
 // transfer leaves out a table's aggregates, which come after the statements whose rows they may name.
 func (st *store) transfer(t *transfer) {
 	p := st.root(t.unit)
+	if t.sieve != nil {
+		t.saveRows(t.sieve.tableRows(t.unit, st))
+		return
+	}
 	if st.IsTable() {
 		st.rows.transfer(t, p, func(root place, r row) {
 			st.load(root, r)

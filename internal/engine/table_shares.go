@@ -134,7 +134,6 @@ func (st *store) transferAggregates(t *transfer, heirs []*ir.Statement) {
 		st.loadAggregates(t)
 		return
 	}
-	root := st.root(t.unit)
 	sharers := make([][]int, len(st.columns))
 	for i, column := range st.columns {
 		stored := storedColumn{column.writers, st.state(t.unit).unknownUntil[i]}
@@ -147,7 +146,7 @@ func (st *store) transferAggregates(t *transfer, heirs []*ir.Statement) {
 		stored.writers = renumberWriters(stored.writers, heirs)
 		stored.transfer(t.Codec)
 	}
-	for _, r := range st.rows.appendAll(root, nil) {
+	for _, r := range t.sieve.tableRows(t.unit, st) {
 		entry := st.entryOf(t.unit, r)
 		for i, column := range st.columns {
 			column.state.transfer(t, entry.inner(column.offset))

@@ -18,6 +18,7 @@ type transfer struct {
 	loaded  []row
 	scratch event.Event
 
+	sieve     *sieve         // nil unless only some keys are written
 	merger    *merger        // nil unless a statement's state is added to
 	tableRows map[*store]int // how many have been read; they are the table's last
 }
@@ -241,6 +242,12 @@ func (t *transfer) unkeyed() {
 // keys transfers all keys of a statement.
 func (t *transfer) keys(k *keySplit) {
 	root := t.unit.of(k.statement).root
+	if t.sieve != nil {
+		t.sievedFamily(k.family, place{t.unit, root}, k.isText, func(key place) {
+			t.unsieved(func() { t.section(func() { k.transferKey(t, key) }) })
+		})
+		return
+	}
 	count := t.Len(k.family.Len(root))
 	if !t.Loading() {
 		for key := range k.family.All(&t.unit.Arena, root) {

@@ -80,12 +80,26 @@ func (w *timeWindow) free(p place) {
 
 func (w *timeWindow) transfer(t *transfer, p place) {
 	w.transferLimits(t, p)
+	if t.sieve != nil {
+		w.saveSieved(t, p)
+		return
+	}
 	earlier := 0
 	if t.merger != nil {
 		earlier = t.merger.earlierRows
 	}
 	w.rows.transfer(t, p, w.add)
 	t.check(w.expiry.transferAlarm(t, p) == (w.rows.len(p) > earlier))
+}
+
+func (w *timeWindow) saveSieved(t *transfer, p place) {
+	kept := t.sieve.windowRows(w.expiry.statement.selector, p)
+	t.saveRows(kept)
+	if len(kept) == 0 {
+		t.nothing()
+	} else {
+		w.expiry.transferAlarm(t, p)
+	}
 }
 
 // slidingWindow is every other window that rows leave in the order in which they came.

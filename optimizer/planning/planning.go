@@ -53,7 +53,9 @@ type Succession struct {
 	Warm   bool
 	Rates  plan.Rates
 	// Stay leaves each kept statement where and how the base has it, unless its hints say otherwise.
-	Stay       bool
+	Stay bool
+	// MovesKeys gives the keys that have left their homes new ones, where that can be done.
+	MovesKeys  bool
 	DrainLimit int64 // milliseconds; zero is the default
 	// Lost are all the sites that have been dropped. If the base has any, the request must have the base's rules.
 	Lost plan.Lost
@@ -76,6 +78,7 @@ type Measurements struct {
 	Passing   map[int]map[string]float64    // the part that passes a unit's filters, by unit, then type
 	Observed  map[int]float64               // what a pulled unit sends, as a part of what a push would
 	Locality  map[int]plan.Locality         // of a homed unit
+	Strays    map[int]float64               // the part of its events that is away only until their keys have moved; Locality leaves it out
 	Latencies map[[2]string]float64         // milliseconds
 	// StateItems is what all tasks keep, and would have to move or rebuild.
 	StateItems int64

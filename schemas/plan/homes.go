@@ -28,10 +28,12 @@ type Domain struct {
 	From     int64    `json:"from"`
 	// Time is cut into leases, and a site claims a key once in each. A key that has gone unclaimed for Idle has no state left.
 	// Its home is remembered for Keep longer, for a unit that makes up for a stop. All are milliseconds, and may be event.Forever.
-	Lease int64   `json:"lease"`
-	Idle  int64   `json:"idle"`
-	Keep  int64   `json:"keep"`
-	Past  Lineage `json:"past"`
+	Lease int64 `json:"lease"`
+	Idle  int64 `json:"idle"`
+	Keep  int64 `json:"keep"`
+	// Lodges is set if the units' state is not yet divided. The first home inherits it all, so its keys start out there.
+	Lodges bool    `json:"lodges"`
+	Past   Lineage `json:"past"`
 }
 
 // Homing is a unit, and a place among its Splits.
@@ -48,6 +50,10 @@ type Lineage struct {
 	// Retraces is set if the homes are needed before the cutover. The directory then starts from a snapshot of the
 	// base's, and is given the same claims. Otherwise it inherits at the cutover.
 	Retraces bool `json:"retraces"`
+	// Moves is set if the keys that have left their homes get new ones at the cutover, and take their state along.
+	// Only then may other domains of that directory join this one.
+	Moves bool  `json:"moves"`
+	Joins []int `json:"joins"`
 }
 
 // Home returns the place among the homes of a site or a part, or of the one that stands in for it.
@@ -78,6 +84,11 @@ func (p *Plan) HomeOf(unit *ir.Unit) (domain, split int, ok bool) {
 // IsHomed reports whether a unit runs at the homes of its keys.
 func (p *Plan) IsHomed(unit *ir.Unit) bool {
 	return p.Statements[unit.Statements[0].Rank].Strategy.HasHomes()
+}
+
+// MovesKeys reports whether some keys get other homes at the cutover.
+func (p *Plan) MovesKeys() bool {
+	return slices.ContainsFunc(p.Domains, func(d Domain) bool { return d.Past.Moves })
 }
 
 // CollectsHomes reports whether a fragment is the collector that merges the detections of homes.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"insitu/internal/analysis/rulediff"
@@ -79,9 +80,32 @@ type Donor struct {
 	Unit int    `json:"unit"` // of the base
 	Site string `json:"site"`
 	// Task is its index at that site. If the heir is split by key, that is of shard 0, and each shard inherits from its like.
-	Task int `json:"task"`
-	// OnlyPeriod is set for a new home of a combined unit, which takes from another home only when that reports.
-	OnlyPeriod bool `json:"only_period"`
+	Task  int   `json:"task"`
+	Share Share `json:"share"`
+}
+
+// A Share is what one home gets of a donor's state. It is stored apart, so that the rest does not cross the WAN.
+type Share string
+
+// The shares.
+const (
+	NoShare Share = "" // the heir reads the donor's bequest
+	// MovedKeys is the state of the keys whose home moves to the heir's site.
+	MovedKeys Share = "keys"
+	// NoKeys only says whether the donor has stopped, and when a combined unit reports.
+	NoKeys Share = "none"
+)
+
+// GivesShares reports whether a task of the base at a site has a share for some home.
+func (p *Plan) GivesShares(site string) bool {
+	return slices.ContainsFunc(p.Fragments, func(f Fragment) bool {
+		return slices.ContainsFunc(f.Donors, func(d Donor) bool { return d.Site == site && d.Share != NoShare })
+	})
+}
+
+// SharePartition returns the partition that has the shares for a site, in the topic of each that gives some.
+func (p *Plan) SharePartition(site string) int32 {
+	return int32(slices.IndexFunc(p.Sites, func(s Site) bool { return s.Name == site }))
 }
 
 // Resolve returns a time of a plan, given the plan's cutover.

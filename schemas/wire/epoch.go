@@ -22,6 +22,7 @@ type UnitCounts struct {
 	Reports  int64            `json:"reports"` // triggers and violations, or claims
 	Requests int64            `json:"requests"`
 	Replies  int64            `json:"replies"` // or events that went to another site's home
+	Strays   int64            `json:"strays"`  // those of them whose key is to move to their own site
 }
 
 // AddEpoch joins an epoch to the one of its task that it follows, or else appends it. It changes no epoch's maps or units.
@@ -51,6 +52,7 @@ func (e *Epoch) addUnit(counts UnitCounts) {
 	own.Reports += counts.Reports
 	own.Requests += counts.Requests
 	own.Replies += counts.Replies
+	own.Strays += counts.Strays
 }
 
 func sumByType(a, b map[string]int64) map[string]int64 {

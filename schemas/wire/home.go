@@ -22,8 +22,11 @@ const (
 // SlotOf returns that of a key. Stored state depends on it.
 func SlotOf(key event.Value) Slot {
 	var room [64]byte
-	return Slot(xxhash.Sum64(event.AppendKey(room[:0], key)) >> (64 - SlotBits))
+	return SlotOfKey(event.AppendKey(room[:0], key))
 }
+
+// SlotOfKey is SlotOf for what event.AppendKey gives.
+func SlotOfKey(key []byte) Slot { return Slot(xxhash.Sum64(key) >> (64 - SlotBits)) }
 
 // AppendClaim appends the entry with which a site asks for a slot.
 func AppendClaim(b []byte, slot Slot) []byte {
@@ -44,11 +47,17 @@ type Referral struct {
 	Home int
 	Slot Slot
 	Gone bool
+	// Stray is set if the slot is to move to the site that has claimed it.
+	Stray bool
 }
 
 // Append appends the referral's entry.
 func (r Referral) Append(b []byte) []byte {
-	b = binary.AppendUvarint(b, uint64(r.Home))
+	head := uint64(r.Home) << 1
+	if r.Stray {
+		head++
+	}
+	b = binary.AppendUvarint(b, head)
 	if r.Gone {
 		return b
 	}
@@ -57,11 +66,11 @@ func (r Referral) Append(b []byte) []byte {
 
 // DecodeReferral reads one of a domain that has so many homes.
 func DecodeReferral(data []byte, homes int) (r Referral, err error) {
-	home, size := binary.Uvarint(data)
-	if size <= 0 || home >= uint64(homes) {
+	head, size := binary.Uvarint(data)
+	if size <= 0 || head>>1 >= uint64(homes) {
 		return r, ErrDamaged
 	}
-	r = Referral{Home: int(home), Gone: size == len(data)}
+	r = Referral{Home: int(head >> 1), Gone: size == len(data), Stray: head&1 != 0}
 	if !r.Gone {
 		r.Slot, err = DecodeClaim(data[size:])
 	}

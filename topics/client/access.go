@@ -173,6 +173,7 @@ func (d *Deployment) Topics(site string) (topics []TopicUse) {
 		add(n.State(name, 0), "the sequencer's checkpoints")
 		add(n.name(name, "v<N>", "state"), "a version's snapshots")
 		add(n.handovers(name)+"v<N>", "the state that a version hands to the next")
+		add(n.handovers(name)+"shares.v<N>", "the state of keys that move to other homes")
 		add(n.Saved(name), "the state of rules that have stopped")
 		add(n.outboxes(name, "<SITE>")+"v<N>", "what the site sends to that site")
 	}

@@ -24,7 +24,7 @@ func TestAnotherSiteMayReadOnlyItsOutboxesAndTheHandovers(t *testing.T) {
 	d := open(t, map[string]config.Site{"a": {Split: 2}, "a.2": {Split: 2}, "b": {}, "bb": {}, "c": {}})
 	n := d.Names
 	for topic, want := range map[string]bool{
-		n.Outbox("a", "b", 1): true, n.Outbox("a.2", "b.3", 12): true, n.Handover("a.2", 7): true,
+		n.Outbox("a", "b", 1): true, n.Outbox("a.2", "b.3", 12): true, n.Handover("a.2", 7): true, n.Shares("a", 2): true,
 		n.Outbox("a", "bb", 1): false, n.Outbox("a", "a", 1): false, n.Handover("a", 0): false,
 		n.State("a", 1): false, n.Log("a"): false, n.Input("a"): false, n.Plans(): false,
 	} {
@@ -40,7 +40,7 @@ func TestAnotherSiteMayReadOnlyItsOutboxesAndTheHandovers(t *testing.T) {
 func TestASweepTakesOnlyItsOwnPartsVersions(t *testing.T) {
 	n := open(t, nil).Names
 	for name, want := range map[string]int{
-		n.Outbox("a", "v2", 3): 3, n.Outbox("a", "b.2", 4): 4, n.Handover("a", 5): 5, n.State("a", 6): 6, n.Group("a", 7): 7,
+		n.Outbox("a", "v2", 3): 3, n.Outbox("a", "b.2", 4): 4, n.Handover("a", 5): 5, n.Shares("a", 8): 8, n.State("a", 6): 6, n.Group("a", 7): 7,
 		n.Outbox("a.2", "b", 1): 0, n.Handover("a", 0): 0, n.Adapter("a", "v1"): 0, n.Handover("ab", 1): 0,
 	} {
 		if got := n.versionOf("a", name); got != want {

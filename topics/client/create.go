@@ -92,6 +92,11 @@ func (d *Deployment) CreateVersion(ctx context.Context, site string, p *plan.Pla
 	state.Grows = p.Control == site && p.Fragments[p.DeliveryTask().Fragment].Serves != ""
 	handover.Grows = state.Grows
 	wanted := []kafka.Topic{state, handover}
+	if p.GivesShares(site) {
+		shares := topic(d.Names.Shares(site, p.Version), len(p.Sites), config.Never)
+		shares.Grows = state.Grows
+		wanted = append(wanted, shares)
+	}
 	lanes := map[string]int{}
 	for _, lane := range p.Lanes() {
 		if lane.From == site {
@@ -172,7 +177,7 @@ func (d *Deployment) WantedTopics(site, role string, existing []string) (wanted 
 		for _, other := range existing {
 			version := d.Names.versionOf(name, other)
 			switch {
-			case other == d.Names.State(name, version), other == d.Names.Handover(name, version):
+			case other == d.Names.State(name, version), other == d.Names.Handover(name, version), other == d.Names.Shares(name, version):
 				wanted = append(wanted, topic(other, 1, config.Never))
 			case version > 0:
 				wanted = append(wanted, topic(other, 1, d.Config.Retention))

@@ -93,6 +93,11 @@ func (n Names) Handover(site string, version int) string {
 	return n.handovers(site) + "v" + strconv.Itoa(version)
 }
 
+// Shares is the topic of what the tasks of the version before hand to single homes, with a partition for each site.
+func (n Names) Shares(site string, version int) string {
+	return n.handovers(site) + "shares.v" + strconv.Itoa(version)
+}
+
 // Saved is the topic of the state that a site's tasks have set aside for rules that stopped. It outlives the versions.
 func (n Names) Saved(site string) string { return n.handovers(site) + "saved" }
 

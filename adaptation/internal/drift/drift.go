@@ -62,9 +62,9 @@ type counted struct {
 }
 
 type pooled struct {
-	passed map[string]float64
-	sent   float64 // entries of its pull or its homes
-	claims float64 // of those
+	passed         map[string]float64
+	sent           float64 // entries of its pull or its homes
+	claims, strays float64 // of those
 }
 
 // NewWatcher returns the watcher of a live version.
@@ -113,6 +113,7 @@ func (w *Watcher) addEpoch(site string, epoch *wire.Epoch) {
 		unit := w.units[counts.Unit]
 		unit.sent += float64(counts.Reports + counts.Replies + counts.Requests*int64(len(w.plan.Sites)))
 		unit.claims += float64(counts.Reports)
+		unit.strays += float64(counts.Strays)
 		for name, count := range counts.Passed {
 			unit.passed[name] += float64(count)
 		}
@@ -152,6 +153,7 @@ func (w *Watcher) Close() (m *planning.Measurements, seconds float64) {
 	for _, unit := range w.units {
 		unit.sent *= memory
 		unit.claims *= memory
+		unit.strays *= memory
 		fade(unit.passed)
 	}
 	if w.baseline == nil {
@@ -201,7 +203,7 @@ func (w *Watcher) rates() map[string]map[string]float64 {
 func (w *Watcher) measure() *planning.Measurements {
 	m := &planning.Measurements{
 		Rates: w.rates(), Seen: maps.Clone(w.born), Passing: map[int]map[string]float64{}, Observed: map[int]float64{}, Latencies: map[[2]string]float64{},
-		Locality: map[int]plan.Locality{},
+		Locality: map[int]plan.Locality{}, Strays: map[int]float64{},
 	}
 	for id, unit := range w.units {
 		m.Passing[id] = map[string]float64{}
@@ -218,7 +220,8 @@ func (w *Watcher) measure() *planning.Measurements {
 		}
 		homed := slices.ContainsFunc(w.plan.Statements, func(s plan.Statement) bool { return s.Unit == id && s.Strategy.HasHomes() })
 		if homed && passed >= pulledEvidence {
-			m.Locality[id] = plan.Locality{Claims: max(unit.claims, 1) / passed, Away: min(1, (unit.sent-unit.claims)/passed)}
+			m.Locality[id] = plan.Locality{Claims: max(unit.claims, 1) / passed, Away: min(1, (unit.sent-unit.claims-unit.strays)/passed)}
+			m.Strays[id] = min(1, unit.strays/passed)
 		}
 	}
 	for ends, samples := range w.latencies {

@@ -54,6 +54,31 @@ func CutKey(keys string) (first Value, rest string) {
 	return FromBits(kind, uint64(bits)), rest[n:]
 }
 
+// KeyAt returns the one at a place among some keys.
+func KeyAt(keys string, place int) string {
+	for range place {
+		keys = keys[keyLength(keys):]
+	}
+	return keys[:keyLength(keys)]
+}
+
+func keyLength(keys string) int {
+	if Kind(keys[0]) == KindDouble {
+		return 1 + 8
+	}
+	count, size := binary.Uvarint(Bytes(keys[1:]))
+	length := 1 + size
+	switch Kind(keys[0]) {
+	case KindString:
+		length += int(count)
+	case KindRow, KindArray, KindMap:
+		for range count {
+			length += keyLength(keys[length:])
+		}
+	}
+	return length
+}
+
 // Whole returns the integer that has the key of v, if there is one.
 func Whole(v Value) (n int64, ok bool) {
 	switch v.Kind() {

@@ -11,6 +11,8 @@ import (
 type candidate struct {
 	events map[*event.Schema]*Expr // the key of each type, of stream 0
 	rows   []*Expr                 // expressions on the resulting rows that give the key
+	// distinct is the key's place among the values of a pattern's every-distinct.
+	distinct int
 }
 
 // assign records the key of a filter's events. An event may have only one.
@@ -278,11 +280,12 @@ func patternCandidates(p *Pattern) []*candidate {
 			}
 			return nil
 		})
-		distinct := every.Args == nil || slices.ContainsFunc(every.Args, func(e *Expr) bool { return Same(e, eq.Other) })
-		if !key.OfStream(0) || !distinct {
+		distinct := slices.IndexFunc(every.Args, func(e *Expr) bool { return Same(e, eq.Other) })
+		if !key.OfStream(0) || every.Args != nil && distinct < 0 {
 			continue
 		}
 		if c := tieAtoms(p, first, key, atoms); c != nil {
+			c.distinct = distinct
 			found = append(found, c)
 		}
 	}

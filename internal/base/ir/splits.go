@@ -12,10 +12,13 @@ import (
 type Split struct {
 	Name string // of the field that the key is read from, or "key"
 	Keys map[*event.Schema]*Expr
+	// Part is the key's place among the statement's Keys, or else among the values of its group by or its every-distinct.
+	Part int
 	// Columns have, for each of the unit's tables, the slot that holds the key.
 	Columns map[*Store]int
 	// coarsen, if set, gives the value that Hints.Home has for a key. Keys have that value instead.
 	coarsen func(key *Expr) *Expr
+	fine    event.Type // of the key that it takes
 }
 
 // IsAsked reports whether the split is that of Hints.Home.
@@ -28,6 +31,12 @@ func (s *Split) KeyOfRow(table *Store) *Expr {
 		return s.coarsen(column)
 	}
 	return column
+}
+
+// KeyOfValue returns, for a split that IsAsked, a type whose one field is what the key is made from, and the key of that type.
+func (s *Split) KeyOfValue() (*event.Schema, *Expr) {
+	schema := &event.Schema{Fields: []event.Field{{Name: s.Name, Type: s.fine}}}
+	return schema, s.coarsen(FieldOf(StreamRef(0, schema), 0))
 }
 
 // addAskedSplit adds, as the last, the split that a statement's Hints.Home makes of another.
@@ -49,7 +58,7 @@ func (u *Unit) addAskedSplit() {
 
 // coarsened reports false unless home reads nothing but the key, and every event and row has the key in one type.
 func (s Split) coarsened(home, key *Expr) (coarse Split, fits bool) {
-	coarse = Split{Keys: map[*event.Schema]*Expr{}, Columns: s.Columns}
+	coarse = Split{Keys: map[*event.Schema]*Expr{}, Part: s.Part, Columns: s.Columns, fine: key.Type}
 	coarse.coarsen = func(other *Expr) *Expr {
 		return home.Replace(func(e *Expr) *Expr {
 			if Same(e, key) {
@@ -107,7 +116,7 @@ func splitsOfDistinct(s *Statement) (splits []Split) {
 		return nil
 	}
 	for _, c := range patternCandidates(endless) {
-		splits = append(splits, Split{Name: nameOf(c.events[s.Inputs[0]]), Keys: c.events})
+		splits = append(splits, Split{Name: nameOf(c.events[s.Inputs[0]]), Keys: c.events, Part: c.distinct})
 	}
 	return splits
 }
@@ -137,16 +146,16 @@ func splitsOfKeys(s *Statement) (splits []Split) {
 			}
 			keys[schema] = s.Keys[schema][part]
 		}
-		splits = append(splits, Split{Name: nameOf(keys[s.Inputs[0]]), Keys: keys})
+		splits = append(splits, Split{Name: nameOf(keys[s.Inputs[0]]), Keys: keys, Part: part})
 	}
 	return splits
 }
 
 func splitsOfGroups(s *Statement) (splits []Split) {
-	for _, key := range s.Select.GroupBy {
+	for part, key := range s.Select.GroupBy {
 		c := &candidate{events: map[*event.Schema]*Expr{}}
 		c.assign(s.Streams[0].Filter.Schema, key)
-		splits = append(splits, Split{Name: nameOf(key), Keys: c.events})
+		splits = append(splits, Split{Name: nameOf(key), Keys: c.events, Part: part})
 	}
 	return splits
 }

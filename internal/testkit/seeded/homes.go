@@ -24,8 +24,19 @@ func (w *Workload) AddHomedRules(random *rand.Rand, edited bool) {
 // MergesHomes reports whether a fragment of a plan inherits one unit from several sites.
 func MergesHomes(p *plan.Plan) bool {
 	return slices.ContainsFunc(p.Fragments, func(f plan.Fragment) bool {
-		return len(f.Donors) > 1 && f.Donors[0].Unit == f.Donors[1].Unit && f.Donors[0].Heir == f.Donors[1].Heir
+		return len(f.Donors) > 1 && f.Donors[0].Unit == f.Donors[1].Unit && f.Donors[0].Heir == f.Donors[1].Heir &&
+			f.Donors[0].Share == plan.NoShare && f.Donors[1].Share == plan.NoShare
 	})
+}
+
+// Lodges reports whether a plan gives homes to state that cannot be rebuilt.
+func Lodges(p *plan.Plan) bool {
+	return slices.ContainsFunc(p.Domains, func(d plan.Domain) bool { return d.Lodges })
+}
+
+// JoinsDomains reports whether a plan makes one domain of several.
+func JoinsDomains(p *plan.Plan) bool {
+	return slices.ContainsFunc(p.Domains, func(d plan.Domain) bool { return d.Past.Joins != nil })
 }
 
 // ShortenLeases has the keys of a plan lapse within the seconds that a workload lasts.

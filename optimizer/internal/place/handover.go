@@ -72,6 +72,10 @@ func (pl *placer) atEachSite(unit *ir.Unit) bool { return pl.planned(unit).Coord
 
 // addDonors names the tasks of the base that hand a unit's state to a fragment. If the unit is rebuilt, they are only witnesses.
 func (pl *placer) addDonors(f *plan.Fragment, n *node, unit *ir.Unit) {
+	if pl.lodges(unit) && n.site != n.directory.site {
+		pl.addLodgerDonors(f, n, unit)
+		return
+	}
 	p := &pl.pasts[unit.ID]
 	staysBySite := p.bySite() && pl.atEachSite(unit)
 	for _, donor := range p.donors {
@@ -84,10 +88,13 @@ func (pl *placer) addDonors(f *plan.Fragment, n *node, unit *ir.Unit) {
 			if pl.dead(task.Fragment) || staysBySite && origin(host) != origin(f) {
 				continue
 			}
-			if n.homed && pl.keepsHomes(unit) && !pl.inherits(n, host) {
-				continue
-			}
 			from := plan.Donor{Heir: unit.ID, Unit: donor.ID, Site: host.Site, Task: pl.Base.TaskIndex(task)}
+			if n.homed && pl.keepsHomes(unit) && !pl.inherits(n, host) {
+				if !pl.moves(unit) {
+					continue
+				}
+				from.Share = plan.MovedKeys
+			}
 			if pl.rebuilt(unit) || pl.startsAnew(unit) {
 				f.Witnesses = append(f.Witnesses, from)
 			} else if !donor.Keyed || task.Shard == 0 {

@@ -39,10 +39,10 @@ func (pl *placer) readHints() error {
 		}
 		mustPush := pl.Forced == plan.Push || pl.mustPush(unit) != ""
 		past := &pl.pasts[unit.ID]
-		if hints.Home != nil && past.homes != nil && !unit.Splits[past.homes.split].IsAsked() && !past.pinned && !past.stopped {
-			past.homes = nil // it is rebuilt at the homes that it asks for
+		if hints.Home != nil && past.homes != nil && !unit.Splits[past.homes.split].IsAsked() && !past.stopped {
+			past.homes = nil // it gets the homes that it asks for
 		}
-		isStuck := past.homes == nil && (past.pinned || past.stopped)
+		isStuck := past.homes == nil && pl.whyStuck(unit) != ""
 		if mustPush && pulls(pl.asked(unit)) || pl.Forced == plan.Push && sendsLess(pl.asked(unit)) || isStuck && pl.asked(unit) == plan.Home {
 			hints.Strategy = string(plan.Push)
 		}

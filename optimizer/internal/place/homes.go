@@ -119,6 +119,7 @@ type domainID struct {
 	directory *node
 	past      int
 	name      string
+	lodges    bool
 }
 
 const noPast = -1
@@ -140,13 +141,15 @@ func (pl *placer) addDomains(numbers map[*node]int) {
 		switch {
 		case !pl.planned(unit).Strategy.HasHomes():
 		case pl.keepsHomes(unit):
-			join(unit, domainID{directory: pl.directoryOf(unit), past: pl.pasts[unit.ID].homes.domain})
+			join(unit, domainID{directory: pl.directoryOf(unit), past: pl.leadingDomain(unit)})
+		case pl.lodges(unit):
+			join(unit, domainID{pl.directoryOf(unit), noPast, pl.choices[unit.ID].homing.name(), true})
 		default:
 			newcomers = append(newcomers, unit)
 		}
 	}
 	for _, unit := range newcomers {
-		id := domainID{pl.directoryOf(unit), noPast, pl.choices[unit.ID].homing.name()}
+		id := domainID{pl.directoryOf(unit), noPast, pl.choices[unit.ID].homing.name(), false}
 		// The homes of the base are known only from the cutover on.
 		for i, d := range pl.plan.Domains {
 			if ids[i].directory == id.directory && d.Name == id.name && !d.Past.Retraces && pl.since(unit) == plan.AtCutover {
@@ -186,7 +189,7 @@ func (pl *placer) homeSites(directory *node) []string {
 func (pl *placer) newDomain(id domainID, numbers map[*node]int) plan.Domain {
 	d := plan.Domain{
 		Name: id.name, Directory: numbers[id.directory], Homes: pl.homeSites(id.directory), From: plan.AtCutover,
-		Lease: claimLease.Milliseconds(), Keep: cmp.Or(pl.Retention.Milliseconds(), event.Forever),
+		Lease: claimLease.Milliseconds(), Keep: cmp.Or(pl.Retention.Milliseconds(), event.Forever), Lodges: id.lodges,
 	}
 	if id.past == noPast {
 		return d
@@ -202,6 +205,12 @@ func (pl *placer) joinDomain(d *plan.Domain, unit *ir.Unit) {
 	homing := plan.Homing{Unit: unit.ID, Split: pl.choices[unit.ID].homing.split}
 	d.Units = append(d.Units, homing)
 	d.From = min(d.From, pl.since(unit))
+	if pl.moves(unit) {
+		d.Past.Moves = true
+		if own := pl.pasts[unit.ID].homes.domain; own != d.Past.Domain && !slices.Contains(d.Past.Joins, own) {
+			d.Past.Joins = append(d.Past.Joins, own)
+		}
+	}
 	if d.Past.Site != "" && pl.pasts[unit.ID].makesUp() {
 		old := &pl.Base.Domains[d.Past.Domain] // the rules are the same
 		d.Past.Retraces = true
@@ -246,7 +255,7 @@ func (pl *placer) addPeriodDonor(f *plan.Fragment, unit *ir.Unit) {
 	for _, task := range pl.Base.TasksOf(old) {
 		if !pl.dead(task.Fragment) {
 			site := pl.Base.Fragments[task.Fragment].Site
-			f.Donors = append(f.Donors, plan.Donor{Heir: unit.ID, Unit: old.ID, Site: site, Task: pl.Base.TaskIndex(task), OnlyPeriod: true})
+			f.Donors = append(f.Donors, plan.Donor{Heir: unit.ID, Unit: old.ID, Site: site, Task: pl.Base.TaskIndex(task), Share: plan.NoKeys})
 			return
 		}
 	}

@@ -24,9 +24,10 @@ type Base struct {
 	// LostUntil, if set, is the time before which the logs lack a site that was dropped.
 	LostUntil *int64
 	// These are as in planning.Succession.
-	Stopped map[int]*planning.Stopped
-	Gaps    wire.Notices
-	Resume  *planning.Resume
+	Stopped   map[int]*planning.Stopped
+	Gaps      wire.Notices
+	Resume    *planning.Resume
+	MovesKeys bool
 }
 
 // A past is what a unit brings from the base.
@@ -40,7 +41,7 @@ type past struct {
 	donors      []*ir.Unit      // the units of the base whose state it goes on with
 	homes       *homePast       // nil unless that state lies in homes that it can keep
 	replayed    bool            // it is warmed by running from before the cutover
-	// A unit that is pinned has state which cannot be rebuilt, so it is pushed, and split as before.
+	// A unit that is pinned has state which cannot be rebuilt, so it is not pulled, and is split as before.
 	pinned bool
 	// An orphan's state was lost with a site. It publishes beyond resumes, and starts empty there if it cannot be rebuilt.
 	resumes int64

@@ -71,14 +71,24 @@ func (pl *placer) whyNoHomes(c *choice, wanted plan.Strategy, directory int) str
 		return string(wanted) + " was asked for"
 	case len(pl.plan.Sites) > plan.MaxHomes && p.homes == nil:
 		return fmt.Sprintf("there are more than %d sites, and each would need a lane to every other", plan.MaxHomes)
-	case p.homes == nil && p.stopped:
-		return "it has stopped"
-	case p.homes == nil && p.pinned:
-		return "its state lies at one site, and cannot be rebuilt from the logs; to start it anew, give it another name"
+	case p.homes == nil && pl.whyStuck(c.Unit) != "":
+		return pl.whyStuck(c.Unit)
 	}
 	least := pl.homeDelay(c, directory).with(min(pl.Pace.Commit, pl.Pace.Mark))
 	if bound > 0 && least > bound && !p.stopped {
 		return fmt.Sprintf("it would take at least %s; raise its latency bound", period(least.Milliseconds()))
+	}
+	return ""
+}
+
+// whyStuck says why a unit cannot get homes in this version, if it has none.
+func (pl *placer) whyStuck(unit *ir.Unit) string {
+	p := &pl.pasts[unit.ID]
+	switch {
+	case p.stopped:
+		return "it has stopped"
+	case p.pinned && unit.Combines && !p.donors[0].Combines:
+		return "it inherits from a rule that could not be combined"
 	}
 	return ""
 }

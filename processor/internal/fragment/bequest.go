@@ -1,25 +1,29 @@
 package fragment
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 
 	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 )
 
-// bequeath returns what the next version's units get from this task, or nil if none waits for anything.
-func (s *shard) bequeath(h heir, successor *plan.Bound) *wire.Bequest {
-	bequest := &wire.Bequest{Partial: s.partial() <= s.mark && !s.isMarkedBy(successor)}
+// A will is what a task hands to the next version: its bequest under no name, and the shares of some sites under theirs.
+type will map[string]*wire.Bequest
+
+// bequeath returns what the next version's units get from this task. It has nothing that none waits for.
+func (s *shard) bequeath(h heir, successor *plan.Bound) will {
+	w := will{}
+	partial := s.partial() <= s.mark && !s.isMarkedBy(successor)
 	terms := s.life.change.Bequest()
-	awaited := false
-	var served []plan.Donor // the copies of a replicated heir all read one parcel
 	for _, f := range successor.Fragments {
 		for i, donor := range slices.Concat(f.Donors, f.Witnesses) {
 			old := s.plan.Program.Units[donor.Unit]
 			unit := successor.Program.Units[donor.Heir]
-			donor.OnlyPeriod = false // the parcel is the same
 			givesState := i < len(f.Donors)
 			if givesState && unit.Keyed {
 				donor.Task += s.shard
@@ -27,28 +31,47 @@ func (s *shard) bequeath(h heir, successor *plan.Bound) *wire.Bequest {
 			if donor.Site != s.fragment.Site || donor.Task != s.plan.TaskIndex(s.task) {
 				continue
 			}
-			if givesState && slices.Contains(served, donor) {
+			addressee := ""
+			if donor.Share != plan.NoShare {
+				addressee = f.Site
+			}
+			if w[addressee] == nil {
+				w[addressee] = &wire.Bequest{Partial: partial}
+			}
+			bequest := w[addressee]
+			if givesState && parcelIn(bequest, donor) != nil { // the copies of a replicated heir all read one
 				continue
 			}
-			if givesState {
-				served = append(served, donor)
-			}
-			awaited = true
 			s.bequeathGaps(bequest, old, unit, successor)
-			staysStopped := s.bequeathStop(bequest, old, unit, successor)
+			staysStopped := s.bequeathStop(bequest, old, unit, successor, donor.Share)
 			if givesState && !staysStopped {
-				bequest.Parcels = append(bequest.Parcels, wire.Parcel{Donor: old.ID, Heir: unit.ID, State: h.bequeath(terms, old, unit)})
+				parcel := wire.Parcel{Donor: old.ID, Heir: unit.ID}
+				switch next := s.movesOf(successor, unit); {
+				case donor.Share == plan.NoKeys && !old.Combines:
+				case donor.Share == plan.NoKeys:
+					parcel.State = h.bequeath(terms, old, unit, &engine.Sieve{Split: &old.Splits[0], Keeps: func([]byte) bool { return false }})
+				case next != nil:
+					parcel.State = h.bequeath(terms, old, unit, s.sieveFor(old, next, f.Site))
+				default:
+					parcel.State = h.bequeath(terms, old, unit, nil)
+				}
+				bequest.Parcels = append(bequest.Parcels, parcel)
 			}
 		}
 	}
-	if !awaited {
+	return w
+}
+
+func parcelIn(bequest *wire.Bequest, donor plan.Donor) *wire.Parcel {
+	i := slices.IndexFunc(bequest.Parcels, func(p wire.Parcel) bool { return p.Heir == donor.Heir && p.Donor == donor.Unit })
+	if i < 0 {
 		return nil
 	}
-	return bequest
+	return &bequest.Parcels[i]
 }
 
 // bequeathStop passes on the stop of an old unit. A unit that has been edited starts again instead, with a gap.
-func (s *shard) bequeathStop(bequest *wire.Bequest, old, unit *ir.Unit, successor *plan.Bound) (staysStopped bool) {
+func (s *shard) bequeathStop(bequest *wire.Bequest, old, unit *ir.Unit, successor *plan.Bound, share plan.Share) (staysStopped bool) {
 	stop := s.stopOf(old)
 	if stop == nil {
 		return false
@@ -57,7 +80,16 @@ func (s *shard) bequeathStop(bequest *wire.Bequest, old, unit *ir.Unit, successo
 		bequest.Notices.Add(wire.Notice{Unit: unit.ID, From: s.mark, Until: successor.GapEnd(unit, s.mark)})
 		return false
 	}
-	bequest.Stops = append(bequest.Stops, inheritedStop(*stop, s.life.change, old, unit))
+	inherited := inheritedStop(*stop, s.life.change, old, unit)
+	if domain, _, homed := successor.HomeOf(unit); homed && (successor.Domains[domain].Lodges || successor.Domains[domain].Past.Moves) {
+		inherited.Obstacle = "its keys were getting other homes as it stopped"
+	}
+	if share != plan.NoShare {
+		inherited.Saved = nil
+	}
+	if !slices.ContainsFunc(bequest.Stops, func(other wire.Stop) bool { return reflect.DeepEqual(other, inherited) }) {
+		bequest.Stops = append(bequest.Stops, inherited)
+	}
 	return true
 }
 
@@ -76,6 +108,9 @@ func (s *shard) bequeathGaps(bequest *wire.Bequest, old, unit *ir.Unit, successo
 	for _, gap := range s.gapsOf(old, max(s.mark, known)) {
 		gap.Unit = unit.ID
 		bequest.Notices.Add(gap)
+	}
+	if next := s.movesOf(successor, unit); next != nil && !next.inherited { // its keys may be looked for at other homes
+		bequest.Notices.Add(wire.Notice{Unit: unit.ID, From: s.mark, Until: successor.GapEnd(unit, s.mark)})
 	}
 }
 
@@ -107,6 +142,17 @@ func inheritedStop(stop wire.Stop, c *rulediff.Change, old, unit *ir.Unit) wire.
 		}
 	}
 	return stop
+}
+
+// carryOut adds a will to the output.
+func (s *shard) carryOut(w will, successor *plan.Bound) {
+	for _, site := range slices.Sorted(maps.Keys(w)) {
+		if site == "" {
+			s.out.handover = s.split(w[site])
+		} else {
+			s.out.shares = append(s.out.shares, Share{Version: successor.Version, Partition: successor.SharePartition(site), Records: s.split(w[site])})
+		}
+	}
 }
 
 // split returns the records that hold a bequest, and leaves it without its parcels so that they are freed.

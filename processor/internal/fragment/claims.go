@@ -139,7 +139,7 @@ func (c *claimer) see(ev *event.Event) {
 
 // claim reports whether it has sent one.
 func (c *claimer) claim(slot wire.Slot, cause *event.Stamp) bool {
-	isNew := c.claimed.at(&c.plan.Domains[c.domain], cause.Time).set(slot, 0)
+	isNew := c.claimed.at(&c.plan.Domains[c.domain], cause.Time).set(slot, tenancy{})
 	if !isNew || cause.Within(c.out.committed) {
 		return false
 	}

@@ -12,11 +12,13 @@ import (
 type heir interface {
 	awake(*ir.Unit) bool
 	wake(unit *ir.Unit, parcels [][]byte) error
-	bequeath(b *engine.Bequest, donor, heir *ir.Unit) []byte
+	bequeath(b *engine.Bequest, donor, heir *ir.Unit, only *engine.Sieve) []byte
 	// retire is called at the end, and open then reports whether anything may still be published.
 	retire()
 	open(mark int64) bool
 }
+
+var _, _ heir = (*rules)(nil), (*evaluator)(nil)
 
 // hear takes the cutovers of a block, or of the ledger.
 func (s *shard) hear(cutovers []wire.Cutover) {
@@ -76,23 +78,25 @@ func (s *shard) retire() error {
 		s.life.halt = s.life.end
 	} else if s.life.heirs == nil {
 		return ask(NeedSuccessor{s.life.successor}, func(next Successor) error { return s.life.meet(next.Plan) })
+	} else if err := s.gatherMoves(s.life.heirs); err != nil {
+		return err
 	}
 	s.life.phase = draining
 	s.moved = true
 	if s.life.neverRan() {
 		return nil
 	}
-	var bequest *wire.Bequest
 	switch core := s.core.(type) {
 	case heir:
-		bequest = s.bequeath(core, s.life.heirs)
+		w := s.bequeath(core, s.life.heirs)
+		s.moves = nil
 		core.retire()
 		s.freeWhatIsOver()
+		s.carryOut(w, s.life.heirs)
 	case *directory:
-		bequest = core.bequeath(s.life.heirs)
-	}
-	if bequest != nil {
-		s.out.handover = s.split(bequest)
+		if bequest := core.bequeath(s.life.heirs); bequest != nil {
+			s.out.handover = s.split(bequest)
+		}
 	}
 	return nil
 }

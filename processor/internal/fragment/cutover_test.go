@@ -33,7 +33,7 @@ func (h *script) request(queries []diag.Source, sites []string) planning.Request
 
 func (h *script) change(c *seeded.Change, start int64) {
 	base, cutover := h.versions[len(h.versions)-1], c.At
-	s := &planning.Succession{Version: base.Version + 1, Base: base.Plan, Cutover: base.cutover, Warm: c.Warm, DrainLimit: h.load.DrainLimit}
+	s := &planning.Succession{Version: base.Version + 1, Base: base.Plan, Cutover: base.cutover, Warm: c.Warm, DrainLimit: h.load.DrainLimit, MovesKeys: h.random.IntN(3) > 0}
 	if s.Anchor = max(start, c.At-h.random.Int64N(2)*h.random.Int64N(2000)); c.At <= start {
 		s.Anchor, cutover = event.NoMark, event.MinTime
 	}
@@ -98,7 +98,7 @@ func TestCutoversEqualOneEngineWithTheSameChanges(t *testing.T) {
 		}
 	})
 	t.Logf("of %d seeds, so many had each kind of change: %v", tried, seen)
-	changes := []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "home", "combine", "inherited homes", "merged homes", "a new home of a combined rule", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"}
+	changes := []string{"kept", "warmed", "reset", "added", "removed", "handed over", "rebuilt", "drain", "pull", "monitor", "replicate", "home", "combine", "inherited homes", "merged homes", "a share with no keys", "lodgers", "moves", "joined domains", "shards", "joins", "leaves", "era", "comes back", "carried", "filled", "a table loses a writer"}
 	for _, kind := range append(changes, seeded.RareProofs...) {
 		if tried >= 300 && seen[kind] < tried/100 {
 			t.Errorf("too few seeds have %q among %v", kind, slices.Sorted(maps.Keys(seen)))
@@ -132,9 +132,10 @@ func (h *script) kinds() map[string]bool {
 			kinds[string(s.Strategy)] = true
 		}
 		for kind, has := range map[string]bool{
-			"handed over":                   slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return f.Donors != nil }),
-			"a new home of a combined rule": slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return len(f.Donors) > 0 && f.Donors[len(f.Donors)-1].OnlyPeriod }),
-			"inherited homes":               slices.ContainsFunc(v.Domains, func(d plan.Domain) bool { return d.Past.Site != "" }), "merged homes": seeded.MergesHomes(v.Plan),
+			"handed over":          slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return f.Donors != nil }),
+			"a share with no keys": slices.ContainsFunc(v.Fragments, func(f plan.Fragment) bool { return len(f.Donors) > 0 && f.Donors[len(f.Donors)-1].Share == plan.NoKeys }),
+			"lodgers":              seeded.Lodges(v.Plan), "moves": v.MovesKeys(), "joined domains": seeded.JoinsDomains(v.Plan),
+			"inherited homes": slices.ContainsFunc(v.Domains, func(d plan.Domain) bool { return d.Past.Site != "" }), "merged homes": seeded.MergesHomes(v.Plan),
 			"rebuilt": v.From < v.Anchor, "drain": v.Drains, "shards": v.Shards != h.versions[i].Shards, "era": v.Past != nil,
 			"joins": slices.ContainsFunc(v.Sites, func(s plan.Site) bool { return s.Since == plan.AtCutover }), "leaves": v.Floor == plan.AtCutover,
 			"comes back": slices.ContainsFunc(v.Program.Statements, func(s *ir.Statement) bool { return v.Program.Incarnation(s) != s.Identity }),

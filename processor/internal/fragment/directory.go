@@ -80,14 +80,14 @@ func (d *directory) feed(l *lane, entry *wire.Entry) error {
 	d.out.count(&entry.Stamp).Events++
 	r := d.registers[entry.Route]
 	own := r.Home(l.From)
-	home := r.decide(slot, own, &entry.Stamp)
-	needsAnswer := home != own
+	decided := r.decide(slot, own, &entry.Stamp)
+	needsAnswer := decided.home != own
 	if entry.Stamp.Within(d.out.committed) {
 		// Without a lost site's claims, a replay may decide otherwise than what has been answered.
 		needsAnswer = slices.Contains(d.mourned, true)
 	}
 	if needsAnswer {
-		d.refer(d.answers[l.index], entry.Route, entry.Stamp.Time, wire.Referral{Home: home, Slot: slot})
+		d.refer(d.answers[l.index], entry.Route, entry.Stamp.Time, wire.Referral{Home: decided.home, Slot: slot, Stray: decided.leavesFor(own)})
 	}
 	return nil
 }
@@ -98,22 +98,23 @@ func (d *directory) refer(lane *outLane, domain int, time int64, referral wire.R
 	d.out.add(lane, beforeEvents.at(max(time, d.out.committed)), domain)
 }
 
-// decide returns the home of a slot that a site claims.
-func (r *register) decide(slot wire.Slot, claimant int, stamp *event.Stamp) int {
+// decide returns the tenancy of a slot that a site claims.
+func (r *register) decide(slot wire.Slot, claimant int, stamp *event.Stamp) tenancy {
 	if stamp.Within(r.settled) {
-		home, _ := r.table.get(slot)
-		return home
+		t, _ := r.table.get(slot)
+		return t
 	}
 	r.age(r.LeaseAt(stamp.Time))
-	home, taken := r.table.get(slot)
-	if !taken {
-		home, taken = r.named[slot]
+	if home, isNamed := r.named[slot]; isNamed {
+		claimant = home
 	}
+	t, taken := r.table.get(slot)
 	if !taken {
-		home = claimant
+		t.home = claimant
 	}
-	r.table.set(slot, home)
-	return home
+	t = t.claimedBy(claimant)
+	r.table.set(slot, t)
+	return t
 }
 
 // age moves on to a lease, and lets the slots lapse that have not been claimed for long enough.
@@ -125,12 +126,13 @@ func (r *register) age(lease int64) {
 	passed := min(lease-r.lease, never)
 	leases := func(millis int64) int64 { return min(millis/r.Lease+1, never) }
 	lasts := 1 + leases(r.Idle) + leases(r.Keep) // a claim's own lease comes first
-	r.table.rewrite(func(home, age int) (int, int, bool) {
-		lapses := lasts < oldestAge && int64(age)+passed >= lasts
+	r.table = r.table.rewritten(func(t tenancy) (tenancy, bool) {
+		lapses := lasts < oldestAge && int64(t.age)+passed >= lasts
 		if lapses {
-			r.forgotten = max(r.forgotten, r.LeaseEnd(r.lease-int64(age)))
+			r.forgotten = max(r.forgotten, r.LeaseEnd(r.lease-int64(t.age)))
 		}
-		return home, age + int(passed), !lapses
+		t.age += int(passed)
+		return t, !lapses
 	})
 	r.lease = lease
 }

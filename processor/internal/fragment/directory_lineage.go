@@ -23,6 +23,9 @@ func (d *directory) bequeath(successor *plan.Bound) *wire.Bequest {
 			continue
 		}
 		r := d.registers[past.Domain]
+		if past.Moves {
+			r = d.afterMoves(past)
+		}
 		homes := slices.Clone(r.Homes)
 		for i, site := range homes {
 			if slices.Contains(lost, site) {
@@ -45,7 +48,10 @@ func (d *directory) inherit(s *shard) error {
 	for domain, r := range d.registers {
 		var err error
 		switch {
-		case r == nil || r.inherited || r.Past.Site == "":
+		case r == nil || r.inherited:
+		case r.Lodges && s.mark >= d.life.begin:
+			err = d.lodge(s, r)
+		case r.Past.Site == "":
 		case r.Past.Retraces:
 			return ask(NeedSnapshot{Task: r.Past.Task, Mark: r.From}, func(old Snapshot) error { return d.retrace(r, old) })
 		case s.mark >= d.life.begin:
@@ -60,36 +66,48 @@ func (d *directory) inherit(s *shard) error {
 
 func (d *directory) takeOver(s *shard, domain int) error {
 	r := d.registers[domain]
-	need := NeedBequest{Site: r.Past.Site, Task: r.Past.Task}
+	need := NeedBequest{Version: d.plan.Base, Site: r.Past.Site, Task: r.Past.Task}
 	return ask(need, func(bequest Bequest) error {
 		r.inherited = true
-		switch {
-		case errors.Is(bequest.Err, ErrGone):
-			d.loseHomes(r, d.mark)
-			return nil
-		case bequest.Err != nil:
-			return r.cannotInherit(bequest.Err)
-		case bequest.State == nil: // its site is lost
-			s.inheritedPartial = min(s.inheritedPartial, s.mark)
-			s.out.notePartial(s.partial())
-			return nil
+		state, err := d.accept(s, r, bequest)
+		if state == nil {
+			return err
 		}
-		i := slices.IndexFunc(bequest.State.Parcels, func(p wire.Parcel) bool { return p.Heir == domain })
-		if i < 0 {
-			return r.cannotInherit(wire.ErrDamaged)
-		}
-		var homes []string
-		old := newRegister(nil)
-		err := readPage(bequest.State.Parcels[i].State, func(c *event.Codec) {
-			event.Slice(c, &homes, c.String)
-			old.transfer(c)
-		})
-		if err != nil {
-			return r.cannotInherit(err)
-		}
-		r.adopt(old, homes)
-		return nil
+		return r.adoptFrom(state, domain)
 	})
+}
+
+// accept returns the state in a bequest. If there is none, it notes what a register's units lack on that account.
+func (d *directory) accept(s *shard, r *register, bequest Bequest) (*wire.Bequest, error) {
+	switch {
+	case errors.Is(bequest.Err, ErrGone):
+		d.loseHomes(r, d.mark)
+	case bequest.Err != nil:
+		return nil, r.cannotInherit(bequest.Err)
+	case bequest.State == nil: // its site is lost
+		s.inheritedPartial = min(s.inheritedPartial, s.mark)
+		s.out.notePartial(s.partial())
+	}
+	return bequest.State, nil
+}
+
+// adoptFrom takes the slots that a directory has bequeathed to the register's domain, which has a place in its plan.
+func (r *register) adoptFrom(bequest *wire.Bequest, domain int) error {
+	i := slices.IndexFunc(bequest.Parcels, func(p wire.Parcel) bool { return p.Heir == domain })
+	if i < 0 {
+		return r.cannotInherit(wire.ErrDamaged)
+	}
+	var homes []string
+	old := newRegister(nil)
+	err := readPage(bequest.Parcels[i].State, func(c *event.Codec) {
+		event.Slice(c, &homes, c.String)
+		old.transfer(c)
+	})
+	if err != nil {
+		return r.cannotInherit(err)
+	}
+	r.adopt(old, homes)
+	return nil
 }
 
 // retrace starts a register from a snapshot of the base's directory. That has the homes of all earlier claims,
@@ -120,8 +138,12 @@ func (d *directory) retrace(r *register, snapshot Snapshot) error {
 
 // adopt takes the slots of an earlier register, whose homes were at some sites.
 func (r *register) adopt(old *register, homes []string) {
-	old.table.rewrite(func(home, age int) (int, int, bool) { return r.Home(homes[min(home, len(homes)-1)]), age, true })
-	r.table = old.table
+	renumber := func(home int) int { return r.Home(homes[min(home, len(homes)-1)]) }
+	r.table = old.table.rewritten(func(t tenancy) (tenancy, bool) {
+		t.home = renumber(t.home)
+		t.goal = renumber(t.goal)
+		return t, true
+	})
 	r.lease = old.lease
 	r.forgotten = old.forgotten
 }

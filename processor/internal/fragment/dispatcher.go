@@ -70,15 +70,15 @@ func (d *dispatcher) newGuide(domain *plan.Domain, source string) *guide {
 	return g
 }
 
-func (g *guide) home(slot wire.Slot, time int64) int {
-	home, isForeign := g.foreign.at(g.Domain, time).get(slot)
+func (g *guide) tenancy(slot wire.Slot, time int64) tenancy {
+	t, isForeign := g.foreign.at(g.Domain, time).get(slot)
 	if !isForeign {
-		home = g.own
+		t.home = g.own
 	}
-	if g.gone[home] {
-		return 0
+	if g.gone[t.home] {
+		t.home = 0
 	}
-	return home
+	return t
 }
 
 func (d *dispatcher) feed(l *lane, entry *wire.Entry) error {
@@ -113,7 +113,11 @@ func (d *dispatcher) hear(l *lane, entry *wire.Entry) error {
 	case referral.Gone:
 		g.gone[referral.Home] = true
 	default:
-		g.foreign.at(g.Domain, entry.Stamp.Time).set(referral.Slot, referral.Home)
+		t := tenancy{home: referral.Home, goal: g.own}
+		if referral.Stray {
+			t.drift = leaving
+		}
+		g.foreign.at(g.Domain, entry.Stamp.Time).set(referral.Slot, t)
 	}
 	return nil
 }
@@ -130,11 +134,14 @@ func (d *dispatcher) dispatch(g *guide, ev *event.Event) {
 		if unit.Combines {
 			d.startReports(g, unit, ev)
 		}
-		home := g.home(g.slot(unit, ev), ev.Stamp.Time)
-		if home != g.own {
+		t := g.tenancy(g.slot(unit, ev), ev.Stamp.Time)
+		if t.home != g.own {
 			d.out.tally.of(unit).signals[plan.Dispatches]++
 		}
-		w := g.ways[unit][home]
+		if t.home != g.own && t.leavesFor(g.own) {
+			d.out.tally.of(unit).strays++
+		}
+		w := g.ways[unit][t.home]
 		if len(w.units) == 0 {
 			d.ways = append(d.ways, w)
 		}
@@ -158,7 +165,7 @@ func (d *dispatcher) startReports(g *guide, unit *ir.Unit, ev *event.Event) {
 func (d *dispatcher) deal(g *guide, unit *ir.Unit, load *event.Event) {
 	rows := make([][]event.Value, len(g.Homes))
 	g.eachRow(unit, load, func(row event.Value, slot wire.Slot) {
-		home := g.home(slot, load.Stamp.Time)
+		home := g.tenancy(slot, load.Stamp.Time).home
 		rows[home] = append(rows[home], row)
 	})
 	for home, w := range g.ways[unit] {

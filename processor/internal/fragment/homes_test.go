@@ -145,10 +145,10 @@ func (k *worker) core() core {
 func TestAHomeTableEqualsAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var table homeTable
-	want := map[wire.Slot]int{}
+	want := map[wire.Slot]tenancy{}
 	draw := func() wire.Slot { return wire.Slot(random.IntN(200)*4099+random.IntN(3)) * 20 % (1 << wire.SlotBits) }
 	for range 400 {
-		slot, home := draw(), random.IntN(plan.MaxHomes)
+		slot, home := draw(), tenancy{random.IntN(plan.MaxHomes), random.IntN(oldestAge + 1), drift(random.IntN(4)), random.IntN(plan.MaxHomes)}
 		if _, known := want[slot]; table.set(slot, home) == known {
 			t.Fatalf("slot %d was known: %v", slot, known)
 		}
@@ -162,7 +162,7 @@ func TestAHomeTableEqualsAMap(t *testing.T) {
 		slot := draw()
 		home, known := want[slot]
 		if got := fmt.Sprint(back.get(slot)); got != fmt.Sprint(home, known) || back.size != len(want) {
-			t.Fatalf("slot %d gives %s of %d, want %d %v of %d", slot, got, back.size, home, known, len(want))
+			t.Fatalf("slot %d gives %s of %d, want %v %v of %d", slot, got, back.size, home, known, len(want))
 		}
 	}
 }

@@ -8,86 +8,156 @@ import (
 	"insitu/schemas/wire"
 )
 
-// A homeTable has a home and an age for some slots, in four bytes each.
+// A homeTable has a tenancy for some slots, in four bytes each.
 // There are only so many slots, so it never takes much over 64 MiB.
 type homeTable struct {
-	pages map[uint32][]tenancy // by the high bits of the slot; each is sorted
+	pages map[uint32][]packedTenancy // by the high bits of the slot; each is sorted
 	size  int
 }
 
-// A tenancy packs the low bits of a slot, a home and an age.
-type tenancy uint32
+// A tenancy is what is known of one slot.
+type tenancy struct {
+	home int
+	age  int // leases since its last claim
+	// drift says how far it has gone towards another home, its goal.
+	drift drift
+	goal  int
+}
+
+type drift int
 
 const (
-	pageBits, homeBits, ageBits = 12, 12, 8
-	oldestAge                   = 1<<ageBits - 1
+	settled drift = iota
+	// A slot is straying if one other site was the first to claim it in its last lease, and its home did not.
+	straying
+	// It is leaving if that site was the first in the next lease with a claim too. It moves at a cutover that moves keys.
+	leaving
+	// A lodger is at the first home only because its state was. It leaves for the first site that claims it.
+	lodger
 )
 
-func newTenancy(slot wire.Slot, home, age int) tenancy {
-	return tenancy(slot%(1<<pageBits))<<(homeBits+ageBits) | tenancy(home)<<ageBits | tenancy(min(age, oldestAge))
+// A packedTenancy begins with the low bits of its slot.
+type packedTenancy uint32
+
+const (
+	pageBits, homeBits, driftBits, ageBits = 10, 6, 2, 8
+	tenancyBits                            = 2*homeBits + driftBits + ageBits
+	oldestAge                              = 1<<ageBits - 1
+)
+
+func (t tenancy) pack(slot wire.Slot) packedTenancy {
+	packed := int(slot % (1 << pageBits))
+	packed = packed<<homeBits | t.home
+	packed = packed<<homeBits | t.goal
+	packed = packed<<driftBits | int(t.drift)
+	return packedTenancy(packed<<ageBits | min(t.age, oldestAge))
 }
 
-func (t tenancy) slot(page uint32) wire.Slot {
-	return wire.Slot(page<<pageBits) | wire.Slot(t>>(homeBits+ageBits))
+func (p packedTenancy) unpack() (t tenancy) {
+	take := func(bits int) int {
+		value := int(p) % (1 << bits)
+		p >>= bits
+		return value
+	}
+	t.age = take(ageBits)
+	t.drift = drift(take(driftBits))
+	t.goal = take(homeBits)
+	t.home = take(homeBits)
+	return t
 }
 
-func (t tenancy) home() int { return int(t>>ageBits) % (1 << homeBits) }
-func (t tenancy) age() int  { return int(t) % (1 << ageBits) }
+func (p packedTenancy) slot(page uint32) wire.Slot {
+	return wire.Slot(page<<pageBits) | wire.Slot(p>>tenancyBits)
+}
+
+// claimedBy returns the tenancy after a claim. The same claim again changes nothing.
+func (t tenancy) claimedBy(site int) tenancy {
+	isFirst := t.age > 0 || t.drift == lodger
+	t.age = 0
+	switch {
+	case site == t.home && (isFirst || t.drift == straying):
+		t.drift = settled
+	case !isFirst:
+	case t.drift == lodger || t.drift != settled && t.goal == site:
+		t.drift = leaving
+		t.goal = site
+	default:
+		t.drift = straying
+		t.goal = site
+	}
+	return t
+}
+
+func (t tenancy) leavesFor(site int) bool { return t.drift == leaving && t.goal == site }
+
+// moved returns the tenancy after a cutover that moves keys.
+func (t tenancy) moved() tenancy {
+	if t.drift != leaving {
+		return t
+	}
+	return tenancy{home: t.goal, age: t.age}
+}
 
 func (h *homeTable) search(slot wire.Slot) (page uint32, place int, found bool) {
 	page = uint32(slot >> pageBits)
 	list := h.pages[page]
-	place, _ = slices.BinarySearch(list, newTenancy(slot, 0, 0))
+	place, _ = slices.BinarySearch(list, tenancy{}.pack(slot))
 	return page, place, place < len(list) && list[place].slot(page) == slot
 }
 
-func (h *homeTable) get(slot wire.Slot) (home int, found bool) {
+func (h *homeTable) get(slot wire.Slot) (t tenancy, found bool) {
 	page, place, found := h.search(slot)
 	if !found {
-		return 0, false
+		return t, false
 	}
-	return h.pages[page][place].home(), true
+	return h.pages[page][place].unpack(), true
 }
 
-// set gives a slot a home, and the age 0. It reports whether the slot is new.
-func (h *homeTable) set(slot wire.Slot, home int) (added bool) {
+// set reports whether the slot is new.
+func (h *homeTable) set(slot wire.Slot, t tenancy) (added bool) {
 	page, place, found := h.search(slot)
 	if found {
-		h.pages[page][place] = newTenancy(slot, home, 0)
+		h.pages[page][place] = t.pack(slot)
 		return false
 	}
 	if h.pages == nil {
-		h.pages = map[uint32][]tenancy{}
+		h.pages = map[uint32][]packedTenancy{}
 	}
-	h.pages[page] = slices.Insert(h.pages[page], place, newTenancy(slot, home, 0))
+	h.pages[page] = slices.Insert(h.pages[page], place, t.pack(slot))
 	h.size++
 	return true
 }
 
-// rewrite gives each slot another home and age, or drops it.
-func (h *homeTable) rewrite(change func(home, age int) (newHome, newAge int, keep bool)) {
+// all visits the slots in no order.
+func (h *homeTable) all(yield func(wire.Slot, tenancy) bool) {
 	for page, list := range h.pages {
-		kept := list[:0]
-		for _, t := range list {
-			home, age, keep := change(t.home(), t.age())
-			if keep {
-				kept = append(kept, newTenancy(t.slot(page), home, age))
+		for _, packed := range list {
+			if !yield(packed.slot(page), packed.unpack()) {
+				return
 			}
 		}
-		h.size -= len(list) - len(kept)
-		h.pages[page] = kept
 	}
+}
+
+// rewritten returns a table in which each slot has another tenancy, or is dropped.
+func (h *homeTable) rewritten(change func(tenancy) (changed tenancy, keep bool)) (other homeTable) {
+	for slot, t := range h.all {
+		if changed, keep := change(t); keep {
+			other.set(slot, changed)
+		}
+	}
+	return other
 }
 
 func (h *homeTable) transfer(c *event.Codec) {
 	pages := slices.Sorted(maps.Keys(h.pages))
 	if c.Loading() {
-		*h = homeTable{pages: map[uint32][]tenancy{}}
+		*h = homeTable{pages: map[uint32][]packedTenancy{}}
 	}
 	event.Slice(c, &pages, func(page *uint32) {
 		event.Int(c, page)
 		list := h.pages[*page]
-		event.Slice(c, &list, func(t *tenancy) { event.Int(c, t) })
+		event.Slice(c, &list, func(t *packedTenancy) { event.Int(c, t) })
 		if c.Loading() {
 			h.pages[*page] = list
 			h.size += len(list)

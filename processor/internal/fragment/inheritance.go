@@ -14,6 +14,7 @@ import (
 // An estate is what a shard has been given to start its units with. It is dropped once they have started.
 type estate struct {
 	woken    int // how many of the hosted units have had their turn
+	lodged   int // how many bequests a directory has read for the register at hand
 	bequests map[NeedBequest]Bequest
 	saved    map[NeedSaved]Saved
 }
@@ -57,7 +58,7 @@ func (s *shard) gather(unit *ir.Unit) error {
 	}
 	if s.mark >= s.life.begin {
 		for _, donor := range slices.Concat(s.donors(unit), s.witnesses(unit)) {
-			need := NeedBequest{Site: donor.Site, Task: donor.Task}
+			need := s.needOf(donor)
 			bequest, known := s.estate.bequests[need]
 			if !known {
 				return askInto(s.estate.bequests, need)
@@ -68,6 +69,10 @@ func (s *shard) gather(unit *ir.Unit) error {
 		}
 	}
 	return s.gatherSaved(unit)
+}
+
+func (s *shard) needOf(donor plan.Donor) NeedBequest {
+	return NeedBequest{Version: s.plan.Base, Site: donor.Site, Task: donor.Task, Share: donor.Share != plan.NoShare}
 }
 
 // askInto returns the lack of an answer that is to be kept in a map.
@@ -101,12 +106,7 @@ func (s *shard) wakeOne(unit *ir.Unit) error {
 		s.stayStopped(unit, &left)
 		return nil
 	}
-	err := s.startUnit(unit, left.parcels)
-	isNewHome := slices.ContainsFunc(s.donors(unit), func(d plan.Donor) bool { return d.OnlyPeriod })
-	if r, ok := s.core.(*rules); ok && isNewHome && err == nil && r.awake(unit) {
-		r.engine.KeepOnlyPeriod(unit)
-	}
-	return err
+	return s.startUnit(unit, left.parcels)
 }
 
 // startUnit does nothing to a unit that has started. If the unit must not start, its parcels are set aside as they came.
@@ -137,9 +137,8 @@ func (s *shard) inherit(unit *ir.Unit, left *legacy) error {
 		}
 		stops := stopsOf(bequest, unit)
 		left.stops = append(left.stops, stops...)
-		i := slices.IndexFunc(bequest.Parcels, func(p wire.Parcel) bool { return p.Heir == unit.ID && p.Donor == donor.Unit })
-		if i >= 0 {
-			left.parcels = append(left.parcels, bequest.Parcels[i].State)
+		if parcel := parcelIn(bequest, donor); parcel != nil {
+			left.parcels = append(left.parcels, parcel.State)
 		} else if stops == nil {
 			return fmt.Errorf("%w: its state was not handed over", wire.ErrDamaged)
 		}
@@ -159,7 +158,7 @@ func (s *shard) inherit(unit *ir.Unit, left *legacy) error {
 		}
 	}
 	for i := range left.stops {
-		left.stops[i].Obstacle = cmp.Or(s.regrouping(unit), left.stops[i].Obstacle)
+		left.stops[i].Obstacle = cmp.Or(left.stops[i].Obstacle, s.regrouping(unit))
 	}
 	return nil
 }
@@ -213,7 +212,7 @@ func stopsOf(bequest *wire.Bequest, unit *ir.Unit) (stops []wire.Stop) {
 
 // acceptBequest returns what a task has handed over, or nil. It notes what the unit lacks on that account.
 func (s *shard) acceptBequest(donor plan.Donor, unit *ir.Unit) *wire.Bequest {
-	bequest := s.estate.bequests[NeedBequest{Site: donor.Site, Task: donor.Task}]
+	bequest := s.estate.bequests[s.needOf(donor)]
 	rebuilt := slices.Contains(s.fragment.Witnesses, donor)
 	if errors.Is(bequest.Err, ErrGone) {
 		if !rebuilt {

@@ -233,6 +233,7 @@ type Output struct {
 	Letters    [][]byte
 	Detections []Detection
 	Handover   [][]byte // for the next version
+	Shares     []Share
 	Savings    []Saving // of the units that have stopped
 	// Complete is, from a delivery, a mark within which all versions have delivered all; or event.NoMark.
 	Complete int64
@@ -241,6 +242,13 @@ type Output struct {
 
 	// Progress is the record that the transaction ends with.
 	wire.Progress
+}
+
+// Share is what the homes of the next version at one site get.
+type Share struct {
+	Version   int
+	Partition int32
+	Records   [][]byte
 }
 
 // Detection is a record for the detections topic.

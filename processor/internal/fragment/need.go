@@ -18,10 +18,13 @@ type NeedSuccessor struct{ Version int }
 // Successor is the plan of the next version.
 type Successor struct{ Plan *plan.Bound }
 
-// NeedBequest asks for what a task of the base hands over. The answer is a Bequest.
+// NeedBequest asks for what a task of the base, or of the machine's own version, hands over. The answer is a Bequest.
 type NeedBequest struct {
-	Site string
-	Task int
+	Version int
+	Site    string
+	Task    int
+	// Share asks for what it has for the machine's site alone.
+	Share bool
 }
 
 // Bequest has no State if its task is lost. Err is ErrGone once the base is, and any other fails the step.

@@ -25,6 +25,7 @@ type outputs struct {
 	copy      *plan.Copy // nil unless the task runs replicated units
 	tally     tally
 	handover  [][]byte
+	shares    []Share
 	savings   []Saving
 	notices   wire.Notices
 	committed int64
@@ -247,7 +248,7 @@ func (o *outputs) reject(stamp *event.Stamp, letter []byte) {
 func (o *outputs) take(task standing, now time.Time, hurry bool) Output {
 	mark := task.mark
 	out := Output{
-		Blocks: make([][][]byte, len(o.lanes)), Letters: o.letters, Handover: o.handover, Savings: o.savings,
+		Blocks: make([][][]byte, len(o.lanes)), Letters: o.letters, Handover: o.handover, Shares: o.shares, Savings: o.savings,
 		Complete: event.NoMark, Progress: wire.Progress{Mark: mark, Counts: o.takeCounts()},
 	}
 	for i, lane := range o.lanes {
@@ -263,6 +264,7 @@ func (o *outputs) take(task standing, now time.Time, hurry bool) Output {
 	o.committed = mark
 	o.letters = nil
 	o.handover = nil
+	o.shares = nil
 	o.savings = nil
 	o.size = 0
 	return out

@@ -7,7 +7,6 @@ import (
 
 	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/ir"
-	"insitu/internal/engine"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 )
@@ -62,15 +61,12 @@ func (s *shard) thaw(saved wire.Saved, heir *ir.Unit, whole bool, taken *shared)
 		taken.stores = keepOnce(c.Stores, c.New.Stores, donor.Stores, taken.stores)
 		taken.variables = keepOnce(c.Variables, c.New.Variables, donor.Variables, taken.variables)
 	}
-	e := engine.New(then.Program, engine.Options{
-		Units: []*ir.Unit{donor}, StateLimit: unlimited, Dormant: func(*ir.Unit) bool { return true },
-	})
 	var parcels [][]byte
 	for _, parcel := range fetched.State.Parcels {
 		parcels = append(parcels, parcel.State)
 	}
-	err := errors.Join(e.Start(saved.Mark), e.Wake(donor, parcels...), e.Advance(s.mark))
-	if err != nil {
+	e, err := engineWith(then.Program, donor, saved.Mark, parcels...)
+	if err := errors.Join(err, e.Advance(s.mark)); err != nil {
 		return nil, fmt.Errorf("the state that version %d set aside: %w", saved.Version, err)
 	}
 	return e.Bequeath(c.Bequest(), donor, heir), nil

@@ -40,8 +40,8 @@ func (r *rules) wake(unit *ir.Unit, parcels [][]byte) error { return r.engine.Wa
 func (r *rules) open(int64) bool                            { return r.engine.Open() > 0 }
 func (r *rules) retire()                                    { r.life.retire(r.engine) }
 
-func (r *rules) bequeath(b *engine.Bequest, donor, heir *ir.Unit) []byte {
-	return r.engine.Bequeath(b, donor, heir)
+func (r *rules) bequeath(b *engine.Bequest, donor, heir *ir.Unit, only *engine.Sieve) []byte {
+	return r.engine.BequeathKeys(b, donor, heir, only)
 }
 
 func (r *rules) feed(l *lane, entry *wire.Entry) error {

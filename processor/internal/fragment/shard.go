@@ -33,6 +33,7 @@ type shard struct {
 
 	round  round
 	estate estate
+	moves  map[int]*register // by the successor's domains, while it hands over
 }
 
 // A round is how far the step at hand has got. It outlasts a need, so that the step goes on where it stopped.

@@ -17,6 +17,7 @@ type tally struct {
 type unitTally struct {
 	passed  []int64 // by place among the unit's inputs
 	signals map[plan.Cargo]int64
+	strays  int64
 }
 
 func newTally(p *plan.Bound) tally {
@@ -25,7 +26,7 @@ func newTally(p *plan.Bound) tally {
 
 func (t *tally) of(unit *ir.Unit) *unitTally {
 	if t.units[unit.ID] == nil {
-		t.units[unit.ID] = &unitTally{make([]int64, len(unit.Inputs)), map[plan.Cargo]int64{}}
+		t.units[unit.ID] = &unitTally{passed: make([]int64, len(unit.Inputs)), signals: map[plan.Cargo]int64{}}
 	}
 	return t.units[unit.ID]
 }
@@ -46,7 +47,7 @@ func (t *tally) take(p *plan.Bound, mark int64) wire.Epoch {
 		counts := wire.UnitCounts{
 			Unit: unit.ID, Passed: map[string]int64{},
 			Reports: own.signals[plan.Reports] + own.signals[plan.Claims], Requests: own.signals[plan.Requests],
-			Replies: own.signals[plan.Replies] + own.signals[plan.Dispatches],
+			Replies: own.signals[plan.Replies] + own.signals[plan.Dispatches], Strays: own.strays,
 		}
 		for i, count := range own.passed {
 			counts.Passed[unit.Inputs[i].Name] += count

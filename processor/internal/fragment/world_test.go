@@ -50,6 +50,7 @@ type worker struct {
 	task     plan.Task
 	in, out  []*[][]byte
 	handover [][]byte
+	shares   []Share
 	next     []int64
 	snapshot wire.Snapshot
 	links    int // how many checkpoints that has
@@ -208,7 +209,7 @@ func (w *world) answer(k *worker, need Need) Input {
 	case NeedSuccessor:
 		return Successor{w.versions[need.Version-1].Bound}
 	case NeedBequest:
-		state, err := w.inherit(w.versions[k.Base-1], need.Site, need.Task)
+		state, err := w.inherit(k, need)
 		return Bequest{state, err}
 	case NeedVerdict:
 		return Verdict{Stands: true}
@@ -239,13 +240,26 @@ func (w *world) seek(log [][]byte, from int64) (offset int64, passed []wire.Cuto
 }
 
 // inherit lets the earlier versions run until a task of one has handed over.
-func (w *world) inherit(base *version, site string, task int) (*wire.Bequest, error) {
-	donor := base.tasks[slices.IndexFunc(base.tasks, func(k *worker) bool { return k.task == base.Tasks(site)[task] })]
+func (w *world) inherit(heir *worker, need NeedBequest) (*wire.Bequest, error) {
+	base := w.versions[need.Version-1]
+	donor := base.tasks[slices.IndexFunc(base.tasks, func(k *worker) bool { return k.task == base.Tasks(need.Site)[need.Task] })]
 	earlier := w.tasks[:slices.Index(w.tasks, base.tasks[len(base.tasks)-1])+1]
-	w.turnUntil(earlier, func() bool { return donor.handover != nil })
+	if base == heir.version { // it comes before its homes
+		earlier = w.tasks[:slices.Index(w.tasks, donor)+1]
+	}
+	w.turnUntil(earlier, func() bool { return donor.handover != nil || donor.shares != nil })
+	records := donor.handover
+	if need.Share {
+		records = nil
+		for _, share := range donor.shares {
+			if share.Partition == heir.SharePartition(heir.fragment().Site) {
+				records = append(records, share.Records...)
+			}
+		}
+	}
 	var chunks wire.SnapshotReader
-	for _, record := range donor.handover {
-		if err := chunks.Add(record); err != nil || chunks.Whole() && len(donor.handover) > 1 && &record[0] != &donor.handover[len(donor.handover)-1][0] {
+	for _, record := range records {
+		if err := chunks.Add(record); err != nil || chunks.Whole() && &record[0] != &records[len(records)-1][0] {
 			w.t.Fatalf("the handover is damaged, or was written twice: %v", err)
 		}
 	}
@@ -278,6 +292,7 @@ func (w *world) commit(k *worker, snapshot bool) {
 	out := k.Take(w.now, false)
 	w.save(k, snapshot, k.progress == nil || out.Save)
 	k.progress, k.handover = new(out.Progress), append(k.handover, out.Handover...)
+	k.shares = append(k.shares, out.Shares...)
 	for i, blocks := range out.Blocks {
 		*k.out[i] = append(*k.out[i], blocks...)
 	}

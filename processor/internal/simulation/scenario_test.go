@@ -187,7 +187,7 @@ func (s *scenario) strategy() string {
 	if live == nil && s.chance(10) || live != nil && live.Strategy == plan.Central {
 		return string(plan.Central)
 	}
-	if s.homely && !s.chance(6) {
+	if s.homely && !s.chance(6) && (live != nil || !s.chance(4)) {
 		return string(plan.Home)
 	}
 	return []string{"pull", "pull", "pull", "auto", "push"}[s.random.IntN(5)]
@@ -260,6 +260,7 @@ func (s *scenario) change(c seeded.Change) {
 		r := s.request(c.Queries)
 		r.Succession = cutover.Succession(s.report())
 		r.Succession.Warm = c.Warm
+		r.Succession.MovesKeys = !s.chance(3)
 		return s.propose(r)
 	}
 	if !s.splits || had == mostParts || try(2*had) != nil {

@@ -47,7 +47,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"a checkpoint of changes", "output during a checkpoint", "a crash in a checkpoint",
 			"a lost ask", "a delayed ask", "a repeated ask", "a load",
 			"replicate", "a stopped copy", "a lost copy", "copies that are placed anew",
-			"home", "combine", "home in shards", "inherited homes", "merged homes", "retraced homes", "a lost home", "a lost directory",
+			"home", "combine", "home in shards", "inherited homes", "merged homes", "lodgers", "moved keys", "joined domains", "retraced homes", "a lost home", "a lost directory",
 		}
 		for _, kind := range append(kinds, seeded.RareProofs...) {
 			if *seeds >= 300 && seen[kind] < int(*seeds)/100 {
@@ -192,6 +192,11 @@ func (s *scenario) describeHomes(v *ledger.Version) {
 	}
 	if seeded.MergesHomes(v.Plan) {
 		s.seen["merged homes"]++
+	}
+	for kind, has := range map[string]bool{"lodgers": seeded.Lodges(v.Plan), "moved keys": v.MovesKeys(), "joined domains": seeded.JoinsDomains(v.Plan)} {
+		if has {
+			s.seen[kind]++
+		}
 	}
 	for _, d := range v.Domains {
 		if d.Past.Retraces {

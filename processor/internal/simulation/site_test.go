@@ -211,6 +211,9 @@ func (s *site) createVersion(v *ledger.Version) {
 	names, tasks := s.world.names, len(v.Tasks(s.name))
 	s.create(names.State(s.name, v.Version), tasks)
 	s.create(names.Handover(s.name, v.Version), tasks)
+	if v.GivesShares(s.name) {
+		s.create(names.Shares(s.name, v.Version), len(v.Sites))
+	}
 	for _, lane := range v.Lanes() {
 		if lane.From == s.name {
 			s.create(names.Outbox(s.name, lane.Addressee, v.Version), int(lane.Partition)+1)

@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"slices"
+	"strconv"
 	"time"
 
 	"insitu/internal/base/event"
@@ -165,6 +166,7 @@ func (s *sharding) beginCheckpoint() error {
 func (s *sharding) recordsOf(out *fragment.Output) []*kafka.Record {
 	records := appendRecords(nil, s.Names.Dead(s.Site), 0, out.Letters)
 	records = appendRecords(records, s.Names.Handover(s.Site, s.Plan.Version), int32(s.index), out.Handover)
+	records = s.appendShares(records, out.Shares)
 	records = s.appendSavings(records, out.Savings)
 	for i, lane := range s.out {
 		records = appendRecords(records, s.outbox(lane).Topic, lane.Partition, out.Blocks[i])
@@ -175,6 +177,18 @@ func (s *sharding) recordsOf(out *fragment.Output) []*kafka.Record {
 	}
 	complete := wire.ProgressFormat.Append(nil, &wire.Progress{Mark: out.Complete, Drained: event.NoMark})
 	return append(records, &kafka.Record{Topic: s.Names.Progress(), Key: []byte(wire.ProgressKey), Value: complete})
+}
+
+// appendShares keys them by the task, since all of the site's tasks write to one partition.
+func (s *sharding) appendShares(records []*kafka.Record, shares []fragment.Share) []*kafka.Record {
+	for _, share := range shares {
+		for _, chunk := range share.Records {
+			records = append(records, &kafka.Record{
+				Topic: s.Names.Shares(s.Site, share.Version), Partition: share.Partition, Key: []byte(strconv.Itoa(s.index)), Value: chunk,
+			})
+		}
+	}
+	return records
 }
 
 // appendDetections notes on each detection the outputs that are to copy it.

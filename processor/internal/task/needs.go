@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"insitu/internal/base/site/part"
@@ -44,7 +45,7 @@ func (s *sharding) fetch(ctx context.Context, need fragment.Need) (fragment.Inpu
 		next, err := s.successor(ctx, need.Version)
 		return fragment.Successor{Plan: next}, err
 	case fragment.NeedBequest:
-		state, err := s.inherit(ctx, need.Site, need.Task)
+		state, err := s.inherit(ctx, need)
 		return fragment.Bequest{State: state, Err: err}, nil
 	case fragment.NeedSnapshot:
 		return s.awaitSnapshot(ctx, need)
@@ -111,14 +112,19 @@ func (s *sharding) reread(ctx context.Context, lane *feed, offset int64) error {
 	})
 }
 
-// inherit waits for the state that a task of the base hands over. It returns nil if that task is lost.
-func (s *sharding) inherit(ctx context.Context, site string, task int) (*wire.Bequest, error) {
-	s.setState(wire.Running, fmt.Sprintf("the state that version %d hands over at %s", s.Plan.Base, site))
-	if !s.Ledger().Version(s.Plan.Base).Runs() && s.isAccepting() {
+// inherit waits for the state that a task hands over. It returns nil if that task is lost.
+func (s *sharding) inherit(ctx context.Context, need fragment.NeedBequest) (*wire.Bequest, error) {
+	s.setState(wire.Running, fmt.Sprintf("the state that version %d hands over at %s", need.Version, need.Site))
+	if !s.Ledger().Version(need.Version).Runs() && s.isAccepting() {
 		return nil, fragment.ErrGone
 	}
-	at := kafka.Position{Topic: s.Names.Handover(site, s.Plan.Base), Partition: int32(task)}
-	bequest, err := s.readBequest(ctx, site, at)
+	at := kafka.Position{Topic: s.Names.Handover(need.Site, need.Version), Partition: int32(need.Task)}
+	key := ""
+	if need.Share {
+		at = kafka.Position{Topic: s.Names.Shares(need.Site, s.Plan.Version), Partition: s.Plan.SharePartition(s.Site)}
+		key = strconv.Itoa(need.Task)
+	}
+	bequest, err := s.readBequest(ctx, need, at, key)
 	if errors.Is(err, wire.ErrDamaged) {
 		err = lossf("partition %d of %s: %w", at.Partition, at.Topic, err)
 	}
@@ -129,16 +135,16 @@ func (s *sharding) inherit(ctx context.Context, site string, task int) (*wire.Be
 }
 
 // readBequest takes the first in a partition, since a task that has lost its state hands over again.
-func (s *sharding) readBequest(ctx context.Context, site string, at kafka.Position) (*wire.Bequest, error) {
+func (s *sharding) readBequest(ctx context.Context, need fragment.NeedBequest, at kafka.Position, key string) (*wire.Bequest, error) {
 	var chunks wire.SnapshotReader
 	lost := false
-	err := s.scan(ctx, site, at, func(batch *kafka.Batch) (more bool, err error) {
+	err := s.scan(ctx, need.Site, at, func(batch *kafka.Batch) (more bool, err error) {
 		if batch != nil {
-			err = addChunks(&chunks, batch, "")
+			err = addChunks(&chunks, batch, key)
 			return !chunks.Whole(), err
 		}
 		l := s.Ledger()
-		base := l.Version(s.Plan.Base)
+		base := l.Version(need.Version)
 		if !base.Runs() && s.Plan.Damage(l.Lost).Dead[s.task.Fragment] {
 			// The base did not wait for a task that has died with a site. That task rests once it starts again.
 			return false, retry{errors.New("the task has ended with a site that was dropped")}
@@ -146,7 +152,7 @@ func (s *sharding) readBequest(ctx context.Context, site string, at kafka.Positi
 		if !base.Runs() {
 			return false, s.unlessOvertaken(ctx, lossf("the state that version %d handed over has been deleted with it", base.Version))
 		}
-		donor := base.Tasks(site)[at.Partition]
+		donor := base.Tasks(need.Site)[need.Task]
 		lost = base.Damage(l.Lost).Dead[donor.Fragment]
 		return !lost, nil
 	})
