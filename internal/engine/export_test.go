@@ -19,6 +19,7 @@ func (e *Engine) Leaked() (items int, bytes int64) {
 		}
 		for _, st := range u.plan.stores {
 			root := st.root(u)
+			st.thawAll(u)
 			if st.IsTable() {
 				st.delete(u, nil, st.rows.appendAll(root, nil))
 				continue

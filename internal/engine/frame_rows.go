@@ -296,7 +296,8 @@ func (c *compiler) allRows(e *ir.Expr) eval {
 	if e.Op == ir.OpTableRows {
 		st := c.store(e.Store)
 		c.countScanners(st, 1)
-		return func(f *frame) event.Value { return f.Array(st.rows.appendAll(st.root(f.unit), nil)) }
+		c.noteScan(st)
+		return func(f *frame) event.Value { return f.Array(st.appendFound(nil, nil, f)) }
 	}
 	index := e.Index
 	stream := c.streams[index]

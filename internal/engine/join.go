@@ -81,7 +81,44 @@ func (c *compiler) join() *join {
 		}
 		one.findLink(c, conditions)
 	}
+	j.noteUses(c)
 	return j
+}
+
+// noteUses tells the stores that are looked into how their rows are found.
+func (j *join) noteUses(c *compiler) {
+	for _, s := range j.sides {
+		switch {
+		case !s.passive:
+		case len(j.sides) > 2 || j.statement.Select.Output != nil || s.number == 0 && j.sides[1].backward == nil:
+			c.noteScan(s.store)
+		case s.number == 0:
+			c.noteUse(j.sides[1].backward)
+		default:
+			c.noteUse(s.forward)
+		}
+	}
+}
+
+// mirrorsStore reports whether a stream is a named window with a key, in which the events of a unidirectional join are looked up.
+// Between two steps it has the window's own rows, so it stores none.
+func (s *statement) mirrorsStore(stream int) bool {
+	if len(s.Streams) != 2 || s.Select == nil || len(s.Context) > 0 || s.Iterable || s.LooksBack() {
+		return false
+	}
+	own, other := s.Streams[stream], s.Streams[1-stream]
+	isKeyedWindow := own.Store != nil && !own.Store.IsTable() && keyFields(own.Store) != nil
+	return isKeyedWindow && own.Windows == nil && !own.Filter.Where.Changeable() && other.Unidirectional && other.Filter != nil && other.Store == nil
+}
+
+// meetsWriter reports whether a store may change in the step of one of a stream's events. One that follows the store sees that only afterwards.
+func (s *statement) meetsWriter(stream *ir.Stream) bool {
+	family := stream.Filter.Schema.Family()
+	isTaken := func(schema *event.Schema) bool { return slices.Contains(family, schema) }
+	return slices.ContainsFunc(s.Unit.Stores, func(st *ir.Store) bool { return isTaken(st.Schema) }) ||
+		slices.ContainsFunc(s.Unit.Statements, func(other *ir.Statement) bool {
+			return !other.OnlyReads() && slices.ContainsFunc(other.Inputs, isTaken)
+		})
 }
 
 // whereAfterJoin leaves out the equalities that hold for whatever the probes of a join of two streams find.
@@ -296,8 +333,21 @@ func (j *join) free(p place) {
 
 func (j *join) transfer(t *transfer, p place) {
 	for _, s := range j.sides {
-		if s.rows != nil && !s.passive {
+		switch {
+		case s.mirrors:
+			s.transferMirror(t, p)
+		case s.rows != nil && !s.passive:
 			s.rows.transfer(t, p, s.rows.add)
 		}
+	}
+}
+
+// transferMirror passes over the rows that the first release has stored.
+func (s *side) transferMirror(t *transfer, p place) {
+	for range t.Len(0) {
+		t.loadRowOn(s.shelf)
+	}
+	if t.Loading() && !s.passive {
+		s.rows.consume(p, s.contents(p), nil)
 	}
 }

@@ -105,6 +105,8 @@ func (e *Engine) putInForce(l *load, cause *event.Stamp) {
 	u.origin = rows.None
 	by := st.loader()
 	switch {
+	case st.mayBeCold(e):
+		st.loadCold(u, by, l)
 	case st.IsTable():
 		st.loadTable(u, by, l)
 	case silent && st.Expires():
@@ -112,6 +114,7 @@ func (e *Engine) putInForce(l *load, cause *event.Stamp) {
 	default:
 		st.loadWindow(u, by, l)
 	}
+	u.changes.any = true
 	u.finish(by)
 	e.endStep()
 	e.step.preloading = false

@@ -135,6 +135,9 @@ func (o *tableOrder) transfer(c *event.Codec) {
 
 func (o *tableOrder) apply(u *unit) {
 	root := o.table.root(u)
+	if o.table.state(u).cold != nil {
+		return // it has no order
+	}
 	all := o.table.rows.appendAll(root, nil)
 	keys := make(map[row]string, len(all))
 	for _, r := range all {

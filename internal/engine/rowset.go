@@ -64,9 +64,19 @@ type probe struct {
 	set    *rowSet
 	wanted *seeker   // nil scans
 	index  *rowIndex // nil scans, if the statement's key implies all equalities
-	table  *store    // instead of an index, if they name its primary key
+	table  *store    // instead of an index, if they name its key
+	of     *store    // that has the set, if one does
+	// writes is set if the rows that it finds may be changed. needsOne is set if it only asks whether there is any.
+	writes, needsOne bool
 	// settled are the equalities that hold for all that it finds.
 	settled []ir.Equality
+}
+
+// noteUse comes once it is certain that a rule searches by the probe.
+func (c *compiler) noteUse(x *probe) {
+	if x.table == nil && !x.needsOne {
+		c.noteScan(x.of)
+	}
 }
 
 // rest returns what remains to be tested of a condition on a stream's rows, once the probe has found them.
@@ -105,14 +115,18 @@ func anything(*ir.Expr) bool { return true }
 // probe plans the search of a set, which is that of a store unless st is nil.
 func (c *compiler) probe(set *rowSet, st *store, wanted []ir.Equality) *probe {
 	p := &probe{set: set}
+	if st != nil && set == st.rows {
+		p.of = st
+	}
 	if wanted == nil {
 		return p
 	}
-	if byKey := st.byPrimaryKey(wanted); byKey != nil {
+	if byKey := p.of.byPrimaryKey(wanted); byKey != nil {
 		_, p.wanted = c.seeker(byKey)
 		p.table = st
 		p.settled = byKey
-		c.expect(c.firstStream(), st.entries, st, otherSides(byKey), p.wanted.isText)
+		family, _ := st.byKey()
+		c.expect(c.firstStream(), family, st, otherSides(byKey), p.wanted.isText)
 		return p
 	}
 	own, seeker := c.seeker(wanted)
@@ -267,7 +281,16 @@ func (s *rowSet) appendAll(p place, all []row) []row { return s.all(p).appendTo(
 
 // find takes the place of the set, and the frame of the condition.
 func (x *probe) find(p place, f *frame) candidates {
-	if x.wanted == nil || x.set.len(p) == 0 {
+	isCold := x.of != nil && x.of.state(p.unit).cold != nil
+	switch {
+	case !isCold || x.table != nil:
+	case x.needsOne:
+		x.of.thawAny(p.unit)
+	default:
+		x.of.thawAll(p.unit)
+		isCold = false
+	}
+	if x.wanted == nil || x.set.len(p) == 0 && !isCold {
 		return x.set.all(p)
 	}
 	key, possible := x.wanted.seek(f)
@@ -275,6 +298,9 @@ func (x *probe) find(p place, f *frame) candidates {
 	case !possible:
 		return candidates{}
 	case x.table != nil:
+		if isCold && x.writes {
+			x.table.thaw(p.unit, key)
+		}
 		return candidates{set: x.set, next: ref(x.table.rowWith(p.unit, key)), alone: true}
 	case x.index == nil:
 		return x.set.all(p)

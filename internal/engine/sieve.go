@@ -101,10 +101,17 @@ func (s *sieve) tableRows(u *unit, table *store) []row {
 	if s == nil {
 		return all
 	}
+	return slices.DeleteFunc(all, func(r row) bool { return !s.keepsRow(table, u.Borrow(r)) })
+}
+
+func (s *sieve) keepsRow(table *store, ev *event.Event) bool {
+	if s == nil {
+		return true
+	}
 	if s.columns[table] == nil {
 		s.columns[table] = s.Split.KeyOfRow(table.Store)
 	}
-	return slices.DeleteFunc(all, func(r row) bool { return !s.keepsEvent(s.columns[table], u.Borrow(r)) })
+	return s.keepsEvent(s.columns[table], ev)
 }
 
 // windowRows returns the rows of a grouping selector's window that are kept. One that the where clause has rejected is of no use.

@@ -39,9 +39,9 @@ type statement struct {
 	timedBatches []*batchWindow
 	// testsEarly is set if its filters may read what an earlier statement changes in the same step.
 	testsEarly bool
-	// wholeBatches is NeedsWholeBatches, worked out once.
-	wholeBatches bool
-	capture      *capture // of a fire-and-forget query
+	// These are NeedsWholeBatches and IsLookup, worked out once.
+	wholeBatches, isLookup bool
+	capture                *capture // of a fire-and-forget query
 }
 
 // An operator keeps state in a place.
@@ -69,6 +69,7 @@ func (s *statement) compile() {
 	if s.Context != nil && !s.ContextIsKey() {
 		c.context()
 	}
+	s.isLookup = s.Unit != nil && s.Unit.Shares && s.IsLookup()
 	s.wholeBatches = s.NeedsWholeBatches()
 	c.body()
 	for _, stream := range s.allStreams() {
@@ -102,8 +103,10 @@ func (c *compiler) body() {
 	for i, source := range s.Streams {
 		// A store that is only looked into needs no subscription.
 		lookedInto := s.capture != nil || i > 0 && (s.Triggered || s.Select == nil)
-		passive := source.Store != nil && (source.Store.IsTable() || lookedInto)
+		mirrors := !lookedInto && s.mirrorsStore(i)
+		passive := source.Store != nil && (source.Store.IsTable() || lookedInto || mirrors && !s.meetsWriter(s.Streams[1-i]))
 		stream := c.stream(source, streamPriority, passive)
+		stream.mirrors = mirrors
 		stream.planBatch()
 		s.streams = append(s.streams, stream)
 		s.operators = append(s.operators, stream)
@@ -117,6 +120,9 @@ func (c *compiler) body() {
 	s.selector = c.selector()
 	if len(s.streams) == 1 {
 		s.streams[0].sink = s.selector
+		if s.streams[0].passive {
+			c.noteScan(s.streams[0].store)
+		}
 	} else {
 		s.join = c.join()
 		s.operators = append(s.operators, s.join)

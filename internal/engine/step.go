@@ -254,7 +254,7 @@ func (u *unit) finish(s *statement) {
 	if u.finishers != nil {
 		u.finishers = nil
 	}
-	u.changes.any = true
+	u.changes.any = u.changes.any || !s.isLookup
 	if u.NeedsSweep() {
 		u.sweepSoon()
 	}

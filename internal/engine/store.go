@@ -19,6 +19,11 @@ type store struct {
 	shelf  *rows.Shelf
 	rows   *rowSet
 
+	// keyExprs are a table's primary key, or the fields by which a named window is unique.
+	keyExprs []*ir.Expr
+	// isScanned is set if some rule reads rows that it does not find by that key.
+	isScanned bool
+
 	// A named window:
 	window window
 	// batches is set if the window releases its events in batches. Then rows has the last batch, and the window the next.
@@ -30,6 +35,7 @@ type store struct {
 // storeState is what a store has outside the heap.
 type storeState struct {
 	root      record
+	cold      *coldRows // nil unless it has had a load that left some
 	followers []follower
 	pending   *storeWork // collects the effects of one change
 	// unknownUntil, by column, is when the share of unknownWriter ends. It is event.NoMark if there is none.
@@ -57,6 +63,7 @@ func (u *unitPlan) compileStore(source *ir.Store, index int) *store {
 		return st
 	}
 	c := newCompiler(u.program.statements[source.Owner.Rank])
+	st.keyExprs = keyFields(source)
 	st.window = c.windows(source.Windows, st.layout, st.shelf, new(consumer(st)))
 	st.batches = slices.ContainsFunc(source.Windows.List, func(w *ir.Window) bool { return w.Kind.Batch() })
 	return st
@@ -75,6 +82,13 @@ func (c *compiler) store(source *ir.Store) *store {
 func (c *compiler) countScanners(st *store, change int) {
 	if c.statement.capture == nil {
 		st.rows.scanners += change
+	}
+}
+
+// noteScan takes nil too. A fire-and-forget query does not count, since it thaws what it needs.
+func (c *compiler) noteScan(st *store) {
+	if st != nil && c.statement.capture == nil {
+		st.isScanned = true
 	}
 }
 
@@ -107,6 +121,7 @@ func (st *store) start(u *unit) {
 }
 
 func (st *store) appendContents(u *unit, all []row) []row {
+	st.thawAll(u)
 	if st.window == nil {
 		return st.rows.appendAll(st.root(u), all)
 	}
@@ -120,6 +135,7 @@ func (st *store) appendFound(found []row, x *probe, f *frame) []row {
 	case st.batches:
 		return st.appendContents(f.unit, found)
 	case x == nil:
+		st.thawAll(f.unit)
 		return st.rows.appendAll(st.root(f.unit), found)
 	}
 	return x.find(st.root(f.unit), f).appendTo(f.unit, found)
@@ -173,6 +189,9 @@ func (st *store) delete(u *unit, by *statement, out []row) {
 // changeWindow removes rows from a named window and adds others, as one step.
 func (st *store) changeWindow(u *unit, by *statement, in, out []row) {
 	p, state := st.root(u), st.state(u)
+	for _, r := range in {
+		st.thawFor(u, r)
+	}
 	work := &storeWork{store: st, offered: slices.Clone(in)}
 	state.pending = work
 	for _, r := range out {
@@ -204,18 +223,43 @@ func (st *store) consume(p place, in, out []row) {
 
 // transfer leaves out a table's aggregates, which come after the statements whose rows they may name.
 func (st *store) transfer(t *transfer) {
-	p := st.root(t.unit)
-	if t.sieve != nil {
+	switch p := st.root(t.unit); {
+	case t.sieve != nil:
 		t.saveRows(t.sieve.tableRows(t.unit, st))
-		return
-	}
-	if st.IsTable() {
+	case st.IsTable():
 		st.rows.transfer(t, p, func(root place, r row) {
+			st.thawFor(t.unit, r)
 			st.load(root, r)
 			t.countRow(st)
 		})
-		return
+	default:
+		st.rows.transfer(t, p, st.rows.add)
+		st.window.transfer(t, p)
 	}
-	st.rows.transfer(t, p, st.rows.add)
-	st.window.transfer(t, p)
+	st.transferCold(t)
+}
+
+// byKey returns the records of a store that has keyExprs, and where each has its row.
+func (st *store) byKey() (*arena.Family, arena.Part[row]) {
+	if w, isUnique := st.window.(*uniqueWindow); isUnique {
+		return w.keys, w.held
+	}
+	return st.entries, st.current
+}
+
+// heldWith returns the row in the heap that has a key, or None.
+func (st *store) heldWith(u *unit, key string) row {
+	family, held := st.byKey()
+	if member := family.Find(&u.Arena, st.root(u).at, key); member.Exists() {
+		return *held.In(member)
+	}
+	return rows.None
+}
+
+// rowWith is heldWith for a reader, which may get a copy of a cold row.
+func (st *store) rowWith(u *unit, key string) row {
+	if r := st.heldWith(u, key); r != rows.None {
+		return r
+	}
+	return st.coldRow(u, key)
 }

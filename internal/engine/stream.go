@@ -40,6 +40,7 @@ type stream struct {
 	store     *store
 	admits    test               // which of the store's rows belong to the stream
 	passive   bool               // the store is looked into, but its changes are not followed
+	mirrors   bool               // as mirrorsStore has it
 	following arena.Part[uint64] // the serial of its subscription
 
 	one [1]row
@@ -52,6 +53,9 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 	case source.Store != nil:
 		s.store = c.store(source.Store)
 		c.countScanners(s.store, 1)
+		if !passive && source.Store.Owner != c.statement.Statement {
+			c.noteScan(s.store)
+		}
 		s.input = s.store.shelf
 		s.admits = c.Test(source.Filter.Where)
 		s.following = arena.Reserve[uint64](leaf)
@@ -280,11 +284,14 @@ func (s *stream) idle(p place) bool {
 
 func (s *stream) transfer(t *transfer, p place) {
 	s.filter.transfer(t, p)
-	if s.followsStore() {
+	if s.followsStore() || s.mirrors {
 		event.Int(t.Codec, s.following.In(p.at))
-		if t.Loading() {
-			s.store.follow(s, p)
+	}
+	if s.followsStore() && t.Loading() {
+		if s.mirrors {
+			*s.following.In(p.at) = p.engine.nextSerial()
 		}
+		s.store.follow(s, p)
 	}
 	if s.pattern != nil {
 		s.pattern.transfer(t, p)

@@ -57,11 +57,13 @@ type search struct {
 }
 
 // search plans one with the where clause and some more conditions.
-func (s *subquery) search(more ...*ir.Expr) search {
+func (s *subquery) search(needsOne bool, more ...*ir.Expr) search {
 	if s.running {
 		return search{}
 	}
 	x := s.inner.probe(s.rows, s.stream.store, equalities(0, append(s.Select.Where.Conjuncts(), more...), anything))
+	x.needsOne = needsOne && s.Select.Where == nil && s.stream.admits == nil && s.grouping == nil && s.having == nil
+	s.inner.noteUse(x)
 	return search{x, s.inner.Test(x.rest(s.Select.Where, 0))}
 }
 
@@ -141,7 +143,7 @@ func (s *subquery) eachGroup(p place, f *frame, visit func(*frame) bool) {
 
 func (c *compiler) subqueryValues(source *ir.Subquery) eval {
 	s := c.subquery(source)
-	x, value := s.search(), s.inner.Expr(source.Value)
+	x, value := s.search(false), s.inner.Expr(source.Value)
 	return func(outer *frame) event.Value {
 		var values []event.Value
 		s.each(outer, x, func(f *frame) bool {
@@ -154,7 +156,7 @@ func (c *compiler) subqueryValues(source *ir.Subquery) eval {
 
 func (c *compiler) exists(source *ir.Subquery) test {
 	s := c.subquery(source)
-	x := s.search()
+	x := s.search(true)
 	return func(outer *frame) (found bool) {
 		s.each(outer, x, func(*frame) bool {
 			found = true
@@ -172,7 +174,7 @@ func (c *compiler) inSubquery(left *ir.Expr, source *ir.Subquery) eval {
 	s := c.subquery(source)
 	var sought event.Value
 	s.inner.Bind(soughtLocal, &sought)
-	x := s.search(ir.New(ir.OpIs, event.BoolType, source.Value, &ir.Expr{Op: ir.OpLocal, Type: left.Type, Index: soughtLocal}))
+	x := s.search(false, ir.New(ir.OpIs, event.BoolType, source.Value, &ir.Expr{Op: ir.OpLocal, Type: left.Type, Index: soughtLocal}))
 	own, listed := c.Glance(left), s.inner.Glance(source.Value)
 	has := func(outer *frame, v event.Value) (found bool) {
 		sought = v

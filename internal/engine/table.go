@@ -12,13 +12,12 @@ import (
 
 // table has an entry for each key, with the row of its present values and the state of its aggregate columns.
 type table struct {
-	entries  *arena.Family
-	keyExprs []*ir.Expr
-	key      keyFunc
-	current  arena.Part[row]
-	head     arena.Part[groupHead]
-	columns  []*tableColumn
-	entry    arena.Part[ref] // of a row
+	entries *arena.Family
+	key     keyFunc
+	current arena.Part[row]
+	head    arena.Part[groupHead]
+	columns []*tableColumn
+	entry   arena.Part[ref] // of a row
 }
 
 func (st *store) compileTable() {
@@ -31,9 +30,9 @@ func (st *store) compileTable() {
 	t := &table{entries: arena.NewFamily(st.layout, 0), entry: arena.Reserve[ref](&st.shelf.Layout)}
 	st.table = t
 	for _, slot := range st.Key {
-		t.keyExprs = append(t.keyExprs, ir.FieldOf(ir.StreamRef(0, st.Schema), slot))
+		st.keyExprs = append(st.keyExprs, ir.FieldOf(ir.StreamRef(0, st.Schema), slot))
 	}
-	t.key = c.key(t.keyExprs)
+	t.key = c.key(st.keyExprs)
 	t.current = arena.Reserve[row](t.entries.Layout)
 	t.entries.Layout.Leads(int(t.current), &st.shelf.Layout)
 	if len(st.Aggregates) > 0 {
@@ -46,7 +45,7 @@ func (st *store) compileTable() {
 
 // byPrimaryKey returns, in the key's order, equalities that name all of it, or nil. st may be nil.
 func (st *store) byPrimaryKey(wanted []ir.Equality) (found []ir.Equality) {
-	if st == nil || st.table == nil {
+	if st == nil {
 		return nil
 	}
 	for _, key := range st.keyExprs {
@@ -57,15 +56,6 @@ func (st *store) byPrimaryKey(wanted []ir.Equality) (found []ir.Equality) {
 		found = append(found, wanted[i])
 	}
 	return found
-}
-
-// rowWith returns the row with a key, or None.
-func (st *store) rowWith(u *unit, key string) row {
-	entry := st.entries.Find(&u.Arena, st.root(u).at, key)
-	if !entry.Exists() {
-		return rows.None
-	}
-	return *st.current.In(entry)
 }
 
 func (c *compiler) tableRow(e *ir.Expr) rowEval {
@@ -141,6 +131,7 @@ func (st *store) replace(u *unit, by *statement, old, r row) {
 		st.removeEntry(st.entryOf(u, old))
 		return
 	}
+	st.thawFor(u, r)
 	key := st.key(root.over(r))
 	if old != rows.None && st.entries.Key(st.entryOf(u, old).at) == key {
 		st.file(st.entryOf(u, old), st.withAggregates(st.entryOf(u, old), r))

@@ -56,10 +56,12 @@ func (c *compiler) trigger() *trigger {
 	if len(s.streams) > rowStream {
 		t.store = s.streams[rowStream].store
 		t.probe = c.probe(t.store.rows, t.store, equalities(rowStream, s.Where.Conjuncts(), anything))
+		t.probe.writes = true
+		c.noteUse(t.probe)
 		if !t.store.batches { // whose rows are not found by the probe
 			where = t.probe.rest(where, rowStream)
 		}
-		if t.probe.table != nil {
+		if t.probe.table != nil && t.store.IsTable() {
 			c.countScanners(t.store, -1) // its stream finds one row at most
 		}
 	} else if first := s.streams[triggerStream]; first.Schema != nil {

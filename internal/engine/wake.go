@@ -33,6 +33,9 @@ func (e *Engine) Wake(source *ir.Unit, parcels ...[]byte) error {
 		return e.err
 	}
 	for _, st := range u.plan.stores {
+		if !st.mayBeCold(e) {
+			st.thawAll(u)
+		}
 		if order := orders[st.ID]; order != nil {
 			order.apply(u)
 		}

@@ -20,36 +20,15 @@ func Keepers(unit *ir.Unit) (*ir.Unit, error) {
 		return nil, errors.New("it reads no table, named window or variable")
 	case unit.Cyclic:
 		return nil, errors.New("it is part of a cycle of rules, so any of its events may change its state")
-	case !slices.ContainsFunc(unit.Statements, isLookup):
+	case !slices.ContainsFunc(unit.Statements, (*ir.Statement).IsLookup):
 		return nil, errors.New("each of its statements keeps or changes state, and none only looks an event up")
 	}
 	keepers := *unit
-	keepers.Statements = slices.DeleteFunc(slices.Clone(unit.Statements), isLookup)
+	keepers.Statements = slices.DeleteFunc(slices.Clone(unit.Statements), (*ir.Statement).IsLookup)
 	keepers.Inputs = unit.Loads()
 	for _, s := range keepers.Statements {
 		keepers.Inputs = append(keepers.Inputs, s.Inputs...)
 	}
 	keepers.Inputs = ir.SortedSet(keepers.Inputs)
 	return &keepers, nil
-}
-
-func isLookup(s *ir.Statement) bool {
-	if !s.OnlyReads() || len(s.Context) > 0 || s.Select.Output != nil || s.Iterable || s.LooksBack() {
-		return false
-	}
-	readsEvents := func(subquery *ir.Subquery) bool { return subquery.Stream.Store == nil }
-	streams := slices.DeleteFunc(slices.Clone(s.Streams), func(stream *ir.Stream) bool { return stream.Store != nil })
-	if len(streams) != 1 || !isPlain(streams[0]) || slices.ContainsFunc(s.Subqueries, readsEvents) {
-		return false
-	}
-	if len(s.Streams) == 1 {
-		return !s.Select.Aggregated()
-	}
-	// The aggregates of these begin anew for each event.
-	return s.Triggered || streams[0].Unidirectional
-}
-
-// isPlain reports whether a stream passes its events on, and remembers none.
-func isPlain(stream *ir.Stream) bool {
-	return stream.Filter != nil && stream.Pattern == nil && stream.Windows == nil && stream.Recognize == nil
 }

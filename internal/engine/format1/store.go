@@ -24,7 +24,7 @@ func (r *reader) store(st *ir.Store) storeState {
 	events := r.events()
 	rows := func(w *writer) { w.rows(events, r.shelfOf(st)) }
 	if !st.IsTable() {
-		return storeState{rows: sequence(rows, r.windows(st.Windows, r.shelfOf(st)))}
+		return storeState{rows: sequence(rows, r.windows(st.Windows, r.shelfOf(st)), absent)} // no row is cold
 	}
 	r.skipSize()
 	var parts []part
@@ -37,7 +37,7 @@ func (r *reader) store(st *ir.Store) storeState {
 			parts = append(parts, r.aggregate(column.Aggregate, c.writeSource))
 		}
 	}
-	return storeState{rows, sequence(parts...)}
+	return storeState{sequence(rows, absent), sequence(parts...)}
 }
 
 func (s *shelf) mayFeedTable() bool {

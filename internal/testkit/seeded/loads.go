@@ -11,7 +11,8 @@ import (
 	"insitu/internal/format/eventjson"
 )
 
-// loadedRules keep two tables and two named windows. Any site can load those that its events write.
+// loadedRules keep tables and named windows, of which Ranked, Barred and Paired are only searched by key.
+// Any site can load those that its events write.
 // Nothing else writes Recent, so its copies take loads only from their coordinator. Ranked can have homes.
 const loadedRules = `
 create table Listed (k string primary key, v int, hits count(*));
@@ -29,9 +30,18 @@ create window Recent#WINDOW (k string, v int);
 
 create table Ranked (k string primary key, v int);
 on B(v = 2) as b update Ranked as r set v = r.v + 1 where r.k = b.k;
-@name('Rank') HOME select k, Ranked[k].v as v from A(v < 3);`
+@name('Rank') HOME select k, Ranked[k].v as v from A(v < 3);
 
-var loadedStores = []string{"Listed", "Watched", "Recent", "Ranked"}
+create window Barred#unique(k) (k string, v int);
+insert into Barred select k, v from B(v = 0);
+on B(v = 3) as b delete from Barred as w where w.k = b.k;
+@name('Barring') select a.k as k, w.v as v from A as a unidirectional, Barred as w where w.k = a.k;
+
+create table Paired (k string primary key, v int primary key);
+on B(v = 1) as b merge Paired as p where p.k = b.k and p.v = b.v when matched then delete when not matched then insert select k, v;
+@name('Pairing') select k from A as a where exists (select * from Paired as p where p.k = a.k and p.v = a.v);`
+
+var loadedStores = []string{"Listed", "Watched", "Recent", "Ranked", "Barred", "Paired"}
 
 // AddLoads adds rules with stores to every version, and loads of those. Some lie before the start, and some are cut short.
 func (w *Workload) AddLoads(random *rand.Rand) {
