@@ -30,6 +30,7 @@ var (
 	liveSites     = flag.Int("sites", 0, "of TestSavings (default 5)")
 	liveLength    = flag.Duration("length", 0, "how long each case of TestSavings is measured (default 30s; 60s at rest, 110s for a whole rule set, 15s for a probe)")
 	liveWarmUp    = flag.Duration("warm-up", 0, "how long it runs before that (default 12s; 3s for a probe)")
+	liveUnsampled = flag.Bool("unsampled", false, "apply the rules of TestSavings without a sample, and leave the rest to the controller")
 	liveVerbose   = flag.Bool("verbose", false, "list the bytes and requests of TestSavings by sites, API, topic and partition")
 )
 
@@ -173,6 +174,7 @@ func (c trial) run(t *testing.T, l *library) *outcome {
 	for _, v := range r.ledger().Versions {
 		o.lanes.Add(r.client.Names, v.Plan)
 		o.plans = append(o.plans, v.Plan)
+		t.Logf("version %d, after %s: %s", v.Version, time.UnixMilli(v.Proposed).Sub(start).Round(time.Second), v.Reason)
 	}
 	var err error
 	o.bill, err = wiretap.Itemise(tap.Frames(), since, until, o.lanes)
@@ -227,6 +229,9 @@ func deployTapped(t *testing.T, name string, p *tape, tap *wiretap.Tap) (*rig, *
 	var flags []string
 	for _, file := range sample {
 		flags = append(flags, "--sample", file)
+	}
+	if *liveUnsampled {
+		flags = nil
 	}
 	r.startAll(p.rules, flags...)
 	return r, planned

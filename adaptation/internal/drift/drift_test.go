@@ -140,3 +140,28 @@ func TestAMoveMustPayForItself(t *testing.T) {
 		}
 	}
 }
+
+func TestKeysMoveOnceEnoughEventsGoToHomesThatTheyHaveLeft(t *testing.T) {
+	request := line
+	request.Strategy = "home"
+	request.Queries = []diag.Source{{Name: "q.epl", Text: "create schema A (k string); select k, count(*) from A group by k;"}}
+	base, err := optimizer.Plan(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Succession = &planning.Succession{Version: 2, Base: base, Cutover: event.MinTime}
+	const events, away = 10_000, 1000
+	for strays, want := range map[int64]bool{0: false, 10: false, 3000: true} {
+		w := NewWatcher(base)
+		for _, site := range base.Sites {
+			counts := wire.UnitCounts{Passed: map[string]int64{"A": events}, Reports: 100, Replies: away + strays, Strays: strays}
+			epoch := wire.Epoch{Version: 1, Task: string(plan.Source), To: 5000, Born: counts.Passed, Units: []wire.UnitCounts{counts}}
+			w.Add(&wire.Status{Site: site.Name, Epochs: []wire.Epoch{epoch}})
+		}
+		request.Measurements, _ = w.Close()
+		better, err := optimizer.Review(request, time.Hour)
+		if err != nil || (better != nil && better.MovesKeys()) != want {
+			t.Errorf("with %d strays, got %+v, %v", strays, better, err)
+		}
+	}
+}

@@ -15,11 +15,19 @@ import (
 // play runs events written as "site time Type key value" under forced pulls, and returns the detections as "time columns".
 func play(t *testing.T, rule string, events ...string) (w *world, rows []string) {
 	t.Helper()
-	text := "create schema A (k string, v int); create schema B (k string, v int); create schema C (k string, v int);" + rule
-	w = newWorldWithCache(t, planning.Request{
+	w = newWorldWithCache(t, requestForXAndY(rule), 0)
+	return w, w.play(events...)
+}
+
+func requestForXAndY(rules string) planning.Request {
+	text := "create schema A (k string, v int); create schema B (k string, v int); create schema C (k string, v int);" + rules
+	return planning.Request{
 		Queries: []diag.Source{{Name: "rules.epl", Text: text}}, Strategy: "pull",
 		Network: diag.Source{Name: "n.csv", Text: "siteName;x;links;y;1;events;A;100;B;10;C;1;\nsiteName;y;events;A;100;B;10;C;1;"},
-	}, 0)
+	}
+}
+
+func (w *world) play(events ...string) (rows []string) {
 	const end = 1_000_000
 	lines := map[string][]string{"x": clocks(0), "y": clocks(0)}
 	for _, e := range events {
@@ -34,13 +42,13 @@ func play(t *testing.T, rule string, events ...string) (w *world, rows []string)
 		w.now = w.now.Add(markInterval)
 	}
 	if !w.finished(end) {
-		t.Fatal("the deployment is stuck")
+		w.t.Fatal("the deployment is stuck")
 	}
 	row := regexp.MustCompile(`"@time":(\d+),"@id":"\w+",(.*)}`)
 	for _, line := range w.output() {
 		rows = append(rows, strings.ReplaceAll(strings.Join(row.FindStringSubmatch(line)[1:], " "), `"`, ""))
 	}
-	return w, rows
+	return rows
 }
 
 // Each case is a counterexample to an obvious way of sending less. Its rows follow from the rule and the events.
@@ -305,7 +313,7 @@ func TestAViolationWidensAShareBeforeAnythingIsPulled(t *testing.T) {
 
 func TestATimeMachineKeepsNoMoreForALongerHistory(t *testing.T) {
 	const cacheBytes = 4096
-	w := newWorldWithCache(t, twoSites(`@strategy('pull') @coordinator('here')
+	w := newWorldWithCache(t, requestForXAndY(`@strategy('pull') @coordinator('here')
 		select a.v as v from pattern [every a=A -> B(k = a.k, k like 'rare%') where timer:within(1 hour)]`), cacheBytes)
 	var lines []string
 	for i := range 20_000 {
