@@ -19,6 +19,7 @@ const defaultCommit, defaultMark = 100 * time.Millisecond, time.Second
 func (r *request) addEstimates(o *place.Options, p *plan.Plan, program *ir.Program) {
 	if o.Base != nil {
 		o.Assumed = r.assumptions(program, o.Base.Change.From)
+		o.Assumed.Hopeful = r.Measurements != nil
 		o.Assumed.Packed = measuredSizes(o.Base, program)
 	}
 	o.Model = o.Assumed

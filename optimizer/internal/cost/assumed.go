@@ -20,6 +20,7 @@ type Assumed struct {
 	Observed map[*ir.Unit]float64 // the bytes of a pull over those of a push; 0 is unknown
 	Locality map[*ir.Unit]plan.Locality
 	Packed   map[*event.Schema]float64 // what a sample of an earlier version has found for Whole
+	Hopeful  bool                      // a controller will check what it chooses
 }
 
 // UnitType is a unit and a type that it reads.
@@ -31,6 +32,9 @@ type UnitType struct {
 const (
 	equalityPasses, otherPasses = 0.1, 1.0 / 3
 	assumedKeys                 = 1000
+	// There are more keys if one would otherwise have more events than this in the span of a pull.
+	mostEventsOfKey = 100
+	withoutAlibi    = 0.1 // of the triggers that may have one
 	// A rule is written to fire rarely, so a key is taken to have this part of a threshold on its count.
 	usualCount = 0.05
 	// otherViolations is the part of the events that leave a zone which is not on a count.
@@ -180,16 +184,21 @@ func (a Assumed) Pull(d *Demand, t *locality.Trigger) Exchange {
 	if a.Observed[d.Unit] > 0 {
 		return a.replies(d, a.Observed[d.Unit])
 	}
+	reported := 1.0
+	if t.Alibi != nil {
+		reported = withoutAlibi
+	}
 	triggers := 0.0
 	for _, filter := range t.Filters {
-		triggers += a.Rate(d, filter)
+		triggers += reported * a.Rate(d, filter)
 	}
+	span := float64(t.Before+t.After+1) / 1000
 	keys := 1.0
 	if t.Split.Keys != nil {
-		keys = assumedKeys
+		keys = max(assumedKeys, a.replies(d, 1).Replies.Sum().Entries*span/mostEventsOfKey)
 	}
 	// An event is pulled unless none of the triggers that are expected near it comes.
-	expected := triggers * float64(t.Before+t.After+1) / 1000 / keys
+	expected := triggers * span / keys
 	sent := a.replies(d, chance(expected))
 	sent.Pulled = triggers * float64(t.After) / 1000
 	signal := Flow{assumedKeyBytes + signalBytes, 1}
@@ -200,7 +209,7 @@ func (a Assumed) Pull(d *Demand, t *locality.Trigger) Exchange {
 		}
 		sent.Requests[site] = signal.Times(triggers)
 		for _, filter := range t.Filters {
-			sent.Reports.Add(site, signal.Times(filterRate(rates, filters[filter])))
+			sent.Reports.Add(site, signal.Times(reported*filterRate(rates, filters[filter])))
 		}
 	}
 	return sent

@@ -20,14 +20,20 @@ func Pair(sites, from, to int) int { return from*sites + to }
 
 const (
 	// Unless it has been measured, so many of a unit's events bring a claim, and so many arise away from home.
-	assumedClaims, assumedAway            = 0.25, 0.2
+	assumedClaims, assumedAway = 0.25, 0.2
+	// A controller is more hopeful, since it can measure only the homes that it tries, and can take them back.
+	hopedClaims, hopedAway                = 0.1, 0.1
 	claimBytes, referralBytes, offerBytes = 4.5, 5.5, 25
 )
 
 // Home takes the events that are away to be spread evenly over the other sites.
 func (a Assumed) Home(d *Demand, split int) (h Homed) {
 	locality := a.Locality[d.Unit]
-	if locality == (plan.Locality{}) {
+	switch {
+	case locality != plan.Locality{}:
+	case a.Hopeful:
+		locality = plan.Locality{Claims: hopedClaims, Away: hopedAway}
+	default:
 		locality = plan.Locality{Claims: assumedClaims, Away: assumedAway}
 	}
 	if d.Splits[split].IsAsked() {
