@@ -28,6 +28,9 @@ var targets = map[string]float64{"fraud": 100, "takeover": 50, "velocity": 50, "
 // mostOverPush is the most that auto may send, as a multiple of the cheaper of push and central.
 const mostOverPush = 1.05
 
+// mostOverShare is the most that busiestHome may be.
+const mostOverShare = 2
+
 func main() {
 	var recipe workloads.Recipe
 	flag.IntVar(&recipe.Events, "events", 0, "events in each workload (default a million, and 300,000 under a whole rule set)")
@@ -45,7 +48,7 @@ func printTable(recipe workloads.Recipe, names []string) (failures error) {
 	if len(names) == 0 {
 		names = slices.Concat(workloads.Saving, workloads.Sets, workloads.Hopeless)
 	}
-	fmt.Print("| workload | `auto` chose | detections | `central` | `push` | `auto` | `central` / `auto` | `auto` / `push` |\n|---|---|--:|--:|--:|--:|--:|--:|\n")
+	fmt.Print("| workload | `auto` chose | detections | `central` | `push` | `auto` | `central` / `auto` | `auto` / `push` | busiest home |\n|---|---|--:|--:|--:|--:|--:|--:|--:|\n")
 	for _, name := range names {
 		if err := compare(context.Background(), recipe, name); err != nil {
 			failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
@@ -78,11 +81,26 @@ func compare(ctx context.Context, recipe workloads.Recipe, name string) error {
 		}
 	}
 	saving, overPush := float64(central)/float64(auto), float64(auto)/float64(push)
-	fmt.Printf("| %s | %s | %d | %d | %d | %d | %.1f | %.3f |\n", name, strings.Join(chosen, ", "), reports[2].Detections, central, push, auto, saving, overPush)
+	fmt.Printf("| %s | %s | %d | %d | %d | %d | %.1f | %.3f | %.2f |\n", name, strings.Join(chosen, ", "), reports[2].Detections, central, push, auto, saving, overPush, busiestHome(reports[2]))
 	if isUsual && saving < targets[name] || float64(auto) > mostOverPush*float64(min(push, central)) {
 		return errors.New("it sends too much")
 	}
+	if busiestHome(reports[2]) > mostOverShare {
+		return errors.New("one site does too much of the work")
+	}
 	return nil
+}
+
+// busiestHome returns the most that a site's part of the homes' events is, as a multiple of its part of all events.
+func busiestHome(r *simulate.Report) (most float64) {
+	var all float64
+	for _, events := range r.HomedAt {
+		all += float64(events)
+	}
+	for site, events := range r.HomedAt {
+		most = max(most, float64(events)/all*float64(r.Events)/float64(r.EventsAt[site]))
+	}
+	return most
 }
 
 func simulateEach(ctx context.Context, w *workloads.Workload, strategies ...string) (reports []*simulate.Report, _ error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"insitu/internal/base/event"
 	"insitu/schemas/ledger"
@@ -26,6 +27,9 @@ type Report struct {
 	Pulls        int64       `json:"pulls"`
 	Links        []wire.Link `json:"links"`
 	Versions     []Version   `json:"versions"`
+	// By site: the events that arise there, and those that its homes are given.
+	EventsAt map[string]int64 `json:"events_by_site"`
+	HomedAt  map[string]int64 `json:"homed_by_site"`
 
 	Skipped   int64            `json:"skipped"`   // events of a type that no query declares
 	Faults    map[string]int64 `json:"faults"`    // by statement
@@ -69,11 +73,16 @@ func (s *simulation) print(ctx context.Context) error {
 func (s *simulation) count() {
 	end := s.end.Load()
 	s.report.CentralBytes = int64(s.first.Estimate.Central * float64(end-s.start+1) / 1000)
+	s.report.EventsAt, s.report.HomedAt = map[string]int64{}, map[string]int64{}
 	for id, counts := range s.counts {
 		s.report.Reports, s.report.Pulls = s.report.Reports+counts.Reports, s.report.Pulls+counts.Pulls
 		if s.report.WANEvents += counts.Pushed; id.name == string(plan.Source) {
 			s.report.Events += counts.Events
 			s.report.Skipped += counts.Skipped
+			s.report.EventsAt[id.site] += counts.Events
+		}
+		if strings.HasPrefix(id.name, string(plan.Home)) {
+			s.report.HomedAt[id.site] += counts.Events
 		}
 	}
 	for _, site := range s.sites {
