@@ -12,7 +12,7 @@ func (pl *placer) succeed() {
 	p := pl.plan
 	starts := pl.starts()
 	pl.markPartial()
-	p.From = p.Anchor
+	p.From = min(p.Anchor, pl.gathersResume())
 	for _, s := range pl.program.Statements {
 		planned := &p.Statements[s.Rank]
 		planned.Born = pl.birth(s.Unit)

@@ -24,12 +24,28 @@ func (pl *placer) lostState(unit *ir.Unit) bool {
 	return pl.Recovery != nil && !unit.Stateless && !pl.pasts[unit.ID].bySite() && !slices.ContainsFunc(pl.hosts[unit.ID], isAlive)
 }
 
-// lastPublished returns the mark that an orphan's fragment had got to.
-func (pl *placer) lastPublished(unit *ir.Unit) int64 {
-	began := min(pl.Base.Fragments[pl.hosts[unit.ID][0]].Resumes, pl.Base.Cutover)
+// gathersResume returns the mark beyond which gathers publish. They have no state, but they run the stateless
+// units of a central plan, and so they make up for those of a lost site.
+func (pl *placer) gathersResume() int64 {
+	var lost []int
+	for host := 0; pl.Recovery != nil && host < len(pl.Base.Fragments); host++ {
+		f := &pl.Base.Fragments[host]
+		if f.Kind == plan.Gather && pl.Lost.Has(f.Site) && len(f.Units) > 0 {
+			lost = append(lost, host)
+		}
+	}
+	if lost == nil {
+		return plan.AtCutover
+	}
+	return pl.lastPublished(lost)
+}
+
+// lastPublished returns the mark that some dead fragments had got to.
+func (pl *placer) lastPublished(hosts []int) int64 {
+	began := min(pl.Base.Fragments[hosts[0]].Resumes, pl.Base.Cutover)
 	latest := began
 	publishes := false
-	for _, host := range pl.hosts[unit.ID] { // homes may have got to different marks, and the highest doubles no detection
+	for _, host := range hosts { // homes may have got to different marks, and the highest doubles no detection
 		delivered, known := pl.Recovery.Delivered[pl.Base.Publisher(host)]
 		if known {
 			latest = max(latest, delivered)

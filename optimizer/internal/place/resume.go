@@ -134,10 +134,14 @@ func (pl *placer) resumedPlace(unit *ir.Unit) int {
 		pl.resumptions = append(pl.resumptions, plan.AtCutover)
 		return len(pl.resumptions) - 1
 	}
-	if !slices.Contains(pl.resumptions, p.resumes) {
-		pl.resumptions = append(pl.resumptions, p.resumes)
+	return pl.placeOfResumption(p.resumes)
+}
+
+func (g *graph) placeOfResumption(mark int64) int {
+	if !slices.Contains(g.resumptions, mark) {
+		g.resumptions = append(g.resumptions, mark)
 	}
-	return slices.Index(pl.resumptions, p.resumes)
+	return slices.Index(g.resumptions, mark)
 }
 
 // addResumptions says how each shard of a fragment goes on with a unit that had stopped.

@@ -75,7 +75,7 @@ func (pl *placer) addGathers(site string) {
 	clear(pl.origins)
 	pl.roots = nil
 	for i, group := range pl.spread(edges, pl.plan.Shards) {
-		gather := pl.node(address{kind: plan.Gather, site: site, stage: 1, group: i})
+		gather := pl.node(address{kind: plan.Gather, site: site, stage: 1, group: i, resumed: pl.placeOfResumption(pl.gathersResume())})
 		gather.feeds = group
 		for _, whole := range group {
 			for _, schema := range whole.types {

@@ -107,7 +107,7 @@ func (pl *placer) recallUnit(unit *ir.Unit, depth int64) {
 	p.stopped = slices.ContainsFunc(p.donors, func(donor *ir.Unit) bool { return pl.Base.Stopped[donor.ID] != nil })
 	if pl.lostState(unit) {
 		p.donors = nil
-		p.resumes = pl.lastPublished(unit)
+		p.resumes = pl.lastPublished(pl.hosts[unit.ID])
 		p.empty = !pl.replayable(unit) || pl.lacksSince(p.resumes, depth) != ""
 		return
 	}

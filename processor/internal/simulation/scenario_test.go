@@ -66,6 +66,9 @@ func newScenario(t *testing.T, random *rand.Rand) *scenario {
 	for i := 0; i < len(load.Changes) && (s.lost || s.crowded || s.damaged); i++ {
 		load.Changes[i].Queries = load.Queries
 	}
+	if s.lost { // under a central plan, even a rule with no state has to make up for the loss
+		s.addRules(diag.Source{Name: "filter.epl", Text: "@name('Filter') select k, v from C(v > 2);"})
+	}
 	s.homely = random.IntN(5) < 2
 	if s.homely {
 		load.AddHomedRules(random, !s.lost && !s.crowded && !s.damaged)
@@ -184,7 +187,7 @@ func (s *scenario) produce(site *site, lines []string) {
 // strategy chooses one for a version. As with the commands, a deployment is central for all of its life or not at all.
 func (s *scenario) strategy() string {
 	live := s.plans.Live()
-	if live == nil && s.chance(10) || live != nil && live.Strategy == plan.Central {
+	if live == nil && (s.chance(10) || s.lost && s.chance(6)) || live != nil && live.Strategy == plan.Central {
 		return string(plan.Central)
 	}
 	if s.homely && !s.chance(6) && (live != nil || !s.chance(4)) {
@@ -204,18 +207,18 @@ func (s *scenario) request(queries []diag.Source) planning.Request {
 	for i := 1; i < s.parts; i++ {
 		r.Sites = append(r.Sites, part.Name(s.last, i))
 	}
-	if s.lost && s.plans.Lost == nil && r.Strategy == "pull" {
+	if s.lost && s.plans.Lost == nil && (r.Strategy == "pull" || r.Strategy == "central") {
 		s.aimAtLast(&r)
 	}
 	return r
 }
 
-// aimAtLast looks for a network in which the site that will be lost coordinates a pull, which chance alone seldom gives.
+// aimAtLast looks for a network in which the site that will be lost coordinates a pull or gathers all, which chance alone seldom gives.
 func (s *scenario) aimAtLast(r *planning.Request) {
-	evaluatesThere := func(f plan.Fragment) bool { return f.Kind == plan.Evaluator && f.Site == s.last }
+	evaluatesThere := func(f plan.Fragment) bool { return (f.Kind == plan.Evaluator || f.Kind == plan.Gather) && f.Site == s.last }
 	for range 10 {
 		p, err := optimizer.Plan(*r)
-		if err != nil || p.Pulls == nil || slices.ContainsFunc(p.Fragments, evaluatesThere) {
+		if err != nil || p.Pulls == nil && p.Strategy != plan.Central || slices.ContainsFunc(p.Fragments, evaluatesThere) {
 			return
 		}
 		r.Network = seeded.RandomNetwork(s.random, s.load.Sites)

@@ -68,7 +68,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 				s.verify()
 			}
 			if s.failure != "" {
-				t.Errorf("%s\nrepeat it with: go test ./processor/internal/simulation -run Faults -seed %d -seeds 1 -log -v", s.failure, seed)
+				t.Errorf("%s\nrepeat it with: go test ./processor/internal/simulation -run DeploymentsUnderFaults -seed %d -seeds 1 -log -v", s.failure, seed)
 			}
 			s.describe()
 			mu.Lock()
