@@ -34,6 +34,7 @@ type Request struct {
 	Replayed int64
 	// These are the configuration's. A zero interval is the default, and no retention is for ever.
 	CommitInterval, MarkInterval, Retention time.Duration
+	CorrectWithin                           time.Duration // zero takes no late events
 
 	Brokers    map[string][]string // by site
 	Succession *Succession

@@ -33,7 +33,9 @@ type Plan struct {
 	Channels   []Channel   `json:"channels"`
 	Pulls      []Pulling   `json:"pulls"`
 	Domains    []Domain    `json:"domains"`
-	Succession `json:"succession"`
+	// CorrectWithin is for how many milliseconds its tasks can correct the past. The plans of the first release have 0.
+	CorrectWithin int64 `json:"correct_within"`
+	Succession    `json:"succession"`
 }
 
 // Estimate is the bytes that should cross the WAN in a second of event time.

@@ -5,10 +5,23 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"insitu/internal/base/event"
 )
 
 // StampHeader names the header in which a detection has its stamp, as bytes that sort in stamp order.
 const StampHeader = "insitu-stamp-v1"
+
+// StampOf returns the header of a row, or of an amendment to it, which may be nil. Those sort after the row, as they came.
+// Rows of two versions may have one stamp, and the older comes first.
+func StampOf(row *event.Stamp, a *Amendment, version int) []byte {
+	header := row.AppendKey(nil)
+	if a != nil {
+		header = binary.BigEndian.AppendUint64(append(header, 1), uint64(a.Carrier.Time)^1<<63)
+		header = append(header, byte(Removed-a.Change))
+	}
+	return binary.BigEndian.AppendUint32(header, uint32(version))
+}
 
 // StampTime returns the time in a stamp header.
 func StampTime(header []byte) (int64, error) {

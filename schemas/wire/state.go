@@ -34,17 +34,19 @@ type Closure struct {
 
 // Counts are a task's totals since it first ran. A replay adds nothing to them.
 type Counts struct {
-	Events     int64            `json:"events"`
-	Skipped    int64            `json:"skipped"`    // of a type that no query declares
-	Rejected   int64            `json:"rejected"`   // dead letters
-	Late       int64            `json:"late"`       // those of them that came after the mark
-	Pushed     int64            `json:"pushed"`     // events sent to another site
-	Reports    int64            `json:"reports"`    // triggers, and changes of a safe zone
-	Violations int64            `json:"violations"` // those of them that are changes
-	Pulls      int64            `json:"pulls"`      // requests
-	Detections int64            `json:"detections"`
-	Faults     int64            `json:"faults"`
-	Types      map[string]int64 `json:"types"` // input events, by declared type
+	Events      int64            `json:"events"`
+	Skipped     int64            `json:"skipped"`     // of a type that no query declares
+	Rejected    int64            `json:"rejected"`    // dead letters
+	Late        int64            `json:"late"`        // events that came after the mark, and count all the same
+	TooOld      int64            `json:"too_old"`     // dead letters that came too long after it
+	Corrections int64            `json:"corrections"` // detections that came late, and withdrawals
+	Pushed      int64            `json:"pushed"`      // events sent to another site
+	Reports     int64            `json:"reports"`     // triggers, and changes of a safe zone
+	Violations  int64            `json:"violations"`  // those of them that are changes
+	Pulls       int64            `json:"pulls"`       // requests
+	Detections  int64            `json:"detections"`
+	Faults      int64            `json:"faults"`
+	Types       map[string]int64 `json:"types"` // input events, by declared type
 }
 
 // Clone returns a copy that shares nothing with c.
@@ -86,6 +88,9 @@ type SequencerState struct {
 	PlansOffset int64            `json:"plans_offset"`
 	Partitions  []PartitionState `json:"partitions"`
 	Notices     Notices          `json:"notices"`
+	// So many late events are in the log, and the last came at this mark.
+	Amendments int64 `json:"amendments"`
+	AmendedAt  int64 `json:"amended_at"`
 }
 
 // PartitionState is a sequencer's place in one input partition.
@@ -100,6 +105,8 @@ type PartitionState struct {
 	// Waiting is a digest of the offsets of the records that wait, and Refused has those from Resume on that are no events.
 	Waiting int64     `json:"waiting"`
 	Refused []Offsets `json:"refused"`
+	// Late are the records that came after the mark, and are not yet in the log.
+	Late []Offsets `json:"late"`
 	// Lost is set from a loss of its records until it is known how far in time that reaches.
 	Lost bool `json:"lost"`
 	// Judged is an offset below which a record may have been logged by a sequencer whose checkpoint is gone.

@@ -99,6 +99,19 @@ func (r *Resolver) extend(p *pulled, tick int64) {
 	p.until = until
 }
 
+// Knows reports whether a key has zones, or has been requested so lately that another request would leave something out.
+func (r *Resolver) Knows(rule int, key string) bool { return r.keys[ruleKey{rule, key}] != nil }
+
+// Cover has requests cover a key from a tick on, and until another. The caller sees to its history.
+func (r *Resolver) Cover(rule int, key string, tick, until int64) {
+	p := r.find(ruleKey{rule, key})
+	if until > p.until {
+		r.request(Request{Rule: rule, Key: p.key, Tick: tick, From: tick, Until: until})
+		p.until = until
+	}
+	r.agenda.Set(&p.timer, p.until+1)
+}
+
 // NextDue returns the next mark at which Advance has work.
 func (r *Resolver) NextDue() (mark int64, ok bool) { return r.agenda.Next() }
 

@@ -43,6 +43,6 @@ func JoinsDomains(p *plan.Plan) bool {
 func ShortenLeases(p *plan.Plan) {
 	for i := range p.Domains {
 		p.Domains[i].Lease = 100
-		p.Domains[i].Keep = 0
+		p.Domains[i].Keep = p.CorrectWithin
 	}
 }

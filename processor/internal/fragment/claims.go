@@ -139,11 +139,15 @@ func (c *claimer) see(ev *event.Event) {
 
 // claim reports whether it has sent one.
 func (c *claimer) claim(slot wire.Slot, cause *event.Stamp) bool {
-	isNew := c.claimed.at(&c.plan.Domains[c.domain], cause.Time).set(slot, tenancy{})
+	stamp := amongEventsOf(c.fragment.Site).at(cause.Time)
+	if c.out.amendment != nil {
+		stamp = beforeAmendments.at(c.out.arrival(cause))
+	}
+	isNew := c.claimed.at(&c.plan.Domains[c.domain], stamp.Time).set(slot, tenancy{})
 	if !isNew || cause.Within(c.out.committed) {
 		return false
 	}
 	c.out.scratch = wire.AppendClaim(c.out.scratch[:0], slot)
-	c.out.add(c.lane, amongEventsOf(c.fragment.Site).at(cause.Time), c.domain)
+	c.out.write(c.lane, stamp, c.domain, c.out.scratch)
 	return true
 }

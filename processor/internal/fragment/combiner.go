@@ -2,6 +2,8 @@ package fragment
 
 import (
 	"cmp"
+	"errors"
+	"maps"
 	"slices"
 
 	"insitu/internal/base/event"
@@ -16,6 +18,9 @@ type combiner struct {
 	statement *ir.Statement // whose report is being gathered
 	cause     event.Stamp
 	offers    []offer
+
+	amended map[int64]bool // the marks before the reports that must be made again
+	rerun   *rerun
 }
 
 type offer struct {
@@ -89,7 +94,53 @@ func (c *combiner) report() {
 	c.offers = nil
 }
 
-func (c *combiner) advance(int64) error {
+// amend passes on that of a detection. One of an offer has its report made again.
+func (c *combiner) amend(l *lane, a *wire.Amendment) error {
 	c.report()
+	if !c.isOffer(l, &a.Entry) {
+		return c.out.amending(a.Change, a.Carrier, func() error { return c.relay.feed(l, &a.Entry) })
+	}
+	if c.amended == nil {
+		c.amended = map[int64]bool{}
+	}
+	c.amended[wire.MarkBefore(&a.Stamp)] = true
 	return nil
+}
+
+func (c *combiner) isOffer(_ *lane, entry *wire.Entry) bool {
+	statements := c.plan.Program.Statements
+	return entry.Route < len(statements) && statements[entry.Route].Unit.Combines
+}
+
+func (c *combiner) advance(mark int64) error {
+	c.report()
+	if c.amended == nil {
+		return nil
+	}
+	if c.rerun == nil {
+		c.rerun = c.newRerun(mark)
+	}
+	err := c.rerun.run()
+	if errors.Is(err, errPastGone) {
+		c.changes++
+		c.addGaps(mark, mark, func(unit *ir.Unit) bool { return unit.Combines && c.plan.IsHomed(unit) })
+		err = nil
+	}
+	if err == nil {
+		c.amended, c.rerun = nil, nil
+	}
+	return err
+}
+
+func (c *combiner) newRerun(mark int64) *rerun {
+	marks := slices.Sorted(maps.Keys(c.amended))
+	wants := func(l *lane, entry *wire.Entry) bool {
+		return c.isOffer(l, entry) && c.amended[wire.MarkBefore(&entry.Stamp)]
+	}
+	run := &rerun{out: c.out, revision: c.journal.revise(c.lanes, marks[0], marks[len(marks)-1]+1, mark, wants), floor: event.NoMark}
+	for view := range views {
+		twin := &combiner{relay: newRelay(c.twin(marks[0]))}
+		run.cores[view], run.twins[view] = twin, twin.out
+	}
+	return run
 }

@@ -46,6 +46,8 @@ func newCore(s *setting) core {
 		return newRelay(s)
 	case kind == plan.Source:
 		return newSource(s)
+	case kind == plan.Rules && s.plan.CorrectWithin > 0:
+		return newCorrector(s)
 	}
 	return newRules(s, s.out.route)
 }

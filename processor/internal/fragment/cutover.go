@@ -101,10 +101,19 @@ func (s *shard) retire() error {
 	return nil
 }
 
+// rules returns nil unless the core is those of a rules fragment.
+func (s *shard) rules() *rules {
+	if c, corrects := s.core.(*corrector); corrects {
+		return c.rules
+	}
+	r, _ := s.core.(*rules)
+	return r
+}
+
 // freeWhatIsOver lets go of the units that have nothing to finish, so that their heirs have the memory.
 func (s *shard) freeWhatIsOver() {
-	r, ok := s.core.(*rules)
-	if !ok {
+	r := s.rules()
+	if r == nil {
 		return
 	}
 	over := slices.DeleteFunc(slices.Clone(s.hosted), s.life.finishes)

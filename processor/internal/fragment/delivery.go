@@ -1,7 +1,6 @@
 package fragment
 
 import (
-	"encoding/binary"
 	"slices"
 	"time"
 
@@ -35,6 +34,7 @@ type delivery struct {
 	gaps      wire.Notices // of the holes in its own lanes
 	overlaps  []wire.Overlap
 	delivered map[string]bool
+	editions  editions
 }
 
 func newDelivery(in *inputs, life *life, committed *wire.Progress, delivered map[string]bool) *delivery {
@@ -143,23 +143,50 @@ func (d *delivery) copyAll(l *lane) error {
 	return nil
 }
 
-func (d *delivery) add(l *lane, entry *wire.Entry, gaps wire.Notices) error {
+func (d *delivery) add(l *lane, entry *wire.Entry, gaps wire.Notices) (err error) {
 	program := d.plan.Program
+	arrival := entry.Stamp
+	var amendment *wire.Amendment
+	if entry.IsCarrier() {
+		if amendment, err = entry.Amendment(); err != nil {
+			return err
+		}
+		entry = &amendment.Entry
+	}
 	if entry.Route >= len(program.Statements) {
 		return wire.ErrDamaged
 	}
-	// Rows of two versions may have one stamp. The older comes first.
-	order := binary.BigEndian.AppendUint32(entry.Stamp.AppendKey(nil), uint32(d.plan.Version))
-	if d.overlaps != nil && (entry.Stamp.Within(d.overlaps[0].From) || d.delivered[string(order)]) {
+	order := wire.StampOf(&entry.Stamp, amendment, d.plan.Version)
+	if d.overlaps != nil && (arrival.Within(d.overlaps[0].From) || d.delivered[string(order)]) {
 		return nil
 	}
-	text, err := eventjson.Stamped(entry.Data, entry.Stamp.Time, program.RowID(program.Statements[entry.Route], &entry.Stamp))
-	if err == nil && d.isPartial(l, entry, gaps) {
+	id := program.RowID(program.Statements[entry.Route], &entry.Stamp)
+	var text []byte
+	if amendment == nil {
+		text, err = eventjson.Stamped(entry.Data, entry.Stamp.Time, id)
+	} else {
+		text, err = d.correction(l, amendment, id)
+	}
+	if err == nil && (amendment == nil || amendment.Change == wire.Added) && d.isPartial(l, entry, gaps) {
 		text = append(text[:len(text)-1], partialEnd...)
 	}
 	d.detections = append(d.detections, Detection{order, text})
 	d.bytes += len(text)
 	return err
+}
+
+// correction returns a late detection, or a withdrawal.
+func (d *delivery) correction(l *lane, a *wire.Amendment, row rowID) ([]byte, error) {
+	d.counts.Corrections++
+	id, of := d.editions.amend(row, l.index, a, d.plan.Fragments[l.Writer.Fragment].Shards > 1)
+	if a.Change == wire.Removed {
+		return eventjson.Withdrawal(a.Data, a.Stamp.Time, id, of)
+	}
+	text, err := eventjson.Stamped(a.Data, a.Stamp.Time, id)
+	if err != nil {
+		return nil, err
+	}
+	return append(text[:len(text)-1], eventjson.LateEnd...), nil
 }
 
 const partialEnd = `,"@partial":true}`
@@ -241,8 +268,8 @@ func (d *delivery) take(time.Time, bool) Output {
 
 func (*delivery) format() int { return wire.FirstFormat }
 
-func (d *delivery) checkpoint(bool) wire.Checkpoint {
+func (d *delivery) checkpoint(whole bool) wire.Checkpoint {
 	d.moved = false
 	state := wire.ShardState{Start: event.NoMark, Mark: d.mark, Cursors: d.storedCursors(), Cutovers: d.life.cutovers}
-	return wire.Checkpoint{Head: wire.ShardStateFormat.Append(nil, &state)}
+	return d.editions.checkpoint(wire.ShardStateFormat.Append(nil, &state), whole, max(d.mark, event.MinTime)-d.plan.CorrectWithin)
 }

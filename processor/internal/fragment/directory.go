@@ -95,7 +95,7 @@ func (d *directory) feed(l *lane, entry *wire.Entry) error {
 // refer writes a referral ahead of the events of a time, or else of those that are not yet committed.
 func (d *directory) refer(lane *outLane, domain int, time int64, referral wire.Referral) {
 	d.out.scratch = referral.Append(d.out.scratch[:0])
-	d.out.add(lane, beforeEvents.at(max(time, d.out.committed)), domain)
+	d.out.add(lane, beforeAmendments.at(max(time, d.out.committed)), domain)
 }
 
 // decide returns the tenancy of a slot that a site claims.

@@ -20,13 +20,17 @@ type dispatcher struct {
 type guide struct {
 	*plan.Domain
 	*slotter
-	own     int
-	foreign leasedSlots
-	gone    []bool              // by home
-	ways    map[*ir.Unit][]*way // by home
-	// unstarted has the conditions of each combined unit whose homes it has not yet told to start reporting.
-	// It is not saved, since telling them again changes nothing.
-	unstarted map[*ir.Unit]func(*event.Event) []event.Value
+	own      int
+	foreign  leasedSlots
+	gone     []bool              // by home
+	ways     map[*ir.Unit][]*way // by home
+	starters map[*ir.Unit]*starter
+}
+
+// A starter tells the homes of a combined unit to start reporting. It is not saved, since telling them again changes nothing.
+type starter struct {
+	where func(*event.Event) []event.Value
+	told  int64 // the earliest time of which it has told them
 }
 
 func newDispatcher(s *setting) *dispatcher {
@@ -51,14 +55,14 @@ func newDispatcher(s *setting) *dispatcher {
 func (d *dispatcher) newGuide(domain *plan.Domain, source string) *guide {
 	g := &guide{
 		Domain: domain, slotter: newSlotter(d.plan.Program, domain.Units), own: domain.Home(source),
-		gone: make([]bool, len(domain.Homes)), ways: map[*ir.Unit][]*way{}, unstarted: map[*ir.Unit]func(*event.Event) []event.Value{},
+		gone: make([]bool, len(domain.Homes)), ways: map[*ir.Unit][]*way{}, starters: map[*ir.Unit]*starter{},
 	}
 	for _, homing := range domain.Units {
 		unit := d.plan.Program.Units[homing.Unit]
 		if unit.Combines {
 			s := unit.Statements[0] // an event for which its filter faults comes here too
 			always := ir.Const(event.BoolType, event.Bool(true))
-			g.unstarted[unit] = engine.NewMeter([]*ir.Expr{ir.And(always, s.Streams[0].Filter.Where, s.Select.Where)})
+			g.starters[unit] = &starter{engine.NewMeter([]*ir.Expr{ir.And(always, s.Streams[0].Filter.Where, s.Select.Where)}), event.Forever}
 		}
 		g.ways[unit] = make([]*way, len(domain.Homes))
 		for _, w := range d.out.ways {
@@ -134,7 +138,7 @@ func (d *dispatcher) dispatch(g *guide, ev *event.Event) {
 		if unit.Combines {
 			d.startReports(g, unit, ev)
 		}
-		t := g.tenancy(g.slot(unit, ev), ev.Stamp.Time)
+		t := g.tenancy(g.slot(unit, ev), d.out.arrival(&ev.Stamp))
 		if t.home != g.own {
 			d.out.tally.of(unit).signals[plan.Dispatches]++
 		}
@@ -151,11 +155,11 @@ func (d *dispatcher) dispatch(g *guide, ev *event.Event) {
 
 // startReports follows the first event that counts for a combined unit. The period begins with the first of all sites.
 func (d *dispatcher) startReports(g *guide, unit *ir.Unit, ev *event.Event) {
-	where := g.unstarted[unit]
-	if where == nil || !event.Equal(where(ev)[0], event.Bool(true)) {
+	s := g.starters[unit]
+	if ev.Stamp.Time >= s.told || !event.Equal(s.where(ev)[0], event.Bool(true)) {
 		return
 	}
-	delete(g.unstarted, unit)
+	s.told = ev.Stamp.Time
 	for _, w := range g.ways[unit] {
 		w.startReports(unit, &ev.Stamp)
 	}

@@ -1,6 +1,7 @@
 package fragment
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,6 +29,7 @@ type evaluator struct {
 	instances map[unitKey]*instance
 	agenda    agenda.Agenda[*instance]
 	log       keyLog
+	redos     map[unitKey]*redo
 	err       error
 
 	// The tick at hand: the events that have come for it, and what the instances have made of them.
@@ -60,7 +62,7 @@ type pulledEvent struct {
 }
 
 func newEvaluator(s *setting) *evaluator {
-	e := &evaluator{setting: s, reader: newReplyReader(s), units: map[int]*pulledUnit{}, instances: map[unitKey]*instance{}}
+	e := &evaluator{setting: s, reader: newReplyReader(s), units: map[int]*pulledUnit{}, instances: map[unitKey]*instance{}, redos: map[unitKey]*redo{}}
 	hosted := s.plan.Units(s.fragment.Units)
 	for i, unit := range hosted {
 		if s.plan.Pulled[unit.ID] != nil {
@@ -160,6 +162,17 @@ func (e *evaluator) noteFault(f engine.Fault) {
 }
 
 func (e *evaluator) advance(mark int64) error {
+	if len(e.redos) == 0 {
+		return e.runTick(mark)
+	}
+	twins, err := e.redoAll()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(e.runTick(mark), e.out.amendBy(twins[before], twins[after], mark))
+}
+
+func (e *evaluator) runTick(mark int64) error {
 	e.tick = mark - 1
 	if err := e.play(mark); err != nil {
 		return err
@@ -231,18 +244,6 @@ func (e *evaluator) stop(unit *ir.Unit) {
 		}
 	}
 }
-
-// room lets an instance see what is left of the memory. The evaluator counts what they all take.
-func (e *evaluator) room() engine.Memory {
-	if e.Memory == nil {
-		return nil
-	}
-	return uncounted{e.Memory}
-}
-
-type uncounted struct{ engine.Memory }
-
-func (u uncounted) Resize(int64) int64 { return u.Memory.Resize(0) }
 
 // settle counts an instance's state, and sets when it must next wake.
 func (e *evaluator) settle(in *instance) {

@@ -23,6 +23,7 @@ type history struct {
 	cache       []cached // in stamp order
 	cachedFrom  int64    // the cache has every event from this time on
 	cachedBytes int
+	unsorted    bool // late events have been added
 
 	scan scan
 }
@@ -70,9 +71,30 @@ func (h *history) remember(id unitKey, entry *wire.Entry) {
 	}
 }
 
+// rememberLate must be followed by settle.
+func (h *history) rememberLate(id unitKey, entry *wire.Entry) {
+	h.scan = scan{}
+	if entry.Stamp.Time >= h.cachedFrom {
+		h.cache = append(h.cache, cached{id.hash(), entry})
+		h.cachedBytes += heldBytes(entry)
+		h.unsorted = true
+	}
+}
+
+func (h *history) settle() {
+	if !h.unsorted {
+		return
+	}
+	h.unsorted = false
+	slices.SortStableFunc(h.cache, func(a, b cached) int { return a.Stamp.Compare(&b.Stamp) })
+	for h.cachedBytes > h.budget {
+		h.evict()
+	}
+}
+
 func (h *history) evict() {
 	oldest := h.cache[0].Entry
-	h.cachedFrom = oldest.Stamp.Time + 1
+	h.cachedFrom = max(h.cachedFrom, oldest.Stamp.Time+1)
 	h.cachedBytes -= heldBytes(oldest)
 	h.cache[0] = cached{}
 	h.cache = h.cache[1:]
@@ -80,6 +102,7 @@ func (h *history) evict() {
 
 // advance notes a mark, and the offset of the first event that it does not cover.
 func (h *history) advance(mark, offset int64) {
+	h.settle()
 	for len(h.cache) > 0 && h.cache[0].Stamp.Time < mark-h.reach {
 		h.evict()
 	}

@@ -44,6 +44,9 @@ func (l *lane) head() *wire.Entry { return &l.blocks[0].Entry }
 
 // unreadable says where the first entry is, for a fault in it.
 func (l *lane) unreadable(cause error) error {
+	if len(l.blocks) == 0 { // it is being read again
+		return fmt.Errorf("input %d: %w", l.index, cause)
+	}
 	return fmt.Errorf("offset %d of input %d: %w", l.blocks[0].offset, l.index, cause)
 }
 

@@ -171,8 +171,10 @@ type Options struct {
 	MarkInterval time.Duration
 	// Emptied has the output lanes that have lost all that was written. A reader that had not begun cannot tell.
 	Emptied []plan.Lane
-	// CacheBytes is the memory in which a time machine keeps its latest events, to spare it replays.
+	// CacheBytes is the memory in which a time machine keeps its latest events, and a task its latest blocks, to spare them replays.
 	CacheBytes int
+	// ImageEntries, if it is not zero, takes the place of leastImageEntries.
+	ImageEntries int64
 	// Delivered has the stamps of the detections that lie in a delivery's overlap.
 	Delivered map[string]bool
 }
@@ -193,8 +195,9 @@ func New(p *plan.Bound, task plan.Task, options Options, snapshot wire.Snapshot,
 	m.status.Lanes = make([]LaneStatus, len(inlets))
 	life := newLife(p, task, state)
 	if life.fragment.Kind == plan.Delivery {
-		m.role = newDelivery(m.inputs, life, progress, options.Delivered)
-		return m, nil, nil
+		d := newDelivery(m.inputs, life, progress, options.Delivered)
+		m.role = d
+		return m, nil, d.editions.restore(pages)
 	}
 	s := newShard(newSetting(m.inputs, life, task, options, progress), state, progress)
 	m.role = s
@@ -234,6 +237,7 @@ type Output struct {
 	Detections []Detection
 	Handover   [][]byte // for the next version
 	Shares     []Share
+	Keepings   []Keeping
 	Savings    []Saving // of the units that have stopped
 	// Complete is, from a delivery, a mark within which all versions have delivered all; or event.NoMark.
 	Complete int64

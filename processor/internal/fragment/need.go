@@ -66,6 +66,28 @@ type Saved struct {
 // ErrGone is the error of state that was set aside or handed over, and is no longer there.
 var ErrGone = errors.New("its state is gone")
 
+// NeedKept asks for state that the task has kept for corrections. The answer is a Kept.
+type NeedKept Keepsake
+
+// Kept has the error ErrGone if the state is no longer there.
+type Kept struct {
+	State *wire.Bequest
+	Err   error
+}
+
+// NeedBlocks asks for the next blocks of a lane from an offset on, which the machine has passed. The answer is an OldBlocks.
+type NeedBlocks struct {
+	Lane   int
+	Offset int64
+}
+
+// OldBlocks are all that lie below Next. If Skipped is set, the offset was gone, and they are the oldest that are left.
+type OldBlocks struct {
+	Blocks  []Block
+	Next    int64
+	Skipped bool
+}
+
 // NeedVerdict asks whether a cutover that has come from another site stands. The answer is a Verdict.
 type NeedVerdict struct {
 	From    string // the site
@@ -89,6 +111,10 @@ type OldBlock struct{ Record []byte }
 // Replayed ends a replay. It is not Whole if the offset was gone, and the blocks were those that are left.
 type Replayed struct{ Whole bool }
 
+func (NeedKept) need()      {}
+func (NeedBlocks) need()    {}
+func (Kept) input()         {}
+func (OldBlocks) input()    {}
 func (NeedSuccessor) need() {}
 func (NeedBequest) need()   {}
 func (NeedSnapshot) need()  {}

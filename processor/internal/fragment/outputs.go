@@ -27,7 +27,10 @@ type outputs struct {
 	handover  [][]byte
 	shares    []Share
 	savings   []Saving
+	keepings  []Keeping
 	notices   wire.Notices
+	amendment *amending // nil unless all that is written is one
+	onlyNotes bool      // it is a twin's
 	committed int64
 	lanes     []*outLane
 	routes    [][]route      // by schema
@@ -51,6 +54,8 @@ type outLane struct {
 	reader int    // the fragment
 	ahead  []bool // by unit, once a notice has needed it: it runs there or further on
 	remote bool
+	cargo  plan.Cargo
+	noted  []wire.Entry // by a twin
 }
 
 func newOutputs(s *setting, progress *wire.Progress) *outputs {
@@ -68,7 +73,7 @@ func newOutputs(s *setting, progress *wire.Progress) *outputs {
 	_, lanes := p.LanesOf(s.task)
 	byChannel := make([][]*outLane, len(p.Channels))
 	for _, lane := range lanes {
-		out := &outLane{pacer: newPacer(p.Pace(lane.Channel, s.MarkInterval)), reader: lane.Reader.Fragment, remote: lane.Remote()}
+		out := &outLane{pacer: newPacer(p.Pace(lane.Channel, s.MarkInterval)), reader: lane.Reader.Fragment, remote: lane.Remote(), cargo: p.Cargoes[lane.Channel]}
 		o.lanes = append(o.lanes, out)
 		byChannel[lane.Channel] = append(byChannel[lane.Channel], out)
 	}
@@ -174,10 +179,23 @@ func (o *outputs) add(lane *outLane, stamp *event.Stamp, route int) bool {
 	if len(o.scratch)+len(stamp.Path) > wire.MaxEntryBytes {
 		return false
 	}
-	o.size -= lane.Size()
-	lane.Add(stamp, route, o.scratch)
-	o.size += lane.Size()
+	switch a := o.amendment; {
+	case o.onlyNotes:
+		entry := wire.Entry{Stamp: *stamp, Route: route, Data: slices.Clone(o.scratch)}
+		entry.Stamp.Path = strings.Clone(stamp.Path)
+		lane.noted = append(lane.noted, entry)
+	case a != nil:
+		o.write(lane, &a.carrier, route, wire.AppendAmendment(nil, a.change, &a.carrier, stamp, o.scratch))
+	default:
+		o.write(lane, stamp, route, o.scratch)
+	}
 	return true
+}
+
+func (o *outputs) write(lane *outLane, stamp *event.Stamp, route int, data []byte) {
+	o.size -= lane.Size()
+	lane.Add(stamp, route, data)
+	o.size += lane.Size()
 }
 
 func tooLarge(reader *ir.Unit, what string, stamp *event.Stamp) error {
@@ -251,6 +269,10 @@ func (o *outputs) take(task standing, now time.Time, hurry bool) Output {
 		Blocks: make([][][]byte, len(o.lanes)), Letters: o.letters, Handover: o.handover, Shares: o.shares, Savings: o.savings,
 		Complete: event.NoMark, Progress: wire.Progress{Mark: mark, Counts: o.takeCounts()},
 	}
+	for _, keeping := range o.keepings {
+		keeping.Records = wire.SplitSnapshot(wire.BequestFormat.Append(nil, keeping.state))
+		out.Keepings = append(out.Keepings, keeping)
+	}
 	for i, lane := range o.lanes {
 		own := o.standingOf(lane, task)
 		if lane.isDue(own, now, hurry) {
@@ -266,6 +288,7 @@ func (o *outputs) take(task standing, now time.Time, hurry bool) Output {
 	o.handover = nil
 	o.shares = nil
 	o.savings = nil
+	o.keepings = nil
 	o.size = 0
 	return out
 }

@@ -27,6 +27,9 @@ func (p *preview) at(block *wire.BlockReader) *decodedRow {
 
 // readAhead is read for a lane that carries rows. It shows the engine those that follow.
 func (r *rules) readAhead(l *lane, entry *wire.Entry) (*event.Event, error) {
+	if r.out.onlyNotes {
+		return r.read(l, entry)
+	}
 	block := &l.blocks[0]
 	if block.preview == nil {
 		if block.Len() < previewEntries {
@@ -37,7 +40,10 @@ func (r *rules) readAhead(l *lane, entry *wire.Entry) (*event.Event, error) {
 	p := block.preview
 	for p.ahead.Len() > 0 && block.Len()-p.ahead.Len() <= engine.Lookahead {
 		row := p.at(&p.ahead)
-		row.err = r.decodeRow(l, &p.ahead.Entry, &row.event)
+		row.err = wire.ErrDamaged // which an amendment is, as a row
+		if !p.ahead.Entry.IsCarrier() {
+			row.err = r.decodeRow(l, &p.ahead.Entry, &row.event)
+		}
 		if row.err == nil {
 			r.engine.Expect(&row.event)
 		}

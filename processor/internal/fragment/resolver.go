@@ -9,7 +9,8 @@ import (
 // A resolver turns the reports of all sites into pull requests, for the keys of its shard.
 type resolver struct {
 	*setting
-	gate *safezone.Resolver
+	gate   *safezone.Resolver
+	covers []cover
 }
 
 func newResolver(s *setting) *resolver {
@@ -25,6 +26,7 @@ func newResolver(s *setting) *resolver {
 }
 
 func (r *resolver) feed(l *lane, entry *wire.Entry) error {
+	r.coverAll()
 	unit, err := r.pulled(l, entry)
 	if err != nil || r.isStopped(unit) {
 		return err
@@ -70,6 +72,7 @@ func (s *setting) readRequest(l *lane, entry *wire.Entry) (safezone.Request, err
 }
 
 func (r *resolver) advance(mark int64) error {
+	r.coverAll()
 	r.gate.Advance(mark)
 	return nil
 }

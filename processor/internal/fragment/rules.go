@@ -1,6 +1,7 @@
 package fragment
 
 import (
+	"cmp"
 	"slices"
 
 	"insitu/internal/base/event"
@@ -14,22 +15,31 @@ import (
 type rules struct {
 	*reader
 	engine *engine.Engine
+	late   *engine.Engine // nil until a late event has come
 	// At a home, these say which units the event at hand is for.
 	lane   *lane
 	takers wire.Takers
 }
 
 func newRules(s *setting, born func(*event.Event)) *rules {
+	isDormant := func(unit *ir.Unit) bool { return s.life.phase == shadow || s.isStopped(unit) || s.isUnborn(unit) }
+	return newRulesOf(s, s.plan.Units(s.fragment.Units), born, isDormant)
+}
+
+// newTwinRules returns rules that run some of the fragment's units again.
+func newTwinRules(s *setting, units []*ir.Unit, startsDormant bool) *rules {
+	return newRulesOf(s, units, s.out.route, func(*ir.Unit) bool { return startsDormant })
+}
+
+func newRulesOf(s *setting, units []*ir.Unit, born func(*event.Event), isDormant func(*ir.Unit) bool) *rules {
 	r := &rules{reader: newReader(s)}
 	var takes func(*ir.Unit) bool
-	if slices.ContainsFunc(s.plan.Units(s.fragment.Units), s.plan.IsHomed) {
+	if slices.ContainsFunc(units, s.plan.IsHomed) {
 		takes = func(unit *ir.Unit) bool { return s.isFor(r.lane, r.takers, unit) }
 	}
 	r.engine = engine.New(s.plan.Program, engine.Options{
-		Units: s.plan.Units(s.fragment.Units), Shard: s.shard, Shards: s.fragment.Shards, StateLimit: s.StateLimit, Memory: s.Memory,
-		Home: takes != nil, Takes: takes, Born: born, Detected: s.out.detect, Faulted: s.out.fault,
-		Dormant: func(unit *ir.Unit) bool { return s.life.phase == shadow || s.isStopped(unit) || s.isUnborn(unit) },
-		Spans:   s.life.spans,
+		Units: units, Shard: s.shard, Shards: s.fragment.Shards, StateLimit: s.StateLimit, Memory: s.Memory,
+		Home: takes != nil, Takes: takes, Born: born, Detected: s.out.detect, Faulted: s.out.fault, Dormant: isDormant, Spans: s.life.spans,
 	})
 	return r
 }
@@ -53,6 +63,21 @@ func (r *rules) feed(l *lane, entry *wire.Entry) error {
 		return err
 	}
 	return r.engine.Send(ev)
+}
+
+// amend runs the stateless units on a late event, in an engine whose clock is at that.
+func (r *rules) amend(l *lane, a *wire.Amendment) error {
+	return r.out.amending(a.Change, a.Carrier, func() error {
+		ev, err := r.read(l, &a.Entry)
+		if ev == nil {
+			return err
+		}
+		if r.late == nil || r.late.Now() > ev.Stamp.Time {
+			r.late = r.engine.Sibling()
+			err = r.late.Start(ev.Stamp.Time)
+		}
+		return cmp.Or(err, r.late.Send(ev))
+	})
 }
 
 func (r *rules) importRow(l *lane, entry *wire.Entry) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"insitu/internal/base/ir"
 	"insitu/internal/engine"
@@ -22,6 +23,8 @@ type setting struct {
 	shard    int
 	life     *life
 	out      *outputs
+	journal  *journal
+	wall     time.Time // of the step at hand
 	stops    []wire.Stop
 	changes  int                // counts the stops and holes, each of which needs a snapshot
 	charged  map[*ir.Unit]int64 // the bytes that the memory has been told of, for each pulled unit
@@ -32,6 +35,7 @@ func newSetting(in *inputs, life *life, task plan.Task, options Options, committ
 		Options: options, inputs: in, life: life, plan: life.plan, task: task, fragment: life.fragment, shard: task.Shard,
 		stops: slices.Clone(committed.Stops), charged: map[*ir.Unit]int64{},
 	}
+	s.journal = newJournal(len(in.lanes), options.CacheBytes)
 	s.out = newOutputs(s, committed)
 	return s
 }
@@ -65,6 +69,18 @@ func (s *setting) charge(unit *ir.Unit, bytes int64) (allowed int64) {
 	s.charged[unit] = bytes
 	return s.Memory.Resize(change)
 }
+
+// room lets an engine see what is left of the memory, without being counted.
+func (s *setting) room() engine.Memory {
+	if s.Memory == nil {
+		return nil
+	}
+	return uncounted{s.Memory}
+}
+
+type uncounted struct{ engine.Memory }
+
+func (u uncounted) Resize(int64) int64 { return u.Memory.Resize(0) }
 
 // pulled returns the unit that an entry of a pull is for.
 func (s *setting) pulled(l *lane, entry *wire.Entry) (*ir.Unit, error) {

@@ -69,6 +69,10 @@ func (s *shard) restore(pages [][]byte) (*lack, error) {
 	if s.start == event.NoMark {
 		return nil, nil
 	}
+	pages, err := s.restorePast(pages)
+	if err != nil {
+		return nil, err
+	}
 	if err := s.core.restore(pages, s.mark); err != nil {
 		return nil, err
 	}
@@ -97,11 +101,15 @@ func (s *shard) receive(next Block) error {
 	if s.fragment.Kind == plan.Source {
 		reached = max(reached, s.plan.From)
 	}
+	l := s.lanes[next.Lane]
+	from := l.next
 	block, err := s.admit(next, reached)
 	if block == nil {
 		return err
 	}
-	l := s.lanes[next.Lane]
+	if s.rereads() && l.hole == nil && (l.Remote() || s.journal.cachesAll) {
+		s.journal.remember(l.index, cachedBlock{from, next.Offset, block.Mark, next.Record})
+	}
 	hole := l.takeHole(block)
 	if hole != nil {
 		err = s.bridge(l, next.Offset, hole)
@@ -151,6 +159,7 @@ func (s *shard) reach() int64 {
 func (s *shard) order(orders Orders) { s.out.lanes[orders.Lane].orders = orders.Orders }
 
 func (s *shard) work(now time.Time) (more bool, err error) {
+	s.wall = now
 	limit := s.reach()
 	if !s.round.begun {
 		started, err := s.beginRound(limit)
@@ -163,6 +172,9 @@ func (s *shard) work(now time.Time) (more bool, err error) {
 		return false, s.halting(err)
 	}
 	s.round = round{}
+	if s.rereads() {
+		s.journal.noteMark(s.mark, s.lanes)
+	}
 	if s.standing.mark != s.mark {
 		s.standing = standing{s.mark, now}
 	}
@@ -204,6 +216,7 @@ func (s *shard) runTo(limit int64) error {
 
 func (s *shard) begin(start int64) error {
 	s.start = start
+	s.journal.start = start
 	s.floor = start
 	s.milestone = start
 	s.out.begin(start)
@@ -257,11 +270,11 @@ func (s *shard) nextStop(target int64) int64 {
 func (s *shard) feed(l *lane) error {
 	entry := l.head()
 	s.floor = max(s.floor, wire.MarkBefore(&entry.Stamp)+1) // a load may lie before the start
-	if err := s.core.feed(l, entry); err != nil {
-		return err
-	}
 	s.round.work++
-	return nil
+	if entry.IsCarrier() {
+		return s.feedAmendment(l, entry)
+	}
+	return s.core.feed(l, entry)
 }
 
 // replaying reports whether the shard has yet to reach the mark of its last commit.
@@ -318,7 +331,7 @@ func (s *shard) epoch() wire.Epoch { return s.out.tally.take(s.plan, s.mark) }
 
 func (s *shard) format() int {
 	_, hasEngines := s.core.(heir)
-	if hasEngines {
+	if hasEngines || s.plan.CorrectWithin > 0 {
 		return engineFormat
 	}
 	return wire.FirstFormat
@@ -332,7 +345,7 @@ func (s *shard) checkpoint(whole bool) wire.Checkpoint {
 		Start: s.start, Mark: s.mark, Cursors: s.storedCursors(),
 		Cutovers: s.life.cutovers, Phase: int(s.life.phase), Drained: s.life.drained,
 	})
-	c := s.core.checkpoint(head, whole)
+	c := s.core.checkpoint(s.appendPast(head), whole)
 	s.headSize = len(c.Head)
 	return c
 }

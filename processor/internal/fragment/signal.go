@@ -13,8 +13,9 @@ import (
 type slot string
 
 const (
-	amongTimers  slot = ""
-	beforeEvents slot = "!" // no site's name sorts lower
+	amongTimers      slot = ""
+	beforeAmendments slot = wire.CarrierSite
+	beforeEvents     slot = "!" // no site's name sorts lower
 )
 
 // amongEventsOf returns the slot of a site's own events.

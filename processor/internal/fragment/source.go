@@ -14,12 +14,13 @@ import (
 // A source runs the stateless rules, and is the site's gatekeeper: it reports triggers and violations, and claims keys.
 type source struct {
 	*rules
-	picker   *engine.Picker
-	takers   []taker // by pick
-	watches  []*watch
-	claimers []*claimer
-	agenda   agenda.Agenda[*watch]
-	err      error
+	picker     *engine.Picker
+	takers     []taker        // by pick
+	latePicker *engine.Picker // nil until a late event has come
+	watches    []*watch
+	claimers   []*claimer
+	agenda     agenda.Agenda[*watch]
+	err        error
 }
 
 // A watch is a pulled unit at a source.
@@ -103,6 +104,10 @@ func (s *source) born(ev *event.Event) {
 		c.see(ev)
 	}
 	if len(s.watches) == 0 {
+		return
+	}
+	if s.out.amendment != nil {
+		s.reportLate(ev)
 		return
 	}
 	s.picker.Each(ev, func(pick int, key string) {

@@ -154,8 +154,8 @@ type stopper interface{ stop(*ir.Unit) }
 
 // export returns a unit's state as a parcel, or nothing if it has none here that could go on.
 func (s *shard) export(unit *ir.Unit) [][]byte {
-	r, ok := s.core.(*rules)
-	if !ok || !r.engine.Awake(unit) || s.life.phase >= draining {
+	r := s.rules()
+	if r == nil || !r.engine.Awake(unit) || s.life.phase >= draining {
 		return nil
 	}
 	same := rulediff.Compare(s.plan.Program, s.plan.Program).Bequest()

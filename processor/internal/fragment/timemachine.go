@@ -30,6 +30,8 @@ type timeMachine struct {
 	spans    map[unitKey]*span
 	ends     agenda.Agenda[*span]
 	past     history
+	redos    map[unitKey]*redo
+	revision *revision // that answers those
 	row      []byte
 	remote   bool
 }
@@ -59,7 +61,7 @@ type span struct {
 }
 
 func newTimeMachine(s *setting) *timeMachine {
-	m := &timeMachine{reader: newReader(s), spans: map[unitKey]*span{}}
+	m := &timeMachine{reader: newReader(s), spans: map[unitKey]*span{}, redos: map[unitKey]*redo{}}
 	m.remote = part.Site(s.fragment.Serves) != part.Site(s.fragment.Site)
 	for _, l := range s.lanes {
 		if s.cargo(l) == plan.Events {
@@ -81,6 +83,7 @@ func newTimeMachine(s *setting) *timeMachine {
 }
 
 func (m *timeMachine) feed(l *lane, entry *wire.Entry) error {
+	m.past.settle()
 	if l == m.requests {
 		return m.answer(entry)
 	}
@@ -188,6 +191,15 @@ func (m *timeMachine) reread(record []byte, tick int64) (more bool, err error) {
 	}
 	for i := range block.Entries {
 		entry := &block.Entries[i]
+		if entry.IsCarrier() && entry.Stamp.Time <= tick {
+			late, err := entry.Amendment()
+			if err != nil {
+				return false, err
+			}
+			if entry = &late.Entry; late.Change == wire.Started {
+				continue
+			}
+		}
 		if entry.Stamp.Time >= tick {
 			break
 		}
@@ -196,7 +208,7 @@ func (m *timeMachine) reread(record []byte, tick int64) (more bool, err error) {
 		}
 		m.each(&m.event, func(id unitKey) { m.past.offer(id, entry) })
 	}
-	return block.Mark < tick, nil
+	return block.Mark <= tick, nil
 }
 
 // noteLoss gives a gap to the units whose history is gone, and has later replays take what is left.
@@ -212,6 +224,9 @@ func (m *timeMachine) noteLoss(tick int64) {
 func (m *timeMachine) waiting(tick int64) (requests []safezone.Request, _ error) {
 	for _, block := range m.requests.blocks {
 		for entry := range block.Rest() {
+			if entry.IsCarrier() {
+				continue
+			}
 			request, err := m.readRequest(m.requests, entry)
 			if err != nil || request.Tick-m.past.reach >= tick {
 				return requests, err
@@ -225,6 +240,9 @@ func (m *timeMachine) waiting(tick int64) (requests []safezone.Request, _ error)
 }
 
 func (m *timeMachine) advance(mark int64) error {
+	if err := m.answerRedos(mark); err != nil {
+		return err
+	}
 	for end := m.ends.Take(mark); end != nil; end = m.ends.Take(mark) {
 		delete(m.spans, end.Owner.unitKey)
 	}

@@ -31,10 +31,12 @@ type world struct {
 
 	cacheBytes        int  // of the time machines
 	replays, replayed int  // times, and blocks
+	recalls           int  // of kept state
 	faulty            bool // the rules may have faults
 
 	detections []Detection
 	letters    [][]byte
+	refused    [][]byte // by the sequencers
 	complete   int64
 }
 
@@ -51,6 +53,7 @@ type worker struct {
 	in, out  []*[][]byte
 	handover [][]byte
 	shares   []Share
+	kept     map[string][][]byte
 	next     []int64
 	snapshot wire.Snapshot
 	links    int // how many checkpoints that has
@@ -97,7 +100,7 @@ func (w *world) add(request planning.Request, cutover int64) error {
 	}
 	for i, f := range p.Fragments {
 		for shard := range f.Shards {
-			k := &worker{version: v, task: plan.Task{Fragment: i, Shard: shard}}
+			k := &worker{version: v, task: plan.Task{Fragment: i, Shard: shard}, kept: map[string][][]byte{}}
 			if f.Kind == plan.Source {
 				k.in = append(k.in, w.log(f.Site))
 			}
@@ -134,13 +137,30 @@ func (w *world) cutovers(site string) (cutovers []wire.Cutover) {
 	return cutovers
 }
 
+// horizon takes late events back to the start of the version in force.
+func (w *world) horizon(mark int64) (oldest int64, why string) {
+	oldest = mark - w.plan.CorrectWithin
+	for _, v := range w.versions[1:] {
+		if v.cutover <= mark && v.Drains {
+			oldest = max(oldest, v.cutover+v.DrainLimit)
+		} else if v.cutover <= mark {
+			oldest = max(oldest, v.cutover)
+		}
+	}
+	return min(oldest, mark), "that is too old"
+}
+
 // sequence writes a site's whole log, ending a block after each line for which cut says so.
 // A cutover comes at the last moment, which may be when the log already stands at its time.
 func (w *world) sequence(site string, lines []string, cut func() bool) {
 	noLateness := func(string) sequencer.Timing { return sequencer.Timing{} }
-	s := sequencer.New(sequencer.Options{Site: site, BufferBytes: sequencer.DefaultBufferBytes, Timing: noLateness})
+	s := sequencer.New(sequencer.Options{Site: site, BufferBytes: sequencer.DefaultBufferBytes, Timing: noLateness, Horizon: w.horizon})
 	s.AddPartition(wire.Input{Topic: "in"}, nil, 0, 0)
-	take := func() { *w.log(site) = append(*w.log(site), s.Take().Log...) }
+	take := func() {
+		out := s.Take()
+		*w.log(site) = append(*w.log(site), out.Log...)
+		w.refused = append(w.refused, out.Letters...)
+	}
 	cutovers, offset := w.cutovers(site), int64(0)
 	add := func(line string) {
 		if offset == int64(len(lines)/4) { // so the log has whole events, and then cut ones
@@ -166,7 +186,7 @@ func (w *world) sequence(site string, lines []string, cut func() bool) {
 }
 
 func (w *world) recover(k *worker) {
-	options := Options{MarkInterval: markInterval, CacheBytes: w.cacheBytes}
+	options := Options{MarkInterval: markInterval, CacheBytes: w.cacheBytes, ImageEntries: 8}
 	var first int64
 	var passed []wire.Cutover
 	if k.fragment().Kind == plan.Source && k.progress == nil {
@@ -211,6 +231,21 @@ func (w *world) answer(k *worker, need Need) Input {
 	case NeedBequest:
 		state, err := w.inherit(k, need)
 		return Bequest{state, err}
+	case NeedKept:
+		var chunks wire.SnapshotReader
+		for _, record := range k.kept[Keepsake(need).Key()] {
+			_ = chunks.Add(record) // Last fails too
+		}
+		data, _ := chunks.Last()
+		state, err := wire.BequestFormat.Decode(data)
+		w.recalls++
+		return Kept{state, err}
+	case NeedBlocks:
+		old := OldBlocks{Next: min(need.Offset+1+w.random.Int64N(3), k.next[need.Lane])}
+		for offset := need.Offset; offset < old.Next; offset++ {
+			old.Blocks = append(old.Blocks, Block{Lane: need.Lane, Offset: offset, Record: (*k.in[need.Lane])[offset]})
+		}
+		return old
 	case NeedVerdict:
 		return Verdict{Stands: true}
 	case NeedReplay:
@@ -293,11 +328,14 @@ func (w *world) commit(k *worker, snapshot bool) {
 	w.save(k, snapshot, k.progress == nil || out.Save)
 	k.progress, k.handover = new(out.Progress), append(k.handover, out.Handover...)
 	k.shares = append(k.shares, out.Shares...)
+	for _, keeping := range out.Keepings {
+		k.kept[keeping.Key()] = keeping.Records
+	}
 	for i, blocks := range out.Blocks {
 		*k.out[i] = append(*k.out[i], blocks...)
 	}
 	for _, detection := range out.Detections {
-		if time, _ := wire.StampTime(detection.Stamp); time < w.complete {
+		if time, _ := wire.StampTime(detection.Stamp); time < w.complete && !seeded.IsCorrection(string(detection.JSON)) {
 			w.t.Fatalf("%s came after all was said to be complete up to %d", detection.JSON, w.complete)
 		}
 	}
@@ -418,15 +456,19 @@ func (w *world) scramble(random *rand.Rand, load *seeded.Workload) *seeded.Outco
 	return w.compare(load)
 }
 
+func (w *world) runAll(load *seeded.Workload) {
+	for _, k := range w.tasks {
+		w.recover(k)
+	}
+	w.turnUntil(w.tasks, func() bool { return w.finished(load.End) })
+}
+
 func (w *world) compare(load *seeded.Workload) *seeded.Outcome {
 	want, err := load.Expected(w.t.Context(), w.t.TempDir())
 	if err != nil {
 		w.t.Fatalf("%v\n%s", err, w)
 	}
-	for _, k := range w.tasks {
-		w.recover(k)
-	}
-	w.turnUntil(w.tasks, func() bool { return w.finished(load.End) })
+	w.runAll(load)
 	got := append(w.output(), "the end")
 	for i, line := range append(want.Detections, "the end") {
 		if got[i] != line {

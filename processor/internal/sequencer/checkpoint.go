@@ -22,6 +22,8 @@ func Restore(options Options, state *wire.SequencerState, counts wire.Counts, no
 	s.Adopt(state, now)
 	s.log.Cutovers = state.Cutovers
 	s.counts = counts
+	s.amendments = state.Amendments
+	s.amendedAt = state.AmendedAt
 	if s.mark >= s.earliest {
 		s.logged = s.mark
 		s.restates = options.Forgives
@@ -73,7 +75,9 @@ func (s *Sequencer) Pending() int { return s.log.Size() + s.pending }
 // Take returns the output since the last call. If that is not committed, discard s.
 func (s *Sequencer) Take() Output {
 	out := Output{Letters: s.letters, Counts: s.counts, State: wire.SequencerState{Mark: s.mark, Earliest: s.earliest, Clock: s.clock}}
-	if s.mark >= s.earliest && (s.mark > s.logged || s.log.Cutovers != nil || s.restates) {
+	out.State.Amendments = s.amendments
+	out.State.AmendedAt = s.amendedAt
+	if s.mark >= s.earliest && (s.mark > s.logged || s.log.Cutovers != nil || s.log.Size() > 0 || s.restates) {
 		s.restates = false
 		s.log.Start = s.earliest
 		out.Log = s.log.Flush(s.mark)
@@ -102,12 +106,16 @@ func (p *partition) checkpoint(mark int64, stock *stock) wire.PartitionState {
 	if p.held.len() > 0 {
 		p.Resume = p.held.first().offset
 	}
+	if len(p.Late) > 0 {
+		p.Resume = min(p.Resume, p.Late[0].From)
+	}
 	if p.next >= p.Read { // otherwise some that wait have yet to be read again
 		p.Waiting = p.digest
 	}
 	p.Refused = slices.DeleteFunc(p.Refused, func(run wire.Offsets) bool { return run.To <= p.Resume })
 	saved := p.PartitionState
 	saved.Refused = slices.Clone(p.Refused)
+	saved.Late = slices.Clone(p.Late)
 	return saved
 }
 

@@ -35,14 +35,14 @@ func (p *partition) refuse(offset int64) {
 	}
 }
 
-func (p *partition) wasRefused(offset int64) bool {
-	i, _ := slices.BinarySearchFunc(p.Refused, offset, func(run wire.Offsets, offset int64) int {
+func has(runs []wire.Offsets, offset int64) bool {
+	i, _ := slices.BinarySearchFunc(runs, offset, func(run wire.Offsets, offset int64) int {
 		if run.To <= offset {
 			return -1
 		}
 		return 1
 	})
-	return i < len(p.Refused) && p.Refused[i].From <= offset
+	return i < len(runs) && runs[i].From <= offset
 }
 
 // pass notes that a partition has nothing more below next, which may end its recovery.

@@ -29,6 +29,7 @@ type Options struct {
 	Timing      func(topic string) Timing
 	// Forgives turns records that are no longer what they were before a restart into a gap.
 	Forgives bool
+	Horizon  Horizon // nil takes no late events
 }
 
 // Timing is a topic's lateness and idle time-out, in milliseconds. A negative time-out is never.
@@ -49,6 +50,9 @@ type Sequencer struct {
 	waiting    queue
 	bytes      int // of waiting
 	stock      stock
+
+	late                  lateRecords
+	amendments, amendedAt int64 // as in a checkpoint
 
 	cutter *eventjson.Cutter // nil while the log must have whole records
 
@@ -121,8 +125,10 @@ func (s *Sequencer) Add(index int, r Record, now int64) {
 	s.pass(p, r.Offset)
 	switch {
 	case r.Offset < p.Read: // it was judged before a restart
-		if punctual && header.Type != "" && !p.wasRefused(r.Offset) {
+		if punctual && header.Type != "" && !has(p.Refused, r.Offset) {
 			s.accept(p, r.Offset, header.Time, body)
+		} else if err == nil && has(p.Late, r.Offset) {
+			s.holdLate(p, r.Offset, header.Time, body)
 		}
 	case err != nil:
 		s.reject(p, &r, err)
@@ -169,7 +175,7 @@ func (s *Sequencer) addEvent(p *partition, r *Record, body content, time, now in
 	s.progress(p, s.capped(min(p.Previous, time), now))
 	p.Previous = time
 	if time < s.mark {
-		s.rejectLate(p, r, time)
+		s.addLate(p, r, body, time)
 		return
 	}
 	s.earliest = min(s.earliest, time)
@@ -278,6 +284,9 @@ func (p *partition) presumed(now int64) int64 {
 
 // Announce puts a cutover in the log, whose mark must not have passed it.
 func (s *Sequencer) Announce(cutover wire.Cutover) {
+	if s.mark < cutover.Time {
+		s.EndBatch()
+	}
 	s.log.Cutovers = append(s.log.Cutovers, cutover)
 	s.changed = true
 }
@@ -312,6 +321,9 @@ func (s *Sequencer) advance(now int64) {
 	if pastBarriers {
 		s.release(s.barrier)
 	}
+	if s.isBatchDue() {
+		s.EndBatch()
+	}
 	// A full buffer shortens the lateness: its oldest records go, though never ahead of the wall clock.
 	for s.bytes > s.options.BufferBytes {
 		mark := max(s.waiting.first().time+1, s.earliest) // a load may lie before the start
@@ -324,9 +336,14 @@ func (s *Sequencer) advance(now int64) {
 
 // release moves the mark. The records of one millisecond all leave together, so ranks need no state.
 func (s *Sequencer) release(mark int64) {
-	if mark > s.mark && !s.awaitsStart(mark) {
-		s.moveTo(mark)
+	if mark <= s.mark || s.awaitsStart(mark) {
+		return
 	}
+	if end := s.batchEnd(); end < mark {
+		s.moveTo(end)
+		s.EndBatch()
+	}
+	s.moveTo(mark)
 }
 
 func (s *Sequencer) moveTo(mark int64) {
@@ -391,5 +408,5 @@ func (s *Sequencer) Backlog() (waiting, lag int64) {
 	for _, p := range s.partitions {
 		lag += max(0, p.end-p.next)
 	}
-	return int64(s.waiting.len()), lag
+	return int64(s.waiting.len() + len(s.late.records)), lag
 }

@@ -40,5 +40,11 @@ func Index(name string) int {
 // FirstRank returns the rank of a part's first event in each millisecond.
 func FirstRank(name string) uint32 { return uint32(Index(name)) << rankBits }
 
+// LateRank returns the rank of a part's late event, given how many it has had. That comes after all punctual ones of the site.
+func LateRank(name string, earlier int64) uint32 {
+	const ranks = 1<<rankBits - 1 // the very highest is that of an amendment
+	return Max<<rankBits + FirstRank(name) + uint32(earlier%ranks)
+}
+
 // Owns reports whether a part reads an input partition, when its site has so many parts.
 func Owns(name string, parts int, partition int32) bool { return int(partition)%parts == Index(name) }

@@ -1,0 +1,137 @@
+package sequencer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"insitu/internal/base/event"
+	"insitu/internal/base/site/part"
+	"insitu/internal/format/eventjson"
+	"insitu/schemas/wire"
+)
+
+// An event that comes after the mark has passed it goes into the log as an amendment. The rules that it concerns
+// run again for each batch of those, so all sites end their batches at the same round marks.
+
+const (
+	// A batch lasts shortBatch milliseconds, or longBatch if one of its events is more than longAgo late.
+	shortBatch, longBatch, longAgo = 2_000, 16_000, 60_000
+	// A batch ends early once it has so many bytes, or runs of offsets.
+	batchBytes, batchRuns = 32 << 20, 4096
+)
+
+// A Horizon says from which time on a late event can still count, if it is logged at a mark, and why no earlier one can.
+type Horizon func(mark int64) (oldest int64, why string)
+
+// lateRecords are those that wait for the end of their batch.
+type lateRecords struct {
+	records []*record
+	bytes   int
+	runs    int
+	oldest  int64
+}
+
+// addLate takes an event that is before the mark.
+func (s *Sequencer) addLate(p *partition, r *Record, body content, time int64) {
+	if r.Offset < p.Judged { // it may be in the log already
+		return
+	}
+	if err := s.checkAge(time, s.mark); err != nil {
+		s.rejectAsTooOld(p, r, err)
+		return
+	}
+	if last := len(p.Late) - 1; last >= 0 && p.Late[last].To == r.Offset {
+		p.Late[last].To++
+	} else {
+		p.Late = append(p.Late, wire.Offsets{From: r.Offset, To: r.Offset + 1})
+		s.late.runs++
+	}
+	s.holdLate(p, r.Offset, time, body)
+	s.counts.Late++
+}
+
+func (s *Sequencer) checkAge(time, mark int64) error {
+	oldest, why := mark, "it takes no late events"
+	if s.options.Horizon != nil {
+		oldest, why = s.options.Horizon(mark)
+	}
+	if time >= oldest {
+		return nil
+	}
+	return fmt.Errorf("late: its time is %s, but the site had reached %s, and %s", eventjson.FormatTime(time), eventjson.FormatTime(mark), why)
+}
+
+func (s *Sequencer) rejectAsTooOld(p *partition, r *Record, reason error) {
+	s.reject(p, r, reason)
+	s.counts.TooOld++
+}
+
+func (s *Sequencer) holdLate(p *partition, offset, time int64, body content) {
+	r := &record{time: time, from: p, offset: offset, content: body}
+	r.content = content{data: slices.Clone(r.json()), jsonBytes: body.jsonBytes}
+	if s.late.records == nil || time < s.late.oldest {
+		s.late.oldest = time
+	}
+	s.late.records = append(s.late.records, r)
+	s.late.bytes += r.size()
+}
+
+// batchEnd returns the next time at which the late records are to be logged, or never.
+func (s *Sequencer) batchEnd() int64 {
+	if s.late.records == nil {
+		return never
+	}
+	period := int64(shortBatch)
+	if s.mark-s.late.oldest > longAgo {
+		period = longBatch
+	}
+	return s.mark + period - 1 - ((s.mark-1)%period+period)%period
+}
+
+// isBatchDue reports whether the late records are to be logged though the mark has not moved.
+// Under an event clock nothing says that it ever will, so they go once the input is read to its end.
+func (s *Sequencer) isBatchDue() bool {
+	if s.late.records == nil {
+		return false
+	}
+	_, lag := s.Backlog()
+	return !s.options.Wall && lag == 0 || s.late.bytes >= batchBytes || s.late.runs >= batchRuns
+}
+
+// EndBatch logs the late records ahead of the events that wait.
+func (s *Sequencer) EndBatch() {
+	isRecovering := slices.ContainsFunc(s.partitions, func(p *partition) bool { return p.next < p.Read })
+	if s.late.records == nil || isRecovering || s.mark < s.earliest {
+		return
+	}
+	slices.SortStableFunc(s.late.records, func(a, b *record) int { return cmp.Compare(a.time, b.time) })
+	carrier := wire.BeforeEvents(s.mark)
+	s.log.Start = s.earliest
+	var data []byte
+	for _, r := range s.late.records {
+		if err := s.checkAge(r.time, s.mark); err != nil {
+			s.rejectAsTooOld(r.from, &Record{Offset: r.offset, Original: r.data}, err)
+			continue
+		}
+		stamp := event.Stamp{Time: r.time, Site: s.first.Site, Rank: part.LateRank(s.options.Site, s.amendments)}
+		data = wire.AppendAmendment(data[:0], wire.Added, &carrier, &stamp, r.data)
+		s.log.AddRaw(&carrier, r.from.Input, r.offset, nil, data)
+		s.amendments++
+		s.amendedAt = s.mark
+		s.counts.Events++
+	}
+	for _, p := range s.partitions {
+		p.Late = nil
+	}
+	s.late = lateRecords{}
+	s.changed = true
+}
+
+// Reached returns the lowest mark that covers all that the log has, or event.NoMark.
+func (s *Sequencer) Reached() int64 {
+	if s.amendments > 0 && s.logged != event.NoMark {
+		return max(s.logged, s.amendedAt+1)
+	}
+	return s.logged
+}
