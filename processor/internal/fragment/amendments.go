@@ -28,9 +28,7 @@ func (s *shard) feedAmendment(l *lane, carrier *wire.Entry) error {
 	if s.life.phase >= draining {
 		return nil
 	}
-	if a.Change == wire.Started || l.Origin == FromLog {
-		s.startEarlier(a)
-	}
+	s.startEarlier(a, a.Change == wire.Started || l.Origin == FromLog)
 	if a.Change == wire.Started {
 		return nil
 	}
@@ -40,13 +38,13 @@ func (s *shard) feedAmendment(l *lane, carrier *wire.Entry) error {
 	return s.out.amending(a.Change, a.Carrier, func() error { return s.core.feed(l, &a.Entry) })
 }
 
-// startEarlier tells all later tasks if an event is older than the start of time.
-func (s *shard) startEarlier(a *wire.Amendment) {
+// startEarlier notes if an entry is older than the start of time. It tells all later tasks if that is news of an input event.
+func (s *shard) startEarlier(a *wire.Amendment, isNews bool) {
 	if !s.life.first() || a.Stamp.Time >= s.journal.start {
 		return
 	}
 	s.journal.start = a.Stamp.Time
-	if a.Carrier.Within(s.out.committed) {
+	if !isNews || a.Carrier.Within(s.out.committed) {
 		return
 	}
 	for _, lane := range s.out.lanes {

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/diag"
@@ -18,16 +19,17 @@ import (
 // A script draws the versions of a world. The last site of the workload may join, or leave, once.
 type script struct {
 	*world
-	load        *seeded.Workload
-	sites       []string
-	from, until int64 // of the last site's part
-	strategies  []string
+	load          *seeded.Workload
+	sites         []string
+	from, until   int64 // of the last site's part
+	strategies    []string
+	correctWithin time.Duration
 }
 
 func (h *script) request(queries []diag.Source, sites []string) planning.Request {
 	return planning.Request{
 		Queries: queries, Network: seeded.RandomNetwork(h.random, sites), Control: h.load.Sites[0],
-		Shards: oneOf(h.random, 1, 1, 2, 3), Strategy: oneOf(h.random, h.strategies...),
+		Shards: oneOf(h.random, 1, 1, 2, 3), Strategy: oneOf(h.random, h.strategies...), CorrectWithin: h.correctWithin,
 	}
 }
 

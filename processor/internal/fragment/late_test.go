@@ -89,3 +89,21 @@ func TestLateEventsSettleAsOneEngineWouldHaveIt(t *testing.T) {
 		t.Error("the seeds do not try corrections enough")
 	}
 }
+
+// The queries that are compared with Esper use the whole language.
+func TestLateEventsSettleUnderAnyQuery(t *testing.T) {
+	corrected := 0
+	tried := forEachSeed(t, 400, func(t *testing.T, random *rand.Rand) {
+		load := anyQuery(random)
+		if load == nil {
+			return
+		}
+		w := newWorld(t, planning.Request{
+			Queries: load.Queries, Sites: load.Sites, Strategy: oneOf(random, "pull", "home", "push"), Shards: oneOf(random, 1, 2), CorrectWithin: time.Hour,
+		})
+		corrected += min(1, w.settleLate(random, load))
+	})
+	if t.Logf("%d of %d queries had corrections", corrected, tried); tried >= 100 && 4*corrected < tried {
+		t.Error("too few did")
+	}
+}

@@ -124,23 +124,13 @@ func TestRareProofsChangeNoDetection(t *testing.T) {
 func TestAnyQueryThatSendsLessEqualsOneEngine(t *testing.T) {
 	pulled := 0
 	tried := forEachSeed(t, 2000, func(t *testing.T, random *rand.Rand) {
-		c := querygen.Generate(oneOf(random, querygen.Families()...), random.Uint64())
-		load := &seeded.Workload{Queries: []diag.Source{{Name: "query.epl", Text: c.Query}}, Sites: seeded.Sites, Lines: map[string][]string{}}
-		if _, err := lang.Compile(load.Queries, lang.Options{}); err != nil {
+		load := anyQuery(random)
+		if load == nil {
 			return
 		}
 		w := newWorld(t, planning.Request{Queries: load.Queries, Sites: load.Sites, Strategy: oneOf(random, "pull", "home")})
 		if w.faulty = true; w.plan.Pulls == nil && !w.uses(plan.Replicate) && w.plan.Domains == nil {
 			return
-		}
-		for _, line := range c.Events {
-			header, _ := eventjson.ReadHeader([]byte(line))
-			load.End = header.Time
-			for i, lucky := 0, random.IntN(len(load.Sites)); i < len(load.Sites); i++ {
-				if i == lucky || !strings.Contains(line, "@type") {
-					load.Lines[load.Sites[i]] = append(load.Lines[load.Sites[i]], line)
-				}
-			}
 		}
 		pulled++
 		w.scramble(random, load)
@@ -148,4 +138,23 @@ func TestAnyQueryThatSendsLessEqualsOneEngine(t *testing.T) {
 	if t.Logf("%d of %d queries sent less", pulled, tried); tried >= 1000 && pulled == 0 {
 		t.Error("none did")
 	}
+}
+
+// anyQuery returns nil if the query that it draws is refused.
+func anyQuery(random *rand.Rand) *seeded.Workload {
+	c := querygen.Generate(oneOf(random, querygen.Families()...), random.Uint64())
+	load := &seeded.Workload{Queries: []diag.Source{{Name: "query.epl", Text: c.Query}}, Sites: seeded.Sites, Lines: map[string][]string{}}
+	if _, err := lang.Compile(load.Queries, lang.Options{}); err != nil {
+		return nil
+	}
+	for _, line := range c.Events {
+		header, _ := eventjson.ReadHeader([]byte(line))
+		load.End = header.Time
+		for i, lucky := 0, random.IntN(len(load.Sites)); i < len(load.Sites); i++ {
+			if i == lucky || !strings.Contains(line, "@type") {
+				load.Lines[load.Sites[i]] = append(load.Lines[load.Sites[i]], line)
+			}
+		}
+	}
+	return load
 }
