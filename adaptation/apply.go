@@ -71,6 +71,7 @@ func (c *Controller) request(rules Rules, control string, succession *planning.S
 		Sample: rules.Sample, Replayed: c.options.Replayed, Plugins: c.options.Plugins, Control: control,
 		Timezone: settings.Timezone, Types: settings.Types(), Brokers: settings.Brokers(),
 		CommitInterval: settings.CommitInterval, MarkInterval: settings.MarkInterval, Retention: settings.Retention,
+		CorrectWithin: settings.Correctable(),
 	}
 	if r.Sites == nil {
 		r.Sites = settings.SiteNames()
@@ -178,7 +179,7 @@ func (c *Controller) successor(rules Rules, report *status.Report) (Outcome, err
 		return Outcome{}, err
 	}
 	for _, v := range []*ledger.Version{live, l.Pending()} {
-		asksTheSame := v != nil && differences(v.Plan, p) == nil && !gainsLoads(l, v.Plan, p)
+		asksTheSame := v != nil && differences(v.Plan, p) == nil && gain(l, v.Plan, p) == ""
 		if asksTheSame && (rules.Sample == nil || optimizer.SamePlacement(v.Plan, p)) {
 			same := *v.Plan
 			same.Fates = p.Fates
@@ -190,8 +191,8 @@ func (c *Controller) successor(rules Rules, report *status.Report) (Outcome, err
 		}
 	}
 	changes := differences(live.Plan, p)
-	if changes == nil && gainsLoads(l, live.Plan, p) {
-		changes = []string{"planned to take loads"}
+	if changes == nil && gain(l, live.Plan, p) != "" {
+		changes = []string{gain(l, live.Plan, p)}
 	}
 	if changes == nil {
 		changes = []string{"planned on a sample"}
@@ -200,9 +201,15 @@ func (c *Controller) successor(rules Rules, report *status.Report) (Outcome, err
 	return Outcome{Plan: p, Fresh: true}, c.deployment.CheckSites(p)
 }
 
-// gainsLoads reports whether a plan of the first release, which carries no loads, can now give way to one that does.
-func gainsLoads(l *ledger.Ledger, old, p *plan.Plan) bool {
-	return l.WriteFormat() >= wire.LoadsFormat && !old.TakesLoads() && p.TakesLoads()
+// gain says what a plan can do that an earlier one, which was asked for alike, cannot; or nothing.
+func gain(l *ledger.Ledger, old, p *plan.Plan) string {
+	switch {
+	case l.WriteFormat() >= wire.LoadsFormat && !old.TakesLoads() && p.TakesLoads():
+		return "planned to take loads"
+	case p.CorrectWithin > old.CorrectWithin:
+		return fmt.Sprintf("planned to correct within %s", time.Duration(p.CorrectWithin)*time.Millisecond)
+	}
+	return ""
 }
 
 // nextControl returns the control site of the version that the rules make.

@@ -169,7 +169,7 @@ func (c trial) run(t *testing.T, l *library) *outcome {
 
 	o.isExact = isExact(t, r, p, start.UnixMilli())
 	o.events = p.countFrom(warmUp)
-	o.latencies = alerts.latencies(t, since, until, r.client.Config.Lateness)
+	o.latencies = alerts.latencies(t, since, until, r.client.Config.UsualLateness())
 	o.markInterval = r.client.Config.MarkInterval
 	for _, v := range r.ledger().Versions {
 		o.lanes.Add(r.client.Names, v.Plan)

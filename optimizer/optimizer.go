@@ -77,7 +77,7 @@ func (r *request) outline(net *network.Network, forced plan.Strategy) *plan.Plan
 	file := func(source diag.Source) plan.Query { return plan.Query{Name: source.Name, Text: []byte(source.Text)} }
 	p := &plan.Plan{
 		Version: 1, Timezone: r.Timezone, Network: file(r.Network), Strategy: forced,
-		Shards: max(1, r.Shards), Control: cmp.Or(r.Control, net.Centre()), CorrectWithin: r.CorrectWithin.Milliseconds(),
+		Shards: max(1, r.Shards), Control: cmp.Or(r.Control, net.Centre()), CorrectWithin: r.correctWithin(),
 		Succession: plan.Succession{Anchor: event.NoMark, From: event.NoMark, Floor: event.NoMark},
 	}
 	for _, query := range r.Queries {
@@ -139,4 +139,15 @@ func (r *request) lost() plan.Lost {
 // strategies are the names that a request may give, with what they force.
 var strategies = map[string]plan.Strategy{
 	"": "", "auto": "", "push": plan.Push, "pull": plan.Pull, "monitor": plan.Pull, "replicate": plan.Pull, "home": plan.Home, "combine": plan.Home, "central": plan.Central,
+}
+
+// correctWithin is never 0 after a base that corrects, since the new version reads the late events that the base takes.
+func (r *request) correctWithin() int64 {
+	switch s := r.Succession; {
+	case s != nil && s.Base.CorrectWithin > 0:
+		return cmp.Or(r.CorrectWithin.Milliseconds(), s.Base.CorrectWithin)
+	case s != nil && !s.TakesAmendments:
+		return 0
+	}
+	return r.CorrectWithin.Milliseconds()
 }

@@ -8,6 +8,7 @@ import (
 	"insitu/optimizer/planning"
 	"insitu/schemas/ledger"
 	"insitu/schemas/plan"
+	"insitu/schemas/wire"
 )
 
 // Succession returns where the next version would take over from the live one.
@@ -16,7 +17,7 @@ func Succession(r *status.Report) *planning.Succession {
 	live := l.Live()
 	s := &planning.Succession{
 		Version: len(l.Versions) + 1, Base: live.Plan, Cutover: live.Cutover, Anchor: event.NoMark, Lost: l.Lost,
-		Stopped: stopped(r), Gaps: gaps(r),
+		Stopped: stopped(r), Gaps: gaps(r), TakesAmendments: l.WriteFormat() >= wire.AmendmentsFormat,
 		Draining: slices.ContainsFunc(l.Running(), func(v *ledger.Version) bool { return v.State == ledger.Draining && l.Successor(v).Drains }),
 	}
 	for _, v := range l.Versions {

@@ -30,6 +30,9 @@ const (
 // Never is the IdleTimeout or Retention that does not end.
 const Never time.Duration = -1
 
+// Auto is the Lateness that follows the delays of the records.
+const Auto time.Duration = -2
+
 // Config is a whole deployment's settings. docs/configuration.md explains each.
 type Config struct {
 	Name     string
@@ -45,9 +48,10 @@ type Config struct {
 	// These are 0 where they are the same as Retention.
 	DeadRetention, DetectionsRetention time.Duration
 
-	Clock       Clock
-	Lateness    time.Duration
-	IdleTimeout time.Duration
+	Clock         Clock
+	Lateness      time.Duration
+	IdleTimeout   time.Duration
+	CorrectWithin time.Duration
 
 	Adapt        Adapt
 	Epoch        time.Duration
@@ -100,7 +104,8 @@ func Default() *Config {
 		TopicPrefix:      "insitu",
 		Sites:            map[string]Site{},
 		Clock:            WallClock,
-		Lateness:         2 * time.Second,
+		Lateness:         Auto,
+		CorrectWithin:    24 * time.Hour,
 		IdleTimeout:      2 * time.Second,
 		Adapt:            AutoAdapt,
 		Epoch:            5 * time.Second,
@@ -145,11 +150,30 @@ func (c *Config) Zone() *time.Location {
 	return zone
 }
 
+// UsualLateness returns the lateness, or about what an automatic one is while producers keep time.
+func (c *Config) UsualLateness() time.Duration {
+	if c.Lateness == Auto {
+		return 2 * time.Second
+	}
+	return c.Lateness
+}
+
+// retentionsInCorrection is how much of the past a correction may read, in multiples of how far back it reaches.
+const retentionsInCorrection = 3
+
+// Correctable returns how late an event may be, which is less than CorrectWithin if the retention is short.
+func (c *Config) Correctable() time.Duration {
+	if c.Retention == Never {
+		return c.CorrectWithin
+	}
+	return min(c.CorrectWithin, c.Retention/retentionsInCorrection)
+}
+
 // AllowedLag returns how far the detections may be behind the wall clock before that is a problem.
 // It is zero, for no bound, if only events move time.
 func (c *Config) AllowedLag() time.Duration {
 	if c.Clock != WallClock || c.IdleTimeout == Never {
 		return 0
 	}
-	return c.Lateness + c.IdleTimeout + time.Minute
+	return c.UsualLateness() + c.IdleTimeout + time.Minute
 }

@@ -32,7 +32,7 @@ func load(t *testing.T, text string, args ...string) (*Config, string, error) {
 
 func TestDefaultsAndCase(t *testing.T) {
 	c, _, err := load(t, minimal)
-	if err != nil || c.Clock != WallClock || c.Lateness != 2*time.Second || c.IdleTimeout != 2*time.Second || c.Shards != 1 ||
+	if err != nil || c.Clock != WallClock || c.Lateness != Auto || c.Correctable() != 24*time.Hour || c.IdleTimeout != 2*time.Second || c.Shards != 1 ||
 		!reflect.DeepEqual(c.Sites, map[string]Site{"North-1": {Brokers: []string{"127.0.0.1:9092"}}}) {
 		t.Errorf("got %+v, %v", c, err)
 	}

@@ -167,7 +167,7 @@ func (l *loader) inputFields(input *Input, topic *string) fields {
 		"start": l.single(input.setStart),
 		"lateness": l.single(func(text string) error {
 			input.Lateness = new(time.Duration)
-			return duration(input.Lateness, 0, year)(text)
+			return lateness(input.Lateness)(text)
 		}),
 		"idle_timeout": l.single(func(text string) error {
 			input.IdleTimeout = new(time.Duration)

@@ -191,6 +191,10 @@ func (l *loader) readValues() error {
 			return fmt.Errorf("%s: %s cannot be %q: %w", place, key, text, err)
 		}
 	}
+	if c := l.config; l.viper.IsSet("correct_within") && c.Correctable() < c.CorrectWithin {
+		place, _ := l.place("correct_within")
+		return fmt.Errorf("%s: correct_within can be at most a third of the retention, which is %s, since corrections read old events again", place, c.Retention)
+	}
 	return nil
 }
 

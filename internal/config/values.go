@@ -43,7 +43,8 @@ func (c *Config) settings() map[string]setter {
 		"state_memory_mb":      whole(&c.StateMemoryMB, 1<<30),
 		"state_limit":          whole(&c.StateLimit, math.MaxInt),
 		"history_cache_mb":     whole(&c.HistoryCacheMB, 1<<20),
-		"lateness":             duration(&c.Lateness, 0, year),
+		"lateness":             lateness(&c.Lateness),
+		"correct_within":       duration(&c.CorrectWithin, 0, year),
 		"idle_timeout":         orNever(&c.IdleTimeout, duration(&c.IdleTimeout, 0, year)),
 		"retention":            orNever(&c.Retention, duration(&c.Retention, time.Minute, 100*year)),
 		"commit_interval":      duration(&c.CommitInterval, time.Millisecond, time.Minute),
@@ -86,13 +87,19 @@ func duration(into *time.Duration, least, most time.Duration) setter {
 	}
 }
 
+func lateness(into *time.Duration) setter { return orWord(into, "auto", Auto, duration(into, 0, year)) }
+
 func orNever(into *time.Duration, otherwise setter) setter {
+	return orWord(into, "never", Never, otherwise)
+}
+
+func orWord(into *time.Duration, word string, meaning time.Duration, otherwise setter) setter {
 	return func(text string) error {
-		if *into = Never; text == "never" {
+		if *into = meaning; text == word {
 			return nil
 		}
 		if err := otherwise(text); err != nil {
-			return fmt.Errorf("%w, or never", err)
+			return fmt.Errorf("%w, or %s", err, word)
 		}
 		return nil
 	}

@@ -51,8 +51,10 @@ type Succession struct {
 	Draining bool
 	// Anchor is the highest mark that a site is known to have reached, or event.NoMark.
 	Anchor int64
-	Warm   bool
-	Rates  plan.Rates
+	// TakesAmendments is set once all sites can read what corrections write.
+	TakesAmendments bool
+	Warm            bool
+	Rates           plan.Rates
 	// Stay leaves each kept statement where and how the base has it, unless its hints say otherwise.
 	Stay bool
 	// MovesKeys gives the keys that have left their homes new ones, where that can be done.

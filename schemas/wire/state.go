@@ -39,6 +39,7 @@ type Counts struct {
 	Rejected    int64            `json:"rejected"`    // dead letters
 	Late        int64            `json:"late"`        // events that came after the mark, and count all the same
 	TooOld      int64            `json:"too_old"`     // dead letters that came too long after it
+	Hurried     int64            `json:"hurried"`     // events that a full buffer has let go before the lateness was over
 	Corrections int64            `json:"corrections"` // detections that came late, and withdrawals
 	Pushed      int64            `json:"pushed"`      // events sent to another site
 	Reports     int64            `json:"reports"`     // triggers, and changes of a safe zone

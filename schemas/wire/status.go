@@ -57,6 +57,11 @@ type TaskStatus struct {
 	Lag       int64  `json:"lag"`        // offsets not yet fetched
 	StateSize int64  `json:"state_size"` // items that the rules keep, or records that wait for the mark
 	Waiting   string `json:"waiting"`    // the slowest input, or the fault
+	// A sequencer has a Lateness, and its last batch of late events had a Reach into the past. Both are milliseconds.
+	Lateness int64 `json:"lateness,omitempty"`
+	Reach    int64 `json:"reach,omitempty"`
+	// TooOldAt is the wall time at which it last refused an event as too old, or 0.
+	TooOldAt int64 `json:"too_old_at,omitempty"`
 	// Wants is a mark that the task has asked for and lacks, or 0.
 	Wants int64 `json:"wants,omitempty"`
 	// Loss, unless it is 0, numbers a fault that the task can go past if an operator accepts what is lost.

@@ -172,6 +172,7 @@ func (d *Deployment) Topics(site string) (topics []TopicUse) {
 		add(n.SitePlans(name), "the site's copy of the plans")
 		add(n.State(name, 0), "the sequencer's checkpoints")
 		add(n.name(name, "v<N>", "state"), "a version's snapshots")
+		add(n.name(name, "v<N>", "kept"), "earlier states, for corrections")
 		add(n.handovers(name)+"v<N>", "the state that a version hands to the next")
 		add(n.handovers(name)+"shares.v<N>", "the state of keys that move to other homes")
 		add(n.Saved(name), "the state of rules that have stopped")

@@ -97,6 +97,9 @@ func (d *Deployment) CreateVersion(ctx context.Context, site string, p *plan.Pla
 		shares.Grows = state.Grows
 		wanted = append(wanted, shares)
 	}
+	if p.CorrectWithin > 0 {
+		wanted = append(wanted, topic(d.Names.Kept(site, p.Version), 1, d.Config.Retention))
+	}
 	lanes := map[string]int{}
 	for _, lane := range p.Lanes() {
 		if lane.From == site {

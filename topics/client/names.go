@@ -98,6 +98,9 @@ func (n Names) Shares(site string, version int) string {
 	return n.handovers(site) + "shares.v" + strconv.Itoa(version)
 }
 
+// Kept is the topic of the earlier states that a version's tasks keep for corrections.
+func (n Names) Kept(site string, version int) string { return n.Group(site, version) + ".kept" }
+
 // Saved is the topic of the state that a site's tasks have set aside for rules that stopped. It outlives the versions.
 func (n Names) Saved(site string) string { return n.handovers(site) + "saved" }
 

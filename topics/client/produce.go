@@ -107,7 +107,7 @@ func (d *Deployment) Horizon(ctx context.Context, site string) (Horizon, error) 
 		return err
 	})
 	// An idle site's mark follows the wall clock; it will do so as soon as the site runs.
-	if wall := time.Now().Add(-d.Config.Lateness).UnixMilli(); d.Config.Clock == config.WallClock && d.Config.IdleTimeout != config.Never && wall > horizon.Time {
+	if wall := time.Now().Add(-d.Config.UsualLateness()).UnixMilli(); d.Config.Clock == config.WallClock && d.Config.IdleTimeout != config.Never && wall > horizon.Time {
 		horizon = Horizon{wall, true}
 	}
 	return horizon, err

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-var versioned = regexp.MustCompile(`^(?:v(\d+)(?:\.state)?|(?:handover(?:\.shares)?|to\.[\w-]+(?:\.\d+)?)\.v(\d+))$`)
+var versioned = regexp.MustCompile(`^(?:v(\d+)(?:\.state|\.kept)?|(?:handover(?:\.shares)?|to\.[\w-]+(?:\.\d+)?)\.v(\d+))$`)
 
 // versionOf returns the version that a topic or a group of a site belongs to, or 0.
 func (n Names) versionOf(site, name string) int {

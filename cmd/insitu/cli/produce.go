@@ -163,14 +163,14 @@ func (p *production) pace(ctx context.Context, d *client.Deployment, eventTime i
 		return nil
 	}
 	err := p.throttle.Wait(ctx, eventTime)
-	if !p.fellBehind && !p.force && d.Config.Clock == config.WallClock && time.Since(time.UnixMilli(eventTime)) > d.Config.Lateness {
+	if !p.fellBehind && !p.force && d.Config.Clock == config.WallClock && time.Since(time.UnixMilli(eventTime)) > d.Config.UsualLateness() {
 		p.fellBehind = true
-		p.input.Note("the events have fallen behind the wall clock by more than the lateness, and may be dead-lettered: send them faster, or set clock: event")
+		p.input.Note("the events have fallen behind the wall clock by more than the lateness, and come late: send them faster, or set clock: event")
 	}
 	return err
 }
 
-// shift returns what to add to every time, or why the first record would be late.
+// shift returns what to add to every time, or why the first record would be too old.
 func (p *production) shift(ctx context.Context, d *client.Deployment, first event.Record) (int64, error) {
 	if p.force && !p.now {
 		return 0, nil
@@ -181,19 +181,19 @@ func (p *production) shift(ctx context.Context, d *client.Deployment, first even
 		return 0, err
 	case p.now:
 		return max(time.Now().UnixMilli(), horizon.Time) - first.Time, nil
-	case first.Time >= horizon.Time:
+	case first.Time >= horizon.Time-d.Config.Correctable().Milliseconds():
 		return 0, nil
 	}
 	clock, history := "its mark", "use a new deployment name with clock: event"
 	if horizon.Wall {
 		clock, history = "the wall clock, less the lateness", "set clock: event in the configuration, under a new name if the site has run"
 	}
-	return 0, fmt.Errorf(`nothing was written: %s:%d is behind the clock, so it would be dead-lettered as late.
+	return 0, fmt.Errorf(`nothing was written: %s:%d is further behind the clock than correct_within, %s, so it would be dead-lettered.
 Its time is %s, and site %s is at %s (%s).
   To replay history, %s.
   To shift the times so that the first event happens now, add --now.
   To write the events as they are, add --force`,
-		first.File, first.Line, eventjson.FormatTime(first.Time), p.site, eventjson.FormatTime(horizon.Time), clock, history)
+		first.File, first.Line, d.Config.Correctable(), eventjson.FormatTime(first.Time), p.site, eventjson.FormatTime(horizon.Time), clock, history)
 }
 
 // shifted returns a record's JSON with its @time moved.

@@ -21,6 +21,7 @@ func (w *Workload) Delay(random *rand.Rand) (arrivals map[string][]string) {
 	start := w.Start(w.Sites)
 	for _, site := range w.Sites {
 		lines := w.Lines[site]
+		oneIn := min(oneIn, max(2, len(lines)/4))
 		type turn struct {
 			line  string
 			place int

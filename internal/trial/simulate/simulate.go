@@ -153,6 +153,7 @@ func (s *simulation) startBrokers(inMemory bool) (stop func(), err error) {
 	c := config.Default()
 	c.Name, c.Control, c.Clock, c.Lateness = "simulate-"+strings.ToLower(rand.Text()[:10]), s.Control, config.EventClock, 0
 	c.Shards, c.Timezone, c.Retention = max(1, s.Shards), s.Timezone, config.Never
+	c.CorrectWithin = 0 // its files are fed in order
 	c.DrainLimit = cmp.Or(time.Duration(s.DrainLimit)*time.Millisecond, c.DrainLimit)
 	// The simulation calls on the controller itself, by event time, and no latency is worth measuring.
 	if c.Adapt, c.Cooldown, c.StartTimeout = config.ManualAdapt, 0, 10*time.Minute; s.Adapt {

@@ -108,6 +108,7 @@ func (s *Sequencer) EndBatch() {
 	slices.SortStableFunc(s.late.records, func(a, b *record) int { return cmp.Compare(a.time, b.time) })
 	carrier := wire.BeforeEvents(s.mark)
 	s.log.Start = s.earliest
+	s.lastReach = s.mark - s.late.oldest
 	var data []byte
 	for _, r := range s.late.records {
 		if err := s.checkAge(r.time, s.mark); err != nil {
@@ -127,6 +128,9 @@ func (s *Sequencer) EndBatch() {
 	s.late = lateRecords{}
 	s.changed = true
 }
+
+// LastReach returns how many milliseconds the last batch reached back.
+func (s *Sequencer) LastReach() int64 { return s.lastReach }
 
 // Reached returns the lowest mark that covers all that the log has, or event.NoMark.
 func (s *Sequencer) Reached() int64 {

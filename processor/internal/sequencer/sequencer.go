@@ -33,7 +33,10 @@ type Options struct {
 }
 
 // Timing is a topic's lateness and idle time-out, in milliseconds. A negative time-out is never.
-type Timing struct{ Lateness, IdleTimeout int64 }
+type Timing struct {
+	Lateness, IdleTimeout int64
+	Auto                  bool // the lateness follows the delays
+}
 
 // Record is an input record, and the JSON that it has been converted to, or why it has none.
 type Record struct {
@@ -53,6 +56,8 @@ type Sequencer struct {
 
 	late                  lateRecords
 	amendments, amendedAt int64 // as in a checkpoint
+	lastReach             int64
+	slotEnd, graceUntil   int64 // wall times, for an automatic lateness
 
 	cutter *eventjson.Cutter // nil while the log must have whole records
 
@@ -84,6 +89,7 @@ type partition struct {
 	heardTime           int64 // the time that this record had, or 0
 	held                fifo  // from the resume offset on, by offset; some may have been released
 	digest              int64 // of the records that wait
+	delays              delays
 	Timing
 }
 
@@ -171,6 +177,7 @@ func (s *Sequencer) addClockLine(time int64) {
 }
 
 func (s *Sequencer) addEvent(p *partition, r *Record, body content, time, now int64) {
+	s.noteDelay(p, time, now)
 	// It takes two records in a row to move a partition, so one stray timestamp never does.
 	s.progress(p, s.capped(min(p.Previous, time), now))
 	p.Previous = time
@@ -246,6 +253,7 @@ func (s *Sequencer) Probe(ends []int64, asked int64) {
 	if setsBarrier {
 		s.barrier = s.clock
 	}
+	s.followDelays(asked)
 	idle := false
 	for i, p := range s.partitions {
 		p.end = ends[i]
@@ -312,14 +320,17 @@ func (s *Sequencer) advance(now int64) {
 			return // not all that waits has been read again
 		}
 		lowest = min(lowest, p.allowed())
+		if p.Auto && now < s.graceUntil {
+			lowest = event.NoMark
+		}
 		pastBarriers = pastBarriers && p.next >= p.barrier
 	}
 	if lowest != event.NoMark && lowest != never {
 		s.release(lowest)
 	}
-	s.release(s.alone)
+	s.obeyClockLine(s.alone)
 	if pastBarriers {
-		s.release(s.barrier)
+		s.obeyClockLine(s.barrier)
 	}
 	if s.isBatchDue() {
 		s.EndBatch()
@@ -330,8 +341,18 @@ func (s *Sequencer) advance(now int64) {
 		if s.capped(mark, now) < mark {
 			return
 		}
+		logged := s.counts.Events
 		s.release(mark)
+		s.counts.Hurried += s.counts.Events - logged
 	}
+}
+
+// obeyClockLine has a line cover the late events before it too, since it may be the last.
+func (s *Sequencer) obeyClockLine(time int64) {
+	if time > s.mark && !s.options.Wall {
+		s.EndBatch()
+	}
+	s.release(time)
 }
 
 // release moves the mark. The records of one millisecond all leave together, so ranks need no state.

@@ -125,8 +125,9 @@ var errNotSimulated = kafka.Finalf("the simulation has no foreign inputs")
 
 func (*process) Topics(context.Context) (map[string]int, error) { return nil, errNotSimulated }
 
-func (*process) OffsetAt(context.Context, string, int32, int64) (int64, error) {
-	return 0, errNotSimulated
+// OffsetAt knows no timestamps, so it takes all records to be new.
+func (p *process) OffsetAt(_ context.Context, topic string, partition int32, _ int64) (int64, error) {
+	return p.site.partition(topic, partition).start, nil
 }
 
 func (*process) Convert(context.Context, *config.Input, *kafka.Record) ([]byte, error) {

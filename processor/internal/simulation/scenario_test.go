@@ -29,9 +29,11 @@ type scenario struct {
 	// At most one of these befalls it. The last site is the one that is split further at each change, or is lost for good.
 	last                           string
 	splits, lost, crowded, damaged bool
-	moves                          bool // each change names a control site anew
-	homely                         bool // most versions give their rules homes
-	repeats                        bool // a control site was lost, and nobody knows what it had delivered
+	moves                          bool                // each change names a control site anew
+	homely                         bool                // most versions give their rules homes
+	repeats                        bool                // a control site was lost, and nobody knows what it had delivered
+	arrivals                       map[string][]string // nil unless some events come late
+	tooOld                         int64
 	parts                          int
 	busy                           int // of the actors that must end before the run does
 }
@@ -94,6 +96,10 @@ func newScenario(t *testing.T, random *rand.Rand) *scenario {
 		load.AddLoads(random)
 		s.seen["a load"]++
 	}
+	if !s.lost && random.IntN(10) < 7 {
+		s.arrivals = load.Delay(random)
+		s.seen["late events"]++
+	}
 	return s
 }
 
@@ -127,7 +133,7 @@ func (s *scenario) run() {
 		s.spawn(&s.own, s.acceptLosses)
 	}
 	for _, site := range s.load.Sites {
-		s.do(func() { s.produce(s.sites[site], s.load.Lines[site]) })
+		s.do(func() { s.produce(s.sites[site], s.arrivalsAt(site)) })
 	}
 	s.spawn(&s.own, s.storm)
 	s.spawn(&s.own, func() { s.tail(s.load.End) })
@@ -199,7 +205,7 @@ func (s *scenario) strategy() string {
 func (s *scenario) request(queries []diag.Source) planning.Request {
 	r := planning.Request{
 		Queries: queries, Network: seeded.RandomNetwork(s.random, s.load.Sites), Control: s.control.name, Sites: slices.Clone(s.load.Sites),
-		Shards: []int{1, 1, 2, 3}[s.random.IntN(4)], Strategy: s.strategy(),
+		Shards: []int{1, 1, 2, 3}[s.random.IntN(4)], Strategy: s.strategy(), CorrectWithin: s.config.Correctable(),
 	}
 	if other := s.load.Sites[s.random.IntN(len(s.load.Sites))]; s.moves && s.plans.Live() != nil && !s.plans.Lost.Has(other) {
 		r.Control = other
@@ -215,7 +221,9 @@ func (s *scenario) request(queries []diag.Source) planning.Request {
 
 // aimAtLast looks for a network in which the site that will be lost coordinates a pull or gathers all, which chance alone seldom gives.
 func (s *scenario) aimAtLast(r *planning.Request) {
-	evaluatesThere := func(f plan.Fragment) bool { return (f.Kind == plan.Evaluator || f.Kind == plan.Gather) && f.Site == s.last }
+	evaluatesThere := func(f plan.Fragment) bool {
+		return (f.Kind == plan.Evaluator || f.Kind == plan.Gather) && f.Site == s.last
+	}
 	for range 10 {
 		p, err := optimizer.Plan(*r)
 		if err != nil || p.Pulls == nil && p.Strategy != plan.Central || slices.ContainsFunc(p.Fragments, evaluatesThere) {
@@ -305,6 +313,6 @@ func (s *scenario) again(succession *planning.Succession) planning.Request {
 	live := s.plans.Live()
 	return planning.Request{
 		Queries: live.Sources(), Network: live.Network.Source(), Control: s.plans.Control, Shards: live.Shards, Strategy: string(live.Strategy),
-		Succession: succession,
+		Succession: succession, CorrectWithin: s.config.Correctable(),
 	}
 }

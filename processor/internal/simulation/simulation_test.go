@@ -54,6 +54,9 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 				t.Errorf("too few have %s", kind)
 			}
 		}
+		if *seeds >= 300 && (seen["late events"] < int(*seeds)/2 || seen["seeds with corrections"] < int(*seeds)/4) {
+			t.Error("too few have late events, or corrections")
+		}
 		for _, strategy := range []plan.Strategy{plan.Home, plan.Combine, plan.Replicate} {
 			if *seeds >= 300 && seen["seeds with "+string(strategy)] < int(*seeds)/5 {
 				t.Errorf("fewer than a fifth have %s", strategy)
@@ -235,7 +238,7 @@ func (s *scenario) detections() (lines []string) {
 	for _, record := range records {
 		lines = append(lines, string(record.Value))
 	}
-	return lines
+	return s.settled(lines)
 }
 
 // expected asks one engine for the changes at the times of the cutovers.
@@ -251,6 +254,7 @@ func (s *scenario) expected(lines map[string][]string) *seeded.Outcome {
 	if err != nil {
 		s.t.Fatal(err)
 	}
+	want.Detections = s.settled(want.Detections)
 	return want
 }
 
@@ -268,6 +272,7 @@ func (s *scenario) compare(what string, got, want []string) {
 var ids = regexp.MustCompile(`"[0-9a-f-]{32,36}"`)
 
 func (s *scenario) verify() {
+	s.tooOld = s.forgetTooOld()
 	switch {
 	case s.lost:
 		s.verifyLoss()
@@ -295,8 +300,8 @@ func (s *scenario) verifyExact() {
 	for _, site := range s.order {
 		letters += len(site.all(s.names.Dead(site.name)))
 	}
-	if int64(letters) != want.Rejected {
-		s.failf("%d dead letters, want %d", letters, want.Rejected)
+	if int64(letters) != want.Rejected+s.tooOld {
+		s.failf("%d dead letters, want %d", letters, want.Rejected+s.tooOld)
 	}
 }
 
@@ -307,7 +312,14 @@ func (s *scenario) logged() []string {
 		for _, record := range s.sites[s.last].all(s.names.Log(part.Name(s.last, i))) {
 			block, err := wire.DecodeBlock(record.Value)
 			s.check(err)
-			entries = append(entries, block.Entries...)
+			for _, entry := range block.Entries {
+				if entry.IsCarrier() {
+					a, err := entry.Amendment()
+					s.check(err)
+					entry = a.Entry
+				}
+				entries = append(entries, entry)
+			}
 		}
 	}
 	slices.SortFunc(entries, func(a, b wire.Entry) int { return a.Stamp.Compare(&b.Stamp) })

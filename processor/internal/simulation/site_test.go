@@ -211,6 +211,7 @@ func (s *site) createVersion(v *ledger.Version) {
 	names, tasks := s.world.names, len(v.Tasks(s.name))
 	s.create(names.State(s.name, v.Version), tasks)
 	s.create(names.Handover(s.name, v.Version), tasks)
+	s.create(names.Kept(s.name, v.Version), 1)
 	if v.GivesShares(s.name) {
 		s.create(names.Shares(s.name, v.Version), len(v.Sites))
 	}

@@ -147,7 +147,7 @@ func (s *sharding) isUnanswered() bool {
 		s.repeats = 0
 	}
 	slowest := slices.MaxFunc(s.sources, func(a, b source) int { return cmp.Compare(a.beat, b.beat) })
-	patience := s.Config.Lateness + slowest.beat + answerTime
+	patience := s.Config.UsualLateness() + slowest.beat + answerTime
 	patience = min(time.Duration(1+s.repeats)*patience, max(patience, plan.RestInterval))
 	if s.askedAt.IsZero() || s.Now().Sub(later(s.askedAt, s.movedAt)) < patience {
 		return false

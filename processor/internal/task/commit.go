@@ -49,7 +49,7 @@ func (s *sharding) catchingUp() bool {
 		return false
 	}
 	behind := s.Now().Sub(time.UnixMilli(s.state.Mark)).Abs()
-	if behind < s.Config.Lateness+plan.RestInterval { // a mark that had been at rest has only jumped to the present
+	if behind < s.Config.UsualLateness()+plan.RestInterval { // a mark that had been at rest has only jumped to the present
 		return false
 	}
 	elapsed := max(s.movedAt.Sub(s.committedAt), s.Config.MarkInterval)
@@ -167,6 +167,7 @@ func (s *sharding) recordsOf(out *fragment.Output) []*kafka.Record {
 	records := appendRecords(nil, s.Names.Dead(s.Site), 0, out.Letters)
 	records = appendRecords(records, s.Names.Handover(s.Site, s.Plan.Version), int32(s.index), out.Handover)
 	records = s.appendShares(records, out.Shares)
+	records = s.appendKeepings(records, out.Keepings)
 	records = s.appendSavings(records, out.Savings)
 	for i, lane := range s.out {
 		records = appendRecords(records, s.outbox(lane).Topic, lane.Partition, out.Blocks[i])

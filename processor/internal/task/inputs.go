@@ -21,6 +21,8 @@ const (
 	matchInterval = 5 * time.Second
 	// schemaRetry is the pause before a schema that was unavailable is asked for again.
 	schemaRetry = time.Second
+	// shortestOutage is how long the brokers must have been away for producers to fall behind.
+	shortestOutage = time.Second
 )
 
 // inputs is what a sequencing keeps on topics that others write.
@@ -46,6 +48,9 @@ func (s *sequencing) timing(topic string) sequencer.Timing {
 	}
 	if idle == config.Never {
 		idle = -time.Millisecond
+	}
+	if lateness == config.Auto {
+		return sequencer.Timing{Lateness: sequencer.UsualLateness, IdleTimeout: idle.Milliseconds(), Auto: s.Config.Clock == config.WallClock}
 	}
 	return sequencer.Timing{Lateness: lateness.Milliseconds(), IdleTimeout: idle.Milliseconds()}
 }
@@ -97,6 +102,7 @@ func (s *sequencing) startOf(ctx context.Context, span kafka.Span, known []*feed
 func (s *sequencing) add(ctx context.Context, batch *Arrival) error {
 	input := s.settings(s.feeds.all[batch.Index].at.Topic)
 	converts := input != nil && input.Converts()
+	s.noteOutage()
 	now := s.Now().UnixMilli()
 	s.core.UseFormat(s.format)
 	for i, record := range batch.Records {
@@ -170,12 +176,22 @@ func (s *sequencing) probe(ctx context.Context) error {
 		return err
 	}
 	s.started = true
+	s.noteOutage()
 	s.core.Probe(ends, s.probedAt.UnixMilli())
 	cutover, leaves := s.scribe.leaves()
 	if leaves {
 		s.core.Leave(cutover)
 	}
 	return nil
+}
+
+// noteOutage comes whenever the input has been heard of. It tells the sequencer if that has not been so for a while.
+func (s *sequencing) noteOutage() {
+	now := s.Now()
+	if away := now.Sub(s.heardAt); !s.heardAt.IsZero() && away > shortestOutage {
+		s.core.AwaitRetries(away.Milliseconds(), now.UnixMilli())
+	}
+	s.heardAt = now
 }
 
 // followAll starts to read the partitions that are new, and returns the end of each feed.

@@ -104,6 +104,7 @@ func fit(p wire.PartitionState, span kafka.Span) wire.PartitionState {
 	}
 	p.Resume = span.Offset
 	p.Read = max(p.Read, span.Offset)
+	p.Late = slices.DeleteFunc(slices.Clone(p.Late), func(run wire.Offsets) bool { return !sameTopic || run.From < span.Offset })
 	p.Lost = true
 	return p
 }

@@ -52,6 +52,11 @@ func (s *sharding) fetch(ctx context.Context, need fragment.Need) (fragment.Inpu
 	case fragment.NeedSaved:
 		state, then, err := s.readSaved(ctx, wire.Saved(need))
 		return fragment.Saved{State: state, Plan: then, Err: err}, nil
+	case fragment.NeedBlocks:
+		return s.readOldBlocks(ctx, need)
+	case fragment.NeedKept:
+		state, err := s.readKept(ctx, fragment.Keepsake(need))
+		return fragment.Kept{State: state, Err: err}, nil
 	case fragment.NeedVerdict:
 		stands, err := s.confirm(ctx, need.From, need.Cutover)
 		return fragment.Verdict{Stands: stands}, err

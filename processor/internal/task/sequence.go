@@ -33,7 +33,7 @@ type sequencing struct {
 	delivered  []int64 // as in its progress
 	inputs
 
-	committedAt, probedAt time.Time
+	committedAt, probedAt, warnedAt time.Time
 }
 
 // Sequence is the Work of a site's sequencer.
@@ -67,7 +67,8 @@ func Sequence(ctx context.Context, t *Task) error {
 func (s *sequencing) restore(ctx context.Context) (*wire.SequencerState, error) {
 	options := sequencer.Options{
 		Site: s.Site, Wall: s.Config.Clock == config.WallClock, BufferBytes: sequencer.DefaultBufferBytes,
-		Timing: s.timing,
+		Timing:  s.timing,
+		Horizon: func(mark int64) (int64, string) { return s.scribe.ledger.Horizon(mark, s.Config.Correctable()) },
 	}
 	options.Format.Zone = s.Config.Zone()
 	options.Forgives = s.isAccepting()
@@ -133,6 +134,9 @@ func (s *sequencing) turn(ctx context.Context) error {
 		if err := s.tendInputs(ctx); err != nil {
 			return err
 		}
+	} else {
+		s.heardAt = s.Now() // a hold is no outage
+		s.core.EndBatch()   // after the cutover its events would be too old
 	}
 	if s.isDue() {
 		if err := s.flush(ctx); err != nil {
@@ -195,14 +199,18 @@ func (s *sequencing) nextBatch(holding bool) (*Arrival, error) {
 // tell reports the mark of the log, which a site that has not started lacks.
 func (s *sequencing) tell(held *ledger.Version) {
 	waiting, lag := s.core.Backlog()
+	mark := s.core.Logged()
 	var version, round int
 	if held != nil {
+		mark = s.core.Reached()
 		version = held.Version
 		round = held.Round
 	}
 	s.report(lag, waiting, s.waitingFor(held), func(status *wire.TaskStatus) {
-		status.Mark = s.core.Logged()
+		status.Mark = mark
 		status.Holds = version
+		status.Lateness = s.core.Lateness()
+		status.Reach = s.core.LastReach()
 		status.Round = round
 	})
 }
@@ -251,17 +259,30 @@ func (s *sequencing) flush(ctx context.Context) error {
 	progress := wire.Progress{Mark: out.State.Mark, Drained: event.NoMark, Counts: out.Counts, Delivered: s.delivered}
 	s.format = max(s.scribe.ledger.WriteFormat(), s.Ledger().WriteFormat())
 	progress = *wire.ProgressFormat.Within(s.format, &progress) // Delivered only spares repeats after a loss
+	before := s.Status().Counts
 	err := s.commit(ctx, records, wire.SequencerStateFormat.Append(nil, &out.State), progress)
 	if err != nil {
 		return err
 	}
 	s.passOn(records, s.logPosition())
+	s.noteRefusals(&before, &out.Counts)
 	s.noteOffsets(s.feeds)
 	s.committing = false
 	if parts > 0 {
 		return errAgain // from the checkpoint that it has kept
 	}
 	return nil
+}
+
+// noteRefusals makes it known when events have been too old, or have been let go too soon.
+func (s *sequencing) noteRefusals(before, after *wire.Counts) {
+	if after.TooOld > before.TooOld && s.format >= wire.AmendmentsFormat {
+		s.update(func(status *wire.TaskStatus) { status.TooOldAt = s.Now().UnixMilli() })
+	}
+	if after.Hurried > before.Hurried && s.Now().Sub(s.warnedAt) >= reminderInterval {
+		s.warnedAt = s.Now()
+		s.log.Warn("the buffer is full, so events wait for less than the lateness, and others may come late")
+	}
 }
 
 // completeCheckpoint adds what the task knows and the sequencer does not.

@@ -49,6 +49,7 @@ type Task struct {
 	// These outlast one run of the work.
 	accepted acceptance
 	halts    []*fragment.HaltError
+	heardAt  time.Time // when a sequencer last heard of its input
 
 	reportMu sync.Mutex
 	status   wire.TaskStatus

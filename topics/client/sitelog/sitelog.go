@@ -100,7 +100,7 @@ func completeFrom(block *wire.Block) int64 {
 		return block.Mark
 	}
 	first := block.Entries[0].Stamp
-	if first.Rank > 0 { // a full block can end within a millisecond
+	if first.Rank > 0 && !block.Entries[0].IsCarrier() { // a full block can end within a millisecond
 		return first.Time + 1
 	}
 	return first.Time

@@ -44,7 +44,7 @@ func (a *attempt) checkLetters(ctx context.Context) error {
 
 // awaitForce returns once the tasks that keep the store have passed the load's time.
 func (a *attempt) awaitForce(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, max(0, time.Until(time.UnixMilli(a.time)))+a.deployment.Config.Lateness+a.Patience)
+	ctx, cancel := context.WithTimeout(ctx, max(0, time.Until(time.UnixMilli(a.time)))+a.deployment.Config.UsualLateness()+a.Patience)
 	defer cancel()
 	passed := 0 // the version whose tasks have
 	waiting := errors.New("the plans cannot be read")

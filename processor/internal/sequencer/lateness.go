@@ -1,0 +1,66 @@
+package sequencer
+
+import (
+	"slices"
+
+	"insitu/internal/base/event"
+)
+
+// With an automatic lateness, a partition waits for as long as its records have often been behind its progress of late.
+// So a producer that is always slow causes waiting, and a single straggler or a backlog causes a correction.
+
+const (
+	// LeastLateness and MostLateness bound it, in milliseconds. UsualLateness is its floor while nothing can be corrected.
+	LeastLateness, UsualLateness, MostLateness = 1_000, 2_000, 15_000
+
+	// It remembers the longest delay in each of so many slots of wall time, and covers that of all but the worst few.
+	slotMillis, slots, worstSlots = 5_000, 12, 2
+)
+
+// delays are those of one partition, newest first.
+type delays [slots]int64
+
+// noteDelay comes before an event moves its partition.
+func (s *Sequencer) noteDelay(p *partition, time, now int64) {
+	if !p.Auto || p.Progress == event.NoMark || now < s.graceUntil {
+		return
+	}
+	if delay := p.Progress - time; delay <= MostLateness {
+		p.delays[0] = max(p.delays[0], delay)
+	}
+}
+
+// followDelays sets each automatic lateness anew, once in a slot.
+func (s *Sequencer) followDelays(now int64) {
+	if now < s.slotEnd {
+		return
+	}
+	s.slotEnd = now + slotMillis
+	floor := int64(LeastLateness)
+	if s.mark == event.NoMark || s.checkAge(s.mark-MostLateness, s.mark) != nil {
+		floor = UsualLateness
+	}
+	for _, p := range s.partitions {
+		if !p.Auto {
+			continue
+		}
+		usual := slices.Sorted(slices.Values(p.delays[:]))[slots-1-worstSlots]
+		p.Lateness = min(max(usual+usual/4, floor), MostLateness)
+		copy(p.delays[1:], p.delays[:])
+		p.delays[0] = 0
+	}
+}
+
+// AwaitRetries holds the mark after the brokers have been away for so many milliseconds. Producers
+// come back one by one, each after a pause that has grown with the outage, and bring what they had buffered.
+func (s *Sequencer) AwaitRetries(outage, now int64) {
+	s.graceUntil = now + min(outage+UsualLateness, MostLateness)
+}
+
+// Lateness returns the longest that any partition has now.
+func (s *Sequencer) Lateness() (longest int64) {
+	for _, p := range s.partitions {
+		longest = max(longest, p.Lateness)
+	}
+	return longest
+}

@@ -1,0 +1,93 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"insitu/processor/internal/fragment"
+	"insitu/schemas/wire"
+	"insitu/topics/kafka"
+)
+
+// A correction reads two things again: the task's lanes, and the state that it has kept.
+
+// clockSlack is how far a broker's clock may be behind that of a process.
+const clockSlack = 10 * time.Minute
+
+// readOldBlocks returns one fetch of a lane, from an offset that the machine has passed.
+func (s *sharding) readOldBlocks(ctx context.Context, need fragment.NeedBlocks) (fragment.OldBlocks, error) {
+	lane := s.feeds.all[need.Lane]
+	s.setState(wire.Running, "old events from "+lane.site+", for a correction")
+	old, err := s.readBlocksFrom(ctx, need.Lane, need.Offset)
+	if isLoss(err) {
+		old, err = s.readBlocksFrom(ctx, need.Lane, kafka.Oldest)
+		old.Skipped = true
+	}
+	if isLoss(err) {
+		return fragment.OldBlocks{Skipped: true}, nil
+	}
+	return old, err
+}
+
+func (s *sharding) readBlocksFrom(ctx context.Context, index int, offset int64) (old fragment.OldBlocks, _ error) {
+	lane := s.feeds.all[index]
+	from := lane.at
+	from.Offset = offset
+	err := s.scan(ctx, lane.site, from, func(batch *kafka.Batch) (more bool, _ error) {
+		if batch == nil {
+			old.Skipped = s.Ledger().Lost.Has(lane.site)
+			return !old.Skipped, nil
+		}
+		for _, record := range batch.Records {
+			old.Blocks = append(old.Blocks, fragment.Block{Lane: index, Offset: record.Offset, Record: record.Value})
+		}
+		old.Next = batch.Next.Offset
+		return old.Next <= offset, nil
+	})
+	return old, err
+}
+
+// keptKey tells the tasks apart, since all of a site's write to one partition.
+func (s *sharding) keptKey(k fragment.Keepsake) string { return fmt.Sprintf("%d/%s", s.index, k.Key()) }
+
+func (s *sharding) appendKeepings(records []*kafka.Record, keepings []fragment.Keeping) []*kafka.Record {
+	for _, keeping := range keepings {
+		for _, chunk := range keeping.Records {
+			records = append(records, &kafka.Record{Topic: s.Names.Kept(s.Site, s.Plan.Version), Key: []byte(s.keptKey(keeping.Keepsake)), Value: chunk})
+		}
+	}
+	return records
+}
+
+// readKept returns fragment.ErrGone for state that is not there whole.
+func (s *sharding) readKept(ctx context.Context, k fragment.Keepsake) (*wire.Bequest, error) {
+	s.setState(wire.Running, "state that was kept, for a correction")
+	span, err := s.spanOf(ctx, kafka.Position{Topic: s.Names.Kept(s.Site, s.Plan.Version)})
+	if err != nil {
+		return nil, retry{err}
+	}
+	written, err := s.OffsetAt(ctx, span.Topic, span.Partition, k.Written-clockSlack.Milliseconds())
+	if err != nil {
+		return nil, retry{err}
+	}
+	var chunks wire.SnapshotReader
+	if span.Offset = max(span.Offset, written); span.Offset < span.End {
+		err = s.scan(ctx, s.Site, span.Position, func(batch *kafka.Batch) (more bool, _ error) {
+			if batch == nil {
+				return true, nil
+			}
+			isDamaged := addChunks(&chunks, batch, s.keptKey(k)) != nil
+			return !isDamaged && !chunks.Whole() && batch.Next.Offset < span.End, nil
+		})
+	}
+	if err != nil && !isLoss(err) {
+		return nil, retry{err}
+	}
+	state, err := decodeBequest(&chunks)
+	if err != nil && !errors.Is(err, wire.ErrFormat) {
+		return nil, fragment.ErrGone
+	}
+	return state, err
+}
