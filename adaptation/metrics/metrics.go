@@ -29,7 +29,13 @@ var (
 
 	planVersion   = describe("plan_version", "The latest plan version that has taken over at the site, or 0.", "site")
 	wanBytesTotal = describe("wan_bytes_total", "Bytes, both ways, on the connections by which one site reads another.", "from", "to")
-	lateTotal     = describe("late_records_total", "Records that were rejected because they came after the site's mark.", "site")
+	lateTotal     = describe("late_records_total", "Records that were rejected because they came too late to be corrected for.", "site")
+
+	lateEventsTotal  = describe("late_events_total", "Events that came after the site's mark, and count all the same.", "site")
+	hurriedTotal     = describe("hurried_events_total", "Events that a full buffer has let go before the lateness was over.", "site")
+	latenessSeconds  = describe("lateness_seconds", "The longest that an input partition of the site waits for stragglers.", "site")
+	reachSeconds     = describe("correction_reach_seconds", "How far back the site's last batch of late events reached.", "site")
+	correctionsTotal = describe("corrections_total", "Late detections and withdrawals written to their topic.", "site", "version")
 
 	eventsTotal     = describe("events_total", "Input events that reached the rules.", "site", "version", "type")
 	skippedTotal    = describe("skipped_events_total", "Input events of a type that no query declares.", "site", "version")
@@ -147,9 +153,14 @@ func (s samples) counts(site string, t *wire.TaskStatus) {
 	s.counter(faultsTotal, t.Counts.Faults, site, version, t.Name)
 	switch kind := plan.Kind(t.Name); {
 	case t.Name == wire.SequencerTask:
-		s.counter(lateTotal, t.Counts.Late, site)
+		s.counter(lateTotal, t.Counts.TooOld, site)
+		s.counter(lateEventsTotal, t.Counts.Late, site)
+		s.counter(hurriedTotal, t.Counts.Hurried, site)
+		s.gauge(latenessSeconds, float64(t.Lateness)/1000, site)
+		s.gauge(reachSeconds, float64(t.Reach)/1000, site)
 	case kind == plan.Delivery:
 		s.counter(detectionsTotal, t.Counts.Detections, site, version)
+		s.counter(correctionsTotal, t.Counts.Corrections, site, version)
 	case strings.HasPrefix(t.Name, string(plan.Resolver)):
 		s.counter(pullsTotal, t.Counts.Pulls, site, version, t.Name)
 	case kind == plan.Source:

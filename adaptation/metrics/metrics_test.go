@@ -27,10 +27,10 @@ func scrape(t *testing.T) string {
 		return wire.TaskStatus{Name: name, Version: version, State: wire.Running, Mark: 7500, Drained: event.NoMark, Settled: true, Commits: 4, Counts: counts}
 	}
 	reported := wire.Status{Site: "a", Links: []wire.Link{{From: "b", To: "a", Bytes: 900}}, Tasks: []wire.TaskStatus{
-		task(wire.SequencerTask, 0, wire.Counts{Rejected: 3, Late: 2}),
+		task(wire.SequencerTask, 0, wire.Counts{Rejected: 3, TooOld: 2, Late: 11}),
 		task("source", 2, wire.Counts{Reports: 6, Violations: 5, Types: map[string]int64{"Call": 8}}),
 		task("resolver-1", 2, wire.Counts{Pulls: 1}),
-		task("delivery", 2, wire.Counts{Detections: 9}),
+		task("delivery", 2, wire.Counts{Detections: 9, Corrections: 4}),
 		wire.AdapterStatus(wire.Output, "alerts", errors.New("it is compacted")),
 		{Name: "rules1", Version: 2, State: wire.Running, Mark: 7500, Drained: event.NoMark, Settled: true, Stops: []wire.Stop{{Rules: "Unpaid"}}},
 		{Name: "finished", Version: 1, State: wire.Running, Mark: 2000, Drained: 2000},
@@ -58,6 +58,8 @@ insitu_versions{state="draining"} 1
 insitu_versions{state="aborted"} 0
 insitu_plan_version{site="a"} 2
 insitu_late_records_total{site="a"} 2
+insitu_late_events_total{site="a"} 11
+insitu_corrections_total{site="a",version="2"} 4
 insitu_dead_letters_total{site="a",task="sequencer",version="0"} 3
 insitu_violations_total{site="a",version="2"} 5
 insitu_transactions_total{site="a",task="delivery",version="2"} 4

@@ -229,6 +229,7 @@ func (b *Board) site(name string, now time.Time) Site {
 		}
 		site.Tasks = append(site.Tasks, Task{TaskStatus: last.TaskStatus, Mark: Mark(last.Mark), Drained: Mark(last.Drained), site: name, at: last.at, aged: last.aged})
 		site.count(last.Counts.Types, last.Counts.Rejected)
+		site.Late += last.Counts.Late
 	}
 	return site
 }

@@ -25,6 +25,7 @@ func (r *Report) Problems(now time.Time, maxLag time.Duration) []string {
 		problems = append(problems, rule.String())
 	}
 	problems = append(problems, r.failingAdapters()...)
+	problems = append(problems, r.refusals(now)...)
 	for _, site := range r.Ledger.Unrecovered() {
 		problems = append(problems, fmt.Sprintf("the drop of site %s has not been finished: run insitu drop %[1]s --yes again", site))
 	}
@@ -37,6 +38,18 @@ func (r *Report) Problems(now time.Time, maxLag time.Duration) []string {
 	lag := now.Sub(time.UnixMilli(since))
 	if maxLag > 0 && lag > maxLag {
 		problems = append(problems, fmt.Sprintf(behind, lag.Round(time.Second), r.HeldBy))
+	}
+	return problems
+}
+
+// refusalSpan is for how long an event that was too old is a problem.
+const refusalSpan = 5 * time.Minute
+
+func (r *Report) refusals(now time.Time) (problems []string) {
+	for _, sequencer := range r.Tasks(0) {
+		if sequencer.TooOldAt != 0 && now.Sub(time.UnixMilli(sequencer.TooOldAt)) < refusalSpan {
+			problems = append(problems, fmt.Sprintf("events reach site %s too late to count, and are dead letters: insitu tail --dead --from-start says why", sequencer.Site()))
+		}
 	}
 	return problems
 }

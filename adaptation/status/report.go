@@ -40,8 +40,10 @@ type Site struct {
 	Reads       int              `json:"reads,omitempty"`   // the newest format that all its processes can read, if any reports
 	Events      map[string]int64 `json:"events"`            // by type
 	DeadLetters int64            `json:"dead_letters"`
-	Tasks       []Task           `json:"tasks"`
-	Adapters    []Adapter        `json:"adapters,omitempty"`
+	// Late counts the events that came after the mark, and count all the same.
+	Late     int64     `json:"late_events"`
+	Tasks    []Task    `json:"tasks"`
+	Adapters []Adapter `json:"adapters,omitempty"`
 }
 
 // Task is a task's last report.
@@ -118,9 +120,9 @@ func (r *Report) String() string {
 		}
 	}
 	r.writeAdapters(table)
-	fmt.Fprintln(table, "\nSITE\tDEAD LETTERS\tEVENTS")
+	fmt.Fprintln(table, "\nSITE\tDEAD LETTERS\tLATE\tEVENTS")
 	for _, site := range r.Sites {
-		fmt.Fprintf(table, "%s\t%d\t%s\n", site.Name, site.DeadLetters, site.describeEvents())
+		fmt.Fprintf(table, "%s\t%d\t%d\t%s\n", site.Name, site.DeadLetters, site.Late, site.describeEvents())
 	}
 	if len(r.Links) > 0 {
 		fmt.Fprintln(table, "\nFROM\tTO\tBYTES")

@@ -12,6 +12,9 @@ import (
 // StampHeader names the header in which a detection has its stamp, as bytes that sort in stamp order.
 const StampHeader = "insitu-stamp-v1"
 
+// WithdrawnHeader names the header in which a withdrawal has the detection that no longer stands.
+const WithdrawnHeader = "insitu-withdrawn-v1"
+
 // StampOf returns the header of a row, or of an amendment to it, which may be nil. Those sort after the row, as they came.
 // Rows of two versions may have one stamp, and the older comes first.
 func StampOf(row *event.Stamp, a *Amendment, version int) []byte {

@@ -37,8 +37,8 @@ type Counts struct {
 	Events      int64            `json:"events"`
 	Skipped     int64            `json:"skipped"`     // of a type that no query declares
 	Rejected    int64            `json:"rejected"`    // dead letters
-	Late        int64            `json:"late"`        // events that came after the mark, and count all the same
-	TooOld      int64            `json:"too_old"`     // dead letters that came too long after it
+	Late        int64            `json:"amended"`     // events that came after the mark, and count all the same
+	TooOld      int64            `json:"late"`        // dead letters that came too long after it
 	Hurried     int64            `json:"hurried"`     // events that a full buffer has let go before the lateness was over
 	Corrections int64            `json:"corrections"` // detections that came late, and withdrawals
 	Pushed      int64            `json:"pushed"`      // events sent to another site

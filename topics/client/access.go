@@ -129,6 +129,8 @@ func (d *Deployment) allowOperator(list *acls, site string) {
 	list.allow(Operator, TopicResource, d.Names.Prefix(), Create, Read, DescribeConfigs)
 	if d.Config.Sites[site].HasOwnInput() {
 		list.allow(Operator, TopicResource, d.Names.Input(site), Write)
+		list.allow(Operator, TopicResource, d.Names.Resent(site), Write)
+		list.allow(Operator, TransactionResource, d.Names.Resent(site), Write)
 	}
 	if d.growsInput(site) {
 		list.allow(Operator, TopicResource, d.Names.Input(site), Alter)
@@ -177,6 +179,9 @@ func (d *Deployment) Topics(site string) (topics []TopicUse) {
 		add(n.handovers(name)+"shares.v<N>", "the state of keys that move to other homes")
 		add(n.Saved(name), "the state of rules that have stopped")
 		add(n.outboxes(name, "<SITE>")+"v<N>", "what the site sends to that site")
+	}
+	if settings.HasOwnInput() {
+		add(n.Resent(site), "which dead letters have been sent again")
 	}
 	add(n.Asks(site, "<SITE>"), "the marks that the site wants of that site")
 	if settings.Split > 1 {

@@ -68,7 +68,7 @@ func (d *Deployment) siteTopics(site string) []kafka.Topic {
 	if d.Config.Sites[site].HasOwnInput() {
 		input := topic(d.Names.Input(part.Site(site)), d.Config.Sites[site].Parts(), d.Config.Retention)
 		input.Grows = true
-		wanted = append(wanted, input)
+		wanted = append(wanted, input, topic(d.Names.Resent(site), 1, cmp.Or(d.Config.DeadRetention, d.Config.Retention)))
 	}
 	return wanted
 }

@@ -98,6 +98,9 @@ func (n Names) Shares(site string, version int) string {
 	return n.handovers(site) + "shares.v" + strconv.Itoa(version)
 }
 
+// Resent is the topic that names the dead letters which have been sent again. It is also the transactional id of their sender.
+func (n Names) Resent(site string) string { return n.name(part.Site(site), "resent") }
+
 // Kept is the topic of the earlier states that a version's tasks keep for corrections.
 func (n Names) Kept(site string, version int) string { return n.Group(site, version) + ".kept" }
 

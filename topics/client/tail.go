@@ -19,6 +19,8 @@ type Detection struct {
 	Time  int64
 	Stamp []byte // sorts as one engine would have emitted
 	JSON  []byte
+	// Withdrawn is nil unless it is a withdrawal, and then the detection that no longer stands.
+	Withdrawn []byte
 }
 
 // Tail says what to do with detections. Its functions are called one at a time.
@@ -176,6 +178,7 @@ func (t *Tail) pass(records []*kafka.Record) error {
 			return fmt.Errorf("offset %d of %s has no header %s, so this insitu did not write it", record.Offset, record.Topic, wire.StampHeader)
 		}
 		detection.JSON = record.Value
+		detection.Withdrawn = kafka.HeaderOf(record, wire.WithdrawnHeader)
 	}
 	return t.Detected(detections)
 }

@@ -41,15 +41,15 @@ func (a *app) produceCommand() *cobra.Command {
 		Long: `Write event files, or standard input (-), to a site's input topic in time order.
 
 Files are read as run reads them, to fit the types that -q declares or else those
-of the deployment's rules. If the first event is already behind the site's clock,
-nothing is written.`,
+of the deployment's rules. Events that are behind the site's clock count as late
+events. If the first is further behind than correct_within, nothing is written.`,
 		Example: `  insitu produce -c insitu.yaml --site north north.jsonl
   insitu produce -c insitu.yaml --site north --now --type Call --time-field start calls.csv.gz
   insitu produce -c insitu.yaml --site north --now --speed 1 north.jsonl`,
 	}
 	cmd.Flags().StringVar(&p.site, "site", "", "`NAME` of the site")
 	cmd.Flags().BoolVar(&p.now, "now", false, "shift every @time by the same amount, so that the first event happens now")
-	cmd.Flags().BoolVar(&p.force, "force", false, "write events that are behind the clock, to be dead-lettered if they are late")
+	cmd.Flags().BoolVar(&p.force, "force", false, "write events even if they are too old, and will be dead letters")
 	cmd.Flags().StringArrayVarP(&p.query.paths, "query", "q", nil, "query `FILE` whose types and producers say how the events are written (default the deployment's rules)")
 	cmd.Flags().StringVar(&p.query.timezone, "timezone", "", "IANA `ZONE` of the events' times that have no offset (default the deployment's)")
 	cmd.Flags().Func("speed", "keep the gaps between the events' times, `N` times as fast: 1 is real time", positive(&p.throttle.Speed))

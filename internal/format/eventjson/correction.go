@@ -29,3 +29,15 @@ func Withdrawal(detection []byte, time int64, id, of [16]byte) ([]byte, error) {
 	b = append(append(b, `,"rule":`...), rule...)
 	return append(hex.AppendEncode(append(b, `,"of":"`...), of[:]), `"}`...), nil
 }
+
+// IDOf returns the @id of a detection or a withdrawal, or nothing if it has none.
+func IDOf(record []byte) string {
+	members, _ := Split(nil, record)
+	for _, m := range members {
+		if m.Key == IDKey {
+			id, _ := Text(m.Value)
+			return id
+		}
+	}
+	return ""
+}

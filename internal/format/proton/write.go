@@ -1,7 +1,9 @@
 package proton
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"insitu/internal/base/event"
@@ -44,6 +46,18 @@ func (f *Format) AppendLine(out []byte, e *event.Event) ([]byte, error) {
 		}
 	}
 	return append(append(out, line...), '\n'), nil
+}
+
+// Withdrawal returns the line which says that an earlier line no longer stands. No reader takes it for an event of that type.
+func (f *Format) Withdrawal(line []byte) []byte {
+	switch f.Formatter {
+	case JSON:
+		return fmt.Appendf(nil, "{%q:%q,%q:%s}\n", eventjson.ProtonTypeKey, eventjson.WithdrawnType, "of", bytes.TrimSpace(line))
+	case Tag:
+		rest := bytes.TrimPrefix(line, []byte(eventjson.ProtonTypeKey))
+		return slices.Concat([]byte(eventjson.ProtonTypeKey+f.separator+eventjson.WithdrawnType+f.delimiter+"rule"), rest)
+	}
+	return append([]byte(eventjson.WithdrawnType+f.delimiter), line...)
 }
 
 func (f *Format) appendObject(out []byte, e *event.Event) []byte {

@@ -13,7 +13,17 @@ import (
 )
 
 // A renderer returns what a consumer sends for a detection, or nil for one that it does not take.
-type renderer func(detection []byte) ([]byte, error)
+// If it gets a withdrawal too, it returns what says that the detection no longer stands.
+type renderer func(detection, withdrawal []byte) ([]byte, error)
+
+// partsOf returns the detection that a record is or withdraws, and in that case the withdrawal.
+func partsOf(record *kafka.Record) (detection, withdrawal []byte) {
+	withdrawn := kafka.HeaderOf(record, wire.WithdrawnHeader)
+	if withdrawn != nil {
+		return withdrawn, record.Value
+	}
+	return record.Value, nil
+}
 
 // A sink has a detection for good once it has been delivered and flushed.
 type sink interface {
@@ -29,10 +39,13 @@ type consumer struct {
 
 // ofTypes passes on the detections of some types as they are, or all if none is listed.
 func ofTypes(types []string) renderer {
-	return func(detection []byte) ([]byte, error) {
+	return func(detection, withdrawal []byte) ([]byte, error) {
 		header, err := eventjson.ReadHeader(detection)
 		if err != nil || types != nil && !slices.Contains(types, header.Type) {
 			return nil, err
+		}
+		if withdrawal != nil {
+			return withdrawal, nil
 		}
 		return detection, nil
 	}
@@ -75,7 +88,7 @@ type sending struct {
 }
 
 func (s sending) take(ctx context.Context, detection *kafka.Record) error {
-	body, err := s.render(detection.Value)
+	body, err := s.render(partsOf(detection))
 	if err != nil {
 		return refusal{err}
 	}
@@ -85,7 +98,7 @@ func (s sending) take(ctx context.Context, detection *kafka.Record) error {
 	var refused error
 	err = s.retry(ctx, firstRetry, slowestRetry, func() error {
 		defer s.awaits("an answer")()
-		err := s.to.deliver(ctx, idOf(detection.Value), body)
+		err := s.to.deliver(ctx, eventjson.IDOf(detection.Value), body)
 		if isRefusal(err) {
 			refused = err
 			return nil
@@ -100,14 +113,3 @@ func (s sending) take(ctx context.Context, detection *kafka.Record) error {
 }
 
 func (s sending) flush() ([]*kafka.Record, error) { return nil, s.to.flush() }
-
-func idOf(detection []byte) string {
-	members, _ := eventjson.Split(nil, detection) // it has been rendered
-	for _, m := range members {
-		if m.Key == eventjson.IDKey {
-			id, _ := eventjson.Text(m.Value)
-			return id
-		}
-	}
-	return ""
-}

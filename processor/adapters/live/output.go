@@ -114,7 +114,8 @@ func (o *output) outletFor(ctx context.Context, detection *kafka.Record) (*outle
 	if !due.Names(o.target) {
 		return nil, nil
 	}
-	header, err := eventjson.ReadHeader(detection.Value)
+	row, _ := partsOf(detection)
+	header, err := eventjson.ReadHeader(row)
 	if err != nil {
 		return nil, refusal{err}
 	}
@@ -146,12 +147,13 @@ func (c *copying) take(ctx context.Context, detection *kafka.Record) error {
 	if err != nil {
 		return err
 	}
-	record, err := to.Record(detection.Value, schemaID, c.layout.Partitions)
+	row, withdrawal := partsOf(detection)
+	record, err := to.Record(row, withdrawal, schemaID, c.layout.Partitions)
 	if err != nil {
 		return refusal{err}
 	}
 	if err := c.check(record); err != nil {
-		return fmt.Errorf("the detection %s waits, since %w", idOf(detection.Value), err)
+		return fmt.Errorf("the detection %s waits, since %w", eventjson.IDOf(detection.Value), err)
 	}
 	c.records = append(c.records, record)
 	c.recovers()

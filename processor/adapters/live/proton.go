@@ -158,12 +158,15 @@ func protonTranslator(program *ir.Program, a *ir.Adapter, format *proton.Format)
 
 func protonRenderer(program *ir.Program, a *ir.Adapter, format *proton.Format) renderer {
 	wanted := matcher(program, a)
-	return func(detection []byte) ([]byte, error) {
+	return func(detection, withdrawal []byte) ([]byte, error) {
 		e := wanted(detection)
 		if e == nil {
 			return nil, nil
 		}
 		line, err := format.AppendLine(nil, e)
+		if withdrawal != nil && err == nil {
+			line = format.Withdrawal(line)
+		}
 		return bytes.TrimSuffix(line, []byte("\n")), err
 	}
 }

@@ -161,32 +161,33 @@ func (d *delivery) add(l *lane, entry *wire.Entry, gaps wire.Notices) (err error
 		return nil
 	}
 	id := program.RowID(program.Statements[entry.Route], &entry.Stamp)
-	var text []byte
+	var text, withdrawn []byte
 	if amendment == nil {
 		text, err = eventjson.Stamped(entry.Data, entry.Stamp.Time, id)
 	} else {
-		text, err = d.correction(l, amendment, id)
+		text, withdrawn, err = d.correction(l, amendment, id)
 	}
-	if err == nil && (amendment == nil || amendment.Change == wire.Added) && d.isPartial(l, entry, gaps) {
+	if err == nil && withdrawn == nil && d.isPartial(l, entry, gaps) {
 		text = append(text[:len(text)-1], partialEnd...)
 	}
-	d.detections = append(d.detections, Detection{order, text})
+	d.detections = append(d.detections, Detection{order, text, withdrawn})
 	d.bytes += len(text)
 	return err
 }
 
-// correction returns a late detection, or a withdrawal.
-func (d *delivery) correction(l *lane, a *wire.Amendment, row rowID) ([]byte, error) {
+// correction returns a late detection, or else a withdrawal and the detection that it is about.
+func (d *delivery) correction(l *lane, a *wire.Amendment, row rowID) (text, withdrawn []byte, err error) {
 	d.counts.Corrections++
 	id, of := d.editions.amend(row, l.index, a, d.plan.Fragments[l.Writer.Fragment].Shards > 1)
-	if a.Change == wire.Removed {
-		return eventjson.Withdrawal(a.Data, a.Stamp.Time, id, of)
-	}
-	text, err := eventjson.Stamped(a.Data, a.Stamp.Time, id)
+	detection, err := eventjson.Stamped(a.Data, a.Stamp.Time, of)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return append(text[:len(text)-1], eventjson.LateEnd...), nil
+	if a.Change == wire.Added {
+		return append(detection[:len(detection)-1], eventjson.LateEnd...), nil, nil
+	}
+	text, err = eventjson.Withdrawal(a.Data, a.Stamp.Time, id, of)
+	return text, detection, err
 }
 
 const partialEnd = `,"@partial":true}`

@@ -256,4 +256,7 @@ type Share struct {
 }
 
 // Detection is a record for the detections topic.
-type Detection struct{ Stamp, JSON []byte }
+type Detection struct {
+	Stamp, JSON []byte
+	Withdrawn   []byte // the detection that it withdraws, if it does
+}

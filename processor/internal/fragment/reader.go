@@ -1,6 +1,7 @@
 package fragment
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -63,6 +64,9 @@ func (r *reader) readRaw(l *lane, entry *wire.Entry) (*event.Event, error) {
 		return nil, nil
 	}
 	declared, reason := r.decode(entry)
+	if r.out.amendment != nil && r.plan.CorrectWithin == 0 { // it came before there were rules
+		reason = errors.New("late: the live version was planned without corrections")
+	}
 	if r.life.phase == live { // otherwise the version in force counts it, or rejects it
 		r.account(entry, inputs[entry.Route], declared, reason)
 	}

@@ -26,7 +26,7 @@ func (s *scenario) forgetTooOld() (count int64) {
 			if s.check(err); !strings.HasPrefix(letter.Reason, "late:") {
 				continue
 			}
-			if !strings.Contains(letter.Reason, "had taken over") {
+			if !strings.Contains(letter.Reason, "had taken over") && !s.lost {
 				s.failf("%s was refused: %s", letter.Text, letter.Reason)
 			}
 			name, _, _ := strings.Cut(site.name, ".")

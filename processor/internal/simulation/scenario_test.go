@@ -96,7 +96,7 @@ func newScenario(t *testing.T, random *rand.Rand) *scenario {
 		load.AddLoads(random)
 		s.seen["a load"]++
 	}
-	if !s.lost && random.IntN(10) < 7 {
+	if rarely := s.lost || s.crowded; rarely == (random.IntN(4) == 0) {
 		s.arrivals = load.Delay(random)
 		s.seen["late events"]++
 	}

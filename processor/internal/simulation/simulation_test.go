@@ -71,7 +71,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 				s.verify()
 			}
 			if s.failure != "" {
-				t.Errorf("%s\nrepeat it with: go test ./processor/internal/simulation -run DeploymentsUnderFaults -seed %d -seeds 1 -log -v", s.failure, seed)
+				t.Errorf("[%s] %s\nrepeat it with: go test ./processor/internal/simulation -run DeploymentsUnderFaults -seed %d -seeds 1 -log -v", s.kind(), s.failure, seed)
 			}
 			s.describe()
 			mu.Lock()
@@ -81,6 +81,12 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			}
 		})
 	}
+}
+
+func (s *scenario) kind() string {
+	kinds := map[string]bool{"split": s.splits, "lost": s.lost, "crowded": s.crowded, s.harm: s.damaged, "late": s.arrivals != nil}
+	maps.DeleteFunc(kinds, func(_ string, is bool) bool { return !is })
+	return strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")
 }
 
 func TestASeedRepeatsExactly(t *testing.T) {
@@ -274,6 +280,8 @@ var ids = regexp.MustCompile(`"[0-9a-f-]{32,36}"`)
 func (s *scenario) verify() {
 	s.tooOld = s.forgetTooOld()
 	switch {
+	case s.arrivals != nil && (s.lost || s.crowded):
+		s.detections() // what a lost site or a stopped rule has given is not corrected, but the records must still fit together
 	case s.lost:
 		s.verifyLoss()
 	case s.crowded:

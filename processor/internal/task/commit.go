@@ -201,6 +201,9 @@ func (s *sharding) appendDetections(records []*kafka.Record, detections []fragme
 	note := kafka.Header{Key: wire.DueHeader, Value: due.Encode()}
 	for _, d := range detections {
 		headers := []kafka.Header{{Key: wire.StampHeader, Value: d.Stamp}}
+		if d.Withdrawn != nil {
+			headers = append(headers, kafka.Header{Key: wire.WithdrawnHeader, Value: d.Withdrawn})
+		}
 		if due.Outputs != nil {
 			headers = append(headers, note)
 		}

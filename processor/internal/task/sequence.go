@@ -258,6 +258,9 @@ func (s *sequencing) flush(ctx context.Context) error {
 	}
 	progress := wire.Progress{Mark: out.State.Mark, Drained: event.NoMark, Counts: out.Counts, Delivered: s.delivered}
 	s.format = max(s.scribe.ledger.WriteFormat(), s.Ledger().WriteFormat())
+	if out.Counts.Late > 0 && s.scribe.ledger.Live() == nil { // no rules have set the format yet
+		s.format = max(s.format, wire.AmendmentsFormat)
+	}
 	progress = *wire.ProgressFormat.Within(s.format, &progress) // Delivered only spares repeats after a loss
 	before := s.Status().Counts
 	err := s.commit(ctx, records, wire.SequencerStateFormat.Append(nil, &out.State), progress)

@@ -16,11 +16,12 @@ const namespace = "insitu.detections"
 
 // An avroWriter has the schema of a type's detections. Every column may be null, and is by default, so columns can come and go.
 type avroWriter struct {
-	name, schema string
-	codec        *goavro.Codec
-	root         *record
-	records      map[*event.Schema]*record
-	recordNames  names
+	name, schema    string
+	codec           *goavro.Codec
+	root            *record
+	records         map[*event.Schema]*record
+	recordNames     names
+	late, withdraws string // the names of those fields
 }
 
 type record struct {
@@ -59,12 +60,18 @@ const partialKey = "@partial"
 func newAvroWriter(typeName string, schema *event.Schema) (*avroWriter, error) {
 	w := &avroWriter{records: map[*event.Schema]*record{}, recordNames: names{}}
 	w.root = &record{name: namespace + "." + w.recordNames.make(typeName)}
+	taken := names{"_time": true, "_id": true, "_remove": true, "_partial": true}
 	fields := append([]any{
 		object{"name": "_time", "type": object{"type": "long", "logicalType": "timestamp-millis"}},
 		object{"name": "_id", "type": "string"},
 		object{"name": "_remove", "type": "boolean", "default": false},
 		object{"name": "_partial", "type": "boolean", "default": false},
-	}, w.declareFields(w.root, schema, names{"_time": true, "_id": true, "_remove": true, "_partial": true})...)
+	}, w.declareFields(w.root, schema, taken)...)
+	// A column keeps its name if it has one of these.
+	w.late, w.withdraws = taken.make("_late"), taken.make("_withdraws")
+	fields = append(fields,
+		object{"name": w.late, "type": "boolean", "default": false},
+		object{"name": w.withdraws, "type": []any{"null", "string"}, "default": nil})
 	for i, f := range w.root.fields {
 		if f.key == eventjson.TypeKey || f.key == eventjson.TimeKey || f.key == eventjson.IDKey || f.key == eventjson.RemoveKey {
 			w.root.fields[i].key = "@" + f.key // as a detection writes such a column
@@ -116,7 +123,7 @@ func (w *avroWriter) branch(t event.Type) string {
 	return t.Kind.String()
 }
 
-func (w *avroWriter) append(out, detection []byte) ([]byte, error) {
+func (w *avroWriter) append(out, detection, withdrawal []byte) ([]byte, error) {
 	members, err := membersOf(detection)
 	if err != nil {
 		return nil, err
@@ -131,6 +138,12 @@ func (w *avroWriter) append(out, detection []byte) ([]byte, error) {
 	native["_id"], _ = eventjson.Text(members[eventjson.IDKey])
 	native["_remove"] = members[eventjson.RemoveKey] != nil
 	native["_partial"] = members[partialKey] != nil
+	native[w.late] = members[eventjson.LateKey] != nil
+	if withdrawal != nil { // a reader that knows nothing of withdrawals sees the row leave
+		native[w.withdraws] = goavro.Union("string", native["_id"])
+		native["_id"] = eventjson.IDOf(withdrawal)
+		native["_remove"] = members[eventjson.RemoveKey] == nil
+	}
 	return w.codec.BinaryFromNative(out, native)
 }
 

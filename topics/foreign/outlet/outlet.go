@@ -70,8 +70,12 @@ func newOutlet(output *config.Output, typeName string, schema *event.Schema) (o 
 }
 
 // Record returns that of a detection, in the partition that Kafka's Java client gives its key, or else the first.
-func (o *Outlet) Record(detection []byte, schemaID, partitions int) (*kafka.Record, error) {
+// If there is a withdrawal, the record is of that, with the detection's key.
+func (o *Outlet) Record(detection, withdrawal []byte, schemaID, partitions int) (*kafka.Record, error) {
 	record := &kafka.Record{Topic: o.Topic, Value: detection}
+	if withdrawal != nil {
+		record.Value = withdrawal
+	}
 	var err error
 	if o.Key != "" {
 		record.Key, err = keyOf(detection, o.Key)
@@ -84,7 +88,7 @@ func (o *Outlet) Record(detection []byte, schemaID, partitions int) (*kafka.Reco
 	}
 	record.Value, err = new(sr.ConfluentHeader).AppendEncode(nil, schemaID, nil)
 	if err == nil {
-		record.Value, err = o.avro.append(record.Value, detection)
+		record.Value, err = o.avro.append(record.Value, detection, withdrawal)
 	}
 	return record, err
 }

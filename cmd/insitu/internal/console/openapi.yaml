@@ -275,6 +275,7 @@ components:
               reads: {description: The newest format that all its processes can read, type: integer}
               events: {$ref: "#/components/schemas/Counts"}
               dead_letters: {type: integer, format: int64}
+              late_events: {description: "Those that came after the mark, and count all the same", type: integer, format: int64}
               tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
               adapters:
                 type: array
@@ -308,6 +309,9 @@ components:
         lag: {description: Offsets not yet fetched, type: integer, format: int64}
         state_size: {type: integer, format: int64}
         waiting: {description: "Its slowest input, or its fault", type: string}
+        lateness: {description: "Of a sequencer, in milliseconds", type: integer, format: int64}
+        reach: {description: "How many milliseconds a sequencer's last batch of late events reached back", type: integer, format: int64}
+        too_old_at: {description: "When a sequencer last refused an event as too old", type: integer, format: int64}
         wants: {description: "A mark that it has asked other sites for, and lacks", type: integer, format: int64}
         loss: {description: "Set while a stopped task waits for insitu resume --accept-loss", type: integer, format: int64}
         counts:

@@ -14,9 +14,12 @@ const checkEvery = 1024
 
 // merge passes on the events of all logs with from <= time < to, in stamp order.
 func (r *Replay) merge(ctx context.Context, from, to int64, visit func(*wire.Entry, wire.Input) error) error {
-	var open []*sitelog.Cursor
+	var open []*sitelog.Events
 	for _, log := range r.logs {
-		c := log.Read(from, to)
+		c, err := log.Read(ctx, from, to, r.deployment.Config.Correctable())
+		if err != nil {
+			return err
+		}
 		defer c.Close()
 		if ok, err := c.Next(ctx); err != nil {
 			return err
@@ -26,20 +29,20 @@ func (r *Replay) merge(ctx context.Context, from, to int64, visit func(*wire.Ent
 	}
 	count := 0
 	for ; len(open) > 0; count++ {
-		c := slices.MinFunc(open, func(a, b *sitelog.Cursor) int { return a.Head().Stamp.Compare(&b.Head().Stamp) })
-		entry := c.Head()
+		c := slices.MinFunc(open, func(a, b *sitelog.Events) int { return a.Stamp.Compare(&b.Stamp) })
+		entry := &c.Entry
 		if count%checkEvery == 0 {
 			if r.options.Progress(entry.Stamp.Time-from, to-from); ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
-		if err := visit(entry, c.Input()); err != nil {
+		if err := visit(entry, c.Input); err != nil {
 			return err
 		}
 		if ok, err := c.Next(ctx); err != nil {
 			return err
 		} else if !ok {
-			open = slices.DeleteFunc(open, func(other *sitelog.Cursor) bool { return other == c })
+			open = slices.DeleteFunc(open, func(other *sitelog.Events) bool { return other == c })
 		}
 	}
 	if count == 0 {

@@ -8,10 +8,13 @@ import { badge, card, empty, noRules, quiet, table, whole } from "../parts.js";
 /** The page keeps the newest maxKept, and shows at most maxShown of those that match. */
 const maxKept = 1000;
 const maxShown = 200;
-const envelope = ["@type", "@time", "@id", "@partial", "@remove"];
+const envelope = ["@type", "@time", "@id", "@partial", "@remove", "@late"];
 
-/** @param {Entry} entry */
-function row({ value, excerpt }) {
+/**
+ * @param {Entry} entry
+ * @param {Set<unknown>} withdrawn the ids of those that no longer stand
+ */
+function row({ value, excerpt }, withdrawn) {
   if (!value) return ["–", badge("too long to show", "plain"), h("pre", {}, `${excerpt}…`)];
   const fields = Object.entries(value)
     .filter(([name]) => !envelope.includes(name))
@@ -23,6 +26,8 @@ function row({ value, excerpt }) {
       h("strong", { title: `@id ${value["@id"]}` }, `${value["@type"]} `),
       value["@partial"] && partial,
       value["@remove"] && badge("remove", "plain"),
+      value["@late"] && h("span", { title: "Found when a late event came" }, badge("late", "plain")),
+      withdrawn.has(value["@id"]) && h("span", { title: "A late event has shown it to be wrong" }, badge("withdrawn", "warn")),
     ),
     h("div", { class: "fields" }, ...fields),
   ];
@@ -43,7 +48,11 @@ export function detectionsView() {
     const wanted = filter.value.trim().toLowerCase();
     const matches = (/** @type {Entry} */ { value, excerpt }) =>
       Object.entries(value ?? { excerpt }).some(([name, content]) => name !== "@id" && field(content).toLowerCase().includes(wanted));
-    const rows = kept.filter(matches).slice(0, maxShown).map(row);
+    const withdrawn = new Set(kept.flatMap(({ value }) => (value?.["@type"] === "@withdrawn" ? [value.of] : [])));
+    const rows = kept
+      .filter(matches)
+      .slice(0, maxShown)
+      .map((entry) => row(entry, withdrawn));
     if (rows.length) show(list, table(["Event time (UTC)", "Rule", "Fields"], rows));
     else if (kept.length) show(list, empty("None of the latest detections matches"));
     else show(list, empty("No detections yet", "They appear here as they are committed."));
