@@ -64,6 +64,7 @@ type ShardState struct {
 	Phase    int       `json:"phase"`
 	Drained  int64     `json:"drained"`
 	Cursors  []Cursor  `json:"cursors"`
+	Past     []byte    `json:"past"` // what corrections need
 }
 
 // Cursor is a place in a lane.

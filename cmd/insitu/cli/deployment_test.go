@@ -76,7 +76,7 @@ func page(address any, path string) func() string {
 func TestADeploymentOnTheEventClock(t *testing.T) {
 	addresses := freeAddresses(t, 4)
 	inFolder(t, map[string]string{
-		"c.yaml": fmt.Sprintf(twoSites, addresses[:2]...) + fmt.Sprintf("clock: event\nlisten: %s\n", addresses[2]), "unpaid.epl": unpaidRules, "echo.epl": echoRules,
+		"c.yaml": fmt.Sprintf(twoSites, addresses[:2]...) + fmt.Sprintf("clock: event\ncorrect_within: 1s\nlisten: %s\n", addresses[2]), "unpaid.epl": unpaidRules, "echo.epl": echoRules,
 		"north.jsonl": eventLine("Ordered", 100, 1) + eventLine("Ordered", 200, 2) + eventLine("Ordered", 4500, 3) + `{"@time":9000}`,
 		"south.jsonl": eventLine("Paid", 900, 1) + `{"@type":"Paid","@time":901,"id":"two"}` + "\n{\n" + `{"@time":9000}`,
 	})
@@ -99,7 +99,7 @@ func TestADeploymentOnTheEventClock(t *testing.T) {
 	if got := typed(t, "tail -c c.yaml --from-start --dead --until 9000"); got.code != 0 || strings.Count(got.stdout, "\n") != 1 || !strings.Contains(got.stdout, `\"id\":\"two\"`) {
 		t.Errorf("the dead letters are %+v", got)
 	}
-	expectOutcome(t, "produce -c c.yaml --site North north.jsonl", 2, "", "nothing was written: north.jsonl:1 is behind the clock", "its mark")
+	expectOutcome(t, "produce -c c.yaml --site North north.jsonl", 2, "", "nothing was written: north.jsonl:1 is further behind the clock", "its mark")
 	eventuallyHas(t, func() string { return typed(t, "status -c c.yaml --json").stdout }, `"mark": 9000,
   "detections": 2`, `"Ordered": 3`, `"dead_letters": 1`, "waits for input on partition 0")
 	eventuallyHas(t, page(addresses[3], "/metrics"), `insitu_events_total{site="North",type="Ordered",version="1"} 3`, `insitu_wan_bytes_total{from="south",to="North"}`)
@@ -113,7 +113,7 @@ func TestDevOnTheWallClock(t *testing.T) {
 		"old.jsonl": `{"id":1,"@time":5000,"@type":"Ordered","note":"\"@time\":1"}` + "\n" + eventLine("Ordered", 5010, 2) + eventLine("Paid", 5020, 2),
 	})
 	serve(t, "dev -c c.yaml -q unpaid.epl")
-	expectOutcome(t, "produce -c c.yaml --site south old.jsonl", 2, "", "old.jsonl:1 is behind the clock", "clock: event", "--now", "--force")
+	expectOutcome(t, "produce -c c.yaml --site south old.jsonl", 2, "", "old.jsonl:1 is further behind the clock", "clock: event", "--now", "--force")
 	before := time.Now().UnixMilli()
 	expectOutcome(t, "produce -c c.yaml --site south --now old.jsonl", 0, "", "wrote 3 records")
 	after := time.Now().UnixMilli()

@@ -181,7 +181,7 @@ func (p *production) shift(ctx context.Context, d *client.Deployment, first even
 		return 0, err
 	case p.now:
 		return max(time.Now().UnixMilli(), horizon.Time) - first.Time, nil
-	case first.Time >= horizon.Time-d.Config.Correctable().Milliseconds():
+	case first.Time+d.Config.Correctable().Milliseconds() >= horizon.Time:
 		return 0, nil
 	}
 	clock, history := "its mark", "use a new deployment name with clock: event"

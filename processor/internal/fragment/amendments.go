@@ -159,31 +159,23 @@ func (s *shard) transferPast(c *event.Codec) {
 	}
 }
 
-// appendPast adds to a checkpoint's head what corrections need, if the plan has those.
-func (s *shard) appendPast(head []byte) []byte {
+// savePast returns what corrections need, if the plan has those.
+func (s *shard) savePast() []byte {
 	if s.plan.CorrectWithin == 0 {
-		return head
+		return nil
 	}
-	c := event.NewEncoder(head)
+	c := event.NewEncoder(nil)
 	s.transferPast(c)
 	return c.Bytes()
 }
 
-// restorePast is the reverse of appendPast, and returns the pages that are the core's.
-func (s *shard) restorePast(pages [][]byte) ([][]byte, error) {
+func (s *shard) restorePast(past []byte) error {
 	if s.plan.CorrectWithin == 0 {
-		return pages, nil
+		return nil
 	}
-	if len(pages) == 0 {
-		return nil, wire.ErrDamaged
+	c := event.NewDecoder(past, nil)
+	if s.transferPast(c); c.Failed() || !c.Exhausted() {
+		return wire.ErrDamaged
 	}
-	c := event.NewDecoder(pages[0], nil)
-	s.transferPast(c)
-	switch {
-	case c.Failed():
-		return nil, wire.ErrDamaged
-	case c.Exhausted():
-		return pages[1:], nil
-	}
-	return append([][]byte{c.Bytes()}, pages[1:]...), nil
+	return nil
 }

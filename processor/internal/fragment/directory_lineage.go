@@ -123,13 +123,7 @@ func (d *directory) retrace(r *register, snapshot Snapshot) error {
 	}
 	base := snapshot.Plan
 	registers := newRegisters(base, base.Domains[r.Past.Domain].Directory)
-	err := restoreHead(snapshot.Pages, func(c *event.Codec) {
-		if base.CorrectWithin > 0 {
-			in, _ := base.LanesOf(base.Tasks(r.Past.Site)[r.Past.Task])
-			newJournal(len(in), 0).transfer(c)
-		}
-		transferRegisters(c, registers)
-	})
+	err := restoreHead(snapshot.Pages, func(c *event.Codec) { transferRegisters(c, registers) })
 	if err != nil {
 		return r.cannotInherit(err)
 	}

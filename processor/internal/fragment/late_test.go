@@ -94,7 +94,7 @@ func TestLateEventsSettleAsOneEngineWouldHaveIt(t *testing.T) {
 func TestLateEventsSettleUnderAnyQuery(t *testing.T) {
 	corrected := 0
 	tried := forEachSeed(t, 400, func(t *testing.T, random *rand.Rand) {
-		load := anyQuery(random)
+		load := anyQuery(random, seeded.Sites[:2])
 		if load == nil {
 			return
 		}

@@ -201,7 +201,7 @@ func New(p *plan.Bound, task plan.Task, options Options, snapshot wire.Snapshot,
 	}
 	s := newShard(newSetting(m.inputs, life, task, options, progress), state, progress)
 	m.role = s
-	m.lack, err = s.restore(pages)
+	m.lack, err = s.restore(state.Past, pages)
 	if m.lack != nil {
 		return m, m.lack.need, nil
 	}

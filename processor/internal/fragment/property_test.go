@@ -124,7 +124,7 @@ func TestRareProofsChangeNoDetection(t *testing.T) {
 func TestAnyQueryThatSendsLessEqualsOneEngine(t *testing.T) {
 	pulled := 0
 	tried := forEachSeed(t, 2000, func(t *testing.T, random *rand.Rand) {
-		load := anyQuery(random)
+		load := anyQuery(random, seeded.Sites)
 		if load == nil {
 			return
 		}
@@ -141,9 +141,9 @@ func TestAnyQueryThatSendsLessEqualsOneEngine(t *testing.T) {
 }
 
 // anyQuery returns nil if the query that it draws is refused.
-func anyQuery(random *rand.Rand) *seeded.Workload {
+func anyQuery(random *rand.Rand, sites []string) *seeded.Workload {
 	c := querygen.Generate(oneOf(random, querygen.Families()...), random.Uint64())
-	load := &seeded.Workload{Queries: []diag.Source{{Name: "query.epl", Text: c.Query}}, Sites: seeded.Sites, Lines: map[string][]string{}}
+	load := &seeded.Workload{Queries: []diag.Source{{Name: "query.epl", Text: c.Query}}, Sites: sites, Lines: map[string][]string{}}
 	if _, err := lang.Compile(load.Queries, lang.Options{}); err != nil {
 		return nil
 	}

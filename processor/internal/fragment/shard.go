@@ -65,12 +65,11 @@ func newShard(setting *setting, state *wire.ShardState, committed *wire.Progress
 }
 
 // restore loads the core. A shard that is past its end then lacks the next plan, which says how long it goes on.
-func (s *shard) restore(pages [][]byte) (*lack, error) {
+func (s *shard) restore(past []byte, pages [][]byte) (*lack, error) {
 	if s.start == event.NoMark {
 		return nil, nil
 	}
-	pages, err := s.restorePast(pages)
-	if err != nil {
+	if err := s.restorePast(past); err != nil {
 		return nil, err
 	}
 	if err := s.core.restore(pages, s.mark); err != nil {
@@ -343,9 +342,9 @@ func (s *shard) checkpoint(whole bool) wire.Checkpoint {
 	head := make([]byte, 0, s.headSize+s.headSize/8) // growing it would leave several times its size as garbage
 	head = wire.ShardStateFormat.Append(head, &wire.ShardState{
 		Start: s.start, Mark: s.mark, Cursors: s.storedCursors(),
-		Cutovers: s.life.cutovers, Phase: int(s.life.phase), Drained: s.life.drained,
+		Cutovers: s.life.cutovers, Phase: int(s.life.phase), Drained: s.life.drained, Past: s.savePast(),
 	})
-	c := s.core.checkpoint(s.appendPast(head), whole)
+	c := s.core.checkpoint(head, whole)
 	s.headSize = len(c.Head)
 	return c
 }

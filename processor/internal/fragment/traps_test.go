@@ -313,7 +313,7 @@ func TestAViolationWidensAShareBeforeAnythingIsPulled(t *testing.T) {
 
 func TestATimeMachineKeepsNoMoreForALongerHistory(t *testing.T) {
 	const cacheBytes = 4096
-	w := newWorldWithCache(t, requestForXAndY(`@strategy('pull') @coordinator('here')
+	w := newWorldWithCache(t, twoSites(`@strategy('pull') @coordinator('here')
 		select a.v as v from pattern [every a=A -> B(k = a.k, k like 'rare%') where timer:within(1 hour)]`), cacheBytes)
 	var lines []string
 	for i := range 20_000 {

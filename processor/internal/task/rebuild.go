@@ -109,16 +109,33 @@ func (s *sharding) checkUndelivered(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	last, err := s.lastRecord(ctx, kafka.Position{Topic: s.Names.Detections()})
-	if err != nil {
-		return err
-	}
 	delivered := complete > v.Cutover
-	if last != nil && !delivered {
-		_, _, delivered = s.ownStamp(last)
+	if !delivered {
+		if delivered, err = s.hasDeliveredSince(ctx, v.Proposed); err != nil {
+			return err
+		}
 	}
 	if delivered {
 		return s.unlessOvertaken(ctx, s.forgotten(s.Names.Detections()))
 	}
 	return nil
+}
+
+// hasDeliveredSince looks at all detections from a wall time on, since the last may be those of a version that drains.
+func (s *sharding) hasDeliveredSince(ctx context.Context, millis int64) (found bool, _ error) {
+	span, err := s.spanOf(ctx, kafka.Position{Topic: s.Names.Detections()})
+	if err != nil {
+		return false, err
+	}
+	since, err := s.OffsetAt(ctx, span.Topic, span.Partition, max(0, millis-clockSlack.Milliseconds()))
+	if err != nil {
+		return false, err
+	}
+	span.Offset = max(span.Offset, since)
+	err = s.Read(ctx, span, func(record *kafka.Record) error {
+		_, _, own := s.ownStamp(record)
+		found = found || own
+		return nil
+	})
+	return found, err
 }
