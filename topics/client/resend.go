@@ -85,12 +85,10 @@ func (r *Resender) Send(ctx context.Context, letter *wire.Letter, event []byte) 
 
 // nameOf stays the same when a letter is mended, unless it came from an adapter, whose letters have no offsets.
 func (r *Resender) nameOf(letter *wire.Letter, event []byte) string {
-	text := fmt.Sprintf("%q %d %d %q", letter.Origin.Topic, letter.Origin.Partition, letter.Origin.Offset, letter.Reason)
-	digest := sha256.Sum256([]byte(text))
 	if letter.Origin.Offset >= 0 {
-		return hex.EncodeToString(digest[:16])
+		return fmt.Sprint(letter.Origin.Topic, " ", letter.Origin.Partition, " ", letter.Origin.Offset)
 	}
-	digest = sha256.Sum256(append(digest[:], event...))
+	digest := sha256.Sum256(append([]byte(letter.Origin.Topic+letter.Reason), event...))
 	name := hex.EncodeToString(digest[:16])
 	r.alike[name]++
 	return fmt.Sprint(name, "-", r.alike[name])

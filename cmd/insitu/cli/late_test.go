@@ -35,7 +35,7 @@ func TestLateEventsCorrectWhatEveryReaderHasSeen(t *testing.T) {
 		t.Errorf("replay gives\n%s", got)
 	}
 
-	mended := strings.Replace(typed(t, "tail -c c.yaml --dead --from-start --until 110000").stdout, `\"two\"`, "2", 1)
+	mended := strings.ReplaceAll(typed(t, "tail -c c.yaml --dead --from-start --until 110000").stdout, `\"two\"`, "2")
 	if err := os.WriteFile("mended.jsonl", []byte("\ufeff"+strings.ReplaceAll(mended, "\n", "\r\n")), 0o600); err != nil {
 		t.Fatal(err)
 	}
