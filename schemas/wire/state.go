@@ -113,6 +113,9 @@ type PartitionState struct {
 	Lost bool `json:"lost"`
 	// Judged is an offset below which a record may have been logged by a sequencer whose checkpoint is gone.
 	Judged int64 `json:"judged"`
+	// Of those from Unsure on, only the Logged were.
+	Unsure int64     `json:"unsure"`
+	Logged []Offsets `json:"logged"`
 }
 
 // Offsets are those from From on, and below To.

@@ -45,6 +45,7 @@ type Cluster struct {
 	mu       sync.Mutex
 	shared   *kgo.Client // for administration and writes outside transactions
 	outage   error       // of the last dial
+	failedAt time.Time   // when one last failed
 	warnedAt time.Time
 }
 
@@ -122,6 +123,13 @@ func (c *Cluster) Outage() error {
 	return c.outage
 }
 
+// LastUnreachable returns when an attempt to connect last failed, or the zero time.
+func (c *Cluster) LastUnreachable() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.failedAt
+}
+
 func (c *Cluster) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := c.dialer(ctx, network, address)
 	if err == nil {
@@ -139,6 +147,7 @@ func (c *Cluster) noteDial(address string, err error) {
 	if c.outage = nil; err == nil {
 		return
 	}
+	c.failedAt = time.Now()
 	c.outage = fmt.Errorf("cannot reach broker %s of site %s: %w", address, c.Site, err)
 	if time.Since(c.warnedAt) >= warnInterval {
 		c.warnedAt = time.Now()

@@ -13,8 +13,9 @@ import (
 const (
 	// WithdrawnType is the @type of a record which says that a detection no longer stands.
 	WithdrawnType = "@withdrawn"
-	// LateKey is true in a detection that a correction has added. LateEnd takes the place of its last byte.
+	// LateKey is true in a detection that a correction has added.
 	LateKey = "@late"
+	// LateEnd takes the place of such a detection's last byte.
 	LateEnd = `,"` + LateKey + `":true}`
 )
 

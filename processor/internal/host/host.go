@@ -61,6 +61,11 @@ func (k *Kafka) Shortcuts() *task.Shortcuts { return &k.shortcuts }
 // Outage implements task.Host.
 func (k *Kafka) Outage(site string) error { return k.deployment.Cluster(site).Outage() }
 
+// LastUnreachable implements task.Host.
+func (k *Kafka) LastUnreachable(site string) time.Time {
+	return k.deployment.Cluster(site).LastUnreachable()
+}
+
 // Span implements task.Host.
 func (k *Kafka) Span(ctx context.Context, site, topic string, partition int32) (kafka.Span, error) {
 	return k.deployment.Cluster(site).Span(ctx, topic, partition)

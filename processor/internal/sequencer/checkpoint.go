@@ -113,6 +113,9 @@ func (p *partition) checkpoint(mark int64, stock *stock) wire.PartitionState {
 		p.Waiting = p.digest
 	}
 	p.Refused = slices.DeleteFunc(p.Refused, func(run wire.Offsets) bool { return run.To <= p.Resume })
+	if p.Resume >= p.Judged {
+		p.Logged = nil
+	}
 	saved := p.PartitionState
 	saved.Refused = slices.Clone(p.Refused)
 	saved.Late = slices.Clone(p.Late)

@@ -15,8 +15,9 @@ import (
 // run again for each batch of those, so all sites end their batches at the same round marks.
 
 const (
-	// A batch lasts shortBatch milliseconds, or longBatch if one of its events is more than longAgo late.
-	shortBatch, longBatch, longAgo = 2_000, 16_000, 60_000
+	// LongestBatch is how many milliseconds a batch lasts if one of its events is more than longAgo late. Others last shortBatch.
+	LongestBatch        = 16_000
+	shortBatch, longAgo = 2_000, 60_000
 	// A batch ends early once it has so many bytes, or runs of offsets.
 	batchBytes, batchRuns = 32 << 20, 4096
 )
@@ -34,10 +35,11 @@ type lateRecords struct {
 
 // addLate takes an event that is before the mark.
 func (s *Sequencer) addLate(p *partition, r *Record, body content, time int64) {
-	if r.Offset < p.Judged { // it may be in the log already
+	err := s.checkAge(time, s.mark)
+	if r.Offset < p.Judged && (err != nil || r.Offset < p.Unsure || has(p.Logged, r.Offset)) { // it is in the log, or was refused
 		return
 	}
-	if err := s.checkAge(time, s.mark); err != nil {
+	if err != nil {
 		s.rejectAsTooOld(p, r, err)
 		return
 	}
@@ -84,7 +86,7 @@ func (s *Sequencer) batchEnd() int64 {
 	}
 	period := int64(shortBatch)
 	if s.mark-s.late.oldest > longAgo {
-		period = longBatch
+		period = LongestBatch
 	}
 	return s.mark + period - 1 - ((s.mark-1)%period+period)%period
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"insitu/internal/base/event"
 	"insitu/schemas/wire"
 )
 
@@ -60,6 +61,17 @@ func TestTheLastClockLineCoversTheLateEventsBeforeIt(t *testing.T) {
 	}
 }
 
+func TestALostCheckpointNeitherLosesNorRepeatsALateEvent(t *testing.T) {
+	r := newRig(t, 1, Options{Horizon: within(60_000)})
+	lost := wire.PartitionState{Input: wire.Input{Topic: "in"}, Progress: event.NoMark, Previous: event.NoMark, Judged: 4, Unsure: 1, Logged: []wire.Offsets{{From: 2, To: 3}}}
+	r.state = wire.SequencerStateFormat.Append(nil, &wire.SequencerState{Mark: 100_000, Clock: event.NoMark, Partitions: []wire.PartitionState{lost}})
+	r.restart()
+	r.give(0, at(90_000), at(91_000), at(92_000), at(5), clock(101_000))
+	if !slices.Equal(r.amended(), []int64{91_000}) || r.dead != nil {
+		t.Errorf("the log has gained %v, with %d dead letters", r.amended(), len(r.dead))
+	}
+}
+
 var automatic = Timing{Lateness: UsualLateness, IdleTimeout: 2000, Auto: true}
 
 // flow has a punctual producer send four events a second, and another as many with a delay, unless that is 0.
@@ -75,11 +87,11 @@ func (r *rig) flow(millis, delay int64) {
 func TestTheLatenessFollowsAProducerThatIsAlwaysSlow(t *testing.T) {
 	r := newRig(t, 1, Options{Wall: true, Horizon: within(3_600_000), Timing: forAll(automatic)})
 	r.now = 10_000_000
-	if r.flow(20_000, 0); r.Lateness() != LeastLateness {
+	if r.flow(20_000, 0); r.Lateness() != leastLateness {
 		t.Errorf("with punctual events it is %d", r.Lateness())
 	}
 	r.give(0, at(r.now-9000), at(r.now-600_000))
-	if r.flow(30_000, 0); r.Lateness() != LeastLateness || r.counts.Late != 2 {
+	if r.flow(30_000, 0); r.Lateness() != leastLateness || r.counts.Late != 2 {
 		t.Errorf("after two stragglers it is %d, and %d were late", r.Lateness(), r.counts.Late)
 	}
 	r.flow(20_000, 5000)
@@ -87,7 +99,7 @@ func TestTheLatenessFollowsAProducerThatIsAlwaysSlow(t *testing.T) {
 	if r.flow(300_000, 5000); r.counts.Late != learnt || r.Lateness() > 6500 {
 		t.Errorf("with a slow producer it is %d, and %d more were late", r.Lateness(), r.counts.Late-learnt)
 	}
-	if r.flow(70_000, 0); r.Lateness() != LeastLateness {
+	if r.flow(70_000, 0); r.Lateness() != leastLateness {
 		t.Errorf("once that is gone it is %d", r.Lateness())
 	}
 }
@@ -106,14 +118,14 @@ func TestAfterAnOutageTheMarkWaitsForAllProducers(t *testing.T) {
 	r.flow(20_000, 0)
 	down := r.now
 	r.now += 60_000
-	r.AwaitRetries(60_000, r.now)
+	r.AwaitRetries(r.now + Grace(60_000))
 	for range 3 { // each brings its own minute, five seconds after the last
 		for time := down; time < down+60_000; time += 1000 {
 			r.give(0, at(time))
 		}
 		r.idleUntil(r.now + 5000)
 	}
-	if r.flow(10_000, 0); r.counts.Late != 0 || r.mark < r.now-2*LeastLateness {
+	if r.flow(10_000, 0); r.counts.Late != 0 || r.mark < r.now-2*leastLateness {
 		t.Errorf("%d events were late, and the mark is %d behind", r.counts.Late, r.now-r.mark)
 	}
 }

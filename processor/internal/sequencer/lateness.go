@@ -10,8 +10,9 @@ import (
 // So a producer that is always slow causes waiting, and a single straggler or a backlog causes a correction.
 
 const (
-	// LeastLateness and MostLateness bound it, in milliseconds. UsualLateness is its floor while nothing can be corrected.
-	LeastLateness, UsualLateness, MostLateness = 1_000, 2_000, 15_000
+	// UsualLateness is its floor, in milliseconds, while nothing can be corrected.
+	UsualLateness               = 2_000
+	leastLateness, mostLateness = 1_000, 15_000
 
 	// It remembers the longest delay in each of so many slots of wall time, and covers that of all but the worst few.
 	slotMillis, slots, worstSlots = 5_000, 12, 2
@@ -25,7 +26,7 @@ func (s *Sequencer) noteDelay(p *partition, time, now int64) {
 	if !p.Auto || p.Progress == event.NoMark || now < s.graceUntil {
 		return
 	}
-	if delay := p.Progress - time; delay <= MostLateness {
+	if delay := p.Progress - time; delay <= mostLateness {
 		p.delays[0] = max(p.delays[0], delay)
 	}
 }
@@ -36,8 +37,8 @@ func (s *Sequencer) followDelays(now int64) {
 		return
 	}
 	s.slotEnd = now + slotMillis
-	floor := int64(LeastLateness)
-	if s.mark == event.NoMark || s.checkAge(s.mark-MostLateness, s.mark) != nil {
+	floor := int64(leastLateness)
+	if s.mark == event.NoMark || s.checkAge(s.mark-mostLateness, s.mark) != nil {
 		floor = UsualLateness
 	}
 	for _, p := range s.partitions {
@@ -45,17 +46,18 @@ func (s *Sequencer) followDelays(now int64) {
 			continue
 		}
 		usual := slices.Sorted(slices.Values(p.delays[:]))[slots-1-worstSlots]
-		p.Lateness = min(max(usual+usual/4, floor), MostLateness)
+		p.Lateness = min(max(usual+usual/4, floor), mostLateness)
 		copy(p.delays[1:], p.delays[:])
 		p.delays[0] = 0
 	}
 }
 
-// AwaitRetries holds the mark after the brokers have been away for so many milliseconds. Producers
+// Grace returns for how many milliseconds the mark is to wait after an outage of so many. Producers
 // come back one by one, each after a pause that has grown with the outage, and bring what they had buffered.
-func (s *Sequencer) AwaitRetries(outage, now int64) {
-	s.graceUntil = now + min(outage+UsualLateness, MostLateness)
-}
+func Grace(outage int64) int64 { return min(outage+UsualLateness, mostLateness) }
+
+// AwaitRetries holds the mark until a wall time, if some lateness is automatic.
+func (s *Sequencer) AwaitRetries(until int64) { s.graceUntil = until }
 
 // Lateness returns the longest that any partition has now.
 func (s *Sequencer) Lateness() (longest int64) {

@@ -29,6 +29,8 @@ var (
 func (p *process) Now() time.Time      { return p.world.wall() }
 func (p *process) Outage(string) error { return nil }
 
+func (p *process) LastUnreachable(string) time.Time { return time.Time{} }
+
 func (p *process) Shortcuts() *task.Shortcuts { return &p.shortcuts }
 
 // await reports why it returned before the time or the condition.

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"bytes"
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
 	"insitu/internal/base/site/part"
 	"insitu/internal/format/eventjson"
 	"insitu/internal/testkit/seeded"
@@ -280,8 +282,8 @@ var ids = regexp.MustCompile(`"[0-9a-f-]{32,36}"`)
 func (s *scenario) verify() {
 	s.tooOld = s.forgetTooOld()
 	switch {
-	case s.arrivals != nil && (s.lost || s.crowded):
-		s.detections() // what a lost site or a stopped rule has given is not corrected, but the records must still fit together
+	case s.arrivals != nil && (s.lost || s.crowded || strings.HasSuffix(s.harmed, ".input")):
+		s.detections() // late events may be lost, or their rules stopped, but the records must still fit together
 	case s.lost:
 		s.verifyLoss()
 	case s.crowded:
@@ -332,12 +334,12 @@ func (s *scenario) logged() []string {
 	}
 	slices.SortFunc(entries, func(a, b wire.Entry) int { return a.Stamp.Compare(&b.Stamp) })
 	given := s.load.Lines[s.last]
-	lines := []string{given[0]}
+	lines := slices.DeleteFunc(slices.Clone(given), func(line string) bool { return header(line).Type != "" })
 	for _, entry := range entries {
 		lines = append(lines, string(entry.JSON()))
 	}
-	lines = append(lines, given[len(given)-1])
 	s.compare("the logged events", slices.Sorted(slices.Values(lines)), slices.Sorted(slices.Values(given)))
+	slices.SortStableFunc(lines, func(a, b string) int { return cmp.Compare(header(a).Time, header(b).Time) })
 	return lines
 }
 
@@ -383,10 +385,25 @@ func (s *scenario) verifyLoss() {
 	without := until(event.NoMark)
 	for _, statement := range v.Statements {
 		if span := max(statement.Partial, 0); span != event.Forever && statement.Coordinator != "" {
-			after := func(h eventjson.Header) bool { return h.Type == statement.Name && h.Time > s.gapEnd(last)+span }
+			gapEnd := s.gapEnd(last)
+			if s.readsFromLost(v, statement.Unit) {
+				gapEnd = max(gapEnd, v.Cutover)
+			}
+			after := func(h eventjson.Header) bool { return h.Type == statement.Name && h.Time > gapEnd+span }
 			s.compare("the later detections of "+statement.Name, keep(got, after), keep(without, after))
 		}
 	}
+}
+
+// readsFromLost reports whether a unit ran at a site that stays, and got derived events with state behind them from the lost one.
+func (s *scenario) readsFromLost(v *ledger.Version, unit int) bool {
+	base, err := s.bind(s.plans.Version(v.Base).Plan)
+	s.check(err)
+	return slices.ContainsFunc(base.Channels, func(c plan.Channel) bool {
+		from, to := &base.Fragments[c.From], &base.Fragments[c.To]
+		feeds := func(u *ir.Unit) bool { return base.Program.Units[unit].ReadsAny(u.Outputs) }
+		return from.Site == s.last && from.Kind != plan.Source && to.Site != s.last && slices.ContainsFunc(base.Units(from.Units), feeds)
+	})
 }
 
 // gapEnd returns the time by which a lost coordinator's rules run again. What it owed to an earlier version is not made up.

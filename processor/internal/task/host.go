@@ -42,6 +42,8 @@ type Host interface {
 	Ask(ctx context.Context, site string, ask wire.Ask)
 	// Outage returns why a site's brokers cannot be reached, or nil.
 	Outage(site string) error
+	// LastUnreachable returns when the process last failed to connect to one of them, or the zero time.
+	LastUnreachable(site string) time.Time
 
 	// Convert returns an input's record as an event in JSON. registry.Patience says which errors are verdicts on it.
 	Convert(ctx context.Context, input *config.Input, record *kafka.Record) ([]byte, error)

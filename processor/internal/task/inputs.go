@@ -23,6 +23,8 @@ const (
 	schemaRetry = time.Second
 	// shortestOutage is how long the brokers must have been away for producers to fall behind.
 	shortestOutage = time.Second
+	// outageMemory is how long a task may take to run again once they are back.
+	outageMemory = 30 * time.Second
 )
 
 // inputs is what a sequencing keeps on topics that others write.
@@ -185,13 +187,16 @@ func (s *sequencing) probe(ctx context.Context) error {
 	return nil
 }
 
-// noteOutage comes whenever the input has been heard of. It tells the sequencer if that has not been so for a while.
+// noteOutage comes whenever the input has been heard of. It tells the sequencer if the brokers have been away before that.
+// The task may have come to this process only since, so a long silence alone does not show it.
 func (s *sequencing) noteOutage() {
 	now := s.Now()
-	if away := now.Sub(s.heardAt); !s.heardAt.IsZero() && away > shortestOutage {
-		s.core.AwaitRetries(away.Milliseconds(), now.UnixMilli())
+	away := min(now.Sub(s.heardAt), time.Hour)
+	if away > shortestOutage && now.Sub(s.LastUnreachable(s.Site)) < outageMemory {
+		s.graceUntil = now.UnixMilli() + sequencer.Grace(away.Milliseconds())
 	}
 	s.heardAt = now
+	s.core.AwaitRetries(s.graceUntil)
 }
 
 // followAll starts to read the partitions that are new, and returns the end of each feed.

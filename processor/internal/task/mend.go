@@ -62,7 +62,7 @@ func (s *sequencing) recall(ctx context.Context) (*wire.SequencerState, error) {
 			Progress: event.NoMark, Previous: event.NoMark,
 		})
 	}
-	return state, nil
+	return state, s.recallLate(ctx, state)
 }
 
 // mend fits a checkpoint to what is left of the input, once a loss has been accepted. It reports whether all partitions are given up.
@@ -99,7 +99,7 @@ func fit(p wire.PartitionState, span kafka.Span) wire.PartitionState {
 	if !sameTopic {
 		p.TopicID = span.TopicID
 		p.Read = span.Offset
-		p.Judged = 0
+		p.Judged, p.Unsure, p.Logged = 0, 0, nil
 		p.Refused = nil
 	}
 	p.Resume = span.Offset

@@ -47,9 +47,10 @@ type Task struct {
 	log   *slog.Logger
 
 	// These outlast one run of the work.
-	accepted acceptance
-	halts    []*fragment.HaltError
-	heardAt  time.Time // when a sequencer last heard of its input
+	accepted   acceptance
+	halts      []*fragment.HaltError
+	heardAt    time.Time // when a sequencer last heard of its input
+	graceUntil int64     // the wall time until which it waits for producers after an outage
 
 	reportMu sync.Mutex
 	status   wire.TaskStatus
