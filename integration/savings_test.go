@@ -169,7 +169,7 @@ func (c trial) run(t *testing.T, l *library) *outcome {
 
 	o.isExact = isExact(t, r, p, start.UnixMilli())
 	o.events = p.countFrom(warmUp)
-	o.latencies = alerts.latencies(t, since, until, r.client.Config.UsualLateness())
+	o.latencies = alerts.latencies(t, since, until, r.leastLateness())
 	o.markInterval = r.client.Config.MarkInterval
 	for _, v := range r.ledger().Versions {
 		o.lanes.Add(r.client.Names, v.Plan)
@@ -295,4 +295,13 @@ func (o *observer) latencies(t *testing.T, since, until time.Time, lateness time
 	}
 	slices.Sort(latencies)
 	return latencies
+}
+
+// leastLateness returns that of the site which now waits least.
+func (r *rig) leastLateness() time.Duration {
+	var all []int64
+	for _, sequencer := range r.status().Tasks(0) {
+		all = append(all, sequencer.Lateness)
+	}
+	return time.Duration(slices.Min(all)) * time.Millisecond
 }
