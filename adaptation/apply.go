@@ -191,11 +191,8 @@ func (c *Controller) successor(rules Rules, report *status.Report) (Outcome, err
 		}
 	}
 	changes := differences(live.Plan, p)
-	if changes == nil && gain(l, live.Plan, p) != "" {
-		changes = []string{gain(l, live.Plan, p)}
-	}
 	if changes == nil {
-		changes = []string{"planned on a sample"}
+		changes = []string{cmp.Or(gain(l, live.Plan, p), "planned on a sample")}
 	}
 	p.Reason = rules.reason(changes...)
 	return Outcome{Plan: p, Fresh: true}, c.deployment.CheckSites(p)

@@ -74,8 +74,9 @@ func (pl *placer) addGathers(site string) {
 	}
 	clear(pl.origins)
 	pl.roots = nil
+	resumed := pl.placeOfResumption(pl.gathersResume())
 	for i, group := range pl.spread(edges, pl.plan.Shards) {
-		gather := pl.node(address{kind: plan.Gather, site: site, stage: 1, group: i, resumed: pl.placeOfResumption(pl.gathersResume())})
+		gather := pl.node(address{kind: plan.Gather, site: site, stage: 1, group: i, resumed: resumed})
 		gather.feeds = group
 		for _, whole := range group {
 			for _, schema := range whole.types {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"insitu/processor/internal/fragment"
 	"insitu/schemas/wire"
@@ -12,9 +11,6 @@ import (
 )
 
 // A correction reads two things again: the task's lanes, and the state that it has kept.
-
-// clockSlack is how far a broker's clock may be behind that of a process.
-const clockSlack = 10 * time.Minute
 
 // readOldBlocks returns one fetch of a lane, from an offset that the machine has passed.
 func (s *sharding) readOldBlocks(ctx context.Context, need fragment.NeedBlocks) (fragment.OldBlocks, error) {
@@ -64,16 +60,12 @@ func (s *sharding) appendKeepings(records []*kafka.Record, keepings []fragment.K
 // readKept returns fragment.ErrGone for state that is not there whole.
 func (s *sharding) readKept(ctx context.Context, k fragment.Keepsake) (*wire.Bequest, error) {
 	s.setState(wire.Running, "state that was kept, for a correction")
-	span, err := s.spanOf(ctx, kafka.Position{Topic: s.Names.Kept(s.Site, s.Plan.Version)})
-	if err != nil {
-		return nil, retry{err}
-	}
-	written, err := s.OffsetAt(ctx, span.Topic, span.Partition, k.Written-clockSlack.Milliseconds())
+	span, err := s.spanSince(ctx, s.Names.Kept(s.Site, s.Plan.Version), k.Written)
 	if err != nil {
 		return nil, retry{err}
 	}
 	var chunks wire.SnapshotReader
-	if span.Offset = max(span.Offset, written); span.Offset < span.End {
+	if span.Offset < span.End {
 		err = s.scan(ctx, s.Site, span.Position, func(batch *kafka.Batch) (more bool, _ error) {
 			if batch == nil {
 				return true, nil

@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"time"
 
 	"insitu/schemas/wire"
 	"insitu/topics/kafka"
@@ -9,6 +10,20 @@ import (
 
 func (t *Task) spanOf(ctx context.Context, at kafka.Position) (kafka.Span, error) {
 	return t.Span(ctx, t.Site, at.Topic, at.Partition)
+}
+
+// clockSlack is how far a broker's clock may be behind that of a process.
+const clockSlack = 10 * time.Minute
+
+// spanSince returns a span of a topic's first partition that has all records which were written from a wall time on.
+func (t *Task) spanSince(ctx context.Context, topic string, millis int64) (kafka.Span, error) {
+	span, err := t.spanOf(ctx, kafka.Position{Topic: topic})
+	if err != nil {
+		return span, err
+	}
+	since, err := t.OffsetAt(ctx, topic, 0, max(0, millis-clockSlack.Milliseconds()))
+	span.Offset = max(span.Offset, since)
+	return span, err
 }
 
 // lastRecord returns the last committed record of a partition at the task's site, or nil.

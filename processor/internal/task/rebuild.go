@@ -123,15 +123,10 @@ func (s *sharding) checkUndelivered(ctx context.Context) error {
 
 // hasDeliveredSince looks at all detections from a wall time on, since the last may be those of a version that drains.
 func (s *sharding) hasDeliveredSince(ctx context.Context, millis int64) (found bool, _ error) {
-	span, err := s.spanOf(ctx, kafka.Position{Topic: s.Names.Detections()})
+	span, err := s.spanSince(ctx, s.Names.Detections(), millis)
 	if err != nil {
 		return false, err
 	}
-	since, err := s.OffsetAt(ctx, span.Topic, span.Partition, max(0, millis-clockSlack.Milliseconds()))
-	if err != nil {
-		return false, err
-	}
-	span.Offset = max(span.Offset, since)
 	err = s.Read(ctx, span, func(record *kafka.Record) error {
 		_, _, own := s.ownStamp(record)
 		found = found || own
