@@ -105,7 +105,7 @@ func (p *Plan) GivesShares(site string) bool {
 
 // SharePartition returns the partition that has the shares for a site, in the topic of each that gives some.
 func (p *Plan) SharePartition(site string) int32 {
-	return int32(slices.IndexFunc(p.Sites, func(s Site) bool { return s.Name == site }))
+	return int32(p.SiteIndex(site))
 }
 
 // Resolve returns a time of a plan, given the plan's cutover.

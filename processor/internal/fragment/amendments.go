@@ -174,8 +174,6 @@ func (s *shard) restorePast(past []byte) error {
 		return nil
 	}
 	c := event.NewDecoder(past, nil)
-	if s.transferPast(c); c.Failed() || !c.Exhausted() {
-		return wire.ErrDamaged
-	}
-	return nil
+	s.transferPast(c)
+	return c.Finish()
 }
