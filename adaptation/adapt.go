@@ -41,7 +41,7 @@ func (c *Controller) Adapt(ctx context.Context) (*plan.Plan, error) {
 	confirmed := watcher.Confirm(better, seconds)
 	c.mu.Unlock()
 	last := report.Ledger.Version(len(report.Ledger.Versions))
-	if !confirmed || time.Since(time.UnixMilli(last.Proposed)) < c.deployment.Config.Cooldown {
+	if !confirmed || time.Since(time.UnixMilli(last.Proposed)) < c.deployment.Config.Cooldown || len(report.Ledger.Kept()) >= ledger.MostKept/2 {
 		return nil, nil
 	}
 	err = c.Submit(ctx, better.Plan)

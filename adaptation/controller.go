@@ -60,7 +60,7 @@ func NewController(d *client.Deployment, options Options) *Controller {
 		options:    options,
 		board:      board,
 		heard:      make(chan struct{}),
-		driver:     cutover.Driver{StartTimeout: d.Config.StartTimeout},
+		driver:     cutover.Driver{StartTimeout: d.Config.StartTimeout, Quiet: time.Minute},
 		relieved:   map[string]status.Mark{},
 	}
 }

@@ -44,7 +44,7 @@ func lacking(r *status.Report, v *ledger.Version) (string, error) {
 	switch v.State {
 	case ledger.Aborted:
 		return "", fmt.Errorf("version %d was aborted, and version %d goes on: %s", v.Version, r.Version, v.Cause)
-	case ledger.Draining, ledger.Retired:
+	case ledger.Draining, ledger.Retired, ledger.Correcting:
 		return "", nil
 	}
 	missing, stopped := r.NotRunning(v.Version)

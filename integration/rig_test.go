@@ -178,7 +178,7 @@ func (r *rig) detections(until int64, fromStart bool) (lines []string) {
 	err := r.client.Tail(r.context(), r.sites[0], client.Tail{
 		FromStart: fromStart,
 		Awaited:   until,
-		Complete:  func(mark int64) (bool, error) { return mark >= until, nil },
+		Complete:  func(mark, _ int64) (bool, error) { return mark >= until, nil },
 		Detected: func(more []client.Detection) error {
 			for _, detection := range more {
 				lines = append(lines, string(detection.JSON)+"\n")

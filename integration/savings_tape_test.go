@@ -71,6 +71,7 @@ func readAll(t *testing.T, path string) []byte {
 // A cue is an event that is due so many milliseconds into a tape. Its line is cut where its time belongs.
 type cue struct {
 	due           int64
+	delay         int64 // after which it is sent
 	site          int
 	before, after []byte
 }
@@ -85,7 +86,7 @@ func cutTime(t *testing.T, site int, line []byte) cue {
 	digits, after, _ := bytes.Cut(rest, []byte(","))
 	due, err := strconv.ParseInt(string(digits), 10, 64)
 	check(t, err)
-	return cue{due, site, before, after}
+	return cue{due: due, site: site, before: before, after: after}
 }
 
 // A tape is a part of a workload, sped up, with rules whose periods are divided alike.
@@ -95,6 +96,7 @@ type tape struct {
 	sites   []string
 	cues    []cue
 	length  time.Duration
+	speed   float64
 }
 
 var networkRates = regexp.MustCompile(`events *;.*`)
@@ -110,6 +112,7 @@ func (l *library) tape(t *testing.T, name string, rate float64, length time.Dura
 		rules:   dividePeriods(string(readAll(t, w.Rules)), speed),
 		network: networkRates.ReplaceAllString(string(readAll(t, w.Network)), ""),
 		length:  length,
+		speed:   speed,
 	}
 	middle := time.Date(2015, 1, 1, 0, 0, 0, 0, time.UTC).Add(span / 2).UnixMilli()
 	for site, input := range w.Inputs {
@@ -127,7 +130,19 @@ func (l *library) tape(t *testing.T, name string, rate float64, length time.Dura
 }
 
 func (p *tape) sort() {
-	slices.SortStableFunc(p.cues, func(a, b cue) int { return cmp.Compare(a.due, b.due) })
+	slices.SortStableFunc(p.cues, func(a, b cue) int { return cmp.Or(cmp.Compare(a.due, b.due), cmp.Compare(a.delay, b.delay)) })
+}
+
+// delay has a part of the events come late, by up to an hour of the workload. All come before the tape ends.
+func (p *tape) delay(part float64) {
+	random := rand.New(rand.NewPCG(*faultSeed, 1))
+	for i := range p.cues {
+		delay := random.Int64N(int64(float64(time.Hour.Milliseconds()) / p.speed))
+		if random.Float64() < part && p.cues[i].due+delay < p.length.Milliseconds() {
+			p.cues[i].delay = delay
+		}
+	}
+	p.sort()
 }
 
 var (
@@ -161,7 +176,7 @@ func (p *tape) plantAttacks() {
 		for _, step := range steps {
 			before := fmt.Appendf(nil, `{"@type":%q,`, step.kind)
 			after := fmt.Appendf(nil, `"account":"victim-%d",%s}`, slot, step.fields)
-			p.cues = append(p.cues, cue{due, random.IntN(len(p.sites)), before, after})
+			p.cues = append(p.cues, cue{due: due, site: random.IntN(len(p.sites)), before: before, after: after})
 			due += gap
 		}
 	}
@@ -209,9 +224,10 @@ func (p *tape) play(r *rig) (start time.Time) {
 		defer producer.Close()
 		producers = append(producers, producer)
 	}
+	cues := slices.SortedStableFunc(slices.Values(p.cues), func(a, b cue) int { return cmp.Compare(a.due+a.delay, b.due+b.delay) })
 	start = time.Now()
-	for _, c := range p.cues {
-		time.Sleep(time.Until(start.Add(time.Duration(c.due) * time.Millisecond)))
+	for _, c := range cues {
+		time.Sleep(time.Until(start.Add(time.Duration(c.due+c.delay) * time.Millisecond)))
 		check(r.t, producers[c.site].Write(ctx, c.line(start.UnixMilli())))
 	}
 	for _, producer := range producers {

@@ -46,7 +46,7 @@ func (r *request) follow(p *plan.Plan, program *ir.Program, net *network.Network
 		Drains:       change.Draining() != nil,
 		Eras:         r.retainedEras(anchor),
 		Endings:      change.Endings(),
-		FinishesHeld: change.Holders() != nil,
+		FinishesHeld: change.Holders() != nil, BaseCorrects: s.Base.CorrectWithin > 0,
 	}
 	for _, entry := range change.Entries() {
 		p.Fates = append(p.Fates, plan.Fate{Name: entry.Name, Fate: string(entry.Fate), Reason: entry.Reason.String()})

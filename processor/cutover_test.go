@@ -160,6 +160,7 @@ func (r *rig) expectCounts(until int, want ...int) {
 func TestOldVersionsLeaveNothingBehind(t *testing.T) {
 	r := newRig(t, false, "x", "y")
 	r.config.Adapt = config.ManualAdapt
+	r.config.CorrectWithin = 2 * time.Millisecond
 	r.start("x")
 	r.start("y")
 	controller, _ := r.control()
@@ -188,6 +189,8 @@ func TestOldVersionsLeaveNothingBehind(t *testing.T) {
 		if want = append(want, i); i != 2 && i != changes {
 			continue
 		}
+		r.produce("x", clock(10*i+9)) // no late event can reach the old versions from here
+		r.produce("y", clock(10*i+9))
 		live := fmt.Sprint(".v", r.awaitLedger(alone).Live().Version)
 		r.eventually("the old topics and groups to go", func() bool {
 			return !slices.ContainsFunc(versioned(), func(name string) bool { return !strings.Contains(name+".", live+".") })

@@ -119,8 +119,8 @@ func (s *Site) join(ctx context.Context, version int, name func(int) string, wor
 	slices.SortFunc(s.groups, func(a, b *host.Group) int { return a.Version - b.Version })
 	s.mu.Unlock()
 	err := group.Run(ctx)
-	moved := errors.Is(context.Cause(ctx), errMoved)
-	if version > 0 && (moved || !s.host.Ledger().Version(version).Runs()) {
+	wasEnded := errors.Is(context.Cause(ctx), errMoved) || errors.Is(context.Cause(ctx), errOver)
+	if version > 0 && (wasEnded || !s.host.Ledger().Version(version).Runs()) {
 		s.mu.Lock()
 		s.groups = slices.DeleteFunc(s.groups, func(g *host.Group) bool { return g == group })
 		s.mu.Unlock()

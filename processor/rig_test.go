@@ -98,7 +98,7 @@ func (r *rig) detections(until int64) (lines []string) {
 		FromStart: true,
 		Awaited:   until,
 		Detected:  func(more []client.Detection) error { all = append(all, more...); return nil },
-		Complete:  func(mark int64) (bool, error) { return mark >= until, nil },
+		Complete:  func(mark, _ int64) (bool, error) { return mark >= until, nil },
 	}))
 	slices.SortFunc(all, func(a, b client.Detection) int { return bytes.Compare(a.Stamp, b.Stamp) })
 	for _, detection := range all {

@@ -28,7 +28,10 @@ type run struct {
 // errMoved ends a group that has to start again with one task more: the delivery of a control site that is lost.
 var errMoved = errors.New("the version's delivery has moved")
 
-// runVersions runs each version that the site's copy of the plans has running, and deletes the others.
+// errOver ends a group whose version has been retired or aborted.
+var errOver = errors.New("the version does not run")
+
+// runVersions runs each version that the site's copy of the plans has running, and deletes those that are gone.
 func (s *Site) runVersions(ctx context.Context) error {
 	l, err := s.host.SyncLedger(ctx)
 	if err != nil {
@@ -47,12 +50,11 @@ func (s *Site) runVersions(ctx context.Context) error {
 // followPlans stops and starts groups at each change of the plans, and asks for a sweep whenever a version is over.
 func (s *Site) followPlans(ctx context.Context, group *errgroup.Group, l *ledger.Ledger, sweeps chan<- struct{}) error {
 	runs := map[int]run{}
-	swept := 0
+	var swept [2]int
 	for {
 		s.stopRuns(l, runs)
 		s.startRuns(ctx, group, l, runs)
-		over := len(l.Versions) - len(l.Running())
-		if over > swept {
+		if over := [2]int{len(l.Versions) - len(l.Running()), len(l.Kept())}; over != swept {
 			swept = over
 			nudge(sweeps)
 		}
@@ -70,7 +72,7 @@ func (s *Site) stopRuns(l *ledger.Ledger, runs map[int]run) {
 		v := l.Version(number)
 		switch {
 		case !v.Runs():
-			r.stop(nil)
+			r.stop(errOver)
 		case len(v.Tasks(s.name)) > r.tasks:
 			r.stop(errMoved)
 		default:
@@ -186,8 +188,7 @@ func (s *Site) sweep(ctx context.Context, nudges <-chan struct{}) {
 		case <-nudges:
 		}
 		for pause := firstPause; ; pause = min(2*pause, longestPause) {
-			l := s.host.Ledger()
-			err := s.deployment.Sweep(ctx, s.name, func(number int) bool { return l.Version(number) != nil && !l.Version(number).Runs() })
+			err := s.deployment.Sweep(ctx, s.name, s.host.Ledger())
 			if err == nil || !kafka.Sleep(ctx, pause) {
 				break
 			}

@@ -26,6 +26,11 @@ const (
 type Driver struct {
 	// StartTimeout is for how long a task of a starting version may be missing.
 	StartTimeout time.Duration
+	// Quiet is for how long a version that was reopened must have had nothing to correct, before it is retired again.
+	Quiet time.Duration
+
+	amended   int64     // the last mark at which such a version has corrected
+	amendedAt time.Time // when it learnt that
 
 	version  int       // that the fields below are about
 	round    int       // the last in which it has seen the version held
@@ -37,15 +42,18 @@ type Driver struct {
 
 // Next returns the entry that is due, or nil.
 func (d *Driver) Next(r *status.Report, now time.Time) *ledger.Entry {
-	if mayRetire(r) {
+	if mayRetire(r) && d.hasBeenQuiet(r, now) {
 		return retirement(r, r.Ledger.Running()[0])
+	}
+	if kept := r.Ledger.Kept(); len(kept) > ledger.MostKept || len(kept) > 0 && len(r.Ledger.Unrecovered()) == 0 && r.MayDiscard(kept[0]) {
+		return &ledger.Entry{Step: ledger.Discard, Version: kept[0].Version}
 	}
 	v := r.Ledger.Pending()
 	if v == nil {
 		return nil
 	}
 	if v.Version != d.version {
-		*d = Driver{StartTimeout: d.StartTimeout, version: v.Version, round: -1}
+		*d = Driver{StartTimeout: d.StartTimeout, Quiet: d.Quiet, version: v.Version, round: -1}
 	}
 	if v.State == ledger.Holding {
 		return d.verdict(r, v, now)
@@ -60,12 +68,27 @@ func mayRetire(r *status.Report) bool {
 	if len(running) < 2 || len(r.Ledger.Unrecovered()) > 0 {
 		return false
 	}
-	return running[0].State == ledger.Draining && r.Unfinished(running[0].Version) == ""
+	return r.Ledger.Successor(running[0]) != nil && r.Unfinished(running[0].Version) == ""
+}
+
+// hasBeenQuiet spares a version that late events keep coming for many stops and starts.
+func (d *Driver) hasBeenQuiet(r *status.Report, now time.Time) bool {
+	v := r.Ledger.Running()[0]
+	if v.State != ledger.Correcting {
+		return true
+	}
+	if amended := r.LastAmended(v); amended > d.amended || d.amendedAt.IsZero() {
+		d.amended, d.amendedAt = amended, now
+	}
+	return now.Sub(d.amendedAt) >= d.Quiet
 }
 
 // retirement keeps what a version has counted, since its tasks will report no more.
 func retirement(r *status.Report, v *ledger.Version) *ledger.Entry {
 	e := &ledger.Entry{Step: ledger.Retire, Version: v.Version, Time: r.Ledger.Successor(v).Cutover}
+	if v.CorrectWithin > 0 {
+		e.Corrected, _ = r.CorrectedBy(v)
+	}
 	for _, task := range r.Tasks(v.Version) {
 		if e.Time != event.MinTime {
 			e.Time = max(e.Time, int64(task.Drained))
@@ -129,9 +152,13 @@ func (d *Driver) caughtUp(r *status.Report, v *ledger.Version, now time.Time) bo
 	return reached(r, v, d.target)
 }
 
-// reached leaves out the delivery, which waits for the commit.
+// reached leaves out the delivery, which waits for the commit. Each fragment on the way may hold a millisecond back for corrections.
 func reached(r *status.Report, v *ledger.Version, mark int64) bool {
-	behind := func(task *status.Task) bool { return int64(task.Mark) < mark && task != r.Delivery(v.Version) }
+	var slack int64
+	if v.BaseCorrects {
+		slack = int64(len(v.Fragments))
+	}
+	behind := func(task *status.Task) bool { return int64(task.Mark)+slack < mark && task != r.Delivery(v.Version) }
 	return mark <= v.From || !slices.ContainsFunc(r.Tasks(v.Version), behind)
 }
 

@@ -49,6 +49,9 @@ func Recovery(r *status.Report) (s *planning.Succession, missing string) {
 			return nil, missing
 		}
 		for task, closures := range closed {
+			if v.State == ledger.Correcting { // it has given all its rows
+				break
+			}
 			deliversBase := v.Plan == s.Base && v.Fragments[task.Fragment].Kind == plan.Delivery
 			for _, closure := range closures {
 				// Before its cutover, a version's lanes matter only to its state.

@@ -122,7 +122,7 @@ func (s samples) deployment(r *status.Report) {
 	for _, v := range r.Ledger.Versions {
 		counts[v.State]++
 	}
-	for _, state := range []ledger.State{ledger.Starting, ledger.Holding, ledger.Live, ledger.Draining, ledger.Retired, ledger.Aborted} {
+	for _, state := range []ledger.State{ledger.Starting, ledger.Holding, ledger.Live, ledger.Draining, ledger.Retired, ledger.Correcting, ledger.Aborted} {
 		s.gauge(versionCount, counts[state], string(state))
 	}
 }

@@ -123,6 +123,9 @@ func keepProgress(task, earlier *wire.TaskStatus) {
 	task.Stops = earlier.Stops
 	task.Gaps = earlier.Gaps
 	task.Delivered = earlier.Delivered
+	task.Corrected = earlier.Corrected
+	task.Heard = earlier.Heard
+	task.AmendsAt = earlier.AmendsAt
 	task.Limit = cmp.Or(task.Limit, earlier.Limit)
 }
 
@@ -228,7 +231,9 @@ func (b *Board) site(name string, now time.Time) Site {
 			last.Waiting = ""
 		}
 		site.Tasks = append(site.Tasks, Task{TaskStatus: last.TaskStatus, Mark: Mark(last.Mark), Drained: Mark(last.Drained), site: name, at: last.at, aged: last.aged})
-		site.count(last.Counts.Types, last.Counts.Rejected)
+		if id.version == 0 || b.ledger.Version(id.version).State != ledger.Correcting { // that has a tally
+			site.count(last.Counts.Types, last.Counts.Rejected)
+		}
 		site.Late += last.Counts.Late
 	}
 	return site

@@ -142,5 +142,5 @@ func (r *Report) Unfinished(version int) string {
 			return r.Trace(task)
 		}
 	}
-	return ""
+	return r.uncorrected(v)
 }

@@ -35,7 +35,7 @@ func versionOf(v *ledger.Version) Version {
 	if v.Committed() && v.Cutover != event.MinTime {
 		own.Cutover = Mark(v.Cutover)
 	}
-	if v.State == ledger.Retired && v.Drained != event.MinTime {
+	if (v.State == ledger.Retired || v.State == ledger.Correcting) && v.Drained != event.MinTime {
 		own.Retired = Mark(v.Drained)
 	}
 	return own
@@ -50,11 +50,13 @@ func (r *Report) addVersions() {
 	for _, v := range r.Ledger.Running() {
 		own := versionOf(v)
 		delivery := r.Delivery(v.Version)
-		r.Detections += delivery.Counts.Detections
+		if v.State != ledger.Correcting { // it has a tally
+			r.Detections += delivery.Counts.Detections
+		}
 		switch v.State {
 		case ledger.Starting:
 			own.Note, _ = r.NotRunning(v.Version)
-		case ledger.Draining:
+		case ledger.Draining, ledger.Correcting:
 			own.Note = r.Unfinished(v.Version)
 		}
 		// A version's mark tells of all detections only up to the next cutover.

@@ -75,6 +75,7 @@ type Engine struct {
 	started    bool
 	advanced   int64       // the highest mark given to Advance
 	retirement *retirement // nil until Retire
+	loadsOnly  *sieve      // nil, unless WakeSome is under way
 	open       int         // marked things that are alive
 
 	epoch      uint32      // counts checkpoints

@@ -103,11 +103,11 @@ func (l *limiter) join(group, spare place) {
 	other.results.take(spare.unit)
 }
 
-func (t *transfer) countRow(table *store) {
+func (t *transfer) noteRow(table *store, isKept bool) {
 	if t.tableRows == nil {
-		t.tableRows = map[*store]int{}
+		t.tableRows = map[*store][]bool{}
 	}
-	t.tableRows[table]++
+	t.tableRows[table] = append(t.tableRows[table], isKept)
 }
 
 // keyColumns returns the slots by which a unit may have had a table divided.

@@ -208,8 +208,12 @@ func (l *limiter) free(p place) {
 
 func (l *limiter) transfer(t *transfer, p place) {
 	state, shelves := l.state.In(p.at), l.selector.statement.shelves()
+	reference := &state.reference
+	if t.merger != nil && l.timer != nil && l.timer.isSet(p) { // it stays, with its timer
+		reference = new(int64)
+	}
 	l.timer.transfer(t, p)
-	event.Int(t.Codec, &state.reference)
+	event.Int(t.Codec, reference)
 	for i := range state.counts {
 		event.Int(t.Codec, &state.counts[i])
 	}

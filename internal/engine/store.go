@@ -228,9 +228,12 @@ func (st *store) transfer(t *transfer) {
 		t.saveRows(t.sieve.tableRows(t.unit, st))
 	case st.IsTable():
 		st.rows.transfer(t, p, func(root place, r row) {
-			st.thawFor(t.unit, r)
-			st.load(root, r)
-			t.countRow(st)
+			only := t.unit.engine.loadsOnly
+			isKept := only == nil || only.keepsRow(st, t.unit.Borrow(r))
+			if t.noteRow(st, isKept); isKept {
+				st.thawFor(t.unit, r)
+				st.load(root, r)
+			}
 		})
 	default:
 		st.rows.transfer(t, p, st.rows.add)

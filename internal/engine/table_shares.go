@@ -191,7 +191,14 @@ func (st *store) loadAggregates(t *transfer) {
 	ended := slices.ContainsFunc(columns, storedColumn.lostWriter)
 	deserted := !slices.ContainsFunc(columns, storedColumn.keepsWriter)
 	all := st.rows.appendAll(st.root(u), nil)
-	for _, r := range all[len(all)-t.tableRows[st]:] {
+	all = all[len(all)-len(slices.DeleteFunc(slices.Clone(t.tableRows[st]), func(isKept bool) bool { return !isKept })):]
+	for _, isKept := range t.tableRows[st] {
+		if !isKept {
+			st.skipAggregates(t, columns)
+			continue
+		}
+		r := all[0]
+		all = all[1:]
 		entry := st.entryOf(u, r)
 		shrunk := false
 		for i, stored := range columns {
@@ -205,6 +212,17 @@ func (st *store) loadAggregates(t *transfer) {
 			st.refreshAt(entry, &u.Event(r).Stamp)
 		}
 	}
+}
+
+// skipAggregates reads those of a row that is not kept.
+func (st *store) skipAggregates(t *transfer, columns []storedColumn) {
+	words := st.entries.Layout.Words()
+	spare := place{t.unit, t.unit.New(words)}
+	for i, stored := range columns {
+		st.columns[i].load(t, spare, stored)
+	}
+	st.eachState(func(state aggregator, offset int) { state.free(spare.inner(offset)) })
+	t.unit.FreeNow(spare.at.Ref, words)
 }
 
 // load reports whether a writer that is gone had anything in the entry's column.

@@ -18,9 +18,9 @@ type transfer struct {
 	loaded  []row
 	scratch event.Event
 
-	sieve     *sieve         // nil unless only some keys are written
-	merger    *merger        // nil unless a statement's state is added to
-	tableRows map[*store]int // how many have been read; they are the table's last
+	sieve     *sieve            // nil unless only some keys are written
+	merger    *merger           // nil unless a statement's state is added to
+	tableRows map[*store][]bool // whether each that has been read is kept; those that are, are the table's last
 }
 
 func newTransfer(c *event.Codec, u *unit) *transfer { return &transfer{Codec: c, unit: u} }
@@ -258,7 +258,11 @@ func (t *transfer) keys(k *keySplit) {
 	for range count {
 		var key string
 		t.Borrowed(&key)
-		t.section(func() { k.loadKey(t, key) })
+		if t.unit.engine.loadsOnly.keepsMember(key, k.isText) {
+			t.section(func() { k.loadKey(t, key) })
+		} else {
+			t.section(nil)
+		}
 	}
 }
 

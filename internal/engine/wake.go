@@ -62,6 +62,13 @@ func (e *Engine) Wake(source *ir.Unit, parcels ...[]byte) error {
 	return e.err
 }
 
+// WakeSome is Wake for a caller that will take only the keys which a sieve keeps. It may leave out the others.
+func (e *Engine) WakeSome(source *ir.Unit, only *Sieve, parcels ...[]byte) error {
+	e.loadsOnly = newSieve(only)
+	defer func() { e.loadsOnly = nil }()
+	return e.Wake(source, parcels...)
+}
+
 // inherit reads a parcel's items. It notes the orders, by table, since other parcels may add rows.
 func (t *transfer) inherit(inherited map[item]bool, orders map[int]*tableOrder) {
 	plan, e := t.unit.plan, t.unit.engine

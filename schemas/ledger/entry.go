@@ -12,7 +12,9 @@ const (
 	Release Step = "release" // that round has failed, and the sequencers go on
 	Commit  Step = "commit"  // the version takes over at Time
 	Abort   Step = "abort"   // it never will
-	Retire  Step = "retire"  // it has nothing more to give, and may be deleted
+	Retire  Step = "retire"  // it has nothing more to give, unless late events come
+	Reopen  Step = "reopen"  // some have, at the mark Time, so it runs again, and so do all later ones
+	Discard Step = "discard" // none can any more, and it may be deleted
 	Lead    Step = "lead"    // Author is the controller from here on
 	Drop    Step = "drop"    // Site is lost for good, and no task is to wait for it
 	Move    Step = "move"    // Site takes the place of a control site that is lost
@@ -28,16 +30,18 @@ const (
 
 // Entry is a record of the plans topic.
 type Entry struct {
-	Step    Step    `json:"step"`
-	Version int     `json:"version"`
-	Round   int     `json:"round"`
-	Time    int64   `json:"time"`
-	Wall    int64   `json:"wall"`
-	Author  string  `json:"author"`
-	Reason  string  `json:"reason"`
-	Site    string  `json:"site"`
-	Plan    []byte  `json:"plan"`
-	Tallies []Tally `json:"tallies"`
+	Step    Step  `json:"step"`
+	Version int   `json:"version"`
+	Round   int   `json:"round"`
+	Time    int64 `json:"time"`
+	// Corrected is the mark within which a version that retires has corrected for all late events.
+	Corrected int64   `json:"corrected"`
+	Wall      int64   `json:"wall"`
+	Author    string  `json:"author"`
+	Reason    string  `json:"reason"`
+	Site      string  `json:"site"`
+	Plan      []byte  `json:"plan"`
+	Tallies   []Tally `json:"tallies"`
 	// Term is the ledger's, as the writer knew it. So one who has not heard that the control site has moved changes nothing.
 	Term int `json:"term"`
 	// Place is 0, or the number of the entry that this is a copy of, from 1.

@@ -24,7 +24,9 @@ const (
 	Live     State = "live"
 	Draining State = "draining" // a later version is live, and this one finishes what was open
 	Retired  State = "retired"
-	Aborted  State = "aborted"
+	// Correcting is the state of a version that was retired, and that late events have reopened.
+	Correcting State = "correcting"
+	Aborted    State = "aborted"
 )
 
 // Version is a plan and what has become of it.
@@ -35,9 +37,12 @@ type Version struct {
 	Round    int
 	// Cutover is the event time from which it publishes, once it is committed. event.MinTime is from the start.
 	Cutover int64
-	Drained int64  // the event time at which a retired version had finished
-	Cause   string // why it was aborted
-	Tallies []Tally
+	Drained int64 // the event time at which a retired version had finished
+	// A retired version is Corrected for the late events that were logged within a mark. One that was reopened is for those at Reopened.
+	Corrected, Reopened int64
+	Discarded           bool
+	Cause               string // why it was aborted
+	Tallies             []Tally
 	// Moved is the entry that gave its delivery to another site, or nil.
 	Moved *Entry
 }
@@ -47,7 +52,12 @@ func (v *Version) Runs() bool { return v.State != Retired && v.State != Aborted 
 
 // Committed reports whether the version has a cutover.
 func (v *Version) Committed() bool {
-	return v.State == Live || v.State == Draining || v.State == Retired
+	return v.State == Live || v.State == Draining || v.State == Retired || v.State == Correcting
+}
+
+// isThrough refuses a retirement that was decided before the version was reopened.
+func (v *Version) isThrough(retirement *Entry) bool {
+	return v.Reopened == event.NoMark || retirement.Corrected > v.Reopened
 }
 
 func (v *Version) abort(cause string) {
@@ -97,9 +107,11 @@ func (l *Ledger) Pending() *Version {
 }
 
 // Running returns the versions that run, oldest first.
-func (l *Ledger) Running() (versions []*Version) {
+func (l *Ledger) Running() []*Version { return l.where((*Version).Runs) }
+
+func (l *Ledger) where(wanted func(*Version) bool) (versions []*Version) {
 	for i := range l.Versions {
-		if l.Versions[i].Runs() {
+		if wanted(&l.Versions[i]) {
 			versions = append(versions, &l.Versions[i])
 		}
 	}
@@ -197,11 +209,16 @@ func (l *Ledger) step(e *Entry) (*Ledger, error) {
 		next.setControl(pending.Control)
 	case e.Step == Abort && pending != nil:
 		pending.abort(e.Reason)
-	case e.Step == Retire && v != nil && v.State == Draining && next.Running()[0] == v:
+	case e.Step == Retire && v != nil && (v.State == Draining || v.State == Correcting) && next.Running()[0] == v && v.isThrough(e):
 		v.State = Retired
 		v.Drained = e.Time
+		v.Corrected = e.Corrected
 		v.Tallies = e.Tallies
-	case !slices.Contains([]Step{Hold, Release, Commit, Abort, Retire}, e.Step):
+	case e.Step == Reopen:
+		return l.reopen(next, v, e.Time), nil
+	case e.Step == Discard && v != nil && v.IsKept():
+		v.Discarded = true
+	case !slices.Contains([]Step{Hold, Release, Commit, Abort, Retire, Discard}, e.Step):
 		return l, fmt.Errorf("%w: it has the step %q", wire.ErrFormat, e.Step)
 	default:
 		return l, nil
@@ -233,7 +250,7 @@ func (l *Ledger) propose(next *Ledger, e *Entry) (*Ledger, error) {
 		return l, err
 	}
 	live, pending := next.Live(), next.Pending()
-	v := Version{Plan: p, State: Starting, Proposed: e.Wall}
+	v := Version{Plan: p, State: Starting, Proposed: e.Wall, Reopened: event.NoMark}
 	switch {
 	case p.Version != len(l.Versions)+1:
 		return l, nil

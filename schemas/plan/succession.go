@@ -34,6 +34,8 @@ type Succession struct {
 	Endings []ir.Ending `json:"endings"`
 	// FinishesHeld is set if the base publishes what its output clauses and batches hold at the cutover.
 	FinishesHeld bool `json:"finishes_held"`
+	// BaseCorrects is set if the base goes on correcting its own time, and sends codicils.
+	BaseCorrects bool `json:"base_corrects"`
 }
 
 // Fate says what becomes of a statement's state: kept, warmed, reset, added or removed.

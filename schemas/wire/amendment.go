@@ -37,6 +37,8 @@ const (
 	Context
 	// Started has no entry but a stamp. It says that time began as early as that.
 	Started
+	// Recalled has no entry either. It says that an event has come for a time before the version's cutover.
+	Recalled
 )
 
 // Amendment is an entry that a lane should have had, or should not have had.
@@ -45,6 +47,9 @@ type Amendment struct {
 	Carrier event.Stamp
 	Entry
 }
+
+// HasEntry reports whether it is about more than a time.
+func (a *Amendment) HasEntry() bool { return a.Change < Started }
 
 // IsCarrier reports whether the entry holds an amendment.
 func (e *Entry) IsCarrier() bool { return e.Stamp.Rank == carrierRank }
@@ -65,7 +70,7 @@ func (e *Entry) Amendment() (*Amendment, error) {
 	c := event.NewDecoder(e.Data, nil)
 	event.Int(c, &a.Change)
 	c.Stamp(&a.Stamp)
-	if c.Failed() || a.Change > Started {
+	if c.Failed() || a.Change > Recalled {
 		return nil, ErrDamaged
 	}
 	a.Stamp.Time = e.Stamp.Time - a.Stamp.Time

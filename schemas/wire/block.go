@@ -50,6 +50,9 @@ type BlockHead struct {
 	Partial int64
 	Inputs  []Input
 	Notices Notices
+	Arrears []Arrears // at most one
+	// Drained is set on a result lane whose version has been replaced, once only corrections will follow.
+	Drained bool
 }
 
 // Block is one record of a log or a lane.

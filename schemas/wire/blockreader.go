@@ -30,7 +30,10 @@ func ReadBlock(record []byte) (_ *BlockReader, err error) {
 		return nil, err
 	}
 	partial := slices.Min(append(c.partial, event.Forever))
-	r.BlockHead = BlockHead{Start: c.start, Mark: c.mark, Cutovers: c.cutovers, Partial: partial, Inputs: c.inputs, Notices: c.notices}
+	r.BlockHead = BlockHead{
+		Start: c.start, Mark: c.mark, Cutovers: c.cutovers, Partial: partial, Inputs: c.inputs, Notices: c.notices,
+		Arrears: c.arrears, Drained: c.drained,
+	}
 	r.shapes = []*eventjson.Shape{nil} // the number 0 is that of an entry which is whole
 	for _, text := range c.shapes {
 		r.shapes = append(r.shapes, eventjson.NewShape(text))

@@ -16,9 +16,11 @@ type BlockWriter struct {
 	Start int64 // must be set before the first entry
 	// Cutovers go with the next block that ends.
 	Cutovers []Cutover
-	// Partial, if set, and Notices go with every block.
+	// Partial, if set, and the following go with every block.
 	Partial *int64
 	Notices Notices
+	Arrears []Arrears
+	Drained bool
 
 	open         columns
 	time, offset int64 // of the last entry in open
@@ -108,6 +110,8 @@ func (w *BlockWriter) close(mark int64) {
 	c.mark = mark
 	c.cutovers = w.Cutovers
 	c.notices = w.Notices
+	c.arrears = w.Arrears
+	c.drained = w.Drained
 	c.partial = nil
 	if w.Partial != nil {
 		c.partial = []int64{*w.Partial}

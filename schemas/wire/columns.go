@@ -14,6 +14,8 @@ type columns struct {
 	cutovers    []Cutover
 	partial     []int64
 	notices     Notices
+	arrears     []Arrears
+	drained     bool
 
 	siteNames []string
 	inputs    []Input
@@ -92,11 +94,13 @@ var blockFormat = NewFormat[any]("block")
 func (c *columns) encode() []byte {
 	codec := blockFormat.codec()
 	var tail []byte
-	if len(c.notices) > 0 || len(c.shapes) > 0 {
+	if len(c.notices) > 0 || len(c.shapes) > 0 || len(c.arrears) > 0 || c.drained {
 		codec = blockFormat.codecs()[1]
 		tail = appendArray(tail, c.notices, appendNotice)
 		tail = appendArray(tail, c.shapes, appendSized)
 		tail = appendColumns(tail, c.shapeNumbers)
+		tail = appendArray(tail, c.arrears, appendArrears)
+		tail = appendBool(tail, c.drained)
 	}
 	b := appendHeader(c.front[:0], codec)
 	b = binary.AppendVarint(b, c.start)
@@ -132,6 +136,14 @@ func appendNotice(b []byte, n Notice) []byte {
 	b = appendBool(b, n.Stops)
 	b = binary.AppendVarint(b, n.From)
 	return binary.AppendVarint(b, n.Until)
+}
+
+func appendArrears(b []byte, a Arrears) []byte {
+	b = appendBool(binary.AppendVarint(b, a.Within), a.Held)
+	for _, number := range []int64{a.Applied.Mark, a.Applied.Codicils, a.Target.Mark, a.Target.Codicils, a.Amended} {
+		b = binary.AppendVarint(b, number)
+	}
+	return b
 }
 
 func appendBool(b []byte, value bool) []byte {
@@ -193,6 +205,8 @@ func (c *columns) decode(record []byte) (lastTime int64, _ error) {
 		c.notices = readArray(in, in.notice)
 		c.shapes = readArray(in, in.string)
 		in.column(&c.shapeNumbers, 0, int64(len(c.shapes)))
+		c.arrears = readArray(in, in.arrears)
+		c.drained = in.bool()
 	}
 	in.require(pathBytes == int64(len(c.paths)) && dataBytes == int64(len(c.data)))
 	in.require(c.sizes.count == 0 || len(c.siteNames) > 0)
@@ -252,6 +266,10 @@ func (in *avroReader) sized() []byte {
 func (in *avroReader) string() string { return string(in.sized()) }
 func (in *avroReader) input() Input   { return Input{in.string(), in.int()} }
 func (in *avroReader) notice() Notice { return Notice{int(in.int()), in.bool(), in.long(), in.long()} }
+
+func (in *avroReader) arrears() Arrears {
+	return Arrears{in.long(), in.bool(), Extent{in.long(), in.long()}, Extent{in.long(), in.long()}, in.long()}
+}
 
 func (in *avroReader) cutover() Cutover {
 	return Cutover{int(in.int()), int(in.int()), in.long(), in.bool()}

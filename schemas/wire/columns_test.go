@@ -31,6 +31,8 @@ type storedBlock struct {
 	Notices      Notices   `json:"notices"`
 	Shapes       []string  `json:"shapes"`
 	ShapeNumbers []int64   `json:"shape_numbers"`
+	Arrears      []Arrears `json:"arrears"`
+	Drained      bool      `json:"drained"`
 }
 
 var storedFormat = NewFormat[storedBlock]("block")
@@ -46,7 +48,7 @@ func (c *columns) stored() *storedBlock {
 	return &storedBlock{
 		c.start, c.mark, c.cutovers, c.partial, itemsOf(c.times), c.siteNames, itemsOf(c.sites), itemsOf(c.ranks), itemsOf(c.depths),
 		itemsOf(c.pathSizes), append([]byte(nil), c.paths...), itemsOf(c.routes), c.inputs, itemsOf(c.offsets), itemsOf(c.sizes),
-		append([]byte(nil), c.data...), c.notices, c.shapes, itemsOf(c.shapeNumbers),
+		append([]byte(nil), c.data...), c.notices, c.shapes, itemsOf(c.shapeNumbers), c.arrears, c.drained,
 	}
 }
 
@@ -58,6 +60,9 @@ func sampleBlock(seed uint64, entries int) []byte {
 	}
 	if seed%5 == 4 {
 		writer.Notices = Notices{{1, true, 2, 3}}
+	}
+	if writer.Drained = seed%7 == 6; seed%4 == 3 {
+		writer.Arrears = []Arrears{{-1, true, Extent{2, 3}, Extent{4, 5}, 6}}
 	}
 	shapes := []*eventjson.Shape{nil, eventjson.NewShape("a"), eventjson.NewShape("b")}[:1+seed%3]
 	for i, entry := range randomEntries(rand.New(rand.NewPCG(seed, 0)), entries, 200) {

@@ -15,13 +15,13 @@ const StampHeader = "insitu-stamp-v1"
 // WithdrawnHeader names the header in which a withdrawal has the detection that no longer stands.
 const WithdrawnHeader = "insitu-withdrawn-v1"
 
-// StampOf returns the header of a row, or of an amendment to it, which may be nil. Those sort after the row, as they came.
-// Rows of two versions may have one stamp, and the older comes first.
-func StampOf(row *event.Stamp, a *Amendment, version int) []byte {
+// StampOf returns the header of a row, or of an amendment to an edition of it. The amendment may be nil. Those sort after the row,
+// as they came. Rows of two versions may have one stamp, and the older comes first.
+func StampOf(row *event.Stamp, a *Amendment, edition int64, version int) []byte {
 	header := row.AppendKey(nil)
 	if a != nil {
 		header = binary.BigEndian.AppendUint64(append(header, 1), uint64(a.Carrier.Time)^1<<63)
-		header = append(header, byte(Removed-a.Change))
+		header = append(binary.BigEndian.AppendUint32(header, uint32(edition)), byte(a.Change))
 	}
 	return binary.BigEndian.AppendUint32(header, uint32(version))
 }

@@ -23,7 +23,12 @@ type Progress struct {
 	Notices  Notices   `json:"notices"`  // that it passes on
 	Overlaps []Overlap `json:"overlaps"` // at most one
 	// Delivered is empty, or has a mark within which a sequencer knows all detections to be at the control site.
-	Delivered []int64 `json:"delivered"`
+	Delivered []int64   `json:"delivered"`
+	Arrears   []Arrears `json:"arrears"` // at most one
+	// Heard is empty, or has the mark within which the task has all codicils of the version before.
+	Heard []int64 `json:"heard"`
+	// AmendsAt is empty, or has the last mark at which the task has finished a correction.
+	AmendsAt []int64 `json:"amends_at"`
 }
 
 // Closure is an input lane whose writer was lost, and a mark that covers all that was taken from it.
@@ -91,8 +96,9 @@ type SequencerState struct {
 	Partitions  []PartitionState `json:"partitions"`
 	Notices     Notices          `json:"notices"`
 	// So many late events are in the log, and the last came at this mark.
-	Amendments int64 `json:"amendments"`
-	AmendedAt  int64 `json:"amended_at"`
+	Amendments int64    `json:"amendments"`
+	AmendedAt  int64    `json:"amended_at"`
+	Recalls    []Recall `json:"recalls"`
 }
 
 // PartitionState is a sequencer's place in one input partition.
@@ -113,7 +119,7 @@ type PartitionState struct {
 	Lost bool `json:"lost"`
 	// Judged is an offset below which a record may have been logged by a sequencer whose checkpoint is gone.
 	Judged int64 `json:"judged"`
-	// Of those from Unsure on, only the Logged were.
+	// Of those from Unsure on, only the Logged were, or have been refused.
 	Unsure int64     `json:"unsure"`
 	Logged []Offsets `json:"logged"`
 }

@@ -71,6 +71,12 @@ type TaskStatus struct {
 	Gaps      Notices `json:"gaps,omitempty"`
 	Limit     Limit   `json:"limit,omitzero"`
 	Delivered []int64 `json:"delivered,omitempty"`
+	// Corrected is empty, or has the Within of its arrears. Heard and AmendsAt are those of its Progress.
+	Corrected []int64 `json:"corrected,omitempty"`
+	Heard     []int64 `json:"heard,omitempty"`
+	AmendsAt  []int64 `json:"amends_at,omitempty"`
+	// Recalls are a sequencer's.
+	Recalls []Recall `json:"recalls,omitempty"`
 }
 
 // Link counts the bytes, both ways, on the connections by which site To reads from site From.

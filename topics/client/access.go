@@ -177,6 +177,7 @@ func (d *Deployment) Topics(site string) (topics []TopicUse) {
 		add(n.name(name, "v<N>", "kept"), "earlier states, for corrections")
 		add(n.handovers(name)+"v<N>", "the state that a version hands to the next")
 		add(n.handovers(name)+"shares.v<N>", "the state of keys that move to other homes")
+		add(n.handovers(name)+"codicils.v<N>", "what late events change of that state")
 		add(n.Saved(name), "the state of rules that have stopped")
 		add(n.outboxes(name, "<SITE>")+"v<N>", "what the site sends to that site")
 	}

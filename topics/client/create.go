@@ -98,7 +98,9 @@ func (d *Deployment) CreateVersion(ctx context.Context, site string, p *plan.Pla
 		wanted = append(wanted, shares)
 	}
 	if p.CorrectWithin > 0 {
-		wanted = append(wanted, topic(d.Names.Kept(site, p.Version), 1, d.Config.Retention))
+		codicils := topic(d.Names.Codicils(site, p.Version), p.CodicilPartitions(site), config.Never)
+		codicils.Grows = state.Grows
+		wanted = append(wanted, codicils, topic(d.Names.Kept(site, p.Version), 1, d.Config.Retention))
 	}
 	lanes := map[string]int{}
 	for _, lane := range p.Lanes() {
@@ -179,8 +181,9 @@ func (d *Deployment) WantedTopics(site, role string, existing []string) (wanted 
 		wanted = append(wanted, d.siteTopics(name)...)
 		for _, other := range existing {
 			version := d.Names.versionOf(name, other)
+			lasting := []string{d.Names.State(name, version), d.Names.Handover(name, version), d.Names.Shares(name, version), d.Names.Codicils(name, version)}
 			switch {
-			case other == d.Names.State(name, version), other == d.Names.Handover(name, version), other == d.Names.Shares(name, version):
+			case slices.Contains(lasting, other):
 				wanted = append(wanted, topic(other, 1, config.Never))
 			case version > 0:
 				wanted = append(wanted, topic(other, 1, d.Config.Retention))

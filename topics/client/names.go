@@ -98,6 +98,11 @@ func (n Names) Shares(site string, version int) string {
 	return n.handovers(site) + "shares.v" + strconv.Itoa(version)
 }
 
+// Codicils is the topic of the changes that late events make to what a version has handed over, or is handed.
+func (n Names) Codicils(site string, version int) string {
+	return n.handovers(site) + "codicils.v" + strconv.Itoa(version)
+}
+
 // Resent is the topic that names the dead letters which have been sent again. It is also the transactional id of their sender.
 func (n Names) Resent(site string) string { return n.name(part.Site(site), "resent") }
 

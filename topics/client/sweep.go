@@ -5,9 +5,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"insitu/schemas/ledger"
 )
 
-var versioned = regexp.MustCompile(`^(?:v(\d+)(?:\.state|\.kept)?|(?:handover(?:\.shares)?|to\.[\w-]+(?:\.\d+)?)\.v(\d+))$`)
+var versioned = regexp.MustCompile(`^(?:v(\d+)(?:\.state|\.kept)?|(?:handover(?:\.shares|\.codicils)?|to\.[\w-]+(?:\.\d+)?)\.v(\d+))$`)
 
 // versionOf returns the version that a topic or a group of a site belongs to, or 0.
 func (n Names) versionOf(site, name string) int {
@@ -20,17 +22,22 @@ func (n Names) versionOf(site, name string) int {
 	return version
 }
 
-// Sweep deletes the topics and groups, at a site, of the versions that are over. It fails while such a group has members.
-func (d *Deployment) Sweep(ctx context.Context, site string, over func(version int) bool) error {
+// Sweep fences the versions that do not run at a site, and deletes the topics and groups of those that are gone.
+// It fails while such a group has members.
+func (d *Deployment) Sweep(ctx context.Context, site string, l *ledger.Ledger) error {
 	cluster := d.Cluster(site)
-	doomed := func(name string) bool { return over(d.Names.versionOf(site, name)) }
+	doomed := func(name string) bool {
+		v := l.Version(d.Names.versionOf(site, name))
+		return v != nil && v.IsGone()
+	}
 	topics, err := cluster.Topics(ctx)
 	if err != nil {
 		return err
 	}
 	for name, partitions := range topics {
 		// A transaction that a dead task left open would hold up the readers of the detections.
-		if version := d.Names.versionOf(site, name); over(version) && name == d.Names.State(site, version) {
+		version := d.Names.versionOf(site, name)
+		if v := l.Version(version); v != nil && !v.Runs() && name == d.Names.State(site, version) {
 			for task := range partitions {
 				if err := cluster.Fence(ctx, d.Names.TransactionalID(site, version, task)); err != nil {
 					return err

@@ -29,7 +29,8 @@ type Tail struct {
 	// Detected gets the detections as they come, which is not in stamp order.
 	Detected func([]Detection) error
 	// Complete, if set, is told that all detections within a mark have come, and says whether to stop.
-	Complete func(mark int64) (stop bool, err error)
+	// It is also told the mark within which they are corrected for all late events.
+	Complete func(mark, corrected int64) (stop bool, err error)
 	// Awaited, unless it is 0, is a mark that Complete waits for. The sites are asked to send it as soon as they have it.
 	Awaited int64
 }
@@ -38,8 +39,8 @@ var errStop = errors.New("the tail is complete")
 
 // A claim is a mark, and for each site that holds detections the offset below which those within it lie.
 type claim struct {
-	mark int64
-	ends map[string]int64
+	mark, corrected int64
+	ends            map[string]int64
 }
 
 // A step is how far a site's detections have been read, and those that came last. The end of all is math.MaxInt64.
@@ -147,7 +148,7 @@ func (r *tailing) run(ctx context.Context) error {
 		if next != nil || !open.isMet(read) {
 			continue
 		}
-		if stop, err := r.Complete(open.mark); err != nil {
+		if stop, err := r.Complete(open.mark, open.corrected); err != nil {
 			return err
 		} else if stop {
 			return errStop
@@ -203,7 +204,7 @@ func (r *tailing) followClaims(ctx context.Context, site string) error {
 		if err != nil {
 			return err
 		}
-		return send(ctx, r.claims, claim{progress.Mark, ends})
+		return send(ctx, r.claims, claim{progress.Mark, wire.CorrectedBy(progress.Mark, progress.Arrears), ends})
 	})
 }
 

@@ -22,6 +22,7 @@ func TestLateEventsCorrectWhatEveryReaderHasSeen(t *testing.T) {
 	unpaid := func(time, id int, more string) string {
 		return fmt.Sprintf(`{"@type":"Unpaid","@time":%d,"id":%d%s}`+"\n", time, id, more)
 	}
+	eventuallyHas(t, func() string { return typed(t, "versions -c c.yaml").stdout }, "live")
 	produce("North", "north.jsonl")
 	produce("south", "clock.jsonl")
 	expectOutcome(t, "tail -c c.yaml --settled --until 109000", 0, unpaid(101_100, 1, "")+unpaid(101_200, 2, ""))

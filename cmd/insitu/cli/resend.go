@@ -83,7 +83,7 @@ func (r *resending) open(ctx context.Context, d *client.Deployment) error {
 	}
 	r.oldest = event.NoMark
 	if horizon.Time != event.NoMark {
-		r.oldest, r.tooOld = l.Horizon(horizon.Time, d.Config.Correctable())
+		r.oldest, r.tooOld = l.Horizon(r.site, horizon.Time, d.Config.Correctable())
 	}
 	r.Resender, err = d.NewResender(ctx, r.site)
 	return err

@@ -96,8 +96,8 @@ func followDetections(ctx context.Context, d *client.Deployment, fromStart bool,
 		tail.Awaited = until.millis
 	}
 	correctedBy := sync.OnceValue(func() int64 { return d.CorrectedBy(ctx, l) })
-	tail.Complete = func(mark int64) (bool, error) {
-		return (until.millis == present || mark >= until.millis) && mark >= correctedBy(), nil
+	tail.Complete = func(mark, corrected int64) (bool, error) {
+		return (until.millis == present || mark >= until.millis) && corrected >= correctedBy(), nil
 	}
 	return d.Tail(ctx, l.Control, tail)
 }

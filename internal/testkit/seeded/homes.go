@@ -3,6 +3,7 @@ package seeded
 import (
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"insitu/internal/base/diag"
 	"insitu/internal/testkit/querygen"
@@ -44,5 +45,8 @@ func ShortenLeases(p *plan.Plan) {
 	for i := range p.Domains {
 		p.Domains[i].Lease = 100
 		p.Domains[i].Keep = p.CorrectWithin
+		if p.BaseCorrects { // a codicil may be under way for all of a workload's time
+			p.Domains[i].Keep += time.Minute.Milliseconds()
+		}
 	}
 }

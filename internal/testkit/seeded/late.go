@@ -94,3 +94,15 @@ func Settled(records []string) (standing []string, _ error) {
 	slices.Sort(standing)
 	return standing, nil
 }
+
+// Without returns some lines, less one for each of the others.
+func Without(lines, others []string) []string {
+	counts := map[string]int{}
+	for _, line := range others {
+		counts[line]++
+	}
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
+		counts[line]--
+		return counts[line] >= 0
+	})
+}

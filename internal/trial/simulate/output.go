@@ -54,7 +54,7 @@ func (s *simulation) print(ctx context.Context) error {
 			held = append(held, detections...)
 			return nil
 		},
-		Complete: func(mark int64) (bool, error) {
+		Complete: func(mark, _ int64) (bool, error) {
 			// Those at the mark itself wait, which also leaves out the timers due at the last mark.
 			slices.SortFunc(held, func(a, b client.Detection) int { return bytes.Compare(a.Stamp, b.Stamp) })
 			var text []byte

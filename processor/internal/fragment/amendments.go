@@ -25,11 +25,21 @@ func (s *shard) feedAmendment(l *lane, carrier *wire.Entry) error {
 	if err != nil {
 		return l.unreadable(err)
 	}
-	if s.life.phase >= draining {
+	if l.Origin == FromLog && !a.Stamp.Within(s.life.halt) {
 		return nil
 	}
-	s.startEarlier(a, a.Change == wire.Started || l.Origin == FromLog)
-	if a.Change == wire.Started {
+	if l.Origin == FromLog || !a.HasEntry() {
+		s.spreadNews(a)
+	}
+	if s.rereads() && a.Change != wire.Recalled {
+		s.journal.noteCarrier(l, a)
+	}
+	if c, corrects := s.core.(*corrector); corrects {
+		c.noteAmendment(a)
+		s.noteArrears()
+		return nil
+	}
+	if !a.HasEntry() {
 		return nil
 	}
 	if core, ok := s.core.(amender); ok {
@@ -38,18 +48,23 @@ func (s *shard) feedAmendment(l *lane, carrier *wire.Entry) error {
 	return s.out.amending(a.Change, a.Carrier, func() error { return s.core.feed(l, &a.Entry) })
 }
 
-// startEarlier notes if an entry is older than the start of time. It tells all later tasks if that is news of an input event.
-func (s *shard) startEarlier(a *wire.Amendment, isNews bool) {
-	if !s.life.first() || a.Stamp.Time >= s.journal.start {
-		return
+// spreadNews tells all later tasks if a late event is older than the start of time, or than the version.
+func (s *shard) spreadNews(a *wire.Amendment) {
+	switch {
+	case s.life.first() && a.Stamp.Time < s.earliest:
+		s.earliest = a.Stamp.Time
+		s.out.broadcast(wire.Started, a)
+	case s.plan.BaseCorrects && s.life.phase >= live && a.Stamp.Within(s.life.begin) && carriedBy(a) > s.recalled:
+		s.recalled = carriedBy(a)
+		s.out.broadcast(wire.Recalled, a)
 	}
-	s.journal.start = a.Stamp.Time
-	if !isNews || a.Carrier.Within(s.out.committed) {
-		return
-	}
-	for _, lane := range s.out.lanes {
-		if lane.cargo == plan.Events || lane.cargo == plan.Dispatches {
-			s.out.write(lane, &a.Carrier, 0, wire.AppendAmendment(nil, wire.Started, &a.Carrier, &a.Stamp, nil))
+}
+
+// broadcast spares the directory, whose referrals would carry the news to every site.
+func (o *outputs) broadcast(news wire.Change, a *wire.Amendment) {
+	for _, lane := range o.lanes {
+		if lane.cargo != plan.Claims && !a.Carrier.Within(o.committed) {
+			o.write(lane, &a.Carrier, 0, wire.AppendAmendment(nil, news, &a.Carrier, &a.Stamp, nil))
 		}
 	}
 }
@@ -74,19 +89,17 @@ func (o *outputs) amending(change wire.Change, carrier event.Stamp, write func()
 	return err
 }
 
-// arrival returns the time at which an event takes its turn.
-func (o *outputs) arrival(stamp *event.Stamp) int64 {
+// arrival returns the stamp with which an event takes its turn.
+func (o *outputs) arrival(stamp *event.Stamp) *event.Stamp {
 	if o.amendment != nil {
-		return o.amendment.carrier.Time
+		return &o.amendment.carrier
 	}
-	return stamp.Time
+	return stamp
 }
 
 // twin returns a setting for a core that runs the past again. What that writes beyond a mark is only noted, for amendBy.
 func (s *setting) twin(from int64) *setting {
 	other := *s
-	other.life = new(*s.life)
-	other.life.resumes = min(s.life.resumes, s.life.begin)
 	other.Memory = s.room()
 	other.charged = map[*ir.Unit]int64{}
 	other.out = newOutputs(&other, &wire.Progress{Mark: from, Notices: s.out.notices})
@@ -105,7 +118,7 @@ func (o *outputs) amendBy(before, after *outputs, mark int64) error {
 	}
 	for _, fault := range after.faults {
 		isKnown := slices.ContainsFunc(before.faults, func(f engine.Fault) bool { return f.Statement == fault.Statement && f.Cause == fault.Cause })
-		if !isKnown && mark > o.committed {
+		if !isKnown && o.isOpenAt(mark) {
 			o.counts.Faults++
 			o.faults = append(o.faults, fault)
 		}
@@ -117,7 +130,7 @@ func (o *outputs) amendBy(before, after *outputs, mark int64) error {
 
 func (o *outputs) amendLane(lane *outLane, change wire.Change, mark int64, entries []wire.Entry) {
 	carrier := wire.AtMark(mark)
-	for i := 0; i < len(entries) && !carrier.Within(o.committed); i++ {
+	for i := 0; i < len(entries) && o.isOpenAt(mark); i++ {
 		entry := &entries[i]
 		o.scratch = wire.AppendAmendment(o.scratch[:0], change, &carrier, &entry.Stamp, entry.Data)
 		o.write(lane, &carrier, entry.Route, o.scratch)
@@ -153,27 +166,29 @@ func (s *shard) rereads() bool {
 }
 
 func (s *shard) transferPast(c *event.Codec) {
+	event.Int(c, &s.earliest)
+	s.inputs.transferPast(c)
 	s.journal.transfer(c)
 	if core, ok := s.core.(*corrector); ok {
 		core.transferPast(c)
 	}
 }
 
-// savePast returns what corrections need, if the plan has those.
-func (s *shard) savePast() []byte {
-	if s.plan.CorrectWithin == 0 {
+// savePast returns what corrections need, if a plan has those.
+func savePast(p *plan.Bound, transfer func(*event.Codec)) []byte {
+	if p.CorrectWithin == 0 {
 		return nil
 	}
 	c := event.NewEncoder(nil)
-	s.transferPast(c)
+	transfer(c)
 	return c.Bytes()
 }
 
-func (s *shard) restorePast(past []byte) error {
-	if s.plan.CorrectWithin == 0 {
+func restorePast(past []byte, transfer func(*event.Codec)) error {
+	if past == nil {
 		return nil
 	}
 	c := event.NewDecoder(past, nil)
-	s.transferPast(c)
+	transfer(c)
 	return c.Finish()
 }

@@ -25,10 +25,7 @@ func (s *shard) bequeath(h heir, successor *plan.Bound) will {
 			old := s.plan.Program.Units[donor.Unit]
 			unit := successor.Program.Units[donor.Heir]
 			givesState := i < len(f.Donors)
-			if givesState && unit.Keyed {
-				donor.Task += s.shard
-			}
-			if donor.Site != s.fragment.Site || donor.Task != s.plan.TaskIndex(s.task) {
+			if !s.isDonor(donor, givesState && unit.Keyed) {
 				continue
 			}
 			addressee := ""
@@ -60,6 +57,14 @@ func (s *shard) bequeath(h heir, successor *plan.Bound) will {
 		}
 	}
 	return w
+}
+
+// isDonor reports whether the task is one that a plan names. One that gives keys names shard 0, and means each.
+func (s *setting) isDonor(donor plan.Donor, givesKeys bool) bool {
+	if givesKeys {
+		donor.Task += s.shard
+	}
+	return donor.Site == s.fragment.Site && donor.Task == s.plan.TaskIndex(s.task)
 }
 
 func parcelIn(bequest *wire.Bequest, donor plan.Donor) *wire.Parcel {

@@ -118,7 +118,7 @@ func newClaimers(s *setting) (claimers []*claimer) {
 
 // see claims even for a unit that has stopped, so that its homes can be retraced.
 func (c *claimer) see(ev *event.Event) {
-	if ev.Stamp.Within(min(c.plan.Domains[c.domain].From, c.life.begin)) {
+	if c.out.arrival(&ev.Stamp).Within(min(c.plan.Domains[c.domain].From, c.life.begin)) {
 		return
 	}
 	units := c.takers(ev)
@@ -141,7 +141,7 @@ func (c *claimer) see(ev *event.Event) {
 func (c *claimer) claim(slot wire.Slot, cause *event.Stamp) bool {
 	stamp := amongEventsOf(c.fragment.Site).at(cause.Time)
 	if c.out.amendment != nil {
-		stamp = beforeAmendments.at(c.out.arrival(cause))
+		stamp = beforeAmendments.at(c.out.arrival(cause).Time)
 	}
 	isNew := c.claimed.at(&c.plan.Domains[c.domain], stamp.Time).set(slot, tenancy{})
 	if !isNew || cause.Within(c.out.committed) {

@@ -19,8 +19,9 @@ type combiner struct {
 	cause     event.Stamp
 	offers    []offer
 
-	amended map[int64]bool // the marks before the reports that must be made again
-	rerun   *rerun
+	amended  map[int64]bool // the marks before the reports that must be made again
+	revision *revision      // that does so
+	twins    [views]*combiner
 }
 
 type offer struct {
@@ -117,30 +118,44 @@ func (c *combiner) advance(mark int64) error {
 	if c.amended == nil {
 		return nil
 	}
-	if c.rerun == nil {
-		c.rerun = c.newRerun(mark)
-	}
-	err := c.rerun.run()
+	err := c.reportAgain(mark)
 	if errors.Is(err, errPastGone) {
 		c.changes++
 		c.addGaps(mark, mark, func(unit *ir.Unit) bool { return unit.Combines && c.plan.IsHomed(unit) })
 		err = nil
 	}
 	if err == nil {
-		c.amended, c.rerun = nil, nil
+		c.amended, c.revision, c.twins = nil, nil, [views]*combiner{}
 	}
 	return err
 }
 
-func (c *combiner) newRerun(mark int64) *rerun {
-	marks := slices.Sorted(maps.Keys(c.amended))
-	wants := func(l *lane, entry *wire.Entry) bool {
-		return c.isOffer(l, entry) && c.amended[wire.MarkBefore(&entry.Stamp)]
+func (c *combiner) isAmended(l *lane, entry *wire.Entry) bool {
+	return c.isOffer(l, entry) && c.amended[wire.MarkBefore(&entry.Stamp)]
+}
+
+// reportAgain makes the amended reports in both views, and writes the difference. It goes on where a need has stopped it.
+func (c *combiner) reportAgain(mark int64) error {
+	if c.revision == nil {
+		marks := slices.Sorted(maps.Keys(c.amended))
+		c.revision = c.journal.revise(c.lanes, marks[0], marks[len(marks)-1]+1, [views]int64{mark - 1, mark}, c.isAmended)
+		c.twins = [views]*combiner{{relay: newRelay(c.twin(marks[0]))}, {relay: newRelay(c.twin(marks[0]))}}
 	}
-	run := &rerun{out: c.out, revision: c.journal.revise(c.lanes, marks[0], marks[len(marks)-1]+1, mark, wants), floor: event.NoMark}
-	for view := range views {
-		twin := &combiner{relay: newRelay(c.twin(marks[0]))}
-		run.cores[view], run.twins[view] = twin, twin.out
+	entry, err := c.revision.next()
+	for ; entry != nil; entry, err = c.revision.next() {
+		for view, twin := range c.twins {
+			if entry.count[view] <= 0 || !c.isAmended(entry.lane, entry.Entry) {
+				continue
+			}
+			if err := twin.feed(entry.lane, entry.Entry); err != nil {
+				return err
+			}
+		}
 	}
-	return run
+	if err != nil {
+		return err
+	}
+	c.twins[before].report()
+	c.twins[after].report()
+	return c.out.amendBy(c.twins[before].out, c.twins[after].out, mark)
 }

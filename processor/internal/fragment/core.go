@@ -25,7 +25,7 @@ type core interface {
 	restore(pages [][]byte, mark int64) error
 }
 
-func newCore(s *setting) core {
+func newCore(s *setting, committed *wire.Progress) core {
 	// The engine in which an input event first arrives fills in what comes from its stamp, even if no rule runs there.
 	gathered := slices.ContainsFunc(s.plan.Fragments, func(other plan.Fragment) bool { return other.Kind == plan.Gather })
 	kind := s.fragment.Kind
@@ -47,7 +47,7 @@ func newCore(s *setting) core {
 	case kind == plan.Source:
 		return newSource(s)
 	case kind == plan.Rules && s.plan.CorrectWithin > 0:
-		return newCorrector(s)
+		return newCorrector(s, committed)
 	}
 	return newRules(s, s.out.route)
 }

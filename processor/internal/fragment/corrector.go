@@ -1,75 +1,65 @@
 package fragment
 
 import (
-	"cmp"
 	"errors"
+	"maps"
+	"math"
 	"slices"
+	"time"
 
-	"insitu/internal/analysis/locality"
-	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine"
 	"insitu/schemas/wire"
 )
 
-// A corrector is the core of a rules fragment. At the end of a millisecond that has brought amendments,
-// it runs the circuits that they concern again, and takes over their state.
+// A corrector is the core of a rules fragment. It sets amendments and codicils aside, and applies them in reviews, between
+// its live steps. At any mark, its state and its rows are what its lanes give with all that it has applied, whenever it did so.
+// So a commit only has to say how much that is.
 type corrector struct {
 	*rules
 	circuits []*circuit
 	router   *engine.Router
-	reached  []*ir.Unit // by the event at hand
-	same     *engine.Bequest
+	reached  []*ir.Unit      // by the event at hand
 	origins  map[int]*origin // by unit
+	shelf    shelf
+	teller   *teller
 
-	fed, keepsakes              int64 // counts of entries since the task started, and of all that it has kept
+	noted, applied wire.Extent
+	owed           int64 // the Within of what is noted, and is in no review yet
+	cause          int64 // a mark that covers the late events behind all that is noted
+	started        int64 // when time began, as the state has it
+	review         *review
+	restsUntil     time.Time
+	amendsAt       []int64
+	// committed is the last commit of a task that has yet to get there again.
+	committed *wire.Progress
+
+	fed, refed                  int64 // entries that the live engine has had since the task started, and that twins have
 	nextImageFed, nextImageMark int64
 }
 
-// A circuit is some units that feed each other within the task, and so must run again together.
-type circuit struct {
-	units    []*ir.Unit
-	stateful []*ir.Unit
-	// horizon is how far back its state reaches, or rulediff.NoHorizon if it needs images.
-	horizon int64
-	split   *ir.Split // nil unless its keys can run apart
-	keyOf   map[*event.Schema]func(*event.Event) []event.Value
-	images  images
-	started int64       // when time began, as its state has it
-	due     *correction // nil unless something has been amended in this millisecond
-}
+const (
+	// reviewWork is how many entries a review reads after each live step. It is more than stepWork, so that it catches up.
+	reviewWork = 4 * stepWork
+	// After a review the task rests for about ten times as long as that has taken, and lets amendments gather.
+	// Reading so many bytes of state takes as long as reading an entry, and feeding that to the twins takes so many times as long.
+	bytesPerEntry, readsPerFeed = 32, 8
+	restPerEntry, longestRest   = 2 * time.Microsecond, 20 * time.Second
+)
 
-// A correction is the work on one circuit.
-type correction struct {
-	earliest, latest int64 // the marks before the first entry that is amended, and after the last
-	keys             *engine.Keys
-	*rerun
-	twins    [views]*rules
-	base     *image // nil unless it starts from one
-	recalled map[Keepsake]Kept
-}
-
-func newCorrector(s *setting) *corrector {
-	c := &corrector{rules: newRules(s, s.out.route), origins: map[int]*origin{}, nextImageMark: event.NoMark}
+func newCorrector(s *setting, committed *wire.Progress) *corrector {
+	nothing := wire.Extent{Mark: event.NoMark}
+	c := &corrector{
+		rules: newRules(s, s.out.route), circuits: newCircuits(s), origins: map[int]*origin{}, teller: newTeller(s.plan.TaskCodicils(s.task)),
+		noted: nothing, applied: nothing, owed: event.Forever, cause: event.NoMark, amendsAt: committed.AmendsAt, nextImageMark: event.NoMark,
+	}
+	if committed.Mark != event.NoMark {
+		c.committed = committed
+	}
 	var owned []*ir.Unit
-	for _, units := range connected(s.plan.Units(s.fragment.Units)) {
-		next := &circuit{horizon: rulediff.NoHorizon}
-		for _, unit := range units {
-			if unit.Stateless || s.owns(unit) {
-				next.units = append(next.units, unit)
-			}
-			if s.owns(unit) {
-				next.stateful = append(next.stateful, unit)
-			}
-		}
-		if len(next.stateful) == 1 {
-			c.narrow(next, next.stateful[0])
-		}
-		if len(next.stateful) > 0 {
-			c.circuits = append(c.circuits, next)
-			owned = append(owned, next.stateful...)
-		}
+	for _, own := range c.circuits {
+		owned = append(owned, own.stateful...)
 	}
 	c.router = engine.NewRouter(s.plan.Program, owned, 1)
 	c.router.Sees = func(unit *ir.Unit, _ *event.Event) bool {
@@ -79,52 +69,8 @@ func newCorrector(s *setting) *corrector {
 	return c
 }
 
-// connected parts some units, which are in order, into those that feed each other.
-func connected(units []*ir.Unit) (parts [][]*ir.Unit) {
-	for _, unit := range units {
-		feeds := func(other *ir.Unit) bool { return unit.ReadsAny(other.Outputs) }
-		var joined []*ir.Unit
-		parts = slices.DeleteFunc(parts, func(part []*ir.Unit) bool {
-			isFeeder := slices.ContainsFunc(part, feeds)
-			if isFeeder {
-				joined = append(joined, part...)
-			}
-			return isFeeder
-		})
-		slices.SortFunc(joined, func(a, b *ir.Unit) int { return a.ID - b.ID })
-		parts = append(parts, append(joined, unit))
-	}
-	return parts
-}
-
-// narrow notes what spares a circuit of one unit some work.
-func (c *corrector) narrow(of *circuit, unit *ir.Unit) {
-	if horizon, bounded := locality.Horizon(unit.Statements[0]); bounded && horizon <= c.plan.CorrectWithin {
-		of.horizon = horizon
-	}
-	if unit.Splits == nil || unit.Combines {
-		return
-	}
-	of.split = &unit.Splits[0]
-	of.keyOf = map[*event.Schema]func(*event.Event) []event.Value{}
-	for schema, key := range of.split.Keys {
-		of.keyOf[schema] = engine.NewMeter([]*ir.Expr{key})
-	}
-}
-
-// key returns false for an event that concerns all keys.
-func (c *circuit) key(b []byte, ev *event.Event) ([]byte, bool) {
-	meter := c.keyOf[ev.Schema]
-	if meter == nil {
-		return b, false
-	}
-	return event.AppendKey(b, meter(ev)[0]), true
-}
-
 func (c *corrector) start(time int64) error {
-	for _, own := range c.circuits {
-		own.started = time
-	}
+	c.started = time
 	return c.rules.start(time)
 }
 
@@ -149,205 +95,149 @@ func (c *corrector) readers(l *lane, entry *wire.Entry) ([]*ir.Unit, *event.Even
 	return c.reached, &c.event, nil
 }
 
-func (c *corrector) amend(l *lane, a *wire.Amendment) error {
-	units, ev, err := c.readers(l, &a.Entry)
-	for _, unit := range units {
-		i := slices.IndexFunc(c.circuits, func(own *circuit) bool { return slices.Contains(own.stateful, unit) })
-		stop := c.stopOf(unit)
-		switch {
-		case i < 0 || a.Stamp.Within(c.life.since(unit)) && !c.life.first():
-		case stop == nil:
-			c.circuits[i].note(wire.MarkBefore(&a.Stamp), ev)
-		case a.Stamp.Within(stop.Mark) && stop.Obstacle == "":
-			stop.Obstacle = "late events have come for the time before it stopped"
-			c.changes++
-		}
-	}
-	return err
-}
-
-// note has the circuit run again from a mark: for an event's key, or else for all.
-func (c *circuit) note(mark int64, ev *event.Event) {
-	if c.due == nil {
-		c.due = &correction{earliest: mark, latest: mark + 1, keys: &engine.Keys{Split: c.split, Set: map[string]bool{}}, recalled: map[Keepsake]Kept{}}
-	}
-	c.due.earliest = min(c.due.earliest, mark)
-	c.due.latest = max(c.due.latest, mark+1)
-	if ev == nil || c.due.keys == nil {
-		c.due.keys = nil
-	} else if key, hasKey := c.key(nil, ev); hasKey {
-		c.due.keys.Set[string(key)] = true
-	} else {
-		c.due.keys = nil
-	}
-}
-
-func (c *corrector) advance(mark int64) error {
-	if err := c.rules.advance(mark); err != nil {
-		return err
-	}
-	for _, own := range c.circuits {
-		if c.journal.start < own.started && own.needsStart() {
-			own.note(c.journal.start-1, nil)
-			own.due.latest = mark
-		}
-		if err := c.correct(own, mark); err != nil {
-			return err
-		}
-		own.started = c.journal.start
-	}
-	c.takeImages(mark)
-	return nil
-}
-
-func (c *circuit) needsStart() bool {
-	return slices.ContainsFunc(c.stateful, func(unit *ir.Unit) bool { return unit.NeedsStart })
-}
-
-func (c *corrector) correct(of *circuit, mark int64) error {
-	if of.due == nil {
+// circuitOf returns nil for a unit that the task does not own.
+func (c *corrector) circuitOf(unit *ir.Unit) *circuit {
+	i := slices.IndexFunc(c.circuits, func(own *circuit) bool { return own.has(unit) })
+	if i < 0 {
 		return nil
 	}
-	var err error
-	if of.due.rerun == nil {
-		err = c.prepare(of, mark)
-	}
-	if err == nil {
-		err = of.due.run()
-	}
-	if err == nil && of.due.until == mark {
-		err = c.takeOver(of)
-	}
-	if errors.Is(err, errPastGone) || errors.Is(err, ErrGone) {
-		c.changes++
-		c.addGaps(mark, mark, func(unit *ir.Unit) bool { return slices.Contains(of.stateful, unit) })
-		err = nil
-	}
-	if err == nil {
-		of.due = nil
-	}
-	return err
+	return c.circuits[i]
 }
 
-// prepare chooses where a correction begins, and sets up its engines. It changes nothing before it has all that it needs.
-func (c *corrector) prepare(of *circuit, mark int64) error {
-	due := of.due
-	units := slices.DeleteFunc(slices.Clone(of.units), c.isStopped)
-	from, until := event.NoMark, mark
-	due.base = of.images.latestSound(due.earliest)
-	switch {
-	case due.base != nil:
-		from = due.base.mark
-	case of.horizon != rulediff.NoHorizon && due.earliest-of.horizon-1 >= c.awakeSince(of.stateful[0]):
-		from = due.earliest - of.horizon - 1
+func (c *corrector) noteAmendment(a *wire.Amendment) {
+	if a.Change == wire.Recalled {
+		for _, stop := range c.stops {
+			c.obstruct(c.plan.Program.Units[stop.Unit], wire.MarkBefore(&a.Stamp))
+		}
+		return
 	}
-	if of.horizon != rulediff.NoHorizon {
-		until = min(mark, due.latest+of.horizon+1)
+	c.noted.Mark = carriedBy(a)
+	c.cause = max(c.cause, c.noted.Mark)
+	c.owed = min(c.owed, c.noted.Mark-1, c.corrected())
+}
+
+// obstruct notes that a stopped unit's saved state lacks a change beyond a mark, so that it cannot make up for its stop.
+func (c *corrector) obstruct(unit *ir.Unit, mark int64) {
+	if stop := c.stopOf(unit); stop != nil && mark < stop.Mark && stop.Obstacle == "" {
+		stop.Obstacle = "late events have come for the time before it stopped"
+		c.changes++
 	}
-	wakings, err := c.wakings(of, from)
-	if err != nil {
+}
+
+func (c *corrector) isBehind() bool { return c.noted != c.applied }
+
+// arrears returns the task's own.
+func (c *corrector) arrears() wire.Arrears {
+	if r := c.review; r != nil {
+		return wire.Arrears{Within: min(c.owed, r.owed), Applied: c.applied, Target: r.target, Amended: r.amended}
+	}
+	return wire.Arrears{Within: c.owed, Applied: c.applied, Target: c.applied}
+}
+
+// correct does some of the work that is due, while the task stands at a mark. It reports whether there is more.
+func (c *corrector) correct(mark int64) (more bool, err error) {
+	if !c.isBehind() || c.committed != nil || !c.out.isOpenAt(mark) || c.review == nil && c.wall.Before(c.restsUntil) {
+		return false, nil
+	}
+	if c.review == nil {
+		c.review = c.newReview(c.noted, event.NoMark, c.owed)
+		c.owed = event.Forever
+	}
+	c.journal.allowed = c.journal.spent + c.reviewWork()
+	err = c.goOn(mark)
+	if errors.Is(err, errYield) {
+		return true, nil
+	}
+	return false, err
+}
+
+// effort is what all reviews have taken, as a number of entries read.
+func (c *corrector) effort() int64 { return c.journal.spent + readsPerFeed*c.refed }
+
+func (c *corrector) reviewWork() int64 {
+	if c.Strained {
+		return 16
+	}
+	return reviewWork
+}
+
+// goOn takes the review as far as it can get. If that is a mark at which the task stands, it applies it.
+func (c *corrector) goOn(mark int64) error {
+	if old := c.review; old.basis != c.basis() {
+		c.review = c.newReview(old.target, old.amended, old.owed)
+	}
+	r := c.review
+	err := r.run(mark)
+	if errors.Is(err, errPastGone) || errors.Is(err, ErrGone) {
+		r.giveUp(mark)
+	} else if err != nil {
+		return err
+	} else if err := r.apply(mark); err != nil {
 		return err
 	}
-	renewed := of.images.spoil(due.earliest, from)
-	if renewed != nil || !c.engine.Awake(of.stateful[0]) {
-		due.keys = nil
+	c.review = nil
+	c.applied = r.target
+	c.started = r.start
+	c.moved = true
+	c.hurryImages()
+	if !r.isSilent() {
+		c.amendsAt = []int64{mark}
+		c.restsUntil = c.wall.Add(min(time.Duration(c.effort()-r.spent)*restPerEntry, longestRest))
 	}
-	run := &rerun{out: c.out, pauses: slices.Clone(renewed), floor: event.NoMark}
-	for _, w := range wakings {
-		run.pauses = append(run.pauses, w.mark)
-	}
-	slices.Sort(run.pauses)
-	run.pauses = slices.DeleteFunc(slices.Compact(run.pauses), func(pause int64) bool { return pause > until })
-	run.pause = func(pause int64) error {
-		err := c.wakeTwins(due, wakings, pause)
-		if slices.Contains(renewed, pause) {
-			of.images.put(c.imageOf(of, due.twins[after].engine, pause))
-		}
-		return err
-	}
-	for view := range views {
-		twin := newTwinRules(c.twin(due.earliest), units, wakings != nil || from == event.NoMark && !c.life.first())
-		due.twins[view], run.cores[view], run.twins[view] = twin, twin, twin.out
-		if err := twin.start(c.startOf(of, view, from)); err != nil {
-			return err
-		}
-	}
-	run.revision = c.journal.revise(c.lanes, from, until, mark, func(l *lane, entry *wire.Entry) bool { return c.concerns(of, l, entry) })
-	due.rerun = run
 	return nil
 }
 
-// startOf returns the time at which one of a correction's engines starts.
-func (c *corrector) startOf(of *circuit, view int, from int64) int64 {
-	switch {
-	case from != event.NoMark:
-		return from
-	case view == before && of.needsStart():
-		return of.started
+// catchUp comes once a replay has reached its last commit. It applies what had been applied by then, and writes nothing.
+func (c *corrector) catchUp(mark int64) error {
+	last := wire.Arrears{Within: event.Forever, Applied: c.noted, Target: c.noted}
+	if len(c.committed.Arrears) > 0 {
+		last = c.committed.Arrears[0]
 	}
-	return c.journal.start
-}
-
-// awakeSince returns the mark from which a unit has had all its events.
-func (c *corrector) awakeSince(unit *ir.Unit) int64 {
-	switch o := c.origins[unit.ID]; {
-	case o != nil:
-		return o.mark
-	case c.life.first():
-		return c.journal.start
-	}
-	return event.Forever
-}
-
-// concerns reports whether a correction needs an entry. One that cannot be read is left for an engine to complain of.
-func (c *corrector) concerns(of *circuit, l *lane, entry *wire.Entry) bool {
-	units, ev, err := c.readers(l, entry)
-	if !slices.ContainsFunc(units, func(unit *ir.Unit) bool { return slices.Contains(of.stateful, unit) }) {
-		return err != nil
-	}
-	if of.due.keys == nil {
-		return true
-	}
-	var room [64]byte
-	key, hasKey := of.key(room[:0], ev)
-	return !hasKey || of.due.keys.Set[string(key)]
-}
-
-func (c *corrector) wakeTwins(due *correction, wakings []waking, mark int64) (err error) {
-	for _, w := range wakings {
-		if w.mark != mark {
-			continue
+	if applied := c.clamp(last.Applied); applied != c.applied {
+		if c.review == nil {
+			c.review = c.newReview(applied, event.Forever, event.Forever)
 		}
-		if due.keys != nil && w.parcels != nil {
-			whole, failure := engineWith(c.plan.Program, w.unit, mark, w.parcels...)
-			w.parcels = [][]byte{whole.BequeathKeys(c.identity(), w.unit, w.unit, due.keys.Sieve(true))}
-			err = cmp.Or(err, failure)
-		}
-		for _, twin := range due.twins {
-			err = cmp.Or(err, twin.wake(w.unit, w.parcels))
+		c.journal.allowed = math.MaxInt64
+		if err := c.goOn(mark); err != nil {
+			return err
 		}
 	}
-	return err
+	c.committed = nil
+	c.hurryImages()
+	if target := c.clamp(last.Target); target != c.applied {
+		c.review = c.newReview(target, last.Amended, last.Within)
+	}
+	if c.owed = min(c.owed, last.Within); c.clamp(last.Target) == c.noted {
+		c.owed = event.Forever
+	}
+	return nil
 }
 
-func (c *corrector) takeOver(of *circuit) (err error) {
-	corrected := of.due.twins[after].engine
-	for _, unit := range of.stateful {
-		switch {
-		case c.isStopped(unit):
-		case of.due.keys != nil:
-			err = cmp.Or(err, c.engine.OverwriteKeys(c.identity(), unit, corrected, of.due.keys))
-		default:
-			err = cmp.Or(err, c.engine.Overwrite(unit, corrected))
+// clamp fits an extent between what is applied and what is noted. It lies outside only after a loss.
+func (c *corrector) clamp(e wire.Extent) wire.Extent {
+	return wire.Extent{Mark: min(max(e.Mark, c.applied.Mark), c.noted.Mark), Codicils: min(max(e.Codicils, c.applied.Codicils), c.noted.Codicils)}
+}
+
+func (c *corrector) transferPast(codec *event.Codec) {
+	for _, number := range []*int64{
+		&c.noted.Mark, &c.noted.Codicils, &c.applied.Mark, &c.applied.Codicils, &c.cause, &c.started, &c.shelf.count, &c.nextImageMark,
+	} {
+		event.Int(codec, number)
+	}
+	owed := c.arrears().Within // a review is not saved
+	if event.Int(codec, &owed); codec.Loading() {
+		c.owed = owed
+		c.nextImageFed = c.imageEntries()
+	}
+	units := slices.Sorted(maps.Keys(c.origins))
+	event.Slice(codec, &units, func(unit *int) {
+		event.Int(codec, unit)
+		if codec.Loading() {
+			c.origins[*unit] = &origin{}
 		}
+		c.origins[*unit].transfer(codec)
+	})
+	for _, own := range c.circuits {
+		own.transfer(codec)
 	}
-	return err
-}
-
-// identity returns the bequest by which the rules inherit from themselves.
-func (c *corrector) identity() *engine.Bequest {
-	if c.same == nil {
-		c.same = rulediff.Compare(c.plan.Program, c.plan.Program).Bequest()
-	}
-	return c.same
 }

@@ -11,7 +11,7 @@ import (
 // An heir is a core with statements. They begin, and end, with their version.
 type heir interface {
 	awake(*ir.Unit) bool
-	wake(unit *ir.Unit, parcels [][]byte) error
+	wake(unit *ir.Unit, pieces []wire.Clause) error
 	bequeath(b *engine.Bequest, donor, heir *ir.Unit, only *engine.Sieve) []byte
 	// retire is called at the end, and open then reports whether anything may still be published.
 	retire()
@@ -63,6 +63,14 @@ func (s *shard) passMilestone() error {
 		}
 	}
 	s.stopWhatIsDue()
+	if c, corrects := s.core.(*corrector); corrects && c.committed != nil && s.mark >= c.committed.Mark && s.isBack() {
+		if err := c.catchUp(s.mark); err != nil {
+			return err
+		}
+	}
+	if s.life.phase >= draining && s.halted() {
+		s.freeWhatIsOver()
+	}
 	s.milestone = s.nextMilestone()
 	return nil
 }
@@ -116,7 +124,7 @@ func (s *shard) freeWhatIsOver() {
 	if r == nil {
 		return
 	}
-	over := slices.DeleteFunc(slices.Clone(s.hosted), s.life.finishes)
+	over := slices.DeleteFunc(slices.Clone(s.hosted), func(unit *ir.Unit) bool { return unit.Stateless || !s.halted() && s.life.finishes(unit) })
 	r.engine.Stop(over...)
 }
 

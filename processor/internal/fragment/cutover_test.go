@@ -69,27 +69,32 @@ func (h *script) change(c *seeded.Change, start int64) {
 	}
 }
 
+func newScript(t *testing.T, random *rand.Rand, correctWithin time.Duration) *script {
+	load := seeded.NewChanging(random, 20+random.IntN(200), 1+random.IntN(4))
+	load.DrainLimit = oneOf[int64](random, 0, 0, 300, 2000)
+	h := &script{world: &world{random: random}, load: load, sites: load.Sites, from: event.NoMark, until: event.Forever, correctWithin: correctWithin}
+	h.strategies = []string{"pull", "pull", "pull", "home", "auto", "push"}
+	if random.IntN(3) == 0 {
+		h.strategies = []string{"home", "home", "home", "home", "home", "auto", "push"}
+		load.AddHomedRules(random, true)
+	}
+	if len(load.Sites) > 2 && random.IntN(4) == 0 {
+		h.sites, h.from = load.Sites[:len(load.Sites)-1], event.Forever
+	}
+	h.world = newWorldWithCache(t, h.request(load.Queries, h.sites), oneOf(random, 0, 1<<20))
+	h.random, h.faulty = random, true
+	start := load.Start(h.sites)
+	for i := range load.Changes {
+		h.change(&load.Changes[i], start)
+	}
+	return h
+}
+
 func TestCutoversEqualOneEngineWithTheSameChanges(t *testing.T) {
 	seen := map[string]int{}
 	tried := forEachSeed(t, 300, func(t *testing.T, random *rand.Rand) {
-		load := seeded.NewChanging(random, 20+random.IntN(200), 1+random.IntN(4))
-		load.DrainLimit = oneOf[int64](random, 0, 0, 300, 2000)
-		h := &script{world: &world{random: random}, load: load, sites: load.Sites, from: event.NoMark, until: event.Forever}
-		h.strategies = []string{"pull", "pull", "pull", "home", "auto", "push"}
-		if random.IntN(3) == 0 {
-			h.strategies = []string{"home", "home", "home", "home", "home", "auto", "push"}
-			load.AddHomedRules(random, true)
-		}
-		last := load.Sites[len(load.Sites)-1]
-		if len(load.Sites) > 2 && random.IntN(4) == 0 {
-			h.sites, h.from = load.Sites[:len(load.Sites)-1], event.Forever
-		}
-		h.world = newWorldWithCache(t, h.request(load.Queries, h.sites), oneOf(random, 0, 1<<20))
-		h.random, h.faulty = random, true
-		start := load.Start(h.sites)
-		for i := range load.Changes {
-			h.change(&load.Changes[i], start)
-		}
+		h := newScript(t, random, 0)
+		load, last := h.load, h.load.Sites[len(h.load.Sites)-1]
 		for _, site := range load.Sites { // the logs have the events that do not count too
 			h.sequence(site, load.Lines[site], func() bool { return random.IntN(4) == 0 })
 		}

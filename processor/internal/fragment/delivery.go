@@ -35,6 +35,10 @@ type delivery struct {
 	overlaps  []wire.Overlap
 	delivered map[string]bool
 	editions  editions
+
+	teller *teller
+	wall   time.Time
+	told   []int64 // how far it had corrected and heard, as last taken
 }
 
 func newDelivery(in *inputs, life *life, committed *wire.Progress, delivered map[string]bool) *delivery {
@@ -42,6 +46,7 @@ func newDelivery(in *inputs, life *life, committed *wire.Progress, delivered map
 		inputs: in, plan: life.plan, life: life,
 		mark: committed.Mark, taken: committed.Mark, settled: committed.Settled, counts: committed.Counts,
 		gaps: slices.Clone(committed.Notices), overlaps: committed.Overlaps, delivered: delivered,
+		teller: newTeller(life.plan.TaskCodicils(life.plan.DeliveryTask())),
 	}
 	for _, overlap := range d.overlaps {
 		for _, l := range d.lanes {
@@ -86,17 +91,21 @@ func (d *delivery) isOver(l *lane) bool {
 func (d *delivery) slowest() *lane {
 	slowest := d.lanes[0]
 	for _, l := range d.lanes {
-		if d.isOver(l) || l.Origin == FromBase && d.life.begin == event.Forever {
+		if d.isOver(l) || l.drained || l.Origin == FromBase && d.life.begin == event.Forever {
 			continue
 		}
-		if l.mark < slowest.mark || d.isOver(slowest) {
+		if l.mark < slowest.mark || d.isOver(slowest) || slowest.drained {
 			slowest = l
 		}
 	}
 	return slowest
 }
 
-func (d *delivery) work(time.Time) (more bool, err error) {
+func (d *delivery) work(now time.Time) (more bool, err error) {
+	d.wall = now
+	if err := d.takeCodicils(event.Forever, func(*testator, *wire.Codicil) error { return wire.ErrDamaged }); err != nil {
+		return false, err
+	}
 	own := event.Forever
 	earlier := event.Forever
 	for _, l := range d.lanes {
@@ -105,7 +114,7 @@ func (d *delivery) work(time.Time) (more bool, err error) {
 		}
 		if l.Origin == FromBase {
 			earlier = l.mark
-		} else {
+		} else if !l.drained {
 			own = min(own, l.mark)
 		}
 	}
@@ -138,6 +147,7 @@ func (d *delivery) copyAll(l *lane) error {
 				return l.unreadable(err)
 			}
 		}
+		l.drained = l.drained || block.Drained
 	}
 	l.settle()
 	return nil
@@ -146,49 +156,74 @@ func (d *delivery) copyAll(l *lane) error {
 func (d *delivery) add(l *lane, entry *wire.Entry, gaps wire.Notices) (err error) {
 	program := d.plan.Program
 	arrival := entry.Stamp
-	var amendment *wire.Amendment
+	var a *wire.Amendment
 	if entry.IsCarrier() {
-		if amendment, err = entry.Amendment(); err != nil {
+		if a, err = entry.Amendment(); err != nil || !a.HasEntry() {
+			d.noteNews(a)
 			return err
 		}
-		entry = &amendment.Entry
+		entry = &a.Entry
 	}
 	if entry.Route >= len(program.Statements) {
 		return wire.ErrDamaged
 	}
-	order := wire.StampOf(&entry.Stamp, amendment, d.plan.Version)
-	if d.overlaps != nil && (arrival.Within(d.overlaps[0].From) || d.delivered[string(order)]) {
+	id := program.RowID(program.Statements[entry.Route], &entry.Stamp)
+	of, edition := id, int64(0)
+	if a != nil {
+		id, of, edition = d.editions.amend(id, l.index, a, d.plan.Fragments[l.Writer.Fragment].Shards > 1)
+	}
+	next := Detection{Stamp: wire.StampOf(&entry.Stamp, a, edition, d.plan.Version)}
+	if d.overlaps != nil && (arrival.Within(d.overlaps[0].From) || d.delivered[string(next.Stamp)]) {
 		return nil
 	}
-	id := program.RowID(program.Statements[entry.Route], &entry.Stamp)
-	var text, withdrawn []byte
-	if amendment == nil {
-		text, err = eventjson.Stamped(entry.Data, entry.Stamp.Time, id)
-	} else {
-		text, withdrawn, err = d.correction(l, amendment, id)
+	if next.JSON, err = eventjson.Stamped(entry.Data, entry.Stamp.Time, of); err != nil {
+		return err
 	}
-	if err == nil && withdrawn == nil && d.isPartial(l, entry, gaps) {
-		text = append(text[:len(text)-1], partialEnd...)
+	if a != nil || l.drained {
+		d.counts.Corrections++
 	}
-	d.detections = append(d.detections, Detection{order, text, withdrawn})
-	d.bytes += len(text)
+	switch {
+	case a != nil && a.Change == wire.Removed:
+		next.Withdrawn = next.JSON
+		next.JSON, err = eventjson.Withdrawal(a.Data, a.Stamp.Time, id, of)
+	case a != nil || l.drained: // a correction has left it something to finish, and the next version's mark may have passed that
+		next.JSON = append(next.JSON[:len(next.JSON)-1], eventjson.LateEnd...)
+	}
+	if next.Withdrawn == nil && d.isPartial(l, entry, gaps) {
+		next.JSON = append(next.JSON[:len(next.JSON)-1], partialEnd...)
+	}
+	d.detections = append(d.detections, next)
+	d.bytes += len(next.JSON)
 	return err
 }
 
-// correction returns a late detection, or else a withdrawal and the detection that it is about.
-func (d *delivery) correction(l *lane, a *wire.Amendment, row rowID) (text, withdrawn []byte, err error) {
-	d.counts.Corrections++
-	id, of := d.editions.amend(row, l.index, a, d.plan.Fragments[l.Writer.Fragment].Shards > 1)
-	detection, err := eventjson.Stamped(a.Data, a.Stamp.Time, of)
-	if err != nil {
-		return nil, nil, err
+// noteNews takes an amendment that has no entry, or nil.
+func (d *delivery) noteNews(a *wire.Amendment) {
+	if a != nil && a.Change == wire.Recalled {
+		d.recalled = max(d.recalled, carriedBy(a))
 	}
-	if a.Change == wire.Added {
-		return append(detection[:len(detection)-1], eventjson.LateEnd...), nil, nil
-	}
-	text, err = eventjson.Withdrawal(a.Data, a.Stamp.Time, id, of)
-	return text, detection, err
 }
+
+// arrears returns how far its version's corrections have got, if that is not as far as its mark.
+func (d *delivery) arrears() []wire.Arrears {
+	within := min(d.corrected(), d.awaitedCodicils(d.life))
+	for _, l := range d.lanes {
+		if l.drained {
+			within = min(within, l.mark)
+		}
+	}
+	if within >= d.mark {
+		return nil
+	}
+	return []wire.Arrears{{Within: within}}
+}
+
+func (d *delivery) correctedBy() int64 { return wire.CorrectedBy(d.mark, d.arrears()) }
+
+// owesCodicil reports whether the next delivery is to hear how far the corrections have got.
+func (d *delivery) owesCodicil() bool { return d.tells() && d.teller.isDue(d.correctedBy(), d.wall) }
+
+func (d *delivery) tells() bool { return d.mark >= d.life.end && d.life.lingers() }
 
 const partialEnd = `,"@partial":true}`
 
@@ -220,8 +255,10 @@ func (d *delivery) owesMark() bool { return d.mark >= d.life.end && (d.mark > d.
 
 // isAwaited reports whether a cutover waits for the output.
 func (d *delivery) isAwaited() bool {
-	return d.settled != d.isSettled() || d.owesMark() && !d.handed || len(d.closures()) > d.closed
+	return d.settled != d.isSettled() || d.owesMark() && !d.handed || len(d.closures()) > d.closed || d.owesCodicil()
 }
+
+func (d *delivery) tidings() []int64 { return append(d.heardOf(), d.correctedBy()) }
 
 func (d *delivery) describe(status *Status) {
 	full := d.bytes >= CommitBytes
@@ -231,7 +268,7 @@ func (d *delivery) describe(status *Status) {
 	status.Wanted = NoMarks // it copies detections as they come
 	status.Unsaved = d.moved
 	status.Urgent = awaited || full
-	status.Owes = awaited || d.detections != nil || d.mark > d.taken
+	status.Owes = awaited || d.detections != nil || d.mark > d.taken || d.plan.CorrectWithin > 0 && d.mark > event.NoMark && !slices.Equal(d.tidings(), d.told)
 	for i, l := range d.lanes {
 		status.Lanes[i].Wanted = !full
 		status.Lanes[i].Over = d.isOver(l)
@@ -240,19 +277,25 @@ func (d *delivery) describe(status *Status) {
 
 func (d *delivery) take(time.Time, bool) Output {
 	d.counts.Detections += int64(len(d.detections))
+	hadArrears := d.told == nil || d.told[len(d.told)-1] < d.taken
 	d.settled = d.isSettled()
 	d.gaps = d.gaps.After(d.mark)
 	out := Output{Detections: d.detections, Complete: event.NoMark, Save: true}
 	out.Progress = wire.Progress{
 		Mark: d.mark, Settled: d.settled, Drained: event.NoMark, Counts: d.counts,
 		Notices: slices.Clone(d.gaps), Overlaps: d.overlaps, Closed: d.closures(),
+		Arrears: d.arrears(), Heard: d.heardOf(),
+	}
+	d.told = d.tidings()
+	if d.tells() {
+		out.Codicils = d.teller.take(nil, d.correctedBy(), min(d.corrected(), d.awaitedCodicils(d.life)) < event.Forever, d.wall)
 	}
 	// Past the end, or where a lost fragment stopped, only the next version can say that all is there.
 	complete := min(d.mark, d.life.end)
 	for _, closure := range out.Closed {
 		complete = min(complete, closure.Mark)
 	}
-	if complete > d.taken {
+	if complete > d.taken || complete == d.mark && hadArrears {
 		out.Complete = complete
 	}
 	if d.owesMark() {
@@ -267,10 +310,15 @@ func (d *delivery) take(time.Time, bool) Output {
 	return out
 }
 
-func (*delivery) format() int { return wire.FirstFormat }
+func (d *delivery) format() int {
+	if d.plan.CorrectWithin > 0 {
+		return wire.AmendmentsFormat
+	}
+	return wire.FirstFormat
+}
 
 func (d *delivery) checkpoint(whole bool) wire.Checkpoint {
 	d.moved = false
-	state := wire.ShardState{Start: event.NoMark, Mark: d.mark, Cursors: d.storedCursors(), Cutovers: d.life.cutovers}
-	return d.editions.checkpoint(wire.ShardStateFormat.Append(nil, &state), whole, max(d.mark, event.MinTime)-d.plan.CorrectWithin)
+	state := wire.ShardState{Start: event.NoMark, Mark: d.mark, Cursors: d.storedCursors(), Cutovers: d.life.cutovers, Past: savePast(d.plan, d.transferPast)}
+	return d.editions.checkpoint(wire.ShardStateFormat.Append(nil, &state), whole, max(d.correctedBy(), event.MinTime)-d.plan.CorrectWithin)
 }

@@ -16,6 +16,7 @@ type directory struct {
 	registers []*register // by the plan's domains; nil for those of another directory
 	answers   []*outLane  // by input lane: to the dispatcher of that source
 	mourned   []bool      // by input lane: all sites have been told that its site is lost
+	tellers   []*teller
 	mark      int64
 }
 
@@ -34,6 +35,7 @@ type register struct {
 
 func newDirectory(s *setting) *directory {
 	d := &directory{setting: s, mark: event.NoMark, mourned: make([]bool, len(s.lanes)), registers: newRegisters(s.plan, s.task.Fragment)}
+	d.tellers = newHomeTellers(s)
 	for _, in := range s.lanes {
 		i := slices.IndexFunc(s.out.lanes, func(out *outLane) bool {
 			dispatcher := &s.plan.Fragments[out.reader]

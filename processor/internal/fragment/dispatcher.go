@@ -138,7 +138,7 @@ func (d *dispatcher) dispatch(g *guide, ev *event.Event) {
 		if unit.Combines {
 			d.startReports(g, unit, ev)
 		}
-		t := g.tenancy(g.slot(unit, ev), d.out.arrival(&ev.Stamp))
+		t := g.tenancy(g.slot(unit, ev), d.out.arrival(&ev.Stamp).Time)
 		if t.home != g.own {
 			d.out.tally.of(unit).signals[plan.Dispatches]++
 		}

@@ -25,11 +25,11 @@ type edition struct {
 // A rowID is a detection's @id.
 type rowID = [16]byte
 
-// amend returns the id of the record that adds or removes a row, and the id of the edition that this is about.
+// amend returns the id of the record that adds or removes a row, and the id and the number of the edition that this is about.
 // A row that another lane may have had cannot be added as the first edition.
-func (e *editions) amend(row rowID, lane int, a *wire.Amendment, mayHaveMoved bool) (own, of rowID) {
+func (e *editions) amend(row rowID, lane int, a *wire.Amendment, mayHaveMoved bool) (own, of rowID, number int64) {
 	key := xxhash.Sum64(binary.AppendUvarint(row[:], uint64(lane)))
-	number := e.counts[key].number
+	number = e.counts[key].number
 	if a.Change == wire.Added && number == 0 && mayHaveMoved {
 		number = 1
 		e.set(key, edition{number, a.Stamp.Time})
@@ -39,10 +39,10 @@ func (e *editions) amend(row rowID, lane int, a *wire.Amendment, mayHaveMoved bo
 		of = derive(row, lane, number)
 	}
 	if a.Change == wire.Added {
-		return of, of
+		return of, of, number
 	}
 	e.set(key, edition{number + 1, a.Stamp.Time})
-	return derive(row, lane, -number-1), of
+	return derive(row, lane, -number-1), of, number
 }
 
 func derive(row rowID, lane int, number int64) (id rowID) {

@@ -278,7 +278,7 @@ func (e *evaluator) emit() {
 // A pulled unit is rebuilt from history, so it neither inherits nor hands over.
 func (e *evaluator) awake(*ir.Unit) bool { return false }
 
-func (e *evaluator) wake(*ir.Unit, [][]byte) error { return nil }
+func (e *evaluator) wake(*ir.Unit, []wire.Clause) error { return nil }
 
 func (e *evaluator) bequeath(*engine.Bequest, *ir.Unit, *ir.Unit, *engine.Sieve) []byte { return nil }
 

@@ -54,6 +54,9 @@ func (s *setting) notifyAll(gaps wire.Notices) {
 // addGap says that a unit goes on from the mark without some of its state.
 func (s *shard) addGap(unit *ir.Unit) {
 	s.addGaps(s.mark, s.mark, func(other *ir.Unit) bool { return other == unit })
+	if c, corrects := s.core.(*corrector); corrects && s.out.committed > s.mark { // the rows that stand were made with that state
+		c.circuitOf(unit).distrust(s.out.committed)
+	}
 }
 
 // gapsOf returns a unit's gaps that reach beyond a mark.
@@ -93,6 +96,7 @@ func (s *shard) bridge(l *lane, offset int64, h *hole) error {
 	if ok && machine.events == l {
 		machine.past.index = []landmark{{event.NoMark, offset}}
 	}
+	s.journal.noteHole(l.index, offset, h.until)
 	if s.fragment.Kind == plan.Directory { // what it has answered since may rest on the claims that are gone
 		h.until = max(h.until, s.out.committed)
 	}
@@ -124,7 +128,7 @@ func (o *outputs) post() {
 
 func (o *outputs) concerns(lane *outLane, n wire.Notice) bool {
 	if lane == o.results {
-		return o.setting.fragment.Kind == plan.Collector || slices.Contains(o.setting.fragment.Units, n.Unit)
+		return o.setting.isCollector() || slices.Contains(o.setting.fragment.Units, n.Unit)
 	}
 	if lane.ahead == nil {
 		lane.ahead = o.setting.plan.UnitsFrom(lane.reader)

@@ -2,8 +2,6 @@ package fragment
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 
 	"insitu/internal/analysis/rulediff"
@@ -18,39 +16,11 @@ import (
 
 const (
 	// An image is taken after so many entries, or as many as entriesPerItem times the state, which bounds its share of the work.
-	leastImageEntries, entriesPerItem = 1 << 20, 8
+	// Once late events have come, a short way from the last is worth more of that.
+	leastImageEntries, entriesPerItem, entriesPerItemInUse = 1 << 20, 8, 2
 	// It is also taken so many times within the time in which events are corrected, so that retention takes nothing that is needed.
 	imagesWithin = 4
 )
-
-// A Keepsake names state that a task has kept for corrections. The zero value names none.
-type Keepsake struct {
-	Number  int64 // among those of the task
-	Mark    int64
-	Written int64 // a wall time that is no later than its records'
-}
-
-// Key returns that of its records.
-func (k Keepsake) Key() string { return fmt.Sprintf("%d-at-%d-%d", k.Number, k.Mark, k.Written) }
-
-func (k *Keepsake) transfer(c *event.Codec) {
-	event.Int(c, &k.Number)
-	event.Int(c, &k.Mark)
-	event.Int(c, &k.Written)
-}
-
-// Keeping is state that is yet to be written.
-type Keeping struct {
-	Keepsake
-	Records [][]byte
-	state   *wire.Bequest
-}
-
-// An origin is how a unit began in this version.
-type origin struct {
-	mark     int64
-	inherits Keepsake
-}
 
 type image struct {
 	mark    int64
@@ -74,19 +44,30 @@ func (m *images) latestSound(mark int64) *image {
 	return nil
 }
 
-// spoil is for a correction of what lies beyond a mark, which has to start at an earlier one.
+// toRenew is for a correction of what lies beyond a mark, which has to start at an earlier one.
 // It returns the marks of the images that the correction is to renew, if one of them could have spared it work.
-func (m *images) spoil(mark, start int64) (renewed []int64) {
+func (m *images) toRenew(mark, start int64) (marks []int64) {
 	isInTheWay := func(own *image) bool { return own.mark > start && own.mark <= mark }
-	renews := m.mayRenew && slices.ContainsFunc(m.all, isInTheWay)
-	m.mayRenew = m.mayRenew && !renews
+	if !m.mayRenew || !slices.ContainsFunc(m.all, isInTheWay) {
+		return nil
+	}
 	for _, own := range m.all {
-		own.spoiled = own.spoiled || own.mark > mark
-		if renews && own.mark > start {
-			renewed = append(renewed, own.mark)
+		if own.mark > start {
+			marks = append(marks, own.mark)
 		}
 	}
-	return renewed
+	return marks
+}
+
+// spoil follows a correction of what lies beyond a mark.
+func (m *images) spoil(mark int64, renewed []*image) {
+	for _, own := range m.all {
+		own.spoiled = own.spoiled || own.mark > mark
+	}
+	for _, own := range renewed {
+		m.put(own)
+		m.mayRenew = false
+	}
 }
 
 func (m *images) put(next *image) {
@@ -98,147 +79,71 @@ func (m *images) put(next *image) {
 	}
 }
 
-func (c *corrector) imageEntries() int64 { return cmp.Or(c.ImageEntries, leastImageEntries) }
+func (m *images) transfer(c *event.Codec) {
+	c.Bool(&m.mayRenew)
+	event.Slice(c, &m.all, func(own **image) {
+		if c.Loading() {
+			*own = &image{}
+		}
+		event.Int(c, &(*own).mark)
+		(*own).state.transfer(c)
+		c.Bool(&(*own).spoiled)
+	})
+}
 
-// takeImages comes when the engine stands at a mark, and all corrections are done.
-func (c *corrector) takeImages(mark int64) {
-	if c.fed < c.nextImageFed && mark < c.nextImageMark || c.life.phase >= draining {
-		return
+func (c *corrector) imageEntries() int64 {
+	if c.Strained {
+		return 8
 	}
-	interval := max(1, c.plan.CorrectWithin/imagesWithin)
+	return leastImageEntries
+}
+
+func (c *corrector) advance(mark int64) error {
+	err := c.rules.advance(mark)
+	if err == nil && (c.fed >= c.nextImageFed || mark >= c.nextImageMark) && c.review == nil && c.life.phase < draining {
+		c.takeImages(mark)
+	}
+	return err
+}
+
+func (c *corrector) takeImages(mark int64) {
 	isFirst := c.nextImageMark == event.NoMark
-	c.nextImageMark = mark + interval
-	c.nextImageFed = c.fed + max(c.imageEntries(), entriesPerItem*int64(c.engine.StateSize()))
+	c.nextImageMark = mark + max(1, c.plan.CorrectWithin/imagesWithin)
+	perItem := int64(entriesPerItem)
+	if c.noted.Mark != event.NoMark {
+		perItem = entriesPerItemInUse
+	}
+	c.nextImageFed = c.fed + max(c.imageEntries(), perItem*int64(c.engine.StateSize()))
 	for _, own := range c.circuits {
-		isUnready := func(unit *ir.Unit) bool { return !c.engine.Awake(unit) && !c.isStopped(unit) }
-		if isFirst || own.horizon != rulediff.NoHorizon || slices.ContainsFunc(own.stateful, isUnready) {
+		isUnready := func(unit *ir.Unit) bool { return !c.engine.Awake(unit) }
+		if isFirst || own.horizon != rulediff.NoHorizon || slices.ContainsFunc(c.running(own.stateful), isUnready) {
 			continue
+		}
+		if own.awaitsImage() && c.committed != nil {
+			continue
+		} else if own.awaitsImage() {
+			own.soundFrom = mark
 		}
 		m := &own.images
 		m.put(c.imageOf(own, c.engine, mark))
 		m.mayRenew = true
-		if oldest := m.latestSound(mark - c.plan.CorrectWithin); oldest != nil {
+		if oldest := m.latestSound(min(mark, max(c.owed, event.MinTime), c.corrected()) - c.plan.CorrectWithin); oldest != nil {
 			m.all = m.all[slices.Index(m.all, oldest):]
 		}
 	}
 }
 
 func (c *corrector) imageOf(of *circuit, e *engine.Engine, mark int64) *image {
-	var parcels []wire.Parcel
-	for _, unit := range of.stateful {
-		if !c.isStopped(unit) {
-			parcels = append(parcels, wire.Parcel{Heir: unit.ID, State: e.Bequeath(c.identity(), unit, unit)})
-		}
+	var pieces []wire.Clause
+	for _, unit := range c.running(of.stateful) {
+		pieces = append(pieces, wire.Clause{Heir: unit.ID, Split: wire.NoSplit, State: e.Bequeath(c.identity(), unit, unit)})
 	}
-	return &image{mark: mark, state: c.keep(mark, parcels)}
+	return &image{mark: mark, state: c.keep(mark, pieces)}
 }
 
-// keep has the next commit write some parcels.
-func (c *corrector) keep(mark int64, parcels []wire.Parcel) Keepsake {
-	c.keepsakes++
-	next := Keeping{Keepsake: Keepsake{c.keepsakes, mark, c.wall.UnixMilli()}, state: &wire.Bequest{Parcels: parcels}}
-	c.out.keepings = append(c.out.keepings, next)
-	for _, parcel := range parcels {
-		c.out.size += len(parcel.State)
-	}
-	return next.Keepsake
-}
-
-func (c *corrector) wake(unit *ir.Unit, parcels [][]byte) error {
-	if c.engine.Awake(unit) {
-		return nil
-	}
-	o := &origin{mark: c.engine.Now()}
-	var inherited []wire.Parcel
-	for _, parcel := range parcels {
-		inherited = append(inherited, wire.Parcel{Heir: unit.ID, State: parcel})
-	}
-	if inherited != nil {
-		o.inherits = c.keep(o.mark, inherited)
-	}
-	c.origins[unit.ID] = o
-	return c.rules.wake(unit, parcels)
-}
-
-// A waking is how a unit gets its state in a correction.
-type waking struct {
-	unit    *ir.Unit
-	mark    int64
-	parcels [][]byte
-}
-
-// wakings returns none for a correction whose units start with its engines.
-func (c *corrector) wakings(of *circuit, from int64) (wakings []waking, err error) {
-	for _, unit := range of.stateful {
-		o := c.origins[unit.ID]
-		if of.due.base != nil {
-			o = &origin{from, of.due.base.state}
-		} else if from != event.NoMark {
-			return nil, nil
-		}
-		if o == nil || c.isStopped(unit) {
-			continue
-		}
-		w := waking{unit: unit, mark: o.mark}
-		if w.parcels, err = c.recall(of.due, o.inherits, unit); err != nil {
-			return nil, err
-		}
-		wakings = append(wakings, w)
-	}
-	return wakings, nil
-}
-
-// recall returns a unit's parcels in a keepsake.
-func (c *corrector) recall(due *correction, k Keepsake, unit *ir.Unit) (parcels [][]byte, _ error) {
-	if k == (Keepsake{}) {
-		return nil, nil
-	}
-	kept, known := due.recalled[k]
-	if i := slices.IndexFunc(c.out.keepings, func(own Keeping) bool { return own.Keepsake == k }); i >= 0 {
-		kept, known = Kept{State: c.out.keepings[i].state}, true
-	}
-	if !known {
-		return nil, ask(NeedKept(k), func(answer Kept) error {
-			due.recalled[k] = answer
-			return nil
-		})
-	}
-	if kept.Err != nil {
-		return nil, kept.Err
-	}
-	for _, parcel := range kept.State.Parcels {
-		if parcel.Heir == unit.ID {
-			parcels = append(parcels, parcel.State)
-		}
-	}
-	return parcels, nil
-}
-
-func (c *corrector) transferPast(codec *event.Codec) {
-	event.Int(codec, &c.keepsakes)
-	event.Int(codec, &c.nextImageMark)
-	if codec.Loading() {
-		c.nextImageFed = c.imageEntries()
-	}
-	units := slices.Sorted(maps.Keys(c.origins))
-	event.Slice(codec, &units, func(unit *int) {
-		event.Int(codec, unit)
-		if codec.Loading() {
-			c.origins[*unit] = &origin{}
-		}
-		event.Int(codec, &c.origins[*unit].mark)
-		c.origins[*unit].inherits.transfer(codec)
-	})
-	for _, own := range c.circuits {
-		event.Int(codec, &own.started)
-		codec.Bool(&own.images.mayRenew)
-		event.Slice(codec, &own.images.all, func(m **image) {
-			if codec.Loading() {
-				*m = &image{}
-			}
-			event.Int(codec, &(*m).mark)
-			(*m).state.transfer(codec)
-			codec.Bool(&(*m).spoiled)
-		})
+// hurryImages has them taken at the next mark, if a circuit can correct nothing until then.
+func (c *corrector) hurryImages() {
+	if slices.ContainsFunc(c.circuits, (*circuit).awaitsImage) {
+		c.nextImageFed = c.fed
 	}
 }

@@ -106,18 +106,18 @@ func (s *shard) wakeOne(unit *ir.Unit) error {
 		s.stayStopped(unit, &left)
 		return nil
 	}
-	return s.startUnit(unit, left.parcels)
+	return s.startUnit(unit, left.pieces)
 }
 
-// startUnit does nothing to a unit that has started. If the unit must not start, its parcels are set aside as they came.
-func (s *shard) startUnit(unit *ir.Unit, parcels [][]byte) error {
+// startUnit does nothing to a unit that has started. If the unit must not start, its state is set aside as it came.
+func (s *shard) startUnit(unit *ir.Unit, pieces []wire.Clause) error {
 	if !s.isUnborn(unit) && !s.isStopped(unit) {
-		return s.core.(heir).wake(unit, parcels)
+		return s.core.(heir).wake(unit, pieces)
 	}
 	s.stopWhatIsDue()
 	stop := s.stopOf(unit)
-	if stop != nil && parcels != nil && stop.Saved == nil {
-		stop.Saved = s.save(unit, parcels)
+	if stop != nil && pieces != nil && stop.Saved == nil {
+		stop.Saved = s.save(unit, statesOf(pieces))
 		stop.Obstacle = "it stopped as it started"
 	}
 	return nil
@@ -125,8 +125,8 @@ func (s *shard) startUnit(unit *ir.Unit, parcels [][]byte) error {
 
 // A legacy is what the tasks of the base have left for one unit.
 type legacy struct {
-	parcels [][]byte
-	stops   []wire.Stop
+	pieces []wire.Clause
+	stops  []wire.Stop
 }
 
 func (s *shard) inherit(unit *ir.Unit, left *legacy) error {
@@ -138,7 +138,8 @@ func (s *shard) inherit(unit *ir.Unit, left *legacy) error {
 		stops := stopsOf(bequest, unit)
 		left.stops = append(left.stops, stops...)
 		if parcel := parcelIn(bequest, donor); parcel != nil {
-			left.parcels = append(left.parcels, parcel.State)
+			piece := wire.Clause{Donor: donor.Unit, Heir: unit.ID, Site: donor.Site, Task: donor.Task, Split: wire.NoSplit, State: parcel.State}
+			left.pieces = append(left.pieces, piece)
 		} else if stops == nil {
 			return fmt.Errorf("%w: its state was not handed over", wire.ErrDamaged)
 		}
@@ -178,7 +179,7 @@ func (s *shard) regrouping(unit *ir.Unit) string {
 }
 
 // donors returns the tasks of the base whose state this shard's part of a unit takes over.
-func (s *shard) donors(unit *ir.Unit) (donors []plan.Donor) {
+func (s *setting) donors(unit *ir.Unit) (donors []plan.Donor) {
 	for _, donor := range s.fragment.Donors {
 		if donor.Heir != unit.ID {
 			continue
@@ -248,6 +249,6 @@ func (s *shard) stayStopped(unit *ir.Unit, left *legacy) {
 			}
 		}
 	}
-	stop.Saved = append(stop.Saved, s.save(unit, left.parcels)...)
+	stop.Saved = append(stop.Saved, s.save(unit, statesOf(left.pieces))...)
 	s.stop(stop)
 }

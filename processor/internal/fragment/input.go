@@ -44,10 +44,25 @@ type Orders struct {
 	Orders []wire.Order
 }
 
-func (Orders) input()   {}
-func (Work) input()     {}
-func (Block) input()    {}
-func (Fetched) input()  {}
-func (Close) input()    {}
-func (Skip) input()     {}
-func (Cutovers) input() {}
+// CodicilChunk is the next record of a testator.
+type CodicilChunk struct {
+	Testator int
+	Offset   int64
+	Record   []byte
+}
+
+// Heard says that the machine has all of a testator's codicils for the late events within a mark, or all that it will get.
+type Heard struct {
+	Testator int
+	Mark     int64
+}
+
+func (CodicilChunk) input() {}
+func (Heard) input()        {}
+func (Orders) input()       {}
+func (Work) input()         {}
+func (Block) input()        {}
+func (Fetched) input()      {}
+func (Close) input()        {}
+func (Skip) input()         {}
+func (Cutovers) input()     {}

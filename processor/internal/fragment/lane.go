@@ -25,7 +25,11 @@ type lane struct {
 	mark      int64
 	lastEntry int64 // the lowest mark that covers every entry so far
 	closed    bool
-	hole      *hole // from Skip until the next block
+	// These are of the last block that has been consumed, but that a lane stays drained.
+	arrears int64 // their Within
+	drained bool
+
+	hole *hole // from Skip until the next block
 
 	confirmed int  // how many cutovers of the block at hand have had their verdict
 	void      bool // it has told of a cutover that does not stand
@@ -55,6 +59,8 @@ func (l *lane) settle() {
 	for len(l.blocks) > 0 && l.blocks[0].Len() == 0 {
 		consumed := l.blocks[0]
 		l.cursor.Mark = consumed.Mark
+		l.arrears = wire.CorrectedBy(event.Forever, consumed.Arrears)
+		l.drained = l.drained || consumed.Drained
 		l.cursor.Reached = max(l.cursor.Reached, consumed.reach)
 		l.bytes -= consumed.bytes
 		l.blocks[0] = heldBlock{}
@@ -119,16 +125,22 @@ func (l *lane) takeHole(block *wire.BlockReader) *hole {
 
 // inputs are a task's input lanes.
 type inputs struct {
-	lanes []*lane
-	moved bool // since the last snapshot
+	lanes     []*lane
+	testators []*testator
+	// recalled covers the latest event that is known to have come for a time before the version.
+	recalled int64
+	moved    bool // since the last snapshot
 	// inheritedPartial is the mark beyond which the task lacks what a lost site would have handed over, or event.Forever.
 	inheritedPartial int64
 }
 
-func newInputs(inlets []Inlet, cursors []wire.Cursor) *inputs {
-	in := &inputs{inheritedPartial: event.Forever}
+func newInputs(inlets []Inlet, cursors []wire.Cursor, testators []Testator) *inputs {
+	in := &inputs{inheritedPartial: event.Forever, recalled: event.NoMark}
+	for _, own := range testators {
+		in.testators = append(in.testators, &testator{Testator: own, heard: event.NoMark})
+	}
 	for i, cursor := range cursors {
-		l := &lane{Inlet: inlets[i], index: i, cursor: cursor, next: cursor.Offset, start: event.NoMark, mark: cursor.Mark}
+		l := &lane{Inlet: inlets[i], index: i, cursor: cursor, next: cursor.Offset, start: event.NoMark, mark: cursor.Mark, arrears: event.Forever}
 		in.lanes = append(in.lanes, l)
 	}
 	return in

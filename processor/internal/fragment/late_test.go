@@ -14,6 +14,12 @@ import (
 
 // settleLate has some of a workload's events come late, and compares the detections that stand with one engine's.
 func (w *world) settleLate(random *rand.Rand, load *seeded.Workload) (corrections int) {
+	w.sequenceLate(random, load)
+	return w.compareSettled(load)
+}
+
+// sequenceLate takes the events that are too old out of the workload.
+func (w *world) sequenceLate(random *rand.Rand, load *seeded.Workload) {
 	w.random = random
 	w.faulty = true
 	arrivals := load.Delay(random)
@@ -29,6 +35,9 @@ func (w *world) settleLate(random *rand.Rand, load *seeded.Workload) (correction
 		}
 		load.Lines[letter.Site] = slices.Delete(lines, last, last+1)
 	}
+}
+
+func (w *world) compareSettled(load *seeded.Workload) (corrections int) {
 	w.runAll(load)
 	var records []string
 	for _, d := range w.detections {
@@ -44,10 +53,7 @@ func (w *world) settleLate(random *rand.Rand, load *seeded.Workload) (correction
 	want, _ := seeded.Settled(expected.Detections)
 	got, err := seeded.Settled(records)
 	if err != nil || !slices.Equal(got, want) {
-		lacks := func(lines []string) func(string) bool {
-			return func(line string) bool { return slices.Contains(lines, line) }
-		}
-		missed, wrong := slices.DeleteFunc(slices.Clone(want), lacks(got)), slices.DeleteFunc(slices.Clone(got), lacks(want))
+		missed, wrong := seeded.Without(want, got), seeded.Without(got, want)
 		w.t.Fatalf("%v; got %d, want %d\nmissed: %q\nwrong: %q\n%s", err, len(got), len(want), missed[:min(4, len(missed))], wrong[:min(4, len(wrong))], w)
 	}
 	return corrections
@@ -88,6 +94,37 @@ func TestLateEventsSettleAsOneEngineWouldHaveIt(t *testing.T) {
 	if tried >= 300 && (len(corrected) < 8 || recalls == 0) {
 		t.Error("the seeds do not try corrections enough")
 	}
+}
+
+func TestLateEventsSettleAcrossCutovers(t *testing.T) {
+	seen := map[string]int{}
+	tried := forEachSeed(t, 300, func(t *testing.T, random *rand.Rand) {
+		h := newScript(t, random, oneOf(random, 2*time.Second, time.Hour, time.Hour))
+		h.sequenceLate(random, h.load)
+		h.load.Confine(h.load.Sites[len(h.load.Sites)-1], h.from, h.until)
+		h.compareSettled(h.load)
+		if !slices.ContainsFunc(h.tasks, (*worker).hasTakenCodicil) {
+			return
+		}
+		for kind := range h.kinds() {
+			seen[kind]++
+		}
+	})
+	t.Logf("of %d seeds, so many had codicils and each kind of change: %v", tried, seen)
+	for _, kind := range []string{"kept", "carried", "filled", "drain", "pull", "replicate", "combine", "inherited homes", "merged homes", "lodgers", "moves", "shards"} {
+		if tried >= 300 && seen[kind] < tried/100 {
+			t.Errorf("too few have %q", kind)
+		}
+	}
+}
+
+func (k *worker) hasTakenCodicil() bool {
+	s, isShard := k.role.(*shard)
+	if !isShard {
+		return false
+	}
+	c, corrects := s.core.(*corrector)
+	return corrects && c.applied.Codicils > 0
 }
 
 // The queries that are compared with Esper use the whole language.

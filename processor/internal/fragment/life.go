@@ -41,7 +41,7 @@ type life struct {
 
 	// The rest is known from the end on.
 	heirs     *plan.Bound // the successor's plan
-	halt      int64       // the mark at which the task stops
+	halt      int64       // the mark beyond which it gives no row
 	change    *rulediff.Change
 	draining  []bool          // by unit: it runs until the halt
 	holders   []engine.Holder // by rank
@@ -127,12 +127,45 @@ func (l *life) publishes(stamp *event.Stamp) bool {
 	if l.resumes != plan.AtCutover {
 		return !stamp.Within(l.resumes)
 	}
-	return l.phase != shadow
+	return l.phase != shadow && !stamp.Within(l.begin)
+}
+
+// isInForce reports whether an input event is this version's to count, or to reject.
+func (l *life) isInForce(stamp *event.Stamp) bool {
+	return !stamp.Within(l.begin) && stamp.Within(l.end)
 }
 
 // reads reports whether a unit is to get an event.
-func (l *life) reads(unit *ir.Unit, ev *event.Event) bool {
-	return !ev.Stamp.Within(l.since(unit)) && (l.phase < draining || l.draining != nil && l.draining[unit.ID])
+func (l *life) reads(unit *ir.Unit, ev *event.Event) bool { return l.readsAt(unit, &ev.Stamp) }
+
+func (l *life) readsAt(unit *ir.Unit, stamp *event.Stamp) bool {
+	return !stamp.Within(l.since(unit)) && (stamp.Within(l.end) || l.draining != nil && l.draining[unit.ID])
+}
+
+// lingers reports whether the task goes on after its halt, to correct its own time.
+func (l *life) lingers() bool { return l.plan.CorrectWithin > 0 && !l.neverRan() }
+
+// reopen notes that a correction has had something to finish until a mark, or still has. It reports whether that is news.
+func (l *life) reopen(mark int64, isOpen bool) (isNews bool) {
+	isNews = l.phase == drained && (isOpen || mark > l.drained)
+	if isNews && isOpen {
+		l.phase, l.drained = draining, event.NoMark
+	} else if isNews {
+		l.drained = mark
+	}
+	return isNews
+}
+
+// feedsDrain reports whether the rows of some units go to another that runs after the end.
+func (l *life) feedsDrain(units []*ir.Unit) bool {
+	for id, drains := range l.draining {
+		reader := l.plan.Program.Units[id]
+		feeds := func(unit *ir.Unit) bool { return reader.ReadsAny(unit.Outputs) }
+		if drains && !slices.Contains(units, reader) && slices.ContainsFunc(units, feeds) {
+			return true
+		}
+	}
+	return false
 }
 
 // next returns the next mark, from one on, at which the task has something to do for its life's sake.
@@ -149,6 +182,9 @@ func (l *life) next(mark int64, hosted []*ir.Unit) int64 {
 		return next
 	case live:
 		return l.end
+	}
+	if mark >= l.halt && l.lingers() {
+		return event.Forever
 	}
 	return l.halt
 }

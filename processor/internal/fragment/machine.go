@@ -3,6 +3,7 @@
 package fragment
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -105,6 +106,11 @@ func (m *Machine) apply(in Input) (more bool, err error) {
 		m.role.hear(in)
 	case Orders:
 		m.role.order(in)
+	case CodicilChunk:
+		return false, m.inputs.testators[in.Testator].add(in)
+	case Heard:
+		t := m.inputs.testators[in.Testator]
+		t.heard = max(t.heard, in.Mark)
 	default:
 		return false, fmt.Errorf("the machine has not asked for a %T", in)
 	}
@@ -115,9 +121,10 @@ func (m *Machine) apply(in Input) (more bool, err error) {
 type Status struct {
 	Mark      int64
 	StateSize int
-	Lanes     []LaneStatus // in the order of Inlets
-	Slowest   int          // the lane that holds the mark back
-	Sent      []int64      // by output lane: the mark of its last block
+	Lanes     []LaneStatus     // in the order of Inlets
+	Testators []TestatorStatus // in the order of Testators
+	Slowest   int              // the lane that holds the mark back
+	Sent      []int64          // by output lane: the mark of its last block
 	// Wanted are the marks without which something that it holds, or a timer, cannot take its turn.
 	Wanted wire.Order
 
@@ -138,11 +145,20 @@ type LaneStatus struct {
 	Over   bool        // nothing more is needed, ever
 }
 
+// TestatorStatus is where a machine stands in the codicils of one task.
+type TestatorStatus struct {
+	Next   int64 // reading from this offset brings back all that is not yet taken
+	Wanted bool
+}
+
 // Status returns a value that the next call overwrites. Step, Take and Checkpoint may each change it.
 func (m *Machine) Status() *Status {
 	for i, l := range m.inputs.lanes {
 		m.status.Lanes[i].Cursor = l.cursor
 		m.status.Lanes[i].Mark = l.mark
+	}
+	for i, t := range m.inputs.testators {
+		m.status.Testators[i] = TestatorStatus{Next: t.next, Wanted: len(t.waiting) == 0}
 	}
 	m.role.describe(&m.status)
 	return &m.status
@@ -173,8 +189,8 @@ type Options struct {
 	Emptied []plan.Lane
 	// CacheBytes is the memory in which a time machine keeps its latest events, and a task its latest blocks, to spare them replays.
 	CacheBytes int
-	// ImageEntries, if it is not zero, takes the place of leastImageEntries.
-	ImageEntries int64
+	// Strained shrinks the limits by which corrections are divided, so that a small test meets them all.
+	Strained bool
 	// Delivered has the stamps of the detections that lie in a delivery's overlap.
 	Delivered map[string]bool
 }
@@ -191,13 +207,14 @@ func New(p *plan.Bound, task plan.Task, options Options, snapshot wire.Snapshot,
 	if progress == nil {
 		progress = &wire.Progress{Mark: event.NoMark}
 	}
-	m := &Machine{inputs: newInputs(inlets, state.Cursors)}
+	m := &Machine{inputs: newInputs(inlets, state.Cursors, Testators(p, task))}
 	m.status.Lanes = make([]LaneStatus, len(inlets))
+	m.status.Testators = make([]TestatorStatus, len(m.inputs.testators))
 	life := newLife(p, task, state)
 	if life.fragment.Kind == plan.Delivery {
 		d := newDelivery(m.inputs, life, progress, options.Delivered)
 		m.role = d
-		return m, nil, d.editions.restore(pages)
+		return m, nil, cmp.Or(restorePast(state.Past, d.transferPast), d.editions.restore(pages))
 	}
 	s := newShard(newSetting(m.inputs, life, task, options, progress), state, progress)
 	m.role = s
@@ -238,6 +255,7 @@ type Output struct {
 	Handover   [][]byte // for the next version
 	Shares     []Share
 	Keepings   []Keeping
+	Codicils   []Codicil
 	Savings    []Saving // of the units that have stopped
 	// Complete is, from a delivery, a mark within which all versions have delivered all; or event.NoMark.
 	Complete int64
@@ -251,6 +269,12 @@ type Output struct {
 // Share is what the homes of the next version at one site get.
 type Share struct {
 	Version   int
+	Partition int32
+	Records   [][]byte
+}
+
+// Codicil is the records of one, for a partition of the site's topic.
+type Codicil struct {
 	Partition int32
 	Records   [][]byte
 }

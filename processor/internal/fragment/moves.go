@@ -113,8 +113,13 @@ func (d *directory) lodgeParcel(r *register, parcel wire.Parcel, mark int64) err
 
 // engineWith returns an engine that has only one unit, with the state that some parcels have of it at a mark.
 func engineWith(program *ir.Program, unit *ir.Unit, mark int64, parcels ...[]byte) (*engine.Engine, error) {
+	return engineWithSome(program, unit, mark, nil, parcels...)
+}
+
+// engineWithSome may leave out the keys that a sieve does not keep.
+func engineWithSome(program *ir.Program, unit *ir.Unit, mark int64, only *engine.Sieve, parcels ...[]byte) (*engine.Engine, error) {
 	e := engine.New(program, engine.Options{Units: []*ir.Unit{unit}, StateLimit: unlimited, Dormant: func(*ir.Unit) bool { return true }})
-	return e, errors.Join(e.Start(mark), e.Wake(unit, parcels...))
+	return e, errors.Join(e.Start(mark), e.WakeSome(unit, only, parcels...))
 }
 
 // gatherMoves asks the task's own directory where the keys of its units are to be in the next version.

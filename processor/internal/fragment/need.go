@@ -71,7 +71,7 @@ type NeedKept Keepsake
 
 // Kept has the error ErrGone if the state is no longer there.
 type Kept struct {
-	State *wire.Bequest
+	State *wire.Codicil
 	Err   error
 }
 

@@ -32,6 +32,9 @@ type outputs struct {
 	amendment *amending // nil unless all that is written is one
 	onlyNotes bool      // it is a twin's
 	committed int64
+	hasEnded  bool // its results have
+	held      bool // the lanes have not been given that mark
+	arrears   []wire.Arrears
 	lanes     []*outLane
 	routes    [][]route      // by schema
 	pulls     [][][]*outLane // by unit, channel and shard: where its reports, requests or replies go
@@ -56,12 +59,13 @@ type outLane struct {
 	remote bool
 	cargo  plan.Cargo
 	noted  []wire.Entry // by a twin
+	told   tidings      // in its last block
 }
 
 func newOutputs(s *setting, progress *wire.Progress) *outputs {
 	p := s.plan
 	o := &outputs{
-		setting: s, life: s.life, tally: newTally(p), committed: progress.Mark, notices: slices.Clone(progress.Notices),
+		setting: s, life: s.life, tally: newTally(p), committed: progress.Mark, held: isHeld(progress.Arrears), notices: slices.Clone(progress.Notices),
 		copy:   p.Copy(s.task.Fragment),
 		origin: !s.fragment.Kind.Relays() && s.fragment.Kind != plan.Gather && s.fragment.Kind != plan.Dispatcher,
 		counts: progress.Counts.Clone(), types: make([]int64, len(p.Program.Schemas)),
@@ -74,6 +78,7 @@ func newOutputs(s *setting, progress *wire.Progress) *outputs {
 	byChannel := make([][]*outLane, len(p.Channels))
 	for _, lane := range lanes {
 		out := &outLane{pacer: newPacer(p.Pace(lane.Channel, s.MarkInterval)), reader: lane.Reader.Fragment, remote: lane.Remote(), cargo: p.Cargoes[lane.Channel]}
+		out.told = tidings{corrected: wire.CorrectedBy(event.Forever, progress.Arrears), held: o.held}
 		o.lanes = append(o.lanes, out)
 		byChannel[lane.Channel] = append(byChannel[lane.Channel], out)
 	}
@@ -88,6 +93,7 @@ func newOutputs(s *setting, progress *wire.Progress) *outputs {
 		}
 	}
 	o.post()
+	o.owe(progress.Arrears)
 	return o
 }
 
@@ -267,16 +273,22 @@ func (o *outputs) take(task standing, now time.Time, hurry bool) Output {
 	mark := task.mark
 	out := Output{
 		Blocks: make([][][]byte, len(o.lanes)), Letters: o.letters, Handover: o.handover, Shares: o.shares, Savings: o.savings,
-		Complete: event.NoMark, Progress: wire.Progress{Mark: mark, Counts: o.takeCounts()},
+		Complete: event.NoMark, Progress: wire.Progress{Mark: mark, Counts: o.takeCounts(), Arrears: o.arrears},
 	}
 	for _, keeping := range o.keepings {
-		keeping.Records = wire.SplitSnapshot(wire.BequestFormat.Append(nil, keeping.state))
+		keeping.Records = wire.SplitSnapshot(wire.CodicilFormat.Append(nil, keeping.state))
 		out.Keepings = append(out.Keepings, keeping)
+	}
+	o.held = isHeld(o.arrears)
+	var withheld int64
+	if o.held {
+		withheld = 1
 	}
 	for i, lane := range o.lanes {
 		own := o.standingOf(lane, task)
 		if lane.isDue(own, now, hurry) {
-			out.Blocks[i] = lane.Flush(own.mark)
+			out.Blocks[i] = lane.Flush(own.mark - withheld)
+			lane.told = lane.tidings()
 			lane.mark = own.mark
 			lane.written = now
 		}

@@ -83,13 +83,14 @@ func (o *outputs) due(task standing) (at time.Time, ok bool) {
 	}
 	for _, lane := range o.lanes {
 		own := o.standingOf(lane, task)
-		if lane.Size() == 0 && lane.mark >= own.mark {
+		hasData := lane.Size() > 0 || lane.hasTidings()
+		if !hasData && lane.mark >= own.mark {
 			continue
 		}
 		if !lane.remote && !paced {
 			return time.Time{}, true
 		}
-		laneAt := lane.dueAt(own, lane.Size() > 0)
+		laneAt := lane.dueAt(own, hasData)
 		if !ok || laneAt.Before(at) {
 			at = laneAt
 			ok = true
@@ -100,18 +101,25 @@ func (o *outputs) due(task standing) (at time.Time, ok bool) {
 
 // isDue reports whether the lane is to get a block in a commit that is made now.
 func (l *outLane) isDue(task standing, now time.Time, hurry bool) bool {
-	if l.Size() > 0 || l.Cutovers != nil {
+	if l.Size() > 0 || l.Cutovers != nil || l.hasTidings() {
 		return true
 	}
 	return l.mark < task.mark && (hurry || !l.remote || !now.Before(l.dueAt(task, false)))
 }
 
-// standingOf has the mark that a lane is to get. The delivery need not wait for a task that has drained.
-// A collector has more to pass on until its halt, which it reaches as soon as all of its shards have drained.
+// standingOf has the mark that a lane is to get. One that has drained, and will get no corrections either, ends.
 func (o *outputs) standingOf(lane *outLane, task standing) standing {
-	collecting := o.setting.fragment.Kind == plan.Collector && task.mark < o.life.halt
-	if lane == o.results && o.life.phase == drained && !collecting {
+	if lane == o.results && o.hasEnded {
 		task.mark = event.Forever
 	}
 	return task
+}
+
+// noteDrained spares the delivery waiting for a task that has nothing more to publish.
+func (o *outputs) noteDrained() {
+	if o.results != nil && o.life.lingers() {
+		o.results.Drained = true
+	} else {
+		o.hasEnded = true
+	}
 }

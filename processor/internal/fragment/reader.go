@@ -67,7 +67,7 @@ func (r *reader) readRaw(l *lane, entry *wire.Entry) (*event.Event, error) {
 	if r.out.amendment != nil && r.plan.CorrectWithin == 0 { // it came before there were rules
 		reason = errors.New("late: the live version was planned without corrections")
 	}
-	if r.life.phase == live { // otherwise the version in force counts it, or rejects it
+	if r.life.isInForce(&entry.Stamp) { // otherwise the version in force counts it, or rejects it
 		r.account(entry, inputs[entry.Route], declared, reason)
 	}
 	if reason != nil || !declared {
@@ -85,7 +85,7 @@ func (r *reader) takesPartAt(time int64) bool {
 func (r *reader) decode(entry *wire.Entry) (declared bool, reason error) {
 	r.event.Stamp = entry.Stamp
 	switch {
-	case r.life.phase == shadow && len(r.plan.Past) > 0:
+	case entry.Stamp.Within(r.life.begin) && len(r.plan.Past) > 0:
 		declared, reason = r.past.Decode(entry.JSON(), &r.event)
 	case entry.Shape != nil:
 		declared, reason = r.decoder.DecodeCut(entry.Shape, entry.Data, entry.Stamp.Time, &r.event)

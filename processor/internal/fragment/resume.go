@@ -14,7 +14,7 @@ import (
 // resume starts a unit that had stopped, from the state that was set aside then.
 func (s *shard) resume(unit *ir.Unit) error {
 	r := s.resumption(unit)
-	var parcels [][]byte
+	var pieces []wire.Clause
 	var taken shared
 	for _, place := range r.Saved {
 		saved := s.estate.saved[NeedSaved(place)]
@@ -29,13 +29,13 @@ func (s *shard) resume(unit *ir.Unit) error {
 		if err != nil {
 			return err
 		}
-		parcels = append(parcels, parcel)
+		pieces = append(pieces, wire.Clause{Donor: len(pieces), Heir: unit.ID, Split: wire.NoSplit, State: parcel})
 	}
 	clear(s.estate.saved) // the unit needs the memory
 	if !r.Lossless() {
 		s.addGap(unit)
 	}
-	return s.startUnit(unit, parcels)
+	return s.startUnit(unit, pieces)
 }
 
 // shared lists stores and variables of the new rules.

@@ -7,7 +7,7 @@ import (
 	"insitu/schemas/wire"
 )
 
-// The two views of a lane's past: without the amendments of the latest mark, and with them.
+// The two views of a lane's past: without the latest amendments, and with them.
 const (
 	before = iota
 	after
@@ -25,35 +25,44 @@ func (r *revised) compare(other *revised) int {
 	return cmp.Or(r.Stamp.Compare(&other.Stamp), r.lane.index-other.lane.index, compareEntries(r.Entry, other.Entry))
 }
 
-// A revision reads some lanes again, with their amendments in the places of the entries that they are about.
-// Amendments come later than those, so it reads twice.
-type revision struct {
-	from, until int64
-	now         int64 // the mark that covers the latest amendments
-	// wants picks the entries that are of interest.
-	wants func(*lane, *wire.Entry) bool
+// editBytes is how much a revision holds of the amendments, unless one millisecond has more. It collects the later ones anew.
+const editBytes = 64 << 20
 
-	collecting, reading *rereading
-	edits               []revised // in order, once they are collected
-	held                *revised  // of the lanes' own, and waiting for the edits before it
-	own                 revised
+// A revision reads some lanes again, with their amendments in the places of the entries that they are about.
+type revision struct {
+	journal *journal
+	lanes   []*lane
+	// carried has, for each view, the mark that covers its amendments' carriers.
+	carried [views]int64
+	// wants picks the amendments that are of interest.
+	wants   func(*lane, *wire.Entry) bool
+	reading *rereading
+	held    *revised // of the lanes' own, and waiting for the edits before it
+	own     revised
+
+	// The edits are those between the marks from and until, and they end at last. They are in order once they are collected.
+	edits             []revised
+	from, until, last int64
+	bytes             int
+	collecting        *carrierScan
 }
 
-func (j *journal) revise(lanes []*lane, from, until, now int64, wants func(*lane, *wire.Entry) bool) *revision {
-	j.cachesAll = true
+func (j *journal) revise(lanes []*lane, from, until int64, carried [views]int64, wants func(*lane, *wire.Entry) bool) *revision {
 	return &revision{
-		from: from, until: until, now: now, wants: wants,
-		collecting: j.reread(lanes, from, now), reading: j.reread(lanes, from, until),
+		journal: j, lanes: lanes, carried: carried, wants: wants, reading: j.reread(lanes, from, until),
+		until: from, last: min(until, carried[after]),
 	}
 }
 
 // next returns an entry that lasts until the next call, or nil after the last.
 func (r *revision) next() (*revised, error) {
-	if err := r.collect(); err != nil {
-		return nil, err
-	}
 	if err := r.hold(); err != nil {
 		return nil, err
+	}
+	for r.lacksEdits() {
+		if err := r.collect(); err != nil {
+			return nil, err
+		}
 	}
 	next := r.held
 	if len(r.edits) > 0 && (next == nil || r.edits[0].compare(next) < 0) {
@@ -69,49 +78,13 @@ func (r *revision) next() (*revised, error) {
 	return next, nil
 }
 
-func (r *revision) collect() error {
-	for r.collecting != nil {
-		l, entry, err := r.collecting.next()
-		switch {
-		case err != nil:
-			return err
-		case entry == nil:
-			r.collecting = nil
-			slices.SortFunc(r.edits, func(a, b revised) int { return a.compare(&b) })
-		case entry.IsCarrier():
-			if err := r.note(l, entry); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (r *revision) note(l *lane, carrier *wire.Entry) error {
-	a, err := carrier.Amendment()
-	if err != nil || a.Change == wire.Started || a.Stamp.Within(r.from) || !a.Stamp.Within(r.until) || !r.wants(l, &a.Entry) {
-		return err
-	}
-	a.Data = slices.Clone(a.Data)
-	edit := revised{lane: l, Entry: &a.Entry}
-	edit.count[after] = 1
-	if a.Change == wire.Removed {
-		edit.count[after] = -1
-	}
-	if a.Carrier.Within(r.now - 1) {
-		edit.count[before] = edit.count[after]
-	}
-	r.edits = append(r.edits, edit)
-	return nil
-}
-
 func (r *revision) hold() error {
 	for r.held == nil {
 		l, entry, err := r.reading.next()
 		if entry == nil {
 			return err
 		}
-		if !entry.IsCarrier() && r.wants(l, entry) {
+		if !entry.IsCarrier() {
 			r.own = revised{l, entry, [views]int{1, 1}}
 			r.held = &r.own
 		}
@@ -119,67 +92,52 @@ func (r *revision) hold() error {
 	return nil
 }
 
-// A rerunner is a core that runs the past again, in a twin of its setting.
-type rerunner interface {
-	feed(l *lane, entry *wire.Entry) error
-	advance(mark int64) error
+func (r *revision) lacksEdits() bool {
+	return r.collecting != nil || len(r.edits) == 0 && r.until < r.last && (r.held == nil || !r.held.Stamp.Within(r.until))
 }
 
-// A rerun gives each view of a revision to a core of its own, and amends a task's lanes by the difference.
-type rerun struct {
-	*revision
-	out   *outputs
-	cores [views]rerunner
-	twins [views]*outputs
-	// pauses are marks, in order, at which the cores stop, for pause to do something.
-	pauses []int64
-	pause  func(mark int64) error
-	fed    int   // since the twins were last compared
-	floor  int64 // the lowest mark that covers all that has been fed
-}
-
-// run goes on where a need has stopped it.
-func (r *rerun) run() error {
-	const betweenComparisons = 4096
-	for {
-		entry, err := r.next()
-		if err != nil {
-			return err
-		}
-		if entry == nil {
-			return r.reach(r.until)
-		}
-		mark := wire.MarkBefore(&entry.Stamp)
-		mustPause := len(r.pauses) > 0 && r.pauses[0] <= mark
-		if mustPause || r.fed >= betweenComparisons && mark >= r.floor {
-			if err := r.reach(mark); err != nil {
-				return err
-			}
-		}
-		for view, core := range r.cores {
-			if entry.count[view] <= 0 {
-				continue
-			}
-			if err := core.feed(entry.lane, entry.Entry); err != nil {
-				return err
-			}
-		}
-		r.fed++
-		r.floor = mark + 1
+func (r *revision) collect() error {
+	if r.collecting == nil {
+		r.from, r.until, r.bytes = r.until, r.last, 0
+		r.collecting = r.journal.scan(r.lanes, func(b batch) bool { return b.latest >= r.from && b.earliest < r.until })
 	}
-}
-
-func (r *rerun) reach(mark int64) error {
-	for len(r.pauses) > 0 && r.pauses[0] <= mark {
-		if err := cmp.Or(r.advance(r.pauses[0]), r.pause(r.pauses[0])); err != nil {
-			return err
-		}
-		r.pauses = r.pauses[1:]
+	if err := r.collecting.each(r.note); err != nil {
+		return err
 	}
-	r.fed = 0
-	return cmp.Or(r.advance(mark), r.out.amendBy(r.twins[before], r.twins[after], r.now))
+	r.collecting = nil
+	r.sortEdits()
+	return nil
 }
 
-func (r *rerun) advance(mark int64) error {
-	return cmp.Or(r.cores[before].advance(mark), r.cores[after].advance(mark))
+func (r *revision) sortEdits() {
+	slices.SortFunc(r.edits, func(a, b revised) int { return a.compare(&b) })
+}
+
+func (r *revision) note(l *lane, a *wire.Amendment) error {
+	isInRange := !a.Stamp.Within(r.from) && a.Stamp.Within(r.until) && a.Carrier.Within(r.carried[after])
+	if !a.HasEntry() || !isInRange || !r.wants(l, &a.Entry) {
+		return nil
+	}
+	a.Data = slices.Clone(a.Data)
+	edit := revised{lane: l, Entry: &a.Entry}
+	edit.count[after] = 1
+	if a.Change == wire.Removed {
+		edit.count[after] = -1
+	}
+	if a.Carrier.Within(r.carried[before]) {
+		edit.count[before] = edit.count[after]
+	}
+	r.edits = append(r.edits, edit)
+	if r.bytes += 2 * heldBytes(edit.Entry); r.bytes > r.journal.editBytes {
+		r.putOffHalf()
+	}
+	return nil
+}
+
+// putOffHalf leaves the later half of the edits for another collection.
+func (r *revision) putOffHalf() {
+	r.sortEdits()
+	r.until = wire.MarkBefore(&r.edits[len(r.edits)/2].Stamp) + 1
+	r.edits = slices.DeleteFunc(r.edits, func(edit revised) bool { return !edit.Stamp.Within(r.until) })
+	r.bytes /= 2
 }

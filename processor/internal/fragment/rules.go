@@ -44,11 +44,18 @@ func newRulesOf(s *setting, units []*ir.Unit, born func(*event.Event), isDormant
 	return r
 }
 
-func (r *rules) awake(unit *ir.Unit) bool                   { return r.engine.Awake(unit) }
-func (r *rules) stop(unit *ir.Unit)                         { r.engine.Stop(unit) }
-func (r *rules) wake(unit *ir.Unit, parcels [][]byte) error { return r.engine.Wake(unit, parcels...) }
-func (r *rules) open(int64) bool                            { return r.engine.Open() > 0 }
-func (r *rules) retire()                                    { r.life.retire(r.engine) }
+func (r *rules) awake(unit *ir.Unit) bool { return r.engine.Awake(unit) }
+func (r *rules) stop(unit *ir.Unit)       { r.engine.Stop(unit) }
+func (r *rules) open(int64) bool          { return r.engine.Open() > 0 }
+
+func (r *rules) wake(unit *ir.Unit, pieces []wire.Clause) error {
+	return r.engine.Wake(unit, statesOf(pieces)...)
+}
+
+func (r *rules) retire() {
+	r.life.retire(r.engine)
+	r.late = nil
+}
 
 func (r *rules) bequeath(b *engine.Bequest, donor, heir *ir.Unit, only *engine.Sieve) []byte {
 	return r.engine.BequeathKeys(b, donor, heir, only)
@@ -74,6 +81,9 @@ func (r *rules) amend(l *lane, a *wire.Amendment) error {
 		}
 		if r.late == nil || r.late.Now() > ev.Stamp.Time {
 			r.late = r.engine.Sibling()
+			if r.life.phase >= draining {
+				r.life.retire(r.late)
+			}
 			err = r.late.Start(ev.Stamp.Time)
 		}
 		return cmp.Or(err, r.late.Send(ev))

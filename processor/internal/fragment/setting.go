@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine"
 	"insitu/schemas/plan"
@@ -24,7 +25,8 @@ type setting struct {
 	life     *life
 	out      *outputs
 	journal  *journal
-	wall     time.Time // of the step at hand
+	same     *engine.Bequest // nil until it is needed
+	wall     time.Time       // of the step at hand
 	stops    []wire.Stop
 	changes  int                // counts the stops and holes, each of which needs a snapshot
 	charged  map[*ir.Unit]int64 // the bytes that the memory has been told of, for each pulled unit
@@ -35,9 +37,19 @@ func newSetting(in *inputs, life *life, task plan.Task, options Options, committ
 		Options: options, inputs: in, life: life, plan: life.plan, task: task, fragment: life.fragment, shard: task.Shard,
 		stops: slices.Clone(committed.Stops), charged: map[*ir.Unit]int64{},
 	}
-	s.journal = newJournal(len(in.lanes), options.CacheBytes)
+	s.journal = newJournal(len(in.lanes), options)
 	s.out = newOutputs(s, committed)
 	return s
+}
+
+func (s *setting) isCollector() bool { return s.fragment.Kind == plan.Collector }
+
+// identity returns the bequest by which the rules inherit from themselves.
+func (s *setting) identity() *engine.Bequest {
+	if s.same == nil {
+		s.same = rulediff.Compare(s.plan.Program, s.plan.Program).Bequest()
+	}
+	return s.same
 }
 
 // keyBytes is what a gatekeeper or a resolver keeps for an item.

@@ -23,7 +23,9 @@ type shard struct {
 	hosted []*ir.Unit
 
 	start     int64 // event.NoMark until it has started
+	earliest  int64 // the start, or the time of a late event before that
 	mark      int64
+	lastHeard []int64  // as last taken
 	floor     int64    // the lowest mark that covers all that has been fed
 	milestone int64    // the next mark at which its life has work
 	standing  standing // as of the last step
@@ -45,7 +47,7 @@ type round struct {
 
 func newShard(setting *setting, state *wire.ShardState, committed *wire.Progress) *shard {
 	s := &shard{
-		setting: setting, core: newCore(setting), hosted: setting.plan.Units(setting.fragment.Units),
+		setting: setting, core: newCore(setting, committed), hosted: setting.plan.Units(setting.fragment.Units),
 		start: state.Start, mark: state.Mark, floor: state.Mark, milestone: event.Forever, standing: standing{mark: state.Mark},
 	}
 	s.out.begin(s.start)
@@ -69,7 +71,7 @@ func (s *shard) restore(past []byte, pages [][]byte) (*lack, error) {
 	if s.start == event.NoMark {
 		return nil, nil
 	}
-	if err := s.restorePast(past); err != nil {
+	if err := restorePast(past, s.transferPast); err != nil {
 		return nil, err
 	}
 	if err := s.core.restore(pages, s.mark); err != nil {
@@ -126,7 +128,8 @@ func (s *shard) wants(l *lane) bool {
 	return s.start == event.NoMark && l.mark <= s.firstMark()
 }
 
-func (s *shard) isOver(l *lane) bool { return l.cursor.Mark == event.Forever || s.halted() }
+func (s *shard) isOver(l *lane) bool { return l.cursor.Mark == event.Forever || s.isDone() }
+func (s *shard) isDone() bool        { return s.halted() && !s.life.lingers() }
 func (s *shard) halted() bool        { return s.mark >= s.life.halt }
 func (s *shard) isFull() bool        { return s.out.size >= CommitBytes }
 
@@ -177,12 +180,38 @@ func (s *shard) work(now time.Time) (more bool, err error) {
 	if s.standing.mark != s.mark {
 		s.standing = standing{s.mark, now}
 	}
-	return s.mark < limit && !s.halted(), nil
+	correcting, err := s.tendPast()
+	return correcting || s.mark < s.bound(limit) && !s.isDone(), s.halting(err)
+}
+
+// tendPast follows each live step. It reports whether corrections have more to do at once.
+func (s *shard) tendPast() (more bool, err error) {
+	if s.life.phase == drained && !s.collectsMore() {
+		s.out.noteDrained()
+	}
+	if s.plan.CorrectWithin == 0 || !s.isBack() {
+		return false, nil
+	}
+	err = s.heedCodicils()
+	if c, corrects := s.core.(*corrector); corrects && err == nil {
+		more, err = c.correct(s.mark)
+	}
+	s.noteArrears()
+	return more, err
+}
+
+// bound keeps a task whose lanes have all ended from passing beyond the reach of its corrections.
+func (s *shard) bound(target int64) int64 {
+	if c, corrects := s.core.(*corrector); target == event.Forever && corrects && (c.isBehind() || s.awaitedCodicils(s.life) < event.Forever) {
+		return max(s.floor, s.mark, s.out.committed+1)
+	}
+	return target
 }
 
 // beginRound acts on what has been heard since the last step. It reports false if the shard cannot start yet.
 func (s *shard) beginRound(limit int64) (started bool, err error) {
 	s.out.notePartial(s.partial())
+	s.noteArrears()
 	if s.start != event.NoMark {
 		return true, s.age()
 	}
@@ -198,12 +227,12 @@ func (s *shard) runTo(limit int64) error {
 	merged := s.merge()
 	for {
 		l := merged.next(limit)
-		target := limit
+		target := s.bound(limit)
 		if l != nil {
 			target = wire.MarkBefore(&l.head().Stamp)
 		}
 		paused, err := s.advance(target)
-		if paused || err != nil || l == nil || s.halted() {
+		if paused || err != nil || l == nil || s.isDone() {
 			return err
 		}
 		if err := s.feed(l); err != nil {
@@ -215,7 +244,7 @@ func (s *shard) runTo(limit int64) error {
 
 func (s *shard) begin(start int64) error {
 	s.start = start
-	s.journal.start = start
+	s.earliest = start
 	s.floor = start
 	s.milestone = start
 	s.out.begin(start)
@@ -228,7 +257,7 @@ func (s *shard) begin(start int64) error {
 // advance moves to the target timer by timer, so that it can pause however many are due.
 // It stays put if the target does not cover all that has been fed.
 func (s *shard) advance(target int64) (paused bool, err error) {
-	for s.round.arriving || s.mark < target && s.floor <= target && !s.halted() {
+	for s.round.arriving || s.mark < target && s.floor <= target && !s.isDone() {
 		if err := s.moveTowards(target); err != nil {
 			return false, err
 		}
@@ -273,6 +302,9 @@ func (s *shard) feed(l *lane) error {
 	if entry.IsCarrier() {
 		return s.feedAmendment(l, entry)
 	}
+	if l.Origin == FromLog && s.halted() {
+		return nil
+	}
 	return s.core.feed(l, entry)
 }
 
@@ -281,7 +313,7 @@ func (s *shard) replaying() bool { return s.mark == event.NoMark || s.mark < s.o
 
 // isAwaited reports whether a cutover waits for the output.
 func (s *shard) isAwaited() bool {
-	return !s.replaying() && (s.stage() != s.saved || s.out.hasNews())
+	return !s.replaying() && (s.stage() != s.saved || s.out.hasNews() || s.owesCodicils() || !slices.Equal(s.heardOf(), s.lastHeard))
 }
 
 func (s *shard) describe(status *Status) {
@@ -312,6 +344,12 @@ func (s *shard) describe(status *Status) {
 func (s *shard) take(now time.Time, hurry bool) Output {
 	stage := s.stage()
 	out := s.out.take(s.standing, now, hurry || s.isAwaited())
+	out.Codicils = s.takeOwnCodicils()
+	s.lastHeard = s.heardOf()
+	out.Heard = s.lastHeard
+	if c, corrects := s.core.(*corrector); corrects {
+		out.AmendsAt = c.amendsAt
+	}
 	out.Save = stage != s.saved
 	out.Settled = stage.settled
 	out.Drained = s.life.drained
@@ -342,7 +380,7 @@ func (s *shard) checkpoint(whole bool) wire.Checkpoint {
 	head := make([]byte, 0, s.headSize+s.headSize/8) // growing it would leave several times its size as garbage
 	head = wire.ShardStateFormat.Append(head, &wire.ShardState{
 		Start: s.start, Mark: s.mark, Cursors: s.storedCursors(),
-		Cutovers: s.life.cutovers, Phase: int(s.life.phase), Drained: s.life.drained, Past: s.savePast(),
+		Cutovers: s.life.cutovers, Phase: int(s.life.phase), Drained: s.life.drained, Past: savePast(s.plan, s.transferPast),
 	})
 	c := s.core.checkpoint(head, whole)
 	s.headSize = len(c.Head)

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine"
+	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 )
 
@@ -61,9 +61,11 @@ func (s *setting) isUnborn(unit *ir.Unit) bool {
 }
 
 // owns reports whether the task runs a stateful unit, or some of its keys.
-func (s *setting) owns(unit *ir.Unit) bool {
-	hosted := !unit.Stateless && slices.Contains(s.fragment.Units, unit.ID)
-	return hosted && (unit.Keyed || engine.HomeShard(unit, s.fragment.Shards) == s.shard)
+func (s *setting) owns(unit *ir.Unit) bool { return ownsAt(s.fragment, s.shard, unit) }
+
+func ownsAt(f *plan.Fragment, shard int, unit *ir.Unit) bool {
+	hosted := !unit.Stateless && slices.Contains(f.Units, unit.ID)
+	return hosted && (unit.Keyed || engine.HomeShard(unit, f.Shards) == shard)
 }
 
 // awaitStops has the units stop that a notice concerns, once the shard gets there.
@@ -99,6 +101,9 @@ func (s *shard) dueOf(stop *wire.Stop) int64 {
 
 func (s *shard) nextMilestone() int64 {
 	next := s.life.next(s.mark, s.hosted)
+	if c, corrects := s.core.(*corrector); corrects && c.committed != nil {
+		next = min(next, c.committed.Mark)
+	}
 	for i := range s.stopping {
 		next = min(next, s.dueOf(&s.stopping[i]))
 	}
@@ -158,8 +163,7 @@ func (s *shard) export(unit *ir.Unit) [][]byte {
 	if r == nil || !r.engine.Awake(unit) || s.life.phase >= draining {
 		return nil
 	}
-	same := rulediff.Compare(s.plan.Program, s.plan.Program).Bequest()
-	return [][]byte{r.engine.Bequeath(same, unit, unit)}
+	return [][]byte{r.engine.Bequeath(s.identity(), unit, unit)}
 }
 
 // save has the next commit write a unit's parcels, and returns where they will be.

@@ -196,7 +196,7 @@ func (m *timeMachine) reread(record []byte, tick int64) (more bool, err error) {
 			if err != nil {
 				return false, err
 			}
-			if entry = &late.Entry; late.Change == wire.Started {
+			if entry = &late.Entry; !late.HasEntry() {
 				continue
 			}
 		}

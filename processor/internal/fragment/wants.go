@@ -11,7 +11,7 @@ var NoMarks = wire.Order{From: event.Forever, Until: event.NoMark}
 // wanted returns the marks that the shard waits for itself: those that cover what it holds, or else its next timer's.
 func (s *shard) wanted() wire.Order {
 	held := NoMarks
-	if s.start == event.NoMark || s.halted() {
+	if s.start == event.NoMark || s.isDone() {
 		return held
 	}
 	for _, l := range s.lanes {
@@ -20,6 +20,14 @@ func (s *shard) wanted() wire.Order {
 		}
 	}
 	next := s.milestone
+	for _, t := range s.testators {
+		if len(t.waiting) > 0 {
+			next = min(next, max(t.waiting[0].Mark, s.mark+1))
+		}
+	}
+	if c, corrects := s.core.(*corrector); corrects && c.isBehind() && !s.out.isOpenAt(s.mark) {
+		next = s.mark + 1
+	}
 	due, ok := s.core.nextDue()
 	if ok {
 		next = min(next, due)

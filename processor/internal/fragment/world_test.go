@@ -21,7 +21,7 @@ import (
 
 // A world runs all tasks of all versions in one goroutine, over lanes that are slices.
 type world struct {
-	t        *testing.T
+	t        testing.TB
 	plan     *plan.Bound // the first
 	versions []*version
 	now      time.Time
@@ -29,9 +29,10 @@ type world struct {
 	tasks    []*worker // a version's delivery is its last
 	logs     map[string]*[][]byte
 
-	cacheBytes        int  // of the time machines
-	replays, replayed int  // times, and blocks
-	recalls           int  // of kept state
+	cacheBytes        int // of the time machines
+	replays, replayed int // times, and blocks
+	recalls           int // of kept state
+	strained          bool
 	faulty            bool // the rules may have faults
 
 	detections []Detection
@@ -54,6 +55,8 @@ type worker struct {
 	handover [][]byte
 	shares   []Share
 	kept     map[string][][]byte
+	codicils map[int32][][]byte
+	nextOwed []int64 // by testator
 	next     []int64
 	snapshot wire.Snapshot
 	links    int // how many checkpoints that has
@@ -70,9 +73,9 @@ func newWorld(t *testing.T, request planning.Request) *world {
 	return newWorldWithCache(t, request, 1<<20)
 }
 
-func newWorldWithCache(t *testing.T, request planning.Request, cacheBytes int) *world {
+func newWorldWithCache(t testing.TB, request planning.Request, cacheBytes int) *world {
 	t.Helper()
-	w := &world{t: t, cacheBytes: cacheBytes, now: time.Unix(0, 0), logs: map[string]*[][]byte{}, complete: event.NoMark}
+	w := &world{t: t, strained: true, cacheBytes: cacheBytes, now: time.Unix(0, 0), logs: map[string]*[][]byte{}, complete: event.NoMark}
 	if err := w.add(request, event.MinTime); err != nil {
 		t.Fatal(err)
 	}
@@ -100,7 +103,7 @@ func (w *world) add(request planning.Request, cutover int64) error {
 	}
 	for i, f := range p.Fragments {
 		for shard := range f.Shards {
-			k := &worker{version: v, task: plan.Task{Fragment: i, Shard: shard}, kept: map[string][][]byte{}}
+			k := &worker{version: v, task: plan.Task{Fragment: i, Shard: shard}, kept: map[string][][]byte{}, codicils: map[int32][][]byte{}}
 			if f.Kind == plan.Source {
 				k.in = append(k.in, w.log(f.Site))
 			}
@@ -137,13 +140,11 @@ func (w *world) cutovers(site string) (cutovers []wire.Cutover) {
 	return cutovers
 }
 
-// horizon takes late events back to the start of the version in force.
+// horizon takes late events back to the last version that has other sites than its base.
 func (w *world) horizon(mark int64) (oldest int64, why string) {
 	oldest = mark - w.plan.CorrectWithin
 	for _, v := range w.versions[1:] {
-		if v.cutover <= mark && v.Drains {
-			oldest = max(oldest, v.cutover+v.DrainLimit)
-		} else if v.cutover <= mark {
+		if v.cutover <= mark && slices.ContainsFunc(v.Sites, func(s plan.Site) bool { return s.Leaves || s.Since == plan.AtCutover }) {
 			oldest = max(oldest, v.cutover)
 		}
 	}
@@ -186,7 +187,7 @@ func (w *world) sequence(site string, lines []string, cut func() bool) {
 }
 
 func (w *world) recover(k *worker) {
-	options := Options{MarkInterval: markInterval, CacheBytes: w.cacheBytes, ImageEntries: 8}
+	options := Options{MarkInterval: markInterval, CacheBytes: w.cacheBytes, Strained: w.strained}
 	var first int64
 	var passed []wire.Cutover
 	if k.fragment().Kind == plan.Source && k.progress == nil {
@@ -205,6 +206,10 @@ func (w *world) recover(k *worker) {
 	k.next = nil
 	for _, lane := range k.Status().Lanes {
 		k.next = append(k.next, max(first, lane.Cursor.Offset))
+	}
+	k.nextOwed = nil
+	for _, testator := range k.Status().Testators {
+		k.nextOwed = append(k.nextOwed, testator.Next)
 	}
 }
 
@@ -237,11 +242,14 @@ func (w *world) answer(k *worker, need Need) Input {
 			_ = chunks.Add(record) // Last fails too
 		}
 		data, _ := chunks.Last()
-		state, err := wire.BequestFormat.Decode(data)
+		state, err := wire.CodicilFormat.Decode(data)
 		w.recalls++
 		return Kept{state, err}
 	case NeedBlocks:
 		old := OldBlocks{Next: min(need.Offset+1+w.random.Int64N(3), k.next[need.Lane])}
+		if !w.strained {
+			old.Next = min(need.Offset+100, k.next[need.Lane])
+		}
 		for offset := need.Offset; offset < old.Next; offset++ {
 			old.Blocks = append(old.Blocks, Block{Lane: need.Lane, Offset: offset, Record: (*k.in[need.Lane])[offset]})
 		}
@@ -277,7 +285,7 @@ func (w *world) seek(log [][]byte, from int64) (offset int64, passed []wire.Cuto
 // inherit lets the earlier versions run until a task of one has handed over.
 func (w *world) inherit(heir *worker, need NeedBequest) (*wire.Bequest, error) {
 	base := w.versions[need.Version-1]
-	donor := base.tasks[slices.IndexFunc(base.tasks, func(k *worker) bool { return k.task == base.Tasks(need.Site)[need.Task] })]
+	donor := base.worker(base.Tasks(need.Site)[need.Task])
 	earlier := w.tasks[:slices.Index(w.tasks, base.tasks[len(base.tasks)-1])+1]
 	if base == heir.version { // it comes before its homes
 		earlier = w.tasks[:slices.Index(w.tasks, donor)+1]
@@ -317,6 +325,35 @@ func (w *world) fetch(k *worker, lane, most int) {
 	w.give(k, Fetched{Lane: lane, Next: k.next[lane]})
 }
 
+// codicilsOf returns what one of a task's testators has written for it.
+func (w *world) codicilsOf(k *worker, testator Testator) [][]byte {
+	base := w.versions[k.Base-1]
+	task := base.DeliveryTask()
+	switch testator.Task {
+	case OwnDirectory:
+		directory, _ := k.DirectoryOf(k.task.Fragment)
+		return k.version.worker(plan.Task{Fragment: directory}).codicils[k.HomeCodicils(k.task.Fragment)]
+	case BaseDelivery:
+	default:
+		task = base.Tasks(testator.Site)[testator.Task]
+	}
+	return base.worker(task).codicils[base.TaskCodicils(task)]
+}
+
+func (v *version) worker(task plan.Task) *worker {
+	return v.tasks[slices.IndexFunc(v.tasks, func(k *worker) bool { return k.task == task })]
+}
+
+func (w *world) fetchCodicils(k *worker) {
+	for i, testator := range Testators(k.Bound, k.task) {
+		records := w.codicilsOf(k, testator)
+		for most := w.random.IntN(4); most > 0 && k.Status().Testators[i].Wanted && k.nextOwed[i] < int64(len(records)); most-- {
+			w.give(k, CodicilChunk{Testator: i, Offset: k.nextOwed[i], Record: records[k.nextOwed[i]]})
+			k.nextOwed[i]++
+		}
+	}
+}
+
 func (w *world) step(k *worker) bool { return w.give(k, Work{Now: w.now}) }
 
 func (w *world) commit(k *worker, snapshot bool) {
@@ -330,6 +367,9 @@ func (w *world) commit(k *worker, snapshot bool) {
 	k.shares = append(k.shares, out.Shares...)
 	for _, keeping := range out.Keepings {
 		k.kept[keeping.Key()] = keeping.Records
+	}
+	for _, codicil := range out.Codicils {
+		k.codicils[codicil.Partition] = append(k.codicils[codicil.Partition], codicil.Records...)
 	}
 	for i, blocks := range out.Blocks {
 		*k.out[i] = append(*k.out[i], blocks...)
@@ -406,6 +446,9 @@ func (w *world) finished(mark int64) bool {
 		if k.progress == nil || k.Version < len(w.versions) && w.versions[k.Version].cutover == event.MinTime {
 			return k.Version == len(w.versions) || w.versions[k.Version].cutover != event.MinTime // one that never began is not waited for
 		}
+		if k.CorrectWithin > 0 {
+			return wire.CorrectedBy(k.progress.Mark, k.progress.Arrears) < mark
+		}
 		return k.progress.Mark < mark && k.progress.Drained == event.NoMark
 	})
 }
@@ -433,11 +476,17 @@ func (w *world) String() (text string) {
 func (w *world) turnUntil(tasks []*worker, done func() bool) {
 	for turns := 0; !done(); turns++ {
 		if turns > 2_000_000 {
+			for _, k := range tasks {
+				w.t.Logf("v%d %s/%s: %+v", k.Version, k.fragment().Site, k.TaskName(k.task), k.progress)
+			}
 			w.t.Fatalf("the deployment is stuck\n%s", w)
 		}
 		k := tasks[w.random.IntN(len(tasks))]
 		w.now = w.now.Add(markInterval / 50)
 		w.fetch(k, w.random.IntN(len(k.in)), w.random.IntN(6))
+		if k.BaseCorrects {
+			w.fetchCodicils(k)
+		}
 		w.step(k)
 		if roll := w.random.IntN(30 * len(k.in)); roll == 0 {
 			w.recover(k)

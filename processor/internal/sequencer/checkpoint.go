@@ -24,6 +24,7 @@ func Restore(options Options, state *wire.SequencerState, counts wire.Counts, no
 	s.counts = counts
 	s.amendments = state.Amendments
 	s.amendedAt = state.AmendedAt
+	s.recalls = slices.Clone(state.Recalls)
 	if s.mark >= s.earliest {
 		s.logged = s.mark
 		s.restates = options.Forgives
@@ -77,6 +78,7 @@ func (s *Sequencer) Take() Output {
 	out := Output{Letters: s.letters, Counts: s.counts, State: wire.SequencerState{Mark: s.mark, Earliest: s.earliest, Clock: s.clock}}
 	out.State.Amendments = s.amendments
 	out.State.AmendedAt = s.amendedAt
+	out.State.Recalls = slices.Clone(s.recalls)
 	if s.mark >= s.earliest && (s.mark > s.logged || s.log.Cutovers != nil || s.log.Size() > 0 || s.restates) {
 		s.restates = false
 		s.log.Start = s.earliest

@@ -36,7 +36,7 @@ type lateRecords struct {
 // addLate takes an event that is before the mark.
 func (s *Sequencer) addLate(p *partition, r *Record, body content, time int64) {
 	err := s.checkAge(time, s.mark)
-	if r.Offset < p.Judged && (err != nil || r.Offset < p.Unsure || has(p.Logged, r.Offset)) { // it is in the log, or was refused
+	if r.Offset < p.Judged && (r.Offset < p.Unsure || has(p.Logged, r.Offset)) { // it is in the log, or was refused
 		return
 	}
 	if err != nil {
@@ -120,6 +120,7 @@ func (s *Sequencer) EndBatch() {
 		stamp := event.Stamp{Time: r.time, Site: s.first.Site, Rank: part.LateRank(s.options.Site, s.amendments)}
 		data = wire.AppendAmendment(data[:0], wire.Added, &carrier, &stamp, r.data)
 		s.log.AddRaw(&carrier, r.from.Input, r.offset, nil, data)
+		s.noteRecall(wire.Recall{Time: r.time, Mark: s.mark})
 		s.amendments++
 		s.amendedAt = s.mark
 		s.counts.Events++
@@ -129,6 +130,29 @@ func (s *Sequencer) EndBatch() {
 	}
 	s.late = lateRecords{}
 	s.changed = true
+}
+
+// mostRecalls is how many batches a sequencer tells apart. Beyond that it joins the oldest, which at worst reopens a version in vain.
+const mostRecalls = 8
+
+// noteRecall keeps only batches that no later one reaches back as far as.
+func (s *Sequencer) noteRecall(next wire.Recall) {
+	if last := len(s.recalls) - 1; last >= 0 && s.recalls[last].Mark == next.Mark && s.recalls[last].Time <= next.Time {
+		return
+	}
+	s.recalls = append(slices.DeleteFunc(s.recalls, func(r wire.Recall) bool { return r.Time >= next.Time }), next)
+	if len(s.recalls) > mostRecalls {
+		s.recalls[1].Time = s.recalls[0].Time
+		s.recalls = s.recalls[1:]
+	}
+}
+
+// Recalls returns the batches that an earlier version may not have seen.
+func (s *Sequencer) Recalls() []wire.Recall { return slices.Clone(s.recalls) }
+
+// ForgetRecalls drops those that all versions have seen.
+func (s *Sequencer) ForgetRecalls(isServed func(wire.Recall) bool) {
+	s.recalls = slices.DeleteFunc(s.recalls, isServed)
 }
 
 // LastReach returns how many milliseconds the last batch reached back.

@@ -63,11 +63,11 @@ func TestTheLastClockLineCoversTheLateEventsBeforeIt(t *testing.T) {
 
 func TestALostCheckpointNeitherLosesNorRepeatsALateEvent(t *testing.T) {
 	r := newRig(t, 1, Options{Horizon: within(60_000)})
-	lost := wire.PartitionState{Input: wire.Input{Topic: "in"}, Progress: event.NoMark, Previous: event.NoMark, Judged: 4, Unsure: 1, Logged: []wire.Offsets{{From: 2, To: 3}}}
+	lost := wire.PartitionState{Input: wire.Input{Topic: "in"}, Progress: event.NoMark, Previous: event.NoMark, Judged: 5, Unsure: 1, Logged: []wire.Offsets{{From: 2, To: 4}}}
 	r.state = wire.SequencerStateFormat.Append(nil, &wire.SequencerState{Mark: 100_000, Clock: event.NoMark, Partitions: []wire.PartitionState{lost}})
 	r.restart()
-	r.give(0, at(90_000), at(91_000), at(92_000), at(5), clock(101_000))
-	if !slices.Equal(r.amended(), []int64{91_000}) || r.dead != nil {
+	r.give(0, at(90_000), at(91_000), at(92_000), at(5), at(6), clock(101_000))
+	if !slices.Equal(r.amended(), []int64{91_000}) || len(r.dead) != 1 {
 		t.Errorf("the log has gained %v, with %d dead letters", r.amended(), len(r.dead))
 	}
 }

@@ -56,6 +56,7 @@ type Sequencer struct {
 
 	late                  lateRecords
 	amendments, amendedAt int64 // as in a checkpoint
+	recalls               []wire.Recall
 	lastReach             int64
 	slotEnd, graceUntil   int64 // wall times, for an automatic lateness
 

@@ -129,3 +129,7 @@ func (s *scenario) verifyDamage() {
 	}
 	s.verifySound(got, want)
 }
+
+func (s *scenario) hasLostEvents() bool {
+	return (s.harm == "retention" || s.harm == "a lost topic") && !strings.HasSuffix(s.harmed, ".plans")
+}

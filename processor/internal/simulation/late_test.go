@@ -2,9 +2,12 @@ package simulation
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"insitu/adaptation/status"
 	"insitu/internal/testkit/seeded"
 	"insitu/schemas/wire"
 )
@@ -18,7 +21,7 @@ func (s *scenario) arrivalsAt(site string) []string {
 }
 
 // forgetTooOld takes the events that were refused as too old out of the workload, and returns how many those are.
-// None may be refused unless a version has taken over since its time.
+// None may be refused but for a cause that the manual names.
 func (s *scenario) forgetTooOld() (count int64) {
 	for _, site := range s.order {
 		for _, record := range site.all(s.names.Dead(site.name)) {
@@ -26,7 +29,7 @@ func (s *scenario) forgetTooOld() (count int64) {
 			if s.check(err); !strings.HasPrefix(letter.Reason, "late:") {
 				continue
 			}
-			if !strings.Contains(letter.Reason, "had taken over") && !s.lost {
+			if !s.excuses(letter.Reason) {
 				s.failf("%s was refused: %s", letter.Text, letter.Reason)
 			}
 			name, _, _ := strings.Cut(site.name, ".")
@@ -42,6 +45,40 @@ func (s *scenario) forgetTooOld() (count int64) {
 	return count
 }
 
+func (s *scenario) excuses(reason string) bool {
+	for cause, applies := range map[string]bool{
+		"correct_within": s.config.CorrectWithin < time.Hour, "dropped": s.lost || s.splits, "control site moved": s.moves || s.lost,
+		"resumed": s.crowded || s.damaged, "no longer kept": s.config.CorrectWithin < time.Hour || s.lost || s.splits || s.moves || s.crowded || s.damaged,
+	} {
+		if applies && strings.Contains(reason, cause) {
+			return true
+		}
+	}
+	return false
+}
+
+// isCorrected reports whether every version has made all corrections.
+func (s *scenario) isCorrected(report *status.Report) bool {
+	if s.arrivals == nil {
+		return true
+	}
+	for _, sequencer := range report.Tasks(0) {
+		for _, recall := range sequencer.Recalls {
+			if _, closed := s.plans.Serves(recall); closed != nil {
+				return false
+			}
+		}
+	}
+	for _, v := range s.plans.Running() {
+		for _, task := range report.Tasks(v.Version) {
+			if slices.Min(slices.Concat([]int64{int64(task.Mark)}, task.Corrected)) < s.load.End {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // settled returns the detections that stand, by time and without their ids, if some events come late.
 func (s *scenario) settled(records []string) []string {
 	if s.arrivals == nil {
@@ -54,4 +91,16 @@ func (s *scenario) settled(records []string) []string {
 	s.check(err)
 	slices.SortStableFunc(standing, func(a, b string) int { return cmp.Compare(header(a).Time, header(b).Time) })
 	return standing
+}
+
+func (w *world) describeArrears() (text string) {
+	report := w.report()
+	for _, v := range w.plans.Running() {
+		for _, task := range report.Tasks(v.Version) {
+			if task.Corrected != nil {
+				text += fmt.Sprintf("%s/v%d/%s at %d is corrected by %d, and has heard %d\n", task.Site(), v.Version, task.Name, task.Mark, task.Corrected, task.Heard)
+			}
+		}
+	}
+	return text
 }

@@ -99,6 +99,9 @@ func newScenario(t *testing.T, random *rand.Rand) *scenario {
 	if rarely := s.lost || s.crowded; rarely == (random.IntN(4) == 0) {
 		s.arrivals = load.Delay(random)
 		s.seen["late events"]++
+		if random.IntN(4) == 0 {
+			s.config.CorrectWithin = 3 * time.Second
+		}
 	}
 	return s
 }
@@ -165,7 +168,7 @@ func (s *scenario) isThrough() bool {
 	}
 	report := s.report()
 	behind := func(t *status.Task) bool { return int64(t.Mark) < s.load.End }
-	return complete >= s.load.End && !slices.ContainsFunc(report.Tasks(report.Version), behind) && report.Unsettled() == ""
+	return complete >= s.load.End && !slices.ContainsFunc(report.Tasks(report.Version), behind) && report.Unsettled() == "" && s.isCorrected(report)
 }
 
 func (s *scenario) do(work func()) {

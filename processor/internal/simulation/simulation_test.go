@@ -47,7 +47,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"pull in shards", "monitor in shards", "push in shards", "central in shards", "a pull that is split anew",
 			"a stopped shard of a pull", "a lost collector", "a return from a shortcut",
 			"a checkpoint of changes", "output during a checkpoint", "a crash in a checkpoint",
-			"a lost ask", "a delayed ask", "a repeated ask", "a load",
+			"a lost ask", "a delayed ask", "a repeated ask", "a load", "a version's reopen", "a version's discard",
 			"replicate", "a stopped copy", "a lost copy", "copies that are placed anew",
 			"home", "combine", "home in shards", "inherited homes", "merged homes", "lodgers", "moved keys", "joined domains", "retraced homes", "a lost home", "a lost directory",
 		}
@@ -282,7 +282,7 @@ var ids = regexp.MustCompile(`"[0-9a-f-]{32,36}"`)
 func (s *scenario) verify() {
 	s.tooOld = s.forgetTooOld()
 	switch {
-	case s.arrivals != nil && (s.lost || s.crowded || strings.HasSuffix(s.harmed, ".input")):
+	case s.arrivals != nil && (s.lost || s.crowded || s.hasLostEvents()):
 		s.detections() // late events may be lost, or their rules stopped, but the records must still fit together
 	case s.lost:
 		s.verifyLoss()

@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -170,7 +169,7 @@ func (p *process) start(version, index int) *run {
 		bound, err := w.bind(v.Plan)
 		w.check(err)
 		role.TaskName = func(i int) string { return v.TaskName(v.Tasks(p.site.name)[i]) }
-		role.Work = (&task.Version{Plan: bound, Bind: w.bind, Budget: w.budget, OnDemand: w.onDemand, Faulted: func(engine.Fault) {}, IsLast: func(int64) bool { return false }}).Work
+		role.Work = (&task.Version{Plan: bound, Bind: w.bind, Budget: w.budget, OnDemand: w.onDemand, Strained: w.chunkBytes > 0, Faulted: func(engine.Fault) {}, IsLast: func(int64) bool { return false }}).Work
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	r := &run{owner: p, task: role.NewTask(index), stop: stop}
@@ -187,11 +186,14 @@ func (s *site) coordinate() {
 			s.createVersion(&plans.Versions[s.started])
 		}
 		for _, v := range plans.Running() {
-			if v.Moved != nil {
+			if v.Moved != nil || v.State == ledger.Correcting {
 				s.createVersion(v)
 			}
 		}
 		s.slots = slices.DeleteFunc(s.slots, func(own *slot) bool { return s.sweep(plans.Version(own.version), own) })
+		for i := range plans.Versions {
+			s.deleteIfGone(&plans.Versions[i])
+		}
 		s.processes = slices.DeleteFunc(s.processes, func(p *process) bool { return p.dead && !p.member() })
 		for _, own := range s.slots {
 			s.assign(own)
@@ -212,6 +214,7 @@ func (s *site) createVersion(v *ledger.Version) {
 	s.create(names.State(s.name, v.Version), tasks)
 	s.create(names.Handover(s.name, v.Version), tasks)
 	s.create(names.Kept(s.name, v.Version), 1)
+	s.create(names.Codicils(s.name, v.Version), v.CodicilPartitions(s.name))
 	if v.GivesShares(s.name) {
 		s.create(names.Shares(s.name, v.Version), len(v.Sites))
 	}
@@ -227,7 +230,7 @@ func (s *site) createVersion(v *ledger.Version) {
 	}
 }
 
-// sweep reports whether a slot's version is over. If so it deletes that, even under a task that has yet to hear of it.
+// sweep reports whether a slot's version is over. If so it fences its task.
 func (s *site) sweep(v *ledger.Version, own *slot) bool {
 	if v == nil || v.Runs() {
 		return false
@@ -235,12 +238,15 @@ func (s *site) sweep(v *ledger.Version, own *slot) bool {
 	if s.fence(s.world.names.TransactionalID(s.name, own.version, own.index)); own.run != nil {
 		own.stop()
 	}
-	for topic := range s.topics {
-		if strings.HasPrefix(topic, fmt.Sprint(s.world.names.Group(s.name, own.version), ".")) {
-			s.remove(topic)
-		}
-	}
 	return true
+}
+
+// deleteIfGone does so even under a task that has yet to hear of it.
+func (s *site) deleteIfGone(v *ledger.Version) {
+	if v.IsGone() {
+		s.remove(s.world.names.State(s.name, v.Version))
+		s.remove(s.world.names.Kept(s.name, v.Version))
+	}
 }
 
 func (s *site) assign(own *slot) {

@@ -160,6 +160,9 @@ func (w *world) recordIn(term int, e ledger.Entry) {
 	if next.Term > w.plans.Term {
 		w.control = w.sites[next.Control]
 	}
+	if next != w.plans && (e.Step == ledger.Reopen || e.Step == ledger.Discard) {
+		w.seen["a version's "+string(e.Step)]++
+	}
 	if w.plans = next; *logged {
 		w.t.Logf("%v: %s %d, round %d, at %d %s%s", w.now, e.Step, e.Version, e.Round, e.Time, e.Reason, e.Site)
 	}
@@ -181,8 +184,8 @@ func (w *world) report() *status.Report {
 
 // drive is a controller. What it decides may be stale by the time that it is written, and now and then it forgets all.
 func (w *world) drive() {
-	for driver := (cutover.Driver{StartTimeout: 20 * time.Second}); w.sleep(w.upTo(time.Second)); {
-		if len(w.plans.Running()) < 2 && w.plans.WriteFormat() == wire.NewestFormat {
+	for driver := (cutover.Driver{StartTimeout: 20 * time.Second, Quiet: w.upTo(3 * time.Second)}); w.sleep(w.upTo(time.Second)); {
+		if len(w.plans.Running()) < 2 && w.plans.Kept() == nil && w.plans.WriteFormat() == wire.NewestFormat {
 			continue
 		}
 		e := cmp.Or(driver.Next(w.report(), w.wall()), cutover.Raise(w.report(), wire.NewestFormat))
@@ -237,7 +240,7 @@ func (w *world) runUntil(done func() bool) {
 			return
 		}
 		if w.now > patience {
-			w.failf("the deployment is stuck\n%s", w.report())
+			w.failf("the deployment is stuck\n%s%s", w.report(), w.describeArrears())
 		}
 	}
 }

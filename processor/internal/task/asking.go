@@ -62,7 +62,7 @@ func (s *sharding) followOrders(ctx context.Context) {
 		}
 		orders := s.Demand().orders(part.Site(lane.To), s.Plan.Version, lane.Channel, s.state.Sent[i])
 		s.ordered = append(s.ordered, orders...)
-		s.tell(fragment.Orders{Lane: i, Orders: append(orders, cutoverOrder(l))})
+		s.tell(fragment.Orders{Lane: i, Orders: append(orders, cutoverOrder(l, s.Plan.Version))})
 	}
 }
 
@@ -75,13 +75,13 @@ func (s *sharding) listen(ctx context.Context) {
 	}
 }
 
-// cutoverOrder has all marks flow while a version starts, and until its cutover is well behind.
+// cutoverOrder has all marks flow while a version starts, and until its cutover, or the reopening of one, is well behind.
 // Every site knows of a change from the plans, so nobody has to ask.
-func cutoverOrder(l *ledger.Ledger) wire.Order {
+func cutoverOrder(l *ledger.Ledger, version int) wire.Order {
 	if l.Pending() != nil || len(l.Unrecovered()) > 0 {
 		return fragment.AllMarks
 	}
-	return wire.Order{From: event.NoMark, Until: l.Live().Cutover + plan.RestInterval.Milliseconds()}
+	return wire.Order{From: event.NoMark, Until: max(l.Live().Cutover, l.Version(version).Reopened) + plan.RestInterval.Milliseconds()}
 }
 
 // lacking returns the marks that the task lacks for itself, or for the sites that have asked it.

@@ -168,6 +168,7 @@ func (s *sharding) recordsOf(out *fragment.Output) []*kafka.Record {
 	records = appendRecords(records, s.Names.Handover(s.Site, s.Plan.Version), int32(s.index), out.Handover)
 	records = s.appendShares(records, out.Shares)
 	records = s.appendKeepings(records, out.Keepings)
+	records = s.appendCodicils(records, out.Codicils)
 	records = s.appendSavings(records, out.Savings)
 	for i, lane := range s.out {
 		records = appendRecords(records, s.outbox(lane).Topic, lane.Partition, out.Blocks[i])
@@ -176,7 +177,7 @@ func (s *sharding) recordsOf(out *fragment.Output) []*kafka.Record {
 	if out.Complete == event.NoMark {
 		return records
 	}
-	complete := wire.ProgressFormat.Append(nil, &wire.Progress{Mark: out.Complete, Drained: event.NoMark})
+	complete := wire.ProgressFormat.Append(nil, &wire.Progress{Mark: out.Complete, Drained: event.NoMark, Arrears: out.Arrears})
 	return append(records, &kafka.Record{Topic: s.Names.Progress(), Key: []byte(wire.ProgressKey), Value: complete})
 }
 

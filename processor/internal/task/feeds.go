@@ -49,6 +49,18 @@ func (f *feeds) add(site string, from kafka.Position) {
 	f.start(len(f.all)-1, site, from)
 }
 
+// addResting adds a feed that is not fetched until it is resumed.
+func (f *feeds) addResting(site string, from kafka.Position) {
+	f.all = append(f.all, &feed{site: site, at: from, index: -1, dropped: true})
+}
+
+// resume has a feed that was dropped go on where it was.
+func (f *feeds) resume(place int) {
+	if feed := f.all[place]; feed.dropped {
+		f.start(place, feed.site, feed.at)
+	}
+}
+
 func (f *feeds) start(place int, site string, from kafka.Position) {
 	f.all[place] = &feed{site: site, at: from}
 	f.fetch(place)

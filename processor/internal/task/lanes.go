@@ -33,6 +33,7 @@ func (s *sharding) follow(log kafka.Position, withoutCursors bool) {
 		}
 		s.feeds.add(site, at)
 	}
+	s.addTestators()
 	s.findBaseMarks()
 }
 
@@ -95,6 +96,7 @@ func (s *sharding) findBaseMarks() {
 func (s *sharding) noteLosses() (dead bool) {
 	l := s.Ledger()
 	s.findBaseMarks()
+	s.tendTestators(l)
 	if s.kind == plan.Delivery && l.Lost != nil {
 		s.hear(l) // no lane may be left to bring a cutover
 	}
@@ -119,13 +121,20 @@ func (s *sharding) takeInput(ctx context.Context, deadline time.Time) error {
 			s.feeds.drop(i)
 		}
 	}
-	wants := func(lane int) bool { return s.state.Lanes[lane].Wanted }
+	wants := func(place int) bool {
+		if place >= len(s.in) {
+			return s.state.Testators[place-len(s.in)].Wanted
+		}
+		return s.state.Lanes[place].Wanted
+	}
 	batch, err := s.feeds.next(wants, deadline)
 	switch {
 	case ctx.Err() != nil:
 		return nil
 	case batch == nil:
 		return err
+	case batch.Index >= len(s.in):
+		return s.receiveCodicils(ctx, batch, err)
 	case err != nil:
 		return s.skip(ctx, batch.Index, err)
 	}

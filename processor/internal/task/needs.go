@@ -120,7 +120,7 @@ func (s *sharding) reread(ctx context.Context, lane *feed, offset int64) error {
 // inherit waits for the state that a task hands over. It returns nil if that task is lost.
 func (s *sharding) inherit(ctx context.Context, need fragment.NeedBequest) (*wire.Bequest, error) {
 	s.setState(wire.Running, fmt.Sprintf("the state that version %d hands over at %s", need.Version, need.Site))
-	if !s.Ledger().Version(need.Version).Runs() && s.isAccepting() {
+	if s.isDisinherited || s.Ledger().Version(need.Version).IsGone() && s.isAccepting() {
 		return nil, fragment.ErrGone
 	}
 	at := kafka.Position{Topic: s.Names.Handover(need.Site, need.Version), Partition: int32(need.Task)}
@@ -154,7 +154,7 @@ func (s *sharding) readBequest(ctx context.Context, need fragment.NeedBequest, a
 			// The base did not wait for a task that has died with a site. That task rests once it starts again.
 			return false, retry{errors.New("the task has ended with a site that was dropped")}
 		}
-		if !base.Runs() {
+		if base.IsGone() {
 			return false, s.unlessOvertaken(ctx, lossf("the state that version %d handed over has been deleted with it", base.Version))
 		}
 		donor := base.Tasks(need.Site)[need.Task]

@@ -33,7 +33,8 @@ func (s *sharding) readBlocksFrom(ctx context.Context, index int, offset int64) 
 	from.Offset = offset
 	err := s.scan(ctx, lane.site, from, func(batch *kafka.Batch) (more bool, _ error) {
 		if batch == nil {
-			old.Skipped = s.Ledger().Lost.Has(lane.site)
+			hasLeft := s.Plan.Site(lane.site).Leaves && s.Outage(lane.site) != nil
+			old.Skipped = hasLeft || s.Ledger().Lost.Has(lane.site)
 			return !old.Skipped, nil
 		}
 		for _, record := range batch.Records {
@@ -58,7 +59,7 @@ func (s *sharding) appendKeepings(records []*kafka.Record, keepings []fragment.K
 }
 
 // readKept returns fragment.ErrGone for state that is not there whole.
-func (s *sharding) readKept(ctx context.Context, k fragment.Keepsake) (*wire.Bequest, error) {
+func (s *sharding) readKept(ctx context.Context, k fragment.Keepsake) (*wire.Codicil, error) {
 	s.setState(wire.Running, "state that was kept, for a correction")
 	span, err := s.spanSince(ctx, s.Names.Kept(s.Site, s.Plan.Version), k.Written)
 	if err != nil {
@@ -77,7 +78,11 @@ func (s *sharding) readKept(ctx context.Context, k fragment.Keepsake) (*wire.Beq
 	if err != nil && !isLoss(err) {
 		return nil, retry{err}
 	}
-	state, err := decodeBequest(&chunks)
+	var state *wire.Codicil
+	data, err := chunks.Last()
+	if err == nil {
+		state, err = wire.CodicilFormat.Decode(data)
+	}
 	if err != nil && !errors.Is(err, wire.ErrFormat) {
 		return nil, fragment.ErrGone
 	}

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 
 	"insitu/internal/base/event"
@@ -29,12 +30,26 @@ func (s *sharding) recall(ctx context.Context) (*wire.Progress, error) {
 		if block == nil || block.Mark == event.Forever {
 			continue
 		}
+		if len(block.Arrears) > 0 && block.Arrears[0].Held {
+			block.Mark++
+		}
+		if s.progress == nil && (block.Mark > progress.Mark || block.Mark == progress.Mark && isFurther(block.Arrears, progress.Arrears)) {
+			progress.Arrears = block.Arrears
+		}
 		progress.Mark = max(progress.Mark, block.Mark)
 		for _, notice := range block.Notices {
 			progress.Notices.Add(notice)
 		}
 	}
 	return progress, nil
+}
+
+// isFurther reports whether some arrears are of a later commit than others at the same mark.
+func isFurther(a, b []wire.Arrears) bool {
+	if len(a) == 0 || len(b) == 0 {
+		return len(b) > 0
+	}
+	return cmp.Or(cmp.Compare(a[0].Applied.Mark, b[0].Applied.Mark), cmp.Compare(a[0].Target.Mark, b[0].Target.Mark), cmp.Compare(a[0].Amended, b[0].Amended)) > 0
 }
 
 // completeMark returns the mark within which the site's detections are said to be complete, or event.NoMark.

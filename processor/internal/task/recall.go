@@ -35,6 +35,10 @@ func (s *sequencing) recallLate(ctx context.Context, state *wire.SequencerState)
 		noteEntries(block, state, traces)
 		return nil
 	})
+	refused := map[wire.Input][]int64{}
+	if err == nil {
+		err = s.recallRefused(ctx, refused)
+	}
 	for i := range state.Partitions {
 		p := &state.Partitions[i]
 		input := s.settings(p.Input.Topic)
@@ -44,9 +48,24 @@ func (s *sequencing) recallLate(ctx context.Context, state *wire.SequencerState)
 		if own.settled == 0 && !hasAll { // what lies before its first trace may never have been for this log
 			p.Unsure = slices.Min(append(own.recent, p.Judged))
 		}
-		p.Logged = runsOf(own.recent)
+		p.Logged = runsOf(append(own.recent, slices.DeleteFunc(refused[p.Input], func(offset int64) bool { return offset < p.Unsure })...))
 	}
 	return err
+}
+
+// recallRefused adds the offsets of the records that are dead letters already.
+func (s *sequencing) recallRefused(ctx context.Context, refused map[wire.Input][]int64) error {
+	span, err := s.spanOf(ctx, kafka.Position{Topic: s.Names.Dead(s.Site)})
+	if err != nil {
+		return err
+	}
+	return s.Read(ctx, span, func(record *kafka.Record) error {
+		letter, err := wire.DecodeLetter(record.Value)
+		if err == nil { // anyone may have written another record
+			refused[letter.Origin.Input] = append(refused[letter.Origin.Input], letter.Origin.Offset)
+		}
+		return nil
+	})
 }
 
 func noteEntries(block *wire.Block, state *wire.SequencerState, traces map[wire.Input]trace) {
@@ -54,6 +73,7 @@ func noteEntries(block *wire.Block, state *wire.SequencerState, traces map[wire.
 		if entry.IsCarrier() {
 			state.Amendments++
 			state.AmendedAt = entry.Stamp.Time
+			state.Recalls = []wire.Recall{{Time: event.MinTime, Mark: entry.Stamp.Time}}
 		}
 		if entry.Route >= len(block.Inputs) {
 			continue

@@ -27,6 +27,11 @@ func (s *sharding) restore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.Ledger().Version(s.Plan.Version).Committed() && !s.Ledger().Version(max(s.Plan.Base, 1)).IsGone() {
+		if s.isDisinherited, err = s.hasHadCodicils(ctx); err != nil {
+			return err
+		}
+	}
 	s.untrimmed = trimBytes // the next snapshot takes the place of the damage
 	return s.restoreFrom(ctx, wire.Snapshot{}, progress)
 }
@@ -103,7 +108,7 @@ func (s *sharding) newMachine(ctx context.Context, options fragment.Options, sna
 func (s *sharding) options(ctx context.Context, progress *wire.Progress) (options fragment.Options, err error) {
 	options = fragment.Options{
 		StateLimit: s.Config.StateLimit, Memory: s.memory, Halts: slices.Clone(s.halts),
-		MarkInterval: s.Config.MarkInterval, CacheBytes: s.Config.HistoryCacheMB << 20,
+		MarkInterval: s.Config.MarkInterval, CacheBytes: s.Config.HistoryCacheMB << 20, Strained: s.Strained,
 	}
 	for _, lane := range s.out {
 		if slices.Contains(s.rewritten, s.outbox(lane).Topic) {

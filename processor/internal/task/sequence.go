@@ -33,7 +33,7 @@ type sequencing struct {
 	delivered  []int64 // as in its progress
 	inputs
 
-	committedAt, probedAt, warnedAt time.Time
+	committedAt, probedAt, warnedAt, reopenedAt time.Time
 }
 
 // Sequence is the Work of a site's sequencer.
@@ -68,7 +68,7 @@ func (s *sequencing) restore(ctx context.Context) (*wire.SequencerState, error) 
 	options := sequencer.Options{
 		Site: s.Site, Wall: s.Config.Clock == config.WallClock, BufferBytes: sequencer.DefaultBufferBytes,
 		Timing:  s.timing,
-		Horizon: func(mark int64) (int64, string) { return s.scribe.ledger.Horizon(mark, s.Config.Correctable()) },
+		Horizon: func(mark int64) (int64, string) { return s.scribe.ledger.Horizon(s.Site, mark, s.Config.Correctable()) },
 	}
 	options.Format.Zone = s.Config.Zone()
 	options.Forgives = s.isAccepting()
@@ -136,13 +136,14 @@ func (s *sequencing) turn(ctx context.Context) error {
 		}
 	} else {
 		s.heardAt = s.Now() // a hold is no outage
-		s.core.EndBatch()   // after the cutover its events would be too old
+		s.core.EndBatch()   // after the cutover its events may be too old
 	}
 	if s.isDue() {
 		if err := s.flush(ctx); err != nil {
 			return err
 		}
 	}
+	s.reopenVersions(ctx)
 	s.tell(held)
 	if s.scribe.ledger.Lost.Has(s.Site) {
 		return kafka.Finalf("site %s has been dropped for good, and nothing reads it; to use its brokers again, add them as a site of another name", s.Site)
@@ -212,6 +213,7 @@ func (s *sequencing) tell(held *ledger.Version) {
 		status.Lateness = s.core.Lateness()
 		status.Reach = s.core.LastReach()
 		status.Round = round
+		status.Recalls = s.core.Recalls()
 	})
 }
 

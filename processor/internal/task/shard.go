@@ -27,6 +27,8 @@ type Version struct {
 	Budget  *memory.Budget // of the process
 	// IsLast reports whether no mark will follow this one, so that nothing is gained by holding it back.
 	IsLast func(mark int64) bool
+	// Strained is that of fragment.Options.
+	Strained bool
 	// OnDemand sends a bare mark to another site only if that waits for it. It pays where time moves without events.
 	OnDemand bool
 }
@@ -36,16 +38,19 @@ type sharding struct {
 	*store
 	*Version
 	asking
-	task    plan.Task
-	kind    plan.Kind
-	in      []fragment.Inlet
-	out     []plan.Lane
-	remote  bool // some of out lead to other sites
-	machine *fragment.Machine
-	state   *fragment.Status // as of the machine's last work or commit
-	feeds   *feeds
-	memory  *memory.Share
-	lost    int // how many sites were lost when it last looked
+	task           plan.Task
+	kind           plan.Kind
+	in             []fragment.Inlet
+	out            []plan.Lane
+	testators      []fragment.Testator
+	isDisinherited bool           // it has lost its state, and must not take that of the base again
+	tended         *ledger.Ledger // as it was when their feeds were last looked at
+	remote         bool           // some of out lead to other sites
+	machine        *fragment.Machine
+	state          *fragment.Status // as of the machine's last work or commit
+	feeds          *feeds
+	memory         *memory.Share
+	lost           int // how many sites were lost when it last looked
 	// What a delivery knows of the base's.
 	baseGone  bool
 	baseMoved *ledger.Entry
@@ -63,7 +68,7 @@ func (v *Version) Work(ctx context.Context, t *Task) (err error) {
 	task := tasks[t.index]
 	s := &sharding{
 		Version: v, task: task, kind: v.Plan.Fragments[task.Fragment].Kind, in: fragment.Inlets(v.Plan, task),
-		feeds: t.newFeeds(ctx), memory: v.Budget.Share(), savedAt: t.Now(),
+		testators: fragment.Testators(v.Plan, task), feeds: t.newFeeds(ctx), memory: v.Budget.Share(), savedAt: t.Now(),
 	}
 	s.feeds.ride = true
 	s.sources = sourcesOf(v.Plan, s.in, t.Config.MarkInterval)

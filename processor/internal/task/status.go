@@ -3,6 +3,7 @@ package task
 import (
 	"slices"
 
+	"insitu/internal/base/event"
 	"insitu/schemas/wire"
 	"insitu/topics/kafka"
 )
@@ -28,15 +29,16 @@ func (t *Task) update(change func(*wire.TaskStatus)) {
 
 // An urgency is the part of a status whose change a cutover may wait for.
 type urgency struct {
-	state         wire.State
-	holds, round  int
-	settled       bool
-	drained       int64
-	closed, stops int
+	state          wire.State
+	holds, round   int
+	settled, heard bool
+	drained        int64
+	closed, stops  int
 }
 
 func urgencyOf(s *wire.TaskStatus) urgency {
-	return urgency{s.State, s.Holds, s.Round, s.Settled, s.Drained, len(s.Closed), len(s.Stops)}
+	hasHeard := len(s.Heard) > 0 && s.Heard[0] != event.NoMark
+	return urgency{s.State, s.Holds, s.Round, s.Settled, hasHeard, s.Drained, len(s.Closed), len(s.Stops)}
 }
 
 func (t *Task) setState(state wire.State, waiting string) {
@@ -69,6 +71,12 @@ func copyProgress(status *wire.TaskStatus, progress *wire.Progress) {
 	status.Closed = progress.Closed
 	status.Stops = progress.Stops
 	status.Delivered = progress.Delivered
+	status.Heard = progress.Heard
+	status.AmendsAt = progress.AmendsAt
+	status.Corrected = nil
+	for _, arrears := range progress.Arrears {
+		status.Corrected = []int64{arrears.Within}
+	}
 	status.Gaps = slices.DeleteFunc(slices.Clone(progress.Notices), func(n wire.Notice) bool { return n.Stops || n.OnLog() })
 }
 
@@ -78,7 +86,7 @@ func (t *Task) noteOffsets(f *feeds) {
 	defer t.reportMu.Unlock()
 	t.offsets = nil
 	for _, feed := range f.all {
-		if feed.site == t.Site && feed.at.Offset != kafka.Oldest {
+		if feed.site == t.Site && !feed.dropped && feed.at.Offset != kafka.Oldest {
 			t.offsets = append(t.offsets, feed.at)
 		}
 	}

@@ -127,7 +127,7 @@ func (m *timeMachine) answerRedos(mark int64) error {
 		for _, r := range m.redos {
 			from, until = min(from, r.from), max(until, r.until)
 		}
-		m.revision = m.journal.revise([]*lane{m.events}, from, until, mark, func(*lane, *wire.Entry) bool { return true })
+		m.revision = m.journal.revise([]*lane{m.events}, from, until, [views]int64{mark - 1, mark}, func(*lane, *wire.Entry) bool { return true })
 	}
 	for m.revision != nil {
 		entry, err := m.revision.next()
@@ -200,7 +200,11 @@ func (e *evaluator) redoAll() (twins [views]*outputs, err error) {
 		twin.tick = event.NoMark
 		for _, id := range sortedKeys(e.redos) {
 			r := e.redos[id]
-			redone, err := r.run(twin.units[id.unit].model.Sibling(), view)
+			redone := twin.units[id.unit].model.Sibling()
+			if e.life.phase >= draining {
+				e.life.retire(redone)
+			}
+			err := r.run(redone, view)
 			if in := e.instances[id]; err == nil && view == after && r.stays && in != nil {
 				e.noteChange(id)
 				err = e.renew(id).engine.Restore(redone.Snapshot())
@@ -217,11 +221,11 @@ func (e *evaluator) redoAll() (twins [views]*outputs, err error) {
 	return twins, nil
 }
 
-func (r *redo) run(e *engine.Engine, view int) (*engine.Engine, error) {
+func (r *redo) run(e *engine.Engine, view int) error {
 	slices.SortFunc(r.events[view], func(a, b *event.Event) int { return a.Stamp.Compare(&b.Stamp) })
 	err := e.Start(r.from)
 	for _, ev := range r.events[view] {
 		err = cmp.Or(err, e.Import(ev))
 	}
-	return e, cmp.Or(err, e.Advance(r.until))
+	return cmp.Or(err, e.Advance(r.until))
 }
