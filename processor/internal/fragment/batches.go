@@ -67,12 +67,7 @@ func (b *batch) transfer(c *event.Codec) {
 // A carrierScan visits the amendments in some batches, lane by lane. It can be interrupted at any entry.
 type carrierScan struct {
 	journal *journal
-	stops   []scanStop
-}
-
-type scanStop struct {
-	*oldLane
-	last int64 // offset
+	places  []*oldLane // one for each batch that is left
 }
 
 func (j *journal) scan(lanes []*lane, wanted func(batch) bool) *carrierScan {
@@ -80,7 +75,7 @@ func (j *journal) scan(lanes []*lane, wanted func(batch) bool) *carrierScan {
 	for _, l := range lanes {
 		for _, b := range j.batches[l.index] {
 			if wanted(b) {
-				s.stops = append(s.stops, scanStop{&oldLane{lane: l, journal: j, from: event.NoMark, offset: b.first}, b.last})
+				s.places = append(s.places, &oldLane{lane: l, journal: j, from: event.NoMark, offset: b.first, end: b.last + 1})
 			}
 		}
 	}
@@ -89,13 +84,13 @@ func (j *journal) scan(lanes []*lane, wanted func(batch) bool) *carrierScan {
 
 // each goes on where it was interrupted. An amendment lasts for as long as its visit.
 func (s *carrierScan) each(visit func(*lane, *wire.Amendment) error) (err error) {
-	for len(s.stops) > 0 && err == nil {
-		switch at := s.stops[0]; {
+	for len(s.places) > 0 && err == nil {
+		switch at := s.places[0]; {
 		case at.hasEntry():
-			err = s.visitHead(at.oldLane, visit)
-		case at.offset > at.last:
-			s.stops[0] = scanStop{}
-			s.stops = s.stops[1:]
+			err = s.visitHead(at, visit)
+		case at.offset >= at.end:
+			s.places[0] = nil
+			s.places = s.places[1:]
 		default:
 			err = at.nextBlock()
 		}

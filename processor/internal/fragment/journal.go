@@ -102,6 +102,15 @@ func (j *journal) offsetsAt(mark int64) []int64 {
 	return j.bookmarks[i].offsets
 }
 
+// offsetAfter returns where a lane stood at the first bookmark from a mark on, or else an offset that it never reaches.
+func (j *journal) offsetAfter(mark int64, lane int) int64 {
+	i := slices.IndexFunc(j.bookmarks, func(b bookmark) bool { return b.mark >= mark })
+	if i < 0 {
+		return math.MaxInt64
+	}
+	return j.bookmarks[i].offsets[lane]
+}
+
 func (j *journal) search(lane int, offset int64) (place int, found bool) {
 	blocks := j.cache[lane]
 	place, _ = slices.BinarySearchFunc(blocks, offset, func(b cachedBlock, offset int64) int { return cmp.Compare(b.offset, offset) })

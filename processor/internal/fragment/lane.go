@@ -21,6 +21,7 @@ type lane struct {
 	blocks    []heldBlock
 	bytes     int
 	next      int64 // the offset after all that has been fetched
+	afterLast int64 // that after the last block, which markers may follow
 	start     int64 // event.NoMark until a block has come
 	mark      int64
 	lastEntry int64 // the lowest mark that covers every entry so far
@@ -108,6 +109,7 @@ func (l *lane) hold(block *wire.BlockReader, from Block, reached int64) {
 	l.blocks = append(l.blocks, held)
 	l.bytes += held.bytes
 	l.next = from.Offset + 1
+	l.afterLast = l.next
 	l.start = block.Start
 	l.mark = block.Mark
 	l.cursor.Partial = min(l.cursor.Partial, block.Partial)
@@ -140,7 +142,7 @@ func newInputs(inlets []Inlet, cursors []wire.Cursor, testators []Testator) *inp
 		in.testators = append(in.testators, &testator{Testator: own, heard: event.NoMark})
 	}
 	for i, cursor := range cursors {
-		l := &lane{Inlet: inlets[i], index: i, cursor: cursor, next: cursor.Offset, start: event.NoMark, mark: cursor.Mark, arrears: event.Forever}
+		l := &lane{Inlet: inlets[i], index: i, cursor: cursor, next: cursor.Offset, afterLast: cursor.Offset, start: event.NoMark, mark: cursor.Mark, arrears: event.Forever}
 		in.lanes = append(in.lanes, l)
 	}
 	return in

@@ -79,6 +79,7 @@ type Kept struct {
 type NeedBlocks struct {
 	Lane   int
 	Offset int64
+	Until  int64 // no further fetch is wanted from this offset on
 }
 
 // OldBlocks are all that lie below Next. If Skipped is set, the offset was gone, and they are the oldest that are left.

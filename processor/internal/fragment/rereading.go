@@ -20,6 +20,7 @@ type oldLane struct {
 	journal *journal
 	from    int64         // a mark within which nothing is needed
 	offset  int64         // of the next block
+	end     int64         // an offset from which on little or nothing is needed
 	fetched []cachedBlock // from there on
 	block   *wire.BlockReader
 	isGone  bool
@@ -40,7 +41,11 @@ func (l *oldLane) nextBlock() (err error) {
 	case isCached:
 		next = l.journal.cache[l.index][place]
 	default:
-		return ask(NeedBlocks{Lane: l.index, Offset: l.offset}, l.take)
+		need := NeedBlocks{Lane: l.index, Offset: l.offset, Until: min(l.end, l.afterLast)}
+		if cached := l.journal.cache[l.index]; place < len(cached) {
+			need.Until = min(need.Until, cached[place].from)
+		}
+		return ask(need, l.take)
 	}
 	l.offset = next.offset + 1
 	l.block, err = wire.ReadBlock(next.record)
@@ -85,7 +90,7 @@ func (j *journal) reread(lanes []*lane, from, until int64) *rereading {
 	offsets := j.offsetsAt(from)
 	for _, l := range lanes {
 		if !l.isLost() || from < l.cursor.Reached {
-			r.lanes = append(r.lanes, &oldLane{lane: l, journal: j, from: from, offset: offsets[l.index]})
+			r.lanes = append(r.lanes, &oldLane{lane: l, journal: j, from: from, offset: offsets[l.index], end: j.offsetAfter(until, l.index)})
 		}
 	}
 	return r
@@ -127,7 +132,7 @@ func (r *rereading) fill(l *oldLane) (err error) {
 		case l.hasEntry() && l.block.Entry.Stamp.Within(l.from):
 			l.block.Next()
 			err = r.journal.spend()
-		case l.hasEntry() || l.offset >= l.next || l.block != nil && l.block.Mark >= r.until:
+		case l.hasEntry() || l.offset >= l.afterLast || l.block != nil && l.block.Mark >= r.until:
 			return nil
 		default:
 			err = l.nextBlock()

@@ -28,6 +28,7 @@ type review struct {
 	recalled    map[Keepsake]Kept
 
 	revision  *revision
+	until     int64         // where that ends
 	entry     *revised      // whose turn it is
 	active    []*correction // that have begun, and are not over
 	begun     int           // of the corrections
@@ -64,12 +65,12 @@ func (r *review) run(live int64) error {
 		}
 	}
 	for r.begun < len(r.corrections) || len(r.active) > 0 {
-		if len(r.active) == 0 {
+		if len(r.active) == 0 && (r.revision == nil || r.corrections[r.begun].from > r.until) {
 			if err := r.skipAhead(); err != nil {
 				return err
 			}
 		}
-		r.revision.reading.until = live
+		r.revision.reading.until = min(r.until, live)
 		caughtUp, err := r.step(live)
 		if caughtUp || err != nil {
 			return err
@@ -170,11 +171,23 @@ func (r *review) skipAhead() error {
 		units, ev, err := r.readers(l, entry)
 		return err != nil || slices.ContainsFunc(r.corrections, func(own *correction) bool { return own.wants(units, ev, &entry.Stamp) })
 	}
-	r.revision = r.journal.revise(r.lanes, next.from, event.Forever, [views]int64{r.applied.Mark, r.target.Mark}, isWanted)
+	r.until = r.lastUntil()
+	r.revision = r.journal.revise(r.lanes, next.from, r.until, [views]int64{r.applied.Mark, r.target.Mark}, isWanted)
 	r.entry = nil
 	r.floor = next.from
 	r.pause = next.from
 	return nil
+}
+
+// lastUntil returns where the reading can end that has just begun.
+func (r *review) lastUntil() int64 {
+	until := r.active[0].until
+	for _, own := range r.corrections[r.begun:] {
+		if own.from <= until {
+			until = max(until, own.until)
+		}
+	}
+	return until
 }
 
 func (r *review) beginNext() error {
@@ -196,7 +209,7 @@ func (r *review) step(live int64) (caughtUp bool, err error) {
 		}
 	}
 	if r.entry == nil {
-		return true, r.reach(live, live)
+		return live <= r.until, r.reach(min(r.until, live), live)
 	}
 	mark := wire.MarkBefore(&r.entry.Stamp)
 	if mark >= r.floor && (mark >= r.pause || r.unsettled >= betweenComparisons) {

@@ -103,7 +103,7 @@ func (s *shard) receive(next Block) error {
 		reached = max(reached, s.plan.From)
 	}
 	l := s.lanes[next.Lane]
-	from := l.next
+	from := l.afterLast
 	block, err := s.admit(next, reached)
 	if block == nil {
 		return err

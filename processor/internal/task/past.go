@@ -12,13 +12,16 @@ import (
 
 // A correction reads two things again: the task's lanes, and the state that it has kept.
 
-// readOldBlocks returns one fetch of a lane, from an offset that the machine has passed.
+// oldBytes is how much of a lane is fetched at once. Each time takes a new connection, and the live work waits.
+const oldBytes = 4 << 20
+
+// readOldBlocks returns some of a lane, from an offset that the machine has passed.
 func (s *sharding) readOldBlocks(ctx context.Context, need fragment.NeedBlocks) (fragment.OldBlocks, error) {
 	lane := s.feeds.all[need.Lane]
 	s.setState(wire.Running, "old events from "+lane.site+", for a correction")
-	old, err := s.readBlocksFrom(ctx, need.Lane, need.Offset)
+	old, err := s.readBlocksFrom(ctx, need, need.Offset)
 	if isLoss(err) {
-		old, err = s.readBlocksFrom(ctx, need.Lane, kafka.Oldest)
+		old, err = s.readBlocksFrom(ctx, need, kafka.Oldest)
 		old.Skipped = true
 	}
 	if isLoss(err) {
@@ -27,8 +30,9 @@ func (s *sharding) readOldBlocks(ctx context.Context, need fragment.NeedBlocks) 
 	return old, err
 }
 
-func (s *sharding) readBlocksFrom(ctx context.Context, index int, offset int64) (old fragment.OldBlocks, _ error) {
-	lane := s.feeds.all[index]
+func (s *sharding) readBlocksFrom(ctx context.Context, need fragment.NeedBlocks, offset int64) (old fragment.OldBlocks, _ error) {
+	lane := s.feeds.all[need.Lane]
+	bytes := 0
 	from := lane.at
 	from.Offset = offset
 	err := s.scan(ctx, lane.site, from, func(batch *kafka.Batch) (more bool, _ error) {
@@ -38,10 +42,11 @@ func (s *sharding) readBlocksFrom(ctx context.Context, index int, offset int64) 
 			return !old.Skipped, nil
 		}
 		for _, record := range batch.Records {
-			old.Blocks = append(old.Blocks, fragment.Block{Lane: index, Offset: record.Offset, Record: record.Value})
+			old.Blocks = append(old.Blocks, fragment.Block{Lane: need.Lane, Offset: record.Offset, Record: record.Value})
+			bytes += len(record.Value)
 		}
 		old.Next = batch.Next.Offset
-		return old.Next <= offset, nil
+		return old.Next <= offset || old.Next < need.Until && bytes < oldBytes, nil
 	})
 	return old, err
 }
