@@ -49,6 +49,39 @@ func TestCostOfLateEvents(t *testing.T) {
 	}
 }
 
+// TestADayOfHistory loads nearly four million old events into a live deployment, and times the live alerts before and meanwhile.
+func TestADayOfHistory(t *testing.T) {
+	const length, loadAt = 90 * time.Second, 20 * time.Second
+	sites := []string{"north", "south"}
+	r := newRigOf(t, "history", "", sites, func(string, string) []string { return []string{shared} })
+	r.startAll(tardyRules)
+	start := time.Now().Add(20 * time.Second) // once the events have been made
+	all := lateParcels(sites, start.UnixMilli(), length, "day")
+	isOld := func(p parcel) bool { return p.time < start.UnixMilli() }
+	old := slices.DeleteFunc(slices.Clone(all), func(p parcel) bool { return !isOld(p) })
+	for _, site := range sites {
+		file := writeFile(t, r.dir, site+"-old.jsonl", linesOf(old, site))
+		time.AfterFunc(time.Until(start.Add(loadAt)), func() { r.insitu("produce", "--site", site, file).finish(t, 0) })
+	}
+	alerts := observe(r)
+	r.sendWhenDue(slices.DeleteFunc(slices.Clone(all), isOld))
+	r.expectSettled(all, start.UnixMilli(), start.Add(length).UnixMilli()+3000, start.Add(loadAt))
+	alerts.dropCorrections()
+	for from := time.Duration(0); from < length; from += 10 * time.Second {
+		own := alerts.latencies(t, start.Add(from), start.Add(from+10*time.Second), 0)
+		t.Logf("from second %.0f, the median alert took %s, and the slowest %s", from.Seconds(), own[len(own)/2].Round(time.Millisecond), own[len(own)-1].Round(time.Millisecond))
+	}
+}
+
+// dropCorrections returns how many there were.
+func (o *observer) dropCorrections() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	all := len(o.alerts)
+	o.alerts = slices.DeleteFunc(o.alerts, func(a alert) bool { return seeded.IsCorrection(a.line) })
+	return all - len(o.alerts)
+}
+
 func playAndSettle(t *testing.T, name string, p *tape) (own toll) {
 	tap := wiretap.New(netip.MustParseAddrPort(shared))
 	t.Cleanup(tap.Close)
@@ -69,11 +102,7 @@ func playAndSettle(t *testing.T, name string, p *tape) (own toll) {
 	if own.bytes = bill.Sum().Total(); *liveVerbose {
 		(&outcome{bill: bill, lanes: lanes, length: p.length}).printBill()
 	}
-	alerts.mu.Lock()
-	all := len(alerts.alerts)
-	alerts.alerts = slices.DeleteFunc(alerts.alerts, func(a alert) bool { return seeded.IsCorrection(a.line) })
-	own.corrections = all - len(alerts.alerts)
-	alerts.mu.Unlock()
+	own.corrections = alerts.dropCorrections()
 	own.latencies = alerts.latencies(t, start, end, 0)
 	for _, process := range append(slices.Concat(slices.Collect(maps.Values(r.processes))...), r.controller) {
 		process.kill()

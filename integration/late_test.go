@@ -20,7 +20,7 @@ import (
 var (
 	lateFor    = flag.Duration("late-for", 20*time.Second, "for how long TestLateEventsSettle sends events")
 	lateOutage = flag.Duration("late-outage", 0, "for how long it takes the broker away, a quarter of the way in")
-	lateAdapt  = flag.String("late-adapt", "manual", "its setting of adapt")
+	lateChange = flag.Bool("late-change", true, "whether it changes a rule and the shards, a third of the way in")
 	lateKinds  = flag.String("late-kinds", "pause,slow,stragglers,backlog", "which kinds of lateness it has")
 )
 
@@ -42,7 +42,7 @@ type parcel struct {
 	line      string
 }
 
-// lateParcels returns orders and payments from a time on. No two have one time, so their order is not left to chance.
+// lateParcels returns orders and payments from a time on, and a backlog. No two have one time, so their order is not left to chance.
 func lateParcels(sites []string, start int64, length time.Duration, kinds string) (parcels []parcel) {
 	random := rand.New(rand.NewPCG(1, 2))
 	add := func(kind string, time int64, fields string) {
@@ -70,6 +70,9 @@ func lateParcels(sites []string, start int64, length time.Duration, kinds string
 	}
 	if trade(start, start+length.Milliseconds()); strings.Contains(kinds, "backlog") {
 		trade(start-time.Hour.Milliseconds(), start-time.Hour.Milliseconds()+15_000)
+	}
+	if strings.Contains(kinds, "day") {
+		trade(start-23*time.Hour.Milliseconds(), start-time.Minute.Milliseconds())
 	}
 	taken := map[int64]bool{}
 	parcels = slices.DeleteFunc(parcels, func(p parcel) bool { was := taken[p.time]; taken[p.time] = true; return was })
@@ -106,17 +109,30 @@ func TestLateEventsSettle(t *testing.T) {
 		own = startClusters(t, shape{brokers: 1})[0]
 		brokers = own.addresses("")
 	}
-	r := newRigOf(t, "tardy", "adapt: "+*lateAdapt, sites, func(string, string) []string { return brokers })
+	r := newRigOf(t, "tardy", "", sites, func(string, string) []string { return brokers })
 	r.startAll(tardyRules)
 	start := time.Now().Add(time.Second).UnixMilli()
 	parcels := lateParcels(sites, start, *lateFor, *lateKinds)
 	if own != nil {
 		time.AfterFunc(*lateFor/4, func() { time.AfterFunc(*lateOutage, r.killBroker(own[0])) })
 	}
+	changed := make(chan struct{})
+	time.AfterFunc(*lateFor/3, func() {
+		defer close(changed)
+		if *lateChange {
+			r.apply(strings.Replace(tardyRules, "count(*) > 3", "count(*) > 4", 1), "--shards", "2", "--wait").finish(t, 0)
+		}
+	})
 	r.sendWhenDue(parcels)
 	sent := time.Now()
+	<-changed
 
-	end := start + lateFor.Milliseconds() + 3000
+	r.expectSettled(parcels, start, start+lateFor.Milliseconds()+3000, sent)
+}
+
+// expectSettled compares the detections that stand with one engine's.
+func (r *rig) expectSettled(parcels []parcel, start, end int64, sent time.Time) {
+	t := r.t
 	settled := r.insitu("tail", "--settled", "--until", fmt.Sprint(end)).finish(t, 0)
 	t.Logf("%d events had settled %.1f s after the last was sent", len(parcels), time.Since(sent).Seconds())
 	records := r.detections(end, true)
@@ -125,13 +141,8 @@ func TestLateEventsSettle(t *testing.T) {
 	check(t, err)
 
 	files := []string{}
-	for _, site := range sites {
-		text := ""
-		for _, p := range parcels {
-			if p.site == site {
-				text += p.line + "\n"
-			}
-		}
+	for _, site := range r.sites {
+		text := linesOf(parcels, site)
 		files = append(files, site+"="+writeFile(t, r.dir, site+".jsonl", fmt.Sprintf("%s{\"@time\":%d}\n", text, end)))
 	}
 	want, err := seeded.Settled(r.expected(files))
@@ -146,6 +157,16 @@ func TestLateEventsSettle(t *testing.T) {
 			t.Errorf("site %s has %d dead letters", site.Name, site.DeadLetters)
 		}
 	}
+}
+
+func linesOf(parcels []parcel, site string) string {
+	var text strings.Builder
+	for _, p := range parcels {
+		if p.site == site {
+			text.WriteString(p.line + "\n")
+		}
+	}
+	return text.String()
 }
 
 func (r *rig) logCorrections(records []string, start int64) {

@@ -42,10 +42,10 @@ type corrector struct {
 const (
 	// reviewWork is how many entries a review reads after each live step. It is more than stepWork, so that it catches up.
 	reviewWork = 4 * stepWork
-	// After a review the task rests for about ten times as long as that has taken, and lets amendments gather.
+	// After a review the task rests for some thirty times as long as that has taken, and lets amendments gather.
 	// Reading so many bytes of state takes as long as reading an entry, and feeding that to the twins takes so many times as long.
 	bytesPerEntry, readsPerFeed = 32, 8
-	restPerEntry, longestRest   = 2 * time.Microsecond, 20 * time.Second
+	restPerEntry, longestRest   = 8 * time.Microsecond, 20 * time.Second
 )
 
 func newCorrector(s *setting, committed *wire.Progress) *corrector {
