@@ -22,9 +22,10 @@ const (
 
 type batch struct {
 	events []event.Event
-	// records holds the events' bytes, for other versions of the rules. It is nil if there are none.
+	// records holds the events' bytes, for other versions of the rules and for corrections. It is nil without those.
 	records [][]byte
 	start   int64 // of time
+	late    []lateEvent
 }
 
 func newBatch() *batch { return &batch{events: make([]event.Event, 0, batchEvents)} }
@@ -32,6 +33,7 @@ func newBatch() *batch { return &batch{events: make([]event.Event, 0, batchEvent
 func (b *batch) emptied() *batch {
 	clear(b.records)
 	b.events, b.records = b.events[:0], b.records[:0]
+	b.late = nil
 	return b
 }
 
@@ -53,7 +55,9 @@ type feeder struct {
 	decoder      *eventjson.Decoder // of the version in force
 	decoders     []*eventjson.Decoder
 	changes      []Change // still to come
+	allChanges   []Change
 	keepsRecords bool
+	lateCount    int64
 	queue        *queue
 	options      eventfile.Options
 
@@ -66,10 +70,11 @@ type feeder struct {
 }
 
 func newFeeder(program *ir.Program, q *queue, options Options) *feeder {
-	f := &feeder{changes: options.Changes, keepsRecords: len(options.Changes) > 0, queue: q, options: options.Input, batch: newBatch()}
+	f := &feeder{changes: options.Changes, allChanges: options.Changes, keepsRecords: len(options.Changes) > 0 || options.Corrects, queue: q, options: options.Input, batch: newBatch()}
 	f.start = event.NoMark
 	f.firstRows = slices.Collect(load.FirstRows(options.Loads))
 	f.options.Waiting = f.handOver
+	f.options.PassesLate = options.Corrects
 	f.decodeFor(program)
 	return f
 }
@@ -100,7 +105,11 @@ func (f *feeder) feed(ctx context.Context, inputs []eventfile.Input) error {
 		} else if err != nil {
 			return err
 		}
-		f.add(&record)
+		if f.start != event.NoMark && record.Time < f.next.Time {
+			f.addLate(&record)
+		} else {
+			f.add(&record)
+		}
 		f.handOverIfFull()
 	}
 }
@@ -146,7 +155,7 @@ func (f *feeder) handOverIfFull() {
 }
 
 func (f *feeder) handOver() {
-	if len(f.batch.events) == 0 {
+	if len(f.batch.events) == 0 && f.batch.late == nil {
 		return
 	}
 	f.batch.start = f.start

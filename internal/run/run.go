@@ -38,6 +38,11 @@ type Options struct {
 	// ExplainSilence counts, until the first detection, what Summary.Silence tells.
 	ExplainSilence bool
 
+	// Corrects takes the events that a pipe gives out of order, and prints late detections and withdrawals for them.
+	// HistoryBytes, unless it is zero, takes the place of historyBytes.
+	Corrects     bool
+	HistoryBytes int
+
 	// Changes are in time order. Those of one time happen one after another.
 	Changes []Change
 	// DrainLimit is how long an old version may go on finishing, in milliseconds. Zero means ir.DefaultDrainLimit.
@@ -77,7 +82,7 @@ func runFed(ctx context.Context, program *ir.Program, options Options, feed func
 	for _, next := range options.Changes {
 		options.Input.Later = append(options.Input.Later, next.Program)
 	}
-	r := newRun(program, options)
+	c := &corrector{run: newRun(program, options)}
 	// Decoding costs about as much as most rules, so it gets a core of its own.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -88,17 +93,12 @@ func runFed(ctx context.Context, program *ir.Program, options Options, feed func
 		defer close(queue.full)
 		readErr = feed(ctx, feeder)
 	}()
-	var err error
-	for batch := range queue.full {
-		if err == nil {
-			err = r.consume(batch)
-		}
-		if err != nil {
-			cancel() // and keep taking batches until the feeder has seen it
-		}
-		queue.empty <- batch.emptied()
-	}
+	err := c.consumeAll(queue, cancel)
 	err = cmp.Or(err, readErr)
+	if err == nil {
+		err = c.correct()
+	}
+	r := c.run
 	if err == nil {
 		err = r.finish()
 	}
@@ -108,6 +108,29 @@ func runFed(ctx context.Context, program *ir.Program, options Options, feed func
 	})
 	flushErr := r.flush()
 	return &r.summary, cmp.Or(err, flushErr, errors.Join(r.causes...))
+}
+
+// consumeAll goes on taking batches after an error, until the feeder has seen that it is cancelled.
+func (c *corrector) consumeAll(q *queue, cancel func()) (err error) {
+	for {
+		select {
+		case <-c.due:
+			if c.due = nil; err == nil {
+				err = c.correct()
+			}
+		case batch, more := <-q.full:
+			if !more {
+				return err
+			}
+			if err == nil {
+				err = c.consume(batch)
+			}
+			q.empty <- batch.emptied()
+		}
+		if err != nil {
+			cancel()
+		}
+	}
 }
 
 // serialiseReports makes the callbacks safe to call, from either goroutine.
@@ -122,7 +145,13 @@ func serialiseReports(options *Options) {
 			}
 		}
 	}
-	options.Warn = serialised(options.Warn)
+	warn, said := serialised(options.Warn), map[string]bool{}
+	options.Warn = func(message string) {
+		if !said[message] { // a correction meets a fault again
+			said[message] = true
+			warn(message)
+		}
+	}
 	if options.Input.Note != nil {
 		options.Input.Note = serialised(options.Input.Note)
 	}
@@ -140,23 +169,35 @@ const outputBytes = 64 << 10
 
 type run struct {
 	options Options
+	program *ir.Program // the first
 	engine  Engine
+	memory  *loan    // nil if there is room for all
+	history *history // nil unless it corrects
 	// succession is nil unless the rules change.
 	succession *succession
-	out        *bufio.Writer
+	out        *bufio.Writer // nil while it runs the past again
 	line       []byte
 	summary    Summary
 	stops
 }
 
 func newRun(program *ir.Program, options Options) *run {
-	r := &run{options: options, out: bufio.NewWriterSize(options.Output, outputBytes)}
+	r := &run{options: options, program: program, out: bufio.NewWriterSize(options.Output, outputBytes)}
+	if options.Memory != nil {
+		r.memory = &loan{Memory: options.Memory}
+	}
+	if options.Corrects {
+		r.history = newHistory(cmp.Or(options.HistoryBytes, historyBytes))
+	}
 	r.summary = Summary{program: program, options: &r.options, Faults: make([]int64, len(program.Statements))}
 	return r
 }
 
 func (r *run) newEngine(program *ir.Program, settings engine.Options) Engine {
-	settings.StateLimit, settings.Memory = r.options.StateLimit, r.options.Memory
+	settings.StateLimit = r.options.StateLimit
+	if r.memory != nil {
+		settings.Memory = r.memory
+	}
 	settings.Stopped = func(cause *engine.LimitError) { r.stop(program, cause) }
 	if r.options.NewEngine != nil {
 		return r.options.NewEngine(program, settings)
@@ -168,9 +209,13 @@ func (r *run) start(time int64) error {
 	if r.summary.Start = time; len(r.options.Changes) > 0 {
 		r.succession = newSuccession(r, r.summary.program, time)
 	} else {
-		r.engine = r.newEngine(r.summary.program, engine.Options{Detected: r.write, Faulted: r.fault, Born: r.countFor(r.summary.program)})
+		r.engine = r.newPlainEngine()
 	}
 	return r.engine.Start(time)
+}
+
+func (r *run) newPlainEngine() Engine {
+	return r.newEngine(r.program, engine.Options{Detected: r.write, Faulted: r.fault, Born: r.countFor(r.program)})
 }
 
 func (r *run) consume(b *batch) (err error) {
@@ -178,22 +223,37 @@ func (r *run) consume(b *batch) (err error) {
 		err = r.start(b.start)
 	}
 	for i := 0; i < len(b.events) && err == nil; i++ {
-		ev := &b.events[i]
-		r.summary.Lines++
-		if r.summary.End = ev.Stamp.Time; ev.Schema != nil && !ev.Schema.IsLoad {
-			r.summary.Events++
-		}
 		if r.succession == nil {
 			r.expect(b.events[i:])
-			err = feed(r.engine, ev)
-		} else {
-			err = r.succession.step(ev, b.records[i])
 		}
+		var data []byte
+		if len(b.records) > 0 {
+			data = b.records[i]
+		}
+		err = r.step(&b.events[i], data)
 	}
 	if err != nil {
 		return err
 	}
 	return r.flush()
+}
+
+// step takes a line, and its bytes if those are kept.
+func (r *run) step(ev *event.Event, data []byte) error {
+	if r.history != nil {
+		if ev.Stamp.Time > r.summary.End && r.summary.Lines > 0 {
+			r.takeImage()
+		}
+		r.history.addLine(ev.Stamp, data)
+	}
+	r.summary.Lines++
+	if r.summary.End = ev.Stamp.Time; ev.Schema != nil && !ev.Schema.IsLoad {
+		r.summary.Events++
+	}
+	if r.succession == nil {
+		return feed(r.engine, ev)
+	}
+	return r.succession.step(ev, data)
 }
 
 func (r *run) expect(coming []event.Event) {
@@ -251,6 +311,12 @@ func (r *run) encode(d *ir.Detection) []byte {
 }
 
 func (r *run) print(line []byte) {
+	if r.history.addRow(line); r.out != nil {
+		r.put(line)
+	}
+}
+
+func (r *run) put(line []byte) {
 	if len(line) > r.out.Available() {
 		_ = r.out.Flush() // so that messages on the same terminal come between lines
 	}

@@ -42,7 +42,8 @@ func (a *app) produceCommand() *cobra.Command {
 
 Files are read as run reads them, to fit the types that -q declares or else those
 of the deployment's rules. Events that are behind the site's clock count as late
-events. If the first is further behind than correct_within, nothing is written.`,
+events, and go only as fast as the site can take them beside its live ones.
+If the first is further behind than correct_within, nothing is written.`,
 		Example: `  insitu produce -c insitu.yaml --site north north.jsonl
   insitu produce -c insitu.yaml --site north --now --type Call --time-field start calls.csv.gz
   insitu produce -c insitu.yaml --site north --now --speed 1 north.jsonl`,
@@ -73,7 +74,7 @@ events. If the first is further behind than correct_within, nothing is written.`
 		bar := progress.New(a.stderr, "producing")
 		rejected := rejections{out: bar.Above(a.stderr)}
 		p.input.Stdin, p.input.Reject, p.input.Progress = a.stdin, rejected.add, bar.Set
-		p.input.Note, p.input.NoteNames = rejected.note, true
+		p.input.Note, p.input.NoteNames, p.input.PassesLate = rejected.note, true, true
 		written, err := p.run(ctx, d, inputs)
 		if bar.Clear(); err != nil {
 			return err
@@ -137,7 +138,12 @@ func (p *production) run(ctx context.Context, d *client.Deployment, inputs []eve
 		return 0, err
 	}
 	defer producer.Close()
-	shift, err := p.shift(bounded, d, record)
+	backlog := client.Backlog{Deployment: d, Producer: producer, Site: p.site}
+	horizon, err := d.Horizon(bounded, p.site)
+	if err != nil {
+		return 0, err
+	}
+	shift, err := p.shift(d, horizon, record)
 	for ; err == nil; record, err = reader.Next() {
 		if err := p.pace(ctx, d, record.Time+shift); err != nil {
 			return written, err
@@ -149,6 +155,12 @@ func (p *production) run(ctx context.Context, d *client.Deployment, inputs []eve
 			return written, err
 		default:
 			written++
+		}
+		if record.Time+shift >= horizon.Time {
+			continue
+		}
+		if err := backlog.Add(ctx, len(record.Data)); err != nil {
+			return written, err
 		}
 	}
 	if failure := producer.Flush(ctx); errors.Is(err, io.EOF) {
@@ -171,17 +183,11 @@ func (p *production) pace(ctx context.Context, d *client.Deployment, eventTime i
 }
 
 // shift returns what to add to every time, or why the first record would be too old.
-func (p *production) shift(ctx context.Context, d *client.Deployment, first event.Record) (int64, error) {
-	if p.force && !p.now {
-		return 0, nil
-	}
-	horizon, err := d.Horizon(ctx, p.site)
+func (p *production) shift(d *client.Deployment, horizon client.Horizon, first event.Record) (int64, error) {
 	switch {
-	case err != nil:
-		return 0, err
 	case p.now:
 		return max(time.Now().UnixMilli(), horizon.Time) - first.Time, nil
-	case first.Time+d.Config.Correctable().Milliseconds() >= horizon.Time:
+	case p.force || first.Time+d.Config.Correctable().Milliseconds() >= horizon.Time:
 		return 0, nil
 	}
 	clock, history := "its mark", "use a new deployment name with clock: event"

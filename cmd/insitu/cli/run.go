@@ -31,8 +31,8 @@ func (a *app) runCommand() *cobra.Command {
 
 EVENTS are files or folders of JSON Lines, JSON arrays, CSV, TSV, Avro, XML or
 Proton's formats, plain or gzip. Files may be in any order. Standard input (-) and
-pipes must be in time order, and are read as their lines arrive. Time starts at the
-earliest line and ends at the latest.`,
+pipes are read as their lines arrive, and one that comes out of order corrects the
+detections. Time starts at the earliest line and ends at the latest.`,
 		Example: `  insitu run -q rules.epl events.jsonl
   insitu run -q rules.epl --type Call --time-field start north=north.csv.gz south=south.csv.gz
   insitu run -q rules.epl --time-field at --time-format day-first --timezone Europe/Paris --format table exports/
@@ -94,6 +94,7 @@ func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFl
 	rejected := rejections{out: bar.Above(a.stderr)}
 	options.Warn = func(message string) { fmt.Fprintln(rejected.out, message) }
 	options.Input.Stdin, options.Input.Reject, options.Input.Note, options.Input.Progress = a.stdin, rejected.add, rejected.note, bar.Set
+	options.Corrects = eventfile.Live(inputs) && !adapters.on
 	detections, finish := form.writer(bar.Above(a.stdout), programs, eventfile.Live(inputs))
 	summary := &run.Summary{}
 	err = adapters.run(program, inputs, detections, rejected.out, func(inputs []eventfile.Input, output io.Writer) (err error) {

@@ -41,6 +41,8 @@ type Options struct {
 	Progress func(read, total int64)
 	// Waiting is called before Next may have to wait for a pipe: the time to flush output.
 	Waiting func()
+	// PassesLate has a line that a pipe's time has passed go on as it comes. Otherwise it is rejected.
+	PassesLate bool
 	// SortBytes is the memory for sorting, and for the events that wait on a pipe; zero means defaultSortBytes.
 	SortBytes int
 

@@ -36,17 +36,18 @@ type pipe struct {
 	stop func()
 	err  error // that ended the reading
 
-	waiting  heads
-	spare    *head // to use again, which saves most events an allocation
-	bytes    int   // of waiting
-	budget   int
-	reached  int64 // lines before it are rejected
-	previous int64 // the time of the latest event
-	opened   int64 // by the wall clock
+	waiting    heads
+	spare      *head // to use again, which saves most events an allocation
+	bytes      int   // of waiting
+	budget     int
+	reached    int64 // lines before it are late
+	previous   int64 // the time of the latest event
+	opened     int64 // by the wall clock
+	passesLate bool
 }
 
-func newPipe(records *parser, in *pipeReader, budget int) *pipe {
-	p := &pipe{parser: records, budget: budget, reached: noTime, previous: noTime, opened: time.Now().UnixMilli()}
+func newPipe(records *parser, in *pipeReader, budget int, passesLate bool) *pipe {
+	p := &pipe{parser: records, budget: budget, passesLate: passesLate, reached: noTime, previous: noTime, opened: time.Now().UnixMilli()}
 	p.read, p.stop = iter.Pull2(func(yield func(entry, error) bool) {
 		stopped := false
 		in.quiet = func() bool {
@@ -104,7 +105,7 @@ func (p *pipe) add(e entry) {
 		p.reached = max(p.reached, min(p.previous, e.time))
 		p.previous = e.time
 	}
-	if e.time < p.reached {
+	if e.time < p.reached && !p.passesLate {
 		p.parser.refuse(&object{line: e.line, item: e.item, text: e.data}, fmt.Errorf(
 			"its time is %s, but the pipe had reached %s: a pipe must be in time order; sort it, or save it and give the file, which may be in any order",
 			eventjson.FormatTime(e.time), eventjson.FormatTime(p.reached)))

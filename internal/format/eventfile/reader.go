@@ -143,7 +143,7 @@ func (r *Reader) addPipe(index int) error {
 	if err != nil {
 		return err
 	}
-	p := newPipe(records, records.raw.(*pipeReader), r.sorter.budget)
+	p := newPipe(records, records.raw.(*pipeReader), r.sorter.budget, r.options.PassesLate)
 	r.merger.unread = append(r.merger.unread, p)
 	r.closers = append(r.closers, p)
 	return nil

@@ -44,6 +44,7 @@ func inert(text string) string {
 func (s *csvSink) add(members []eventjson.Member) error {
 	s.begin()
 	clear(s.row)
+	members = inColumns(members)
 	for i := range members {
 		place, known := s.places[members[i].Key]
 		if !known {
@@ -56,6 +57,21 @@ func (s *csvSink) add(members []eventjson.Member) error {
 		}
 	}
 	return s.out.Write(s.row)
+}
+
+// inColumns fits a correction into a header that has none of its own: a withdrawal's @id is that of the row which it withdraws.
+func inColumns(members []eventjson.Member) []eventjson.Member {
+	if len(members) < 2 {
+		return members
+	}
+	last := members[len(members)-1]
+	if kind, _ := eventjson.Text(members[0].Value); kind == eventjson.WithdrawnType {
+		return []eventjson.Member{members[0], members[1], {Key: eventjson.IDKey, Value: last.Value}}
+	}
+	if last.Key == eventjson.LateKey {
+		return members[:len(members)-1]
+	}
+	return members
 }
 
 func (s *csvSink) begin() {

@@ -18,8 +18,8 @@ const (
 	// LongestBatch is how many milliseconds a batch lasts if one of its events is more than longAgo late. Others last shortBatch.
 	LongestBatch        = 16_000
 	shortBatch, longAgo = 2_000, 60_000
-	// A batch ends early once it has so many bytes, or runs of offsets.
-	batchBytes, batchRuns = 32 << 20, 4096
+	// A batch ends early once it has so many bytes, or runs of offsets. A source takes it in one step, so it must be small.
+	batchBytes, batchRuns = 2 << 20, 4096
 )
 
 // A Horizon says from which time on a late event can still count, if it is logged at a mark, and why no earlier one can.
