@@ -104,6 +104,18 @@ func TestTheLatenessFollowsAProducerThatIsAlwaysSlow(t *testing.T) {
 	}
 }
 
+func TestTheLatenessIgnoresStragglersOfWhichItCouldWaitForOnlyAFew(t *testing.T) {
+	r := newRig(t, 1, Options{Wall: true, Horizon: within(3_600_000), Timing: forAll(automatic)})
+	r.now = 10_000_000
+	for range 60 {
+		r.give(0, at(r.now-12_000), at(r.now-600_000))
+		r.flow(1000, 0)
+	}
+	if r.Lateness() != leastLateness {
+		t.Errorf("it is %d", r.Lateness())
+	}
+}
+
 func TestTheLatenessIsLongerWhileNothingCanBeCorrected(t *testing.T) {
 	r := newRig(t, 1, Options{Wall: true, Timing: forAll(automatic)})
 	r.now = 10_000_000

@@ -16,18 +16,43 @@ const (
 
 	// It remembers the longest delay in each of so many slots of wall time, and covers that of all but the worst few.
 	slotMillis, slots, worstSlots = 5_000, 12, 2
+	// Waiting holds every alert up. So a slot's delays count only if waiting would spare so many events for each that it cannot.
+	leastSpared = 4
 )
 
-// delays are those of one partition, newest first.
-type delays [slots]int64
+// delays are those of one partition.
+type delays struct {
+	longest [slots]int64 // newest first
+	// The events of this slot that more than the least lateness would wait for, and those that none would.
+	spared, hopeless int
+}
+
+// turn ends a slot, and returns the delay to wait for.
+func (d *delays) turn() int64 {
+	if d.spared < leastSpared*d.hopeless {
+		d.longest[0] = 0
+	}
+	usual := slices.Sorted(slices.Values(d.longest[:]))[slots-1-worstSlots]
+	copy(d.longest[1:], d.longest[:])
+	d.longest[0] = 0
+	d.spared = 0
+	d.hopeless = 0
+	return usual
+}
 
 // noteDelay comes before an event moves its partition.
 func (s *Sequencer) noteDelay(p *partition, time, now int64) {
 	if !p.Auto || p.Progress == event.NoMark || now < s.graceUntil {
 		return
 	}
-	if delay := p.Progress - time; delay <= mostLateness {
-		p.delays[0] = max(p.delays[0], delay)
+	d, delay := &p.delays, p.Progress-time
+	if delay > mostLateness {
+		d.hopeless++
+		return
+	}
+	d.longest[0] = max(d.longest[0], delay)
+	if delay > leastLateness {
+		d.spared++
 	}
 }
 
@@ -45,10 +70,8 @@ func (s *Sequencer) followDelays(now int64) {
 		if !p.Auto {
 			continue
 		}
-		usual := slices.Sorted(slices.Values(p.delays[:]))[slots-1-worstSlots]
+		usual := p.delays.turn()
 		p.Lateness = min(max(usual+usual/4, floor), mostLateness)
-		copy(p.delays[1:], p.delays[:])
-		p.delays[0] = 0
 	}
 }
 
