@@ -31,6 +31,7 @@ type agent struct {
 	terms       [][]eval
 	assertion   test
 	derivations []derivation
+	judges      agentTrace
 
 	// The event at hand: the filters that it has passed, the operands that it fills, and their terms.
 	passed []bool
@@ -49,6 +50,7 @@ type agent struct {
 
 type derivation struct {
 	when       test
+	judge      judge
 	projection projection
 }
 
@@ -86,8 +88,10 @@ func (c *compiler) agent(source *ir.Agent) *agent {
 	a.spent = arena.Reserve[bool](a.segments.members.Layout)
 	a.body = c.agentBody(a, a.segments.members.Layout)
 	a.assertion = c.Test(source.Assertion)
+	a.compileTrace(c)
 	for _, d := range source.Derivations {
-		a.derivations = append(a.derivations, derivation{c.Test(d.When), c.projection(d.Project)})
+		judge := c.judge(Tested, d.When)
+		a.derivations = append(a.derivations, derivation{c.watched(c.Test(d.When), judge, a.matched), judge, c.projection(d.Project)})
 	}
 	return a
 }
@@ -172,8 +176,12 @@ func (a *agent) handle(p place, filters []*filter) {
 
 // passOver takes an event that no window waits for. A key that cannot be computed is still a fault. a may be nil.
 func (a *agent) passOver(u *unit) {
-	if a != nil {
-		a.lanes.keyOf(u)
+	if a == nil {
+		return
+	}
+	a.lanes.keyOf(u)
+	if u.trace != nil {
+		a.traceUnheard(u)
 	}
 }
 
@@ -189,11 +197,15 @@ func (a *agent) handleInLanes(p place) {
 	}
 	for _, plan := range a.spans {
 		if initiator := plan.initiator(); initiator != nil {
+			a.blame(p.unit, initiator.Filter)
 			a.initiate(own, plan, rows.Arriving, initiator.Adds)
+			a.blame(p.unit, nil)
 		}
 	}
 	if slices.ContainsFunc(a.reachedLanes, func(lane ref) bool { return a.lane.Of(&p.Arena, lane).overlaps.Len > 0 }) {
 		a.participate(p.unit)
+	} else if p.trace != nil {
+		a.traceUnheard(p.unit)
 	}
 	for _, lane := range a.reachedLanes {
 		a.dropIfIdle(p.placeOf(lane))
@@ -256,7 +268,8 @@ func (a *agent) derive() {
 		if u.faults != faults || !u.fits(a.statement, len(u.step.rows)) {
 			continue
 		}
-		u.step.rows = append(u.step.rows, emission{event: ev, class: u.step.class, origin: u.origin, into: &intoStream, finishing: a.finishing})
+		out := emission{event: ev, class: u.step.class, origin: u.origin, into: &intoStream, finishing: a.finishing, grounds: a.groundsOf(d)}
+		u.step.rows = append(u.step.rows, out)
 		if u.engine.options.Listen != nil {
 			a.derived = append(a.derived, ev)
 		}

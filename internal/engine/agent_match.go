@@ -47,8 +47,9 @@ func (c *compiler) matcher(a *agent, segment *arena.Layout) *matcher {
 	m := &matcher{agent: a, ordered: a.Kind == ir.AgentSequence, steady: !a.Assertion.Changeable(), ends: make([]int, operands)}
 	m.hopeful = arena.Reserve[bool](segment)
 	m.waiting = newEventLists(segment, slices.Repeat([]bool{true}, operands))
-	for _, own := range conditions {
-		m.tests = append(m.tests, c.Test(ir.And(own...)))
+	for operand, own := range conditions {
+		chosen := func(f *frame) *Grounds { return a.chosen(f, operand+1) }
+		m.tests = append(m.tests, c.watched(c.Test(ir.And(own...)), c.judge(Tested, ir.And(own...)), chosen))
 	}
 	return m
 }

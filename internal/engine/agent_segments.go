@@ -123,6 +123,9 @@ func (a *agent) addWindow(overlap place, start int64) place {
 
 func (a *agent) openWindow(overlap place, start int64) {
 	window := a.addWindow(overlap, start)
+	if window.trace != nil {
+		a.traceOpening(overlap, window)
+	}
 	if a.Period > 0 {
 		a.windowExpiry.set(window, start+a.Duration, true)
 	}
@@ -133,6 +136,9 @@ func (a *agent) openWindow(overlap place, start int64) {
 }
 
 func (a *agent) closeWindow(window place, discards bool) {
+	if window.trace != nil {
+		a.traceClosing(window)
+	}
 	if a.Deferred && !discards {
 		a.evaluateAll(window)
 	}
@@ -195,7 +201,11 @@ func (a *agent) take(window place, key partialKey) {
 }
 
 func (a *agent) add(window, segment place) {
-	isOver := !a.body.add(segment) || !a.Deferred && a.evaluate(window, segment) && a.Single
+	isPossible := a.body.add(segment)
+	if window.trace != nil {
+		a.traceAdding(window, segment)
+	}
+	isOver := !isPossible || !a.Deferred && a.evaluate(window, segment) && a.Single
 	// Where keys have heirs, an empty segment can differ from a new one.
 	switch {
 	case isOver:

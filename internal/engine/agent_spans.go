@@ -267,6 +267,9 @@ func (a *agent) addSpan(lane place, state spanState) place {
 func (a *agent) begin(lane place, state spanState) *spanState {
 	state.serial = lane.engine.nextSerial()
 	span, plan, step := a.addSpan(lane, state), a.spans[state.plan], lane.step
+	if lane.trace != nil {
+		lane.trace.of[span.at.Ref] = a.judges.cause
+	}
 	if state.marked && plan.holdsOpen() {
 		lane.engine.open++
 	}
@@ -323,9 +326,11 @@ func (a *agent) end(lane place, t *terminator, cause row) bool {
 	case t.Ends == ir.EndNewest:
 		chosen = chosen[len(chosen)-1:]
 	}
+	a.blame(lane.unit, t.Filter)
 	for _, span := range chosen {
 		a.endSpan(lane.placeOf(span), t.Discards)
 	}
+	a.blame(lane.unit, nil)
 	return true
 }
 

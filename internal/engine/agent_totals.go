@@ -10,11 +10,11 @@ import (
 	"insitu/internal/engine/rows"
 )
 
-// keptLists returns that many lists of events, for the tags from one on, if an expression reads any. Otherwise it returns none.
+// keptLists returns that many lists of events, for the tags from one on, if an expression or a trace reads any. Otherwise it returns none.
 func (a *agent) keptLists(segment *arena.Layout, firstTag, count int) eventLists {
 	used := make([]bool, count)
 	for i := range used {
-		used[i] = a.Reads(func(e *ir.Expr) bool { return e.Op == ir.OpTag && e.Index == firstTag+i })
+		used[i] = a.statement.unit.program.tracer != nil || a.Reads(func(e *ir.Expr) bool { return e.Op == ir.OpTag && e.Index == firstTag+i })
 	}
 	if !slices.Contains(used, true) {
 		used = nil

@@ -40,6 +40,10 @@ func (c *condition) hear(p place) {
 	if len(c.Slots) > 0 {
 		tags = p.keepAll([]row{rows.Arriving})
 	}
+	if p.trace != nil {
+		tags = p.NewList(0, p.List(tags))
+		p.trace.of[ref(tags)] = p.took(c.filter.statement, c.filter.source, rows.Arriving)
+	}
 	c.met(p, tags)
 }
 

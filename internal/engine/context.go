@@ -148,6 +148,9 @@ func (l *level) add(p place, key string, properties *event.Event) place {
 	added, _ := l.children.Ensure(&p.Arena, p.at, key)
 	child := place{p.unit, added}
 	l.describe(child, properties)
+	if p.trace != nil {
+		l.traceOpening(p, child)
+	}
 	l.state.In(p.at).nextID++
 	return child
 }
@@ -217,6 +220,9 @@ func (l *level) started(p place, tags row) {
 }
 
 func (l *level) setTags(child place, of *ir.Condition, tags row) {
+	if t := child.trace; t != nil {
+		t.of[child.at.Ref] = together(t.of[child.at.Ref], t.of[ref(tags)])
+	}
 	for i, tag := range child.List(tags) {
 		child.SetInner(partitionPart.In(child.at).properties, l.columns[of.Slots[i]], tag)
 	}

@@ -18,6 +18,7 @@ type result struct {
 	group  ref
 	// finishing is set if it holds one of its statement's finishers.
 	finishing bool
+	grounds   *Grounds
 }
 
 // emission is a row on its way out of a statement.
@@ -27,6 +28,7 @@ type emission struct {
 	into      *ir.Target
 	origin    row
 	place     *ir.Place
+	grounds   *Grounds
 	class     timerClass
 	remove    bool
 	finishing bool
@@ -71,6 +73,7 @@ func (s *statement) send(p place, results []result, own ir.RowStreams) {
 	for i := range results {
 		r := &results[i]
 		out.event = r.Event
+		out.grounds = r.grounds
 		out.finishing = finishing || r.finishing
 		if out.class == windowTimer && s.Context == nil {
 			out.origin = r.origin
@@ -176,6 +179,9 @@ func (u *unit) stampAndEmit(s *statement, all []emission) {
 		out.event.Stamp = u.step.cause.Child(hop)
 		hop.Index++
 		u.engine.complete(out.event, inserted)
+		if u.trace != nil {
+			u.trace.Made(s.Statement, out.event, out.grounds)
+		}
 		u.emit(s, out)
 	}
 }

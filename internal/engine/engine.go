@@ -45,6 +45,7 @@ type Options struct {
 	Faulted func(Fault)
 	// Listen gets each delivery of every statement. It must not keep the slices, or call the engine.
 	Listen func(s *ir.Statement, entered, left []*event.Event)
+	Tracer *Tracer
 }
 
 // Fault is a run-time error in one statement.

@@ -22,6 +22,7 @@ const (
 // what waits for it. Either the outermost partition always waits, or some records do: partitions or partial matches.
 type filter struct {
 	statement *statement
+	source    *ir.Filter
 	schema    *event.Schema
 	level     int
 	priority  int
@@ -42,6 +43,7 @@ type filter struct {
 	inDoubt  bool     // an event that has been sifted may still fail them
 	waiters  *waiters // finds those for which the equalities hold
 	residual test     // the rest, tested for each of those
+	judge    judge
 
 	// hear gives the arriving event to a record that waits.
 	hear func(place)
@@ -74,6 +76,7 @@ func (c *compiler) filter(source *ir.Filter, level, priority int) *filter {
 		}
 	}
 	f.residual = c.onEvent().Test(ir.And(rest...))
+	c.traceFilter(f, rest)
 	return f
 }
 
@@ -97,6 +100,7 @@ func (c *compiler) awaitedFilter(source *ir.Filter, level, priority int, l *aren
 	}
 	f.waiters = w
 	f.residual = c.onEvent().Test(ir.And(rest...))
+	c.traceFilter(f, rest)
 	return f
 }
 
@@ -106,7 +110,7 @@ type keyCondition struct {
 }
 
 func (c *compiler) splitFilter(source *ir.Filter, level, priority int) (f *filter, equalities []keyCondition, rest []*ir.Expr) {
-	f = &filter{statement: c.statement, schema: source.Schema, level: level, priority: priority}
+	f = &filter{statement: c.statement, source: source, schema: source.Schema, level: level, priority: priority}
 	for _, condition := range source.Where.Conjuncts() {
 		eq, isEquality := condition.AsEquality(0)
 		switch {

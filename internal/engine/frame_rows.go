@@ -22,11 +22,11 @@ func (c *compiler) row(e *ir.Expr) rowEval {
 	case e.Op == ir.OpStream:
 		return func(f *frame) row { return f.rows[index] }
 	case e.Op == ir.OpPrev:
-		return c.previous(e)
+		return c.tracedRow(e, c.previous(e))
 	case e.Op == ir.OpPrior:
-		return c.prior(index, level)
+		return c.tracedRow(e, c.prior(index, level))
 	case e.Op == ir.OpTableRow:
-		return c.tableRow(e)
+		return c.tracedRow(e, c.tableRow(e))
 	case c.statement.agent != nil || !holdsEvents(e.Type):
 		return nil
 	case e.Op == ir.OpTag:

@@ -54,6 +54,7 @@ type grouping struct {
 	head       arena.Part[groupHead]
 	aggregates []*aggregate
 	shelves    []*rows.Shelf // of a sample's rows
+	streams    []*stream
 
 	// onlyKeys is set if a group has nothing to remember between changes.
 	onlyKeys bool
@@ -80,7 +81,7 @@ func (h *groupHead) keepSample(u *unit, tuple []row) {
 const listed = 1
 
 func (c *compiler) grouping(q *ir.Select, shelves []*rows.Shelf) *grouping {
-	g := &grouping{shelves: shelves, remembers: !q.Forgets()}
+	g := &grouping{shelves: shelves, streams: c.streams, remembers: !q.Forgets()}
 	if q.IntoTable != nil {
 		c.intoTable(g, q)
 		return g
@@ -135,6 +136,9 @@ func (g *grouping) peek(p place, key string) record {
 
 // apply adds the frame's row to its group with the sign 1, or removes it with -1.
 func (g *grouping) apply(group record, f *frame, sign int64) {
+	if f.trace != nil {
+		f.trace.enrol(g, group.Ref, f, sign)
+	}
 	g.head.In(group).rows += sign
 	for _, a := range g.aggregates {
 		if a.countsRows {
@@ -158,6 +162,9 @@ func (g *grouping) settle(group place, keepEmpty bool) {
 }
 
 func (g *grouping) remove(group place) {
+	if group.trace != nil {
+		group.trace.forgetGroup(group.at.Ref)
+	}
 	head := g.head.In(group.at)
 	group.Drop(head.sample)
 	*head = groupHead{}

@@ -29,7 +29,7 @@ func (h *heldResults) get(u *unit) resultLists {
 func (h *heldResults) add(u *unit, side int, all ...result) {
 	for _, r := range all {
 		lists := h.box.Open(&u.Arena)
-		own := result{Event: r.Clone(), order: u.retainAll(r.order), finishing: r.finishing}
+		own := result{Event: r.Clone(), order: u.retainAll(r.order), finishing: r.finishing, grounds: r.grounds}
 		lists[side] = append(lists[side], own)
 		u.count(own.Event, 1)
 	}

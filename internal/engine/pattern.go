@@ -248,7 +248,11 @@ func (p *pattern) copyOf(u *unit, tags row) []row {
 func (p *pattern) withTag(u *unit, tags row, slot int, value row) row {
 	all := p.copyOf(u, tags)
 	all[slot] = value
-	return u.NewList(0, all)
+	list := u.NewList(0, all)
+	if u.trace != nil {
+		u.trace.of[ref(list)] = u.trace.of[ref(tags)]
+	}
+	return list
 }
 
 // merged returns the tags of both matches.
@@ -262,6 +266,11 @@ func (p *pattern) merged(u *unit, a, b row) row {
 			all[slot] = value
 			differs = true
 		}
+	}
+	if u.trace != nil {
+		both := u.NewList(0, all)
+		u.trace.of[ref(both)] = together(u.trace.of[ref(a)], u.trace.of[ref(b)])
+		return both
 	}
 	if !differs {
 		return a

@@ -34,6 +34,9 @@ func (a attempt) start() {
 	switch a.node.Kind {
 	case ir.PatternFilter:
 		a.node.filter.wait(a.p)
+		if a.p.trace != nil {
+			a.traceWait()
+		}
 	case ir.PatternInterval, ir.PatternAt, ir.PatternObserver, ir.PatternWithin:
 		a.startTimer()
 	case ir.PatternEvery:
@@ -45,7 +48,7 @@ func (a attempt) start() {
 		t := a.state().trail
 		a.state().trail &^= marked
 		a.startFirst()
-		a.succeed(a.tags(), t, false)
+		a.succeed(a.ownTags(Missed), t, false)
 	case ir.PatternGuard:
 		a.memory().started = a.p.now()
 		a.startFirst()
@@ -123,9 +126,9 @@ func (a attempt) observe() (due int64, err error) {
 
 func (a attempt) fire() {
 	if a.node.Kind == ir.PatternWithin {
-		a.fail()
+		a.giveUp()
 	} else {
-		a.succeed(a.tags(), a.state().trail, true)
+		a.succeed(a.ownTags(Waited), a.state().trail, true)
 	}
 }
 
@@ -133,6 +136,9 @@ func (a attempt) hear() {
 	node, tags := a.node, a.tags()
 	if node.Tag != ir.NoTag {
 		tags = node.pattern.withTag(a.p.unit, tags, node.Tag, a.p.keep(rows.Arriving))
+	}
+	if a.p.trace != nil {
+		tags = a.traceHearing(tags)
 	}
 	goesOn := node.parent != nil && node.parent.Kind == ir.PatternEvery
 	a.succeed(tags, tookEvent, !goesOn)
@@ -159,7 +165,7 @@ func (a attempt) childMatched(child attempt, tags row, t trail) {
 		a.succeed(tags, t, !child.isLive())
 	case ir.PatternNot:
 		if !child.isLive() {
-			a.fail()
+			a.giveUp()
 		}
 	case ir.PatternUntil:
 		a.untilMatched(child, tags, t)
@@ -198,6 +204,8 @@ func (a attempt) everyMatched(child attempt, tags row, t trail) {
 	}
 	if novel {
 		a.succeed(tags, t, false)
+	} else if a.p.trace != nil {
+		a.note(a.newFact(Ended), a.p.trace.of[ref(tags)])
 	}
 }
 
@@ -305,14 +313,14 @@ func (a attempt) untilMatched(child attempt, tags row, t trail) {
 	low, high := a.node.low.Long(f, 0), a.node.high.Long(f, -1)
 	if child.node.operand == 1 {
 		if m.count < low {
-			a.fail()
+			a.giveUp()
 		} else {
 			a.succeed(a.withRepeats(tags), t, true)
 		}
 		return
 	}
 	m.count++
-	if a.node.Repeated != nil && (high < 0 || m.count <= high) {
+	if (a.node.Repeated != nil || a.p.trace != nil) && (high < 0 || m.count <= high) {
 		a.remember(operandMatch{tags: tags})
 	}
 	switch {
@@ -336,6 +344,9 @@ func (a attempt) withRepeats(tags row) row {
 			tags = a.node.pattern.withTag(u, tags, slot, u.NewList(0, events))
 		}
 	}
+	if u.trace != nil {
+		tags = a.node.pattern.tagsWith(u, tags, a.remembered()...)
+	}
 	return tags
 }
 
@@ -347,9 +358,14 @@ func (a attempt) forkMatched(child attempt, tags row, t trail) {
 		return
 	}
 	events := append(node.repeats[operand](a.frame(child.tags()), nil), u.tag(tags, node.Tag))
-	if a.fits(len(events)) {
-		a.startOperands(node.pattern.withTag(u, child.tags(), node.Repeated[operand], u.NewList(0, events)), t)
+	if !a.fits(len(events)) {
+		return
 	}
+	longer := node.pattern.withTag(u, child.tags(), node.Repeated[operand], u.NewList(0, events))
+	if u.trace != nil {
+		u.trace.of[ref(longer)] = u.trace.of[ref(tags)]
+	}
+	a.startOperands(longer, t)
 }
 
 func (a attempt) guardedMatched(child attempt, tags row, t trail) {
@@ -359,7 +375,7 @@ func (a attempt) guardedMatched(child attempt, tags row, t trail) {
 	case pass:
 		a.succeed(tags, t, last)
 	case last:
-		a.fail()
+		a.giveUp()
 	}
 }
 

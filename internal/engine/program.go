@@ -16,6 +16,7 @@ type program struct {
 	filters    filterIndex
 
 	fingerprint uint64
+	tracer      *Tracer
 
 	// outputsWatch is set if an `output when` reads a variable.
 	outputsWatch bool
@@ -48,6 +49,7 @@ func compile(source *ir.Program, options *Options) *program {
 		Program:    source,
 		statements: make([]*statement, len(source.Statements)),
 		stores:     make([]*store, len(source.Stores)),
+		tracer:     options.Tracer,
 	}
 	for _, schema := range source.Schemas {
 		p.readsID = append(p.readsID, schema.Stamped != nil && slices.Contains(ir.NeededFields(source.Statements, schema), schema.Stamped.ID))

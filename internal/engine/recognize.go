@@ -33,7 +33,10 @@ type recognizer struct {
 }
 
 // definition is a variable's condition. Its first part needs no tags, which take long to gather.
-type definition struct{ untagged, rest test }
+type definition struct {
+	untagged, rest test
+	judge          judge
+}
 
 // recognition is the matching among the events of one key.
 type recognition struct {
@@ -68,12 +71,13 @@ func (c *compiler) recognize(s *stream, priority int) *recognizer {
 	for _, variable := range source.Variables {
 		all := variable.Where.Conjuncts()
 		untagged := prefix(all, func(e *ir.Expr) bool { return !e.HasOp(ir.OpTag, ir.OpSubquery, ir.OpExists) })
-		r.conditions = append(r.conditions, definition{defining.Test(ir.And(untagged...)), defining.Test(ir.And(all[len(untagged):]...))})
+		rest := all[len(untagged):]
+		r.conditions = append(r.conditions, definition{defining.Test(ir.And(untagged...)), defining.Test(ir.And(rest...)), defining.judge(Tested, variable.Where)})
 	}
 	if priority == streamPriority && !hasBatch(s.Stream) {
 		r.life = recognizeLife(s.Stream)
 	}
-	if s.filter != nil && s.Windows == nil && r.Priors == 0 {
+	if s.filter != nil && s.Windows == nil && r.Priors == 0 && !c.isTraced() {
 		s.filter.opensIf = r.canBegin(c)
 	}
 	return r
@@ -141,6 +145,9 @@ func (u *unit) store(v *arena.Vector[thread], threads []thread) {
 
 // lose ends the threads that have an event which has left the window.
 func (r *recognizer) lose(p place, gone row) {
+	if p.trace != nil {
+		r.traceLoss(p, gone)
+	}
 	hasIt := func(t thread) bool { return p.hasTaken(t, gone) }
 	if slices.ContainsFunc(r.threads(p), hasIt) {
 		r.next = slices.DeleteFunc(append(r.next[:0], r.threads(p)...), hasIt)
@@ -224,6 +231,9 @@ func (r *recognizer) advance(p place, ev row) {
 }
 
 func (r *recognizer) try(p place, t thread, ev row) {
+	if p.trace != nil {
+		r.traceTry(p, t, ev)
+	}
 	variable := r.variable[t.position]
 	f, condition := r.frame(p, ev), &r.conditions[variable]
 	if !condition.untagged.Passes(f) {
@@ -340,6 +350,9 @@ func (r *recognizer) measure(p place, matches []thread) {
 		measures := r.measures.build(f)
 		measures.Stamp = p.rowStamp(r.stream.statement)
 		match := p.Pack(r.stream.shelf, measures)
+		if p.trace != nil {
+			p.trace.of[ref(match)] = r.groundsOfMatch(p.unit, t)
+		}
 		r.matches = append(r.matches, match)
 		if r.finishes(p.unit, t) {
 			p.addFinisher(match)

@@ -48,6 +48,7 @@ type selector struct {
 	order         order
 	limit, offset eval
 	limiter       *limiter
+	judges        selectorTrace
 
 	width    int
 	perGroup bool // a row for each changed group, not for each event
@@ -89,12 +90,14 @@ func (c *compiler) selector() *selector {
 	s.perGroup = q.Aggregated() && !q.PerEvent
 	s.wantsLeft = q.Streams != ir.InsertStream || q.Into != nil && q.Into.Streams != ir.InsertStream
 	s.where = c.Test(c.statement.whereAfterJoin())
+	s.traceWhere(c)
 	s.admits = s.where
 	if q.Aggregated() {
 		s.planGroups(c)
 		c = c.with(func(c *compiler) { c.groups = s.grouping })
 	}
 	s.having = c.Test(q.Having)
+	s.traceHaving(c)
 	s.projection = c.projection(q.Project)
 	s.order = c.order(q.OrderBy)
 	s.limit = c.Expr(q.Limit)
@@ -340,6 +343,9 @@ func (s *selector) add(to *[]result, f *frame, group ref) {
 
 func (s *selector) build(f *frame) result {
 	r := result{Event: s.projection.build(f), group: f.group.Ref}
+	if f.trace != nil {
+		r.grounds = s.groundsOf(f)
+	}
 	if s.OrderBy != nil {
 		r.order = expr.EvalAll(s.order.keys, f)
 	}

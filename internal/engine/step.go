@@ -288,7 +288,7 @@ func (e *Engine) tidy() {
 	for _, u := range e.untidy {
 		u.unswept = false
 		u.Sweep()
-		if u.Sparse() && e.err == nil && e.checkpoint == nil {
+		if u.Sparse() && e.err == nil && e.checkpoint == nil && u.trace == nil {
 			u.compact()
 		}
 	}

@@ -171,7 +171,11 @@ func (s *stream) free(p place) {
 
 func (s *stream) matched(p place, tags row, t trail) {
 	stamp := p.rowStamp(s.statement)
-	s.take(p, p.PackMatch(s.input, s.Pattern.Schema, &stamp, tags), t&marked != 0)
+	match := p.PackMatch(s.input, s.Pattern.Schema, &stamp, tags)
+	if p.trace != nil {
+		p.trace.of[ref(match)] = p.trace.of[ref(tags)]
+	}
+	s.take(p, match, t&marked != 0)
 }
 
 // connect has the filter's events go straight to the first operator that has work for them. The sink must be known.
@@ -224,6 +228,9 @@ func (s *stream) take(p place, r row, finishes bool) {
 // givePriors has a row hold the events before it. Those are copies with no priors, or each row would hold all history.
 func (s *stream) givePriors(p place, r row) {
 	bare := p.Pack(p.plan.catalog.Plain, p.Borrow(r))
+	if p.trace != nil {
+		p.trace.of[ref(bare)] = p.trace.of[ref(r)]
+	}
 	earlier := s.earlier.In(p.at)
 	p.SetPriors(r, earlier.Rows(&p.Heap))
 	earlier.Slide(&p.Heap, bare, s.Priors)

@@ -119,7 +119,13 @@ func (s *subquery) eachRow(p place, x search, visit func() bool) {
 	found := x.find(p, f)
 	for r := found.take(p.unit); r != rows.None; r = found.take(p.unit) {
 		f.rows[0] = r
-		if s.stream.admits.Passes(f) && x.where.Passes(f) && !visit() {
+		if !s.stream.admits.Passes(f) || !x.where.Passes(f) {
+			continue
+		}
+		if f.trace != nil {
+			s.traceRow(f)
+		}
+		if !visit() {
 			return
 		}
 	}
@@ -130,6 +136,9 @@ func (s *subquery) eachGroup(p place, f *frame, visit func(*frame) bool) {
 	goesOn := func(group record) bool {
 		f.rows[0] = g.head.In(group).sample
 		f.group = group
+		if f.trace != nil && s.running {
+			f.trace.readGroup(group.Ref)
+		}
 		return !s.having.Passes(f) || visit(f)
 	}
 	if s.Select.GroupBy == nil {

@@ -153,6 +153,9 @@ func (st *store) replace(u *unit, by *statement, old, r row) {
 }
 
 func (st *store) removeEntry(entry place) {
+	if entry.trace != nil {
+		entry.trace.forgetGroup(entry.at.Ref)
+	}
 	st.rows.remove(st.root(entry.unit), *st.current.In(entry.at))
 	st.eachState(func(state aggregator, offset int) { state.free(entry.inner(offset)) })
 	st.entries.Remove(&entry.Arena, entry.at)

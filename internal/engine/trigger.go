@@ -12,6 +12,7 @@ type trigger struct {
 	store     *store
 	probe     *probe
 	where     test
+	judge     judge
 	branches  []branch
 	// inPlace is set if no expression could tell that an update has changed the row of a table itself.
 	inPlace bool
@@ -68,8 +69,9 @@ func (c *compiler) trigger() *trigger {
 		first.keepAll(c) // a split delivers what no part takes
 	}
 	t.where = c.Test(where)
+	t.judge = c.judge(Tested, s.Where)
 	for _, source := range s.Branches {
-		compiled := branch{matched: source.Matched, when: c.Test(source.When)}
+		compiled := branch{matched: source.Matched, when: c.watched(c.Test(source.When), c.judge(Tested, source.When), t.subject)}
 		for _, a := range source.Actions {
 			compiled.actions = append(compiled.actions, action{a, c.Test(a.When), c.projection(a.Project), c.assignments(a.Assign)})
 		}
@@ -216,7 +218,7 @@ func (t *trigger) insert(p place, a *action) {
 		t.changeStore(p, rows.None, t.store.pack(p.unit, ev))
 		return
 	}
-	out := emission{event: ev, class: p.step.class, origin: p.origin, into: a.Into}
+	out := emission{event: ev, class: p.step.class, origin: p.origin, into: a.Into, grounds: t.groundsOf(&a.projection)}
 	out.finishing = t.statement.isFinishing(p) || t.finishes()
 	if a.Published {
 		out.publishAs = ev.Schema.Name
@@ -254,7 +256,7 @@ func (t *trigger) report(to *[]result, r row) {
 // resultOf copies an event, since a row gets a stamp of its own.
 func (t *trigger) resultOf(ev *event.Event) result {
 	own := &event.Event{Schema: ev.Schema, Fields: ev.Visible(), Stamp: event.Stamp{Time: t.frame.now()}}
-	return result{Event: own, finishing: t.finishes()}
+	return result{Event: own, finishing: t.finishes(), grounds: t.groundsOf(nil)}
 }
 
 // finishes reports whether the event at hand is one of the statement's finishers.

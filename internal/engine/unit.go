@@ -20,6 +20,7 @@ type unit struct {
 	plan   *unitPlan
 	engine *Engine
 	step   *step
+	trace  *trace // nil unless the engine is traced
 
 	dormant    bool
 	statements []statementState
@@ -66,6 +67,7 @@ func newUnit(e *Engine, plan *unitPlan) *unit {
 func (u *unit) clearHeap() {
 	u.Heap = rows.NewHeap(u.plan.catalog)
 	u.lines = make([]openLine, u.plan.timerSites)
+	u.trace = newTrace(u.plan.program.tracer)
 	u.awaited = 0
 	u.key = record{}
 	u.touched = nil

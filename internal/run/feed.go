@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -77,6 +78,19 @@ func newFeeder(program *ir.Program, q *queue, options Options) *feeder {
 	f.options.PassesLate = options.Corrects
 	f.decodeFor(program)
 	return f
+}
+
+// alongside runs feed and consume at once. Decoding costs about as much as most rules, so it gets a core of its own.
+func (f *feeder) alongside(ctx context.Context, feed func(context.Context, *feeder) error, consume func(q *queue, cancel func()) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var readErr error
+	go func() {
+		defer close(f.queue.full)
+		readErr = feed(ctx, f)
+	}()
+	err := consume(f.queue, cancel)
+	return cmp.Or(err, readErr)
 }
 
 func (f *feeder) decodeFor(program *ir.Program) {

@@ -83,18 +83,8 @@ func runFed(ctx context.Context, program *ir.Program, options Options, feed func
 		options.Input.Later = append(options.Input.Later, next.Program)
 	}
 	c := &corrector{run: newRun(program, options)}
-	// Decoding costs about as much as most rules, so it gets a core of its own.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	queue := newQueue()
-	feeder := newFeeder(program, queue, options)
-	var readErr error
-	go func() {
-		defer close(queue.full)
-		readErr = feed(ctx, feeder)
-	}()
-	err := c.consumeAll(queue, cancel)
-	err = cmp.Or(err, readErr)
+	feeder := newFeeder(program, newQueue(), options)
+	err := feeder.alongside(ctx, feed, c.consumeAll)
 	if err == nil {
 		err = c.correct()
 	}

@@ -23,13 +23,17 @@ type StampedReader func(ctx context.Context, emit func(*Stamped)) error
 
 // Replay is Run for lines that have their stamps. An event that admit refuses is rejected.
 func Replay(ctx context.Context, program *ir.Program, read StampedReader, admit func(*event.Event) error, options Options) (*Summary, error) {
-	return runFed(ctx, program, options, func(ctx context.Context, f *feeder) error {
+	return runFed(ctx, program, options, read.feeding(admit))
+}
+
+func (read StampedReader) feeding(admit func(*event.Event) error) func(context.Context, *feeder) error {
+	return func(ctx context.Context, f *feeder) error {
 		defer f.handOver()
 		return read(ctx, func(line *Stamped) {
 			f.addStamped(line, admit)
 			f.handOverIfFull()
 		})
-	})
+	}
 }
 
 func (f *feeder) addStamped(line *Stamped, admit func(*event.Event) error) {

@@ -35,6 +35,20 @@ func (p Pos) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.Source.Name, line, col)
 }
 
+// Excerpt is a part of a rule as its author wrote it. It is zero for a part that a front end has made up.
+type Excerpt struct {
+	Pos
+	Text string
+}
+
+// Until returns what is written from p up to an offset.
+func (p Pos) Until(end int) Excerpt {
+	if p.Source == nil || end <= p.Offset {
+		return Excerpt{}
+	}
+	return Excerpt{p, p.Source.Text[p.Offset:end]}
+}
+
 // Error is one problem in a query.
 type Error struct {
 	Pos Pos

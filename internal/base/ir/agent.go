@@ -3,6 +3,7 @@ package ir
 import (
 	"slices"
 
+	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 )
 
@@ -109,6 +110,7 @@ type Spans struct {
 	// A span also ends Lifetime after its start, if that is above zero.
 	Lifetime       int64
 	ExpiryDiscards bool
+	Written        diag.Excerpt // the context's name
 }
 
 // Initiator begins a span at an event or, without a Filter, at a time.

@@ -3,6 +3,7 @@ package ir
 import (
 	"slices"
 
+	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 )
 
@@ -20,6 +21,8 @@ type Expr struct {
 	Variable *Variable
 	Store    *Store
 	Subquery *Subquery
+
+	Written diag.Excerpt
 }
 
 // Op names an operation. Unless said otherwise, a null operand gives null.

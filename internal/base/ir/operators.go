@@ -3,6 +3,7 @@ package ir
 import (
 	"time"
 
+	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 )
 
@@ -75,6 +76,8 @@ type PatternNode struct {
 
 	Guard    GuardFunc
 	Observer ObserverFunc
+
+	Written diag.Excerpt // of a guard, only that
 }
 
 // NoTag is the Tag of an atom whose event is not kept.
@@ -196,6 +199,7 @@ type RowVariable struct {
 	Repeats bool
 	// Among matches that end together, a greedy variable prefers more events and a reluctant one fewer.
 	Greedy, Reluctant bool
+	Written           diag.Excerpt // its definition, or else its name
 }
 
 // Skip says where matching resumes after a match.

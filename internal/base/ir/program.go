@@ -97,6 +97,7 @@ type Statement struct {
 	Name     string // unique in the program
 	Type     string // the @type of its detections
 	Pos      diag.Pos
+	Written  string // from Pos on, or the name of an agent
 	Text     string // normalised, with the declarations that it uses
 	Identity uint64 // survives edits to unrelated statements and fields
 	Hints    Hints
@@ -172,6 +173,8 @@ type Filter struct {
 	Schema *event.Schema
 	Where  *Expr  // nil passes all
 	Window *Store // in a pattern: the named window whose inserts are the events
+	// Written has its tag or its data windows too.
+	Written diag.Excerpt
 }
 
 // Select computes rows from the rows of a from clause.
@@ -254,6 +257,8 @@ type Output struct {
 	AtEnd   bool
 	EndWhen *Expr
 	EndThen []Assignment
+
+	Written diag.Excerpt
 }
 
 // Limited reports whether rows are held back, rather than only delayed at the start.

@@ -115,3 +115,22 @@ func Items(array []byte) iter.Seq[[]byte] {
 		}
 	}
 }
+
+// AppendLine keeps an event as it came, but on one line, and with a @type and a @time that need no flag.
+func AppendLine(line, data []byte, time int64) []byte {
+	var format Format
+	record, header, err := format.Normalise(nil, data)
+	if err == nil && header.Time != time { // a date in another zone than UTC
+		record, _, err = format.NormaliseAt(nil, data, time)
+	}
+	if err != nil { // the two fields would make it too long
+		record = data
+	}
+	for _, b := range bytes.TrimSpace(record) {
+		if b == '\n' || b == '\r' { // in JSON, these can only be spacing
+			b = ' '
+		}
+		line = append(line, b)
+	}
+	return line
+}

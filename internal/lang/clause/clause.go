@@ -39,6 +39,7 @@ type query struct {
 	window    int64           // milliseconds; 0 if there is none
 
 	keys       []epl.Token // the fields of [key]
+	within     diag.Excerpt
 	conditions []*condition
 	references []*reference
 
@@ -56,6 +57,7 @@ func compile(g *epl.Guest) {
 	q.where(c.where)
 	if c.within != nil {
 		q.window = q.Period(epl.Phrase{Tokens: c.within.tokens, Place: "WITHIN", Followers: clauseWords})
+		q.within = c.within.written()
 	}
 	q.checkNegations()
 	var where []*ir.Expr

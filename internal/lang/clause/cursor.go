@@ -14,6 +14,9 @@ type cursor struct{ tokens []epl.Token }
 func (c *cursor) done() bool      { return len(c.tokens) == 1 }
 func (c *cursor) peek() epl.Token { return c.tokens[0] }
 
+// written is for a cursor that is not done.
+func (c *cursor) written() diag.Excerpt { return c.peek().Pos.Until(c.tokens[len(c.tokens)-2].End) }
+
 func (c *cursor) take() epl.Token {
 	t := c.peek()
 	if !c.done() {

@@ -80,7 +80,7 @@ func (q *query) gap(s, to *state) []*ir.PatternNode {
 		}
 		for _, schema := range v.types {
 			w := q.ofTags(s)
-			nots = append(nots, q.without(schema, ir.And(append(w.sameKeys(schema, s.first), w.breaking(v, schema)...)...)))
+			nots = append(nots, q.without(v, schema, ir.And(append(w.sameKeys(schema, s.first), w.breaking(v, schema)...)...)))
 		}
 	}
 	return nots
@@ -104,7 +104,7 @@ func (q *query) tail(start *state) *ir.PatternNode {
 			if !certain {
 				conditions = append(conditions, not(w.lacks(q.members(v.company())...)))
 			}
-			nots = append(nots, q.without(schema, ir.And(conditions...)))
+			nots = append(nots, q.without(v, schema, ir.And(conditions...)))
 		}
 	}
 	if company == 0 {
@@ -118,7 +118,9 @@ func (q *query) tail(start *state) *ir.PatternNode {
 	if !always {
 		period = ir.New(ir.OpCase, event.LongType, w.lacks(q.members(company)...), long(0), period)
 	}
-	return join(ir.PatternAnd, append([]*ir.PatternNode{interval(period)}, nots...)...)
+	wait := interval(period)
+	wait.Written = q.within
+	return join(ir.PatternAnd, append([]*ir.PatternNode{wait}, nots...)...)
 }
 
 // lookBacks returns a subquery for each negation that is not judged on arrival, and the conditions that they find nothing.
@@ -183,7 +185,7 @@ func (q *query) lookBack(v *variable, schema *event.Schema, keep int64) *ir.Subq
 	}
 	return &ir.Subquery{
 		Stream: &ir.Stream{
-			Schema: schema, Filter: &ir.Filter{Schema: schema, Where: ir.And(alone...)},
+			Schema: schema, Filter: &ir.Filter{Schema: schema, Where: ir.And(alone...), Written: v.written},
 			Windows: &ir.Windows{List: []*ir.Window{{Kind: ir.WindowTime, Period: long(keep)}}},
 		},
 		Select: &ir.Select{Where: ir.And(related...)}, Value: long(1),

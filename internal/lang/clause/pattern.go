@@ -22,6 +22,7 @@ func (q *query) members(s set) []*variable {
 type variable struct {
 	name    string
 	pos     diag.Pos
+	written diag.Excerpt
 	number  int
 	bit     set
 	types   []*event.Schema // several for ANY
@@ -187,6 +188,7 @@ func (q *query) leaf(in *cursor, negated bool) *node {
 	if v.name = name.Text; q.variable(v.name) != nil {
 		epl.Fail(name.Pos, "two events of the pattern are named %s; give each a variable of its own", v.name)
 	}
+	v.written = v.pos.Until(name.End)
 	q.variables = append(q.variables, v)
 	n := &node{pos: v.pos, variables: v.bit}
 	if !negated {

@@ -107,23 +107,28 @@ func interval(period *ir.Expr) *ir.PatternNode {
 	return &ir.PatternNode{Kind: ir.PatternInterval, Tag: ir.NoTag, Period: period}
 }
 
-func (q *query) atom(schema *event.Schema, where *ir.Expr, tag int) *ir.PatternNode {
+func (q *query) atom(of *variable, schema *event.Schema, where *ir.Expr, tag int) *ir.PatternNode {
 	q.steps, q.parts = q.steps+1, q.parts+where.Size()
 	if q.steps > maxSteps || q.parts > maxParts {
 		epl.Fail(q.root.pos, "with each order of AND and each choice of OR written out, the pattern has more than %d steps or %d parts; split it into two queries", maxSteps, maxParts)
 	}
-	return &ir.PatternNode{Kind: ir.PatternFilter, Filter: &ir.Filter{Schema: schema, Where: where}, Tag: tag}
+	return &ir.PatternNode{Kind: ir.PatternFilter, Filter: &ir.Filter{Schema: schema, Where: where, Written: of.written}, Tag: tag}
 }
 
-func (q *query) without(schema *event.Schema, where *ir.Expr) *ir.PatternNode {
-	return operator(ir.PatternNot, q.atom(schema, where, ir.NoTag))
+// without returns what ends a match at an event, for the sake of a variable.
+func (q *query) without(of *variable, schema *event.Schema, where *ir.Expr) *ir.PatternNode {
+	n := operator(ir.PatternNot, q.atom(of, schema, where, ir.NoTag))
+	if of.negated {
+		n.Written = of.written
+	}
+	return n
 }
 
 func (q *query) taking(m move) *ir.PatternNode {
 	if m.to == nil {
-		return q.atom(m.schema, m.where, q.candidate)
+		return q.atom(m.variable, m.schema, m.where, q.candidate)
 	}
-	return q.atom(m.schema, m.where, m.variable.tag+int(m.to.types[m.variable.number]))
+	return q.atom(m.variable, m.schema, m.where, m.variable.tag+int(m.to.types[m.variable.number]))
 }
 
 // starts returns the whole pattern. Each event that can begin a match begins one.
@@ -134,6 +139,7 @@ func (q *query) starts() *ir.PatternNode {
 		if rest != nil && q.window > 0 {
 			rest = operator(ir.PatternWithin, rest)
 			rest.Period = long(q.window)
+			rest.Written = q.within
 		}
 		branches = append(branches, join(ir.PatternFollowedBy, first, rest, q.tail(m.to)))
 	}
@@ -176,14 +182,14 @@ func (q *query) waiting(s *state, moves []move, own int) *ir.PatternNode {
 	strictest := anyMatch
 	for i, other := range moves {
 		if strictest = max(strictest, other.variable.selection()); i != own && other.variable.selection() == nextMatch {
-			operands = append(operands, q.without(other.schema, other.where))
+			operands = append(operands, q.without(other.variable, other.schema, other.where))
 		}
 	}
 	for _, schema := range q.stream {
 		if strictest == strictContiguity {
-			operands = append(operands, q.without(schema, nil))
+			operands = append(operands, q.without(m.variable, schema, nil))
 		} else if strictest == partitionContiguity && !slices.ContainsFunc(q.keys, func(key epl.Token) bool { return !hasField(schema, key.Text) }) {
-			operands = append(operands, q.without(schema, ir.And(q.ofTags(s).sameKeys(schema, s.first)...)))
+			operands = append(operands, q.without(m.variable, schema, ir.And(q.ofTags(s).sameKeys(schema, s.first)...)))
 		}
 	}
 	if m.to != nil {

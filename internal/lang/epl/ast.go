@@ -20,6 +20,8 @@ type expr struct {
 	text string
 	args []*expr
 
+	written diag.Excerpt
+
 	negated  bool // in, range, like, regexp
 	distinct bool // call
 	dynamic  bool // name, member: followed by "?"
@@ -73,6 +75,7 @@ type typeSyntax struct {
 type statementSyntax struct {
 	pos          diag.Pos
 	text         string
+	written      string
 	annotations  []annotation
 	declarations []*declaration
 	context      name
@@ -198,6 +201,7 @@ type selectItem struct {
 type filterSyntax struct {
 	name
 	conditions []*expr
+	written    diag.Excerpt
 }
 
 type streamSyntax struct {
@@ -225,6 +229,7 @@ type outputSyntax struct {
 	atEnd                    bool
 	endWhen                  *expr
 	then, endThen            []assignmentSyntax
+	written                  diag.Excerpt
 }
 
 type assignmentSyntax struct{ target, value *expr }
@@ -270,6 +275,7 @@ type patternSyntax struct {
 	args      []*expr
 	low, high *expr
 	limits    []*expr
+	written   diag.Excerpt
 }
 
 type recognizeSyntax struct {

@@ -20,6 +20,14 @@ func (s scope) check(e *expr) *ir.Expr {
 		fail(e.pos, "the expression is nested too deeply; does a declared expression use itself?")
 	}
 	defer func() { s.depth-- }()
+	lowered := s.lower(e)
+	if e.written.Text != "" {
+		lowered.Written = e.written
+	}
+	return lowered
+}
+
+func (s scope) lower(e *expr) *ir.Expr {
 	switch e.kind {
 	case exprLiteral:
 		return ir.Const(e.typ, e.value)

@@ -24,7 +24,7 @@ func (s scope) pattern(syntax *patternSyntax) *ir.Pattern {
 }
 
 func (p *patternChecker) node(syntax *patternSyntax) *ir.PatternNode {
-	n := &ir.PatternNode{Kind: syntax.kind, Tag: ir.NoTag}
+	n := &ir.PatternNode{Kind: syntax.kind, Tag: ir.NoTag, Written: syntax.written}
 	switch syntax.kind {
 	case ir.PatternFilter:
 		p.atom(n, syntax)

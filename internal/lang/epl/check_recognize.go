@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 )
@@ -42,6 +43,7 @@ func (s scope) matchRecognize(syntax *recognizeSyntax) scope {
 			fail(define.alias.pos, "%s is defined twice", define.alias.text)
 		}
 		r.Variables[tag.Index].Where = inside.over(streamName{name: define.alias.text, schema: r.Input}, "define").condition(define.expr)
+		r.Variables[tag.Index].Written = define.alias.pos.Until(define.expr.written.Offset + len(define.expr.written.Text))
 		if r.Variables[tag.Index].Where.Has(func(e *ir.Expr) bool { return e.Op == ir.OpTag && e.Index > tag.Index }) && !repeatsGroup(r.Regex) {
 			fail(define.expr.pos, "the condition of %s reads a variable that comes later in the pattern", define.alias.text)
 		}
@@ -85,7 +87,7 @@ func (s scope) regex(syntax *regexSyntax, r *ir.Recognize, repeats bool) (*ir.Re
 		regex.Variable = slices.IndexFunc(r.Variables, func(v ir.RowVariable) bool { return v.Name == syntax.variable.text })
 		if regex.Variable < 0 {
 			regex.Variable = len(r.Variables)
-			r.Variables = append(r.Variables, ir.RowVariable{Name: syntax.variable.text})
+			r.Variables = append(r.Variables, ir.RowVariable{Name: syntax.variable.text, Written: diag.Excerpt{Pos: syntax.variable.pos, Text: syntax.variable.text}})
 		}
 		variable := &r.Variables[regex.Variable]
 		if regex.Min != regex.Max {

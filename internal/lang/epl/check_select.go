@@ -182,7 +182,7 @@ func (s scope) output(syntax *outputSyntax) *ir.Output {
 	}
 	s = s.scope("the output clause")
 	o := &ir.Output{
-		Mode: syntax.mode, AtEnd: syntax.atEnd, Cron: s.cron(syntax.cron, syntax.pos),
+		Mode: syntax.mode, AtEnd: syntax.atEnd, Cron: s.cron(syntax.cron, syntax.pos), Written: syntax.written,
 		Period: s.span(syntax.period, "the output period"), Events: s.count(syntax.events, "the number of events"),
 		AfterPeriod: s.duration(syntax.afterPeriod), AfterEvents: s.typed(syntax.afterEvents, event.LongType, "the number of events"),
 	}

@@ -109,7 +109,7 @@ func (s scope) stream(syntax *streamSyntax) streamName {
 
 // filter lowers a filter, and ties it to the partition of the enclosing contexts.
 func (s scope) filter(syntax *filterSyntax, alias string) *ir.Filter {
-	filter := &ir.Filter{Schema: s.eventType(syntax.name)}
+	filter := &ir.Filter{Schema: s.eventType(syntax.name), Written: syntax.written}
 	s.uses[filter.Schema.Name] = true
 	inside := s.over(streamName{name: alias, schema: filter.Schema}, "a filter")
 	conditions := s.partitionConditions(filter.Schema)

@@ -170,6 +170,7 @@ func (c *checker) newSchema(name string) *event.Schema {
 func (c *checker) add(syntax *statementSyntax) {
 	s := c.statement
 	s.Pos = syntax.pos
+	s.Written = syntax.written
 	named := c.annotate(syntax.annotations)
 	s.Hints = placementHints(syntax.annotations)
 	for _, d := range syntax.declarations {

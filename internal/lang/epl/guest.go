@@ -25,7 +25,7 @@ type Token struct {
 	kind tokenKind
 }
 
-func (t Token) inner() token   { return token{t.kind, t.Text, t.Key, t.Pos} }
+func (t Token) inner() token   { return token{t.kind, t.Text, t.Key, t.Pos, t.End} }
 func (t Token) name() name     { return name{t.Text, t.Pos} }
 func (t Token) String() string { return t.inner().String() }
 
@@ -68,6 +68,7 @@ func (c *Compiler) AddDialect(source *diag.Source, dialect Dialect) {
 				return
 			}
 			g.Tokens, g.checker.statement.Pos = g.Tokens[p.at:], p.pos()
+			g.checker.statement.Written = p.pos().Until(own[len(own)-2].end).Text
 			dialect.Compile(g)
 			g.place(notes) // last, so that a fault here does not hide the query's name from later ones
 		})

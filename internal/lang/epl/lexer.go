@@ -26,6 +26,7 @@ type token struct {
 	text string // without quotes and escapes
 	key  string // what the grammar matches: a symbol, or a word in lower case
 	pos  diag.Pos
+	end  int // the offset after it
 }
 
 func (t token) String() string {
@@ -85,6 +86,7 @@ func (l *lexer) next() token {
 		t.kind, t.text = tokenInvalid, "unexpected character "+strconv.QuoteRune(first)
 	}
 	l.offset += size
+	t.end = l.offset
 	return t
 }
 

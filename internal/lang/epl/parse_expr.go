@@ -17,20 +17,23 @@ func (p *parser) expression() *expr {
 func (p *parser) expressions() []*expr { return separated(p, ",", p.expression) }
 
 func (p *parser) logic(operator string, operand func() *expr) *expr {
+	start := p.pos()
 	operands := separated(p, operator, operand)
 	if len(operands) == 1 {
 		return operands[0]
 	}
-	return &expr{kind: exprLogic, pos: operands[0].pos, text: operator, args: operands}
+	return p.written(start, &expr{kind: exprLogic, pos: operands[0].pos, text: operator, args: operands})
 }
 
 // chain parses operands joined by left-associative operators.
 func (p *parser) chain(operand func() *expr, operators ...string) *expr {
-	left, outside := operand(), p.depth
+	start, outside := p.pos(), p.depth
+	left := p.written(start, operand())
 	for p.seesAny(operators...) {
 		p.nest()
 		operator := p.take()
-		left = &expr{kind: exprBinary, pos: operator.pos, text: operator.key, args: []*expr{left, operand()}}
+		right := p.written(p.pos(), operand())
+		left = p.written(start, &expr{kind: exprBinary, pos: operator.pos, text: operator.key, args: []*expr{left, right}})
 	}
 	p.depth = outside
 	return left
@@ -41,13 +44,14 @@ func (p *parser) bitwise() *expr { return p.chain(p.negation, "&", "|", "^") }
 func (p *parser) negation() *expr {
 	if pos := p.pos(); p.accept("not") {
 		defer p.nest()()
-		return &expr{kind: exprNot, pos: pos, args: []*expr{p.negation()}}
+		return p.written(pos, &expr{kind: exprNot, pos: pos, args: []*expr{p.written(p.pos(), p.negation())}})
 	}
 	return p.equality()
 }
 
 func (p *parser) equality() *expr {
-	left, outside := p.relation(), p.depth
+	start, outside := p.pos(), p.depth
+	left := p.written(start, p.relation())
 	for p.seesAny("=", "!=", "<>", "is") {
 		p.nest()
 		operator := p.take()
@@ -59,7 +63,7 @@ func (p *parser) equality() *expr {
 		case operator.key == "=" && p.sees("="):
 			fail(operator.pos, `equality is written "=", not "=="`)
 		}
-		left = p.comparison(left, operator, p.relation)
+		left = p.written(start, p.comparison(left, operator, p.relation))
 	}
 	p.depth = outside
 	return left

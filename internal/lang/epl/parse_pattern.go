@@ -49,6 +49,7 @@ func (p *parser) alternatives() *patternSyntax {
 }
 
 func (p *parser) repetition() *patternSyntax {
+	start := p.pos()
 	n := p.bounded(p.qualified)
 	if p.accept("until") {
 		if n.kind != ir.PatternUntil || n.function != boundsOnly {
@@ -58,6 +59,7 @@ func (p *parser) repetition() *patternSyntax {
 	}
 	if n.kind == ir.PatternUntil {
 		n.function = ""
+		n.written = p.since(start)
 	}
 	return n
 }
@@ -99,7 +101,11 @@ func (p *parser) qualified() *patternSyntax {
 		return p.guarded()
 	}
 	defer p.nest()()
+	n.written = p.since(n.pos)
 	n.children = []*patternSyntax{p.bounded(p.qualified)}
+	if n.kind == ir.PatternNot {
+		n.written = p.since(n.pos)
+	}
 	return n
 }
 
@@ -119,6 +125,7 @@ func (p *parser) guarded() *patternSyntax {
 		if inner.filter = p.filter(); p.sees("@", "consume") {
 			unsupported(p.pos(), "@consume")
 		}
+		inner.filter.written = p.since(inner.pos)
 	}
 	var guard *patternSyntax
 	switch pos := p.pos(); {
@@ -126,6 +133,7 @@ func (p *parser) guarded() *patternSyntax {
 		guard = p.patternFunction(ir.PatternGuard)
 	case p.accept("while"):
 		guard = &patternSyntax{kind: ir.PatternWhile, pos: pos, args: []*expr{bracketed(p, "(", ")", p.expression)}}
+		guard.written = p.since(pos)
 	default:
 		return inner
 	}
@@ -140,7 +148,8 @@ func (p *parser) patternFunction(kind ir.PatternKind) *patternSyntax {
 	namespace := p.word("a namespace")
 	p.expect(":")
 	function := strings.ToLower(namespace.text + ":" + p.word("a name").text)
-	return &patternSyntax{kind: kind, pos: namespace.pos, function: function, args: p.arguments()}
+	args := p.arguments()
+	return &patternSyntax{kind: kind, pos: namespace.pos, function: function, args: args, written: p.since(namespace.pos)}
 }
 
 func (p *parser) recognize() *recognizeSyntax {
@@ -162,7 +171,7 @@ func (p *parser) recognize() *recognizeSyntax {
 		p.expect("pattern")
 		r.regex = bracketed(p, "(", ")", p.regex)
 		if p.accept("interval") {
-			r.interval = p.unary()
+			r.interval = p.written(p.pos(), p.unary())
 			r.orTerminated = p.accept("or", "terminated")
 		}
 		if p.accept("define") {

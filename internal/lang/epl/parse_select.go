@@ -142,6 +142,9 @@ func (p *parser) stream() *streamSyntax {
 		p.at-- // a misspelt keyword, not an alias
 		p.finish()
 	}
+	if s.filter != nil {
+		s.filter.written = p.since(s.pos)
+	}
 	s.unidirectional = p.accept("unidirectional")
 	s.windows.union = p.retainUnion()
 	return s
@@ -160,6 +163,7 @@ func (p *parser) filter() *filterSyntax {
 	if p.sees("[") {
 		unsupported(p.pos(), "contained-event selection")
 	}
+	f.written = p.since(f.pos)
 	return f
 }
 
@@ -211,6 +215,7 @@ func (p *parser) output() *outputSyntax {
 		o.endWhen = p.optional("and")
 		o.endThen = p.thenSet()
 	}
+	o.written = p.since(o.pos)
 	return o
 }
 

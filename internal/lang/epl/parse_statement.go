@@ -48,6 +48,7 @@ func (p *parser) statement() *statementSyntax {
 		p.expected("a statement", "select", "insert", "create", "context", "expression")
 	}
 	p.finish()
+	s.written = p.since(s.pos).Text
 	return s
 }
 

@@ -81,6 +81,17 @@ func (p *parser) take() token {
 	return t
 }
 
+// since returns what has been taken from a place on.
+func (p *parser) since(start diag.Pos) diag.Excerpt { return start.Until(p.tokens[max(p.at-1, 0)].end) }
+
+// written notes the text of an expression that has just been parsed, unless it has one from inside its brackets.
+func (p *parser) written(start diag.Pos, e *expr) *expr {
+	if e.written.Text == "" {
+		e.written = p.since(start)
+	}
+	return e
+}
+
 // sees reports whether the next tokens are these, in order.
 func (p *parser) sees(keys ...string) bool {
 	for i, key := range keys {

@@ -41,6 +41,7 @@ func (n *network) addAgent(definition *node) {
 	text := definition.without(hintKeys).canonical() + strings.Join(sortedKeys(n.uses), "\n")
 	for _, s := range statements {
 		s.Type, s.Pos, s.Text, s.Hints = name, definition.pos, text+s.Text, n.hints(definition, s)
+		s.Written = name
 		n.register(s)
 	}
 }
@@ -81,7 +82,10 @@ func (b *agentBuilder) addOperand(entry *node) {
 	if slices.Contains(b.aliases, alias) {
 		entry.fail("two operands are called %s; give each its own alias", alias)
 	}
-	operand := &ir.Operand{Filter: &ir.Filter{Schema: schema}}
+	operand := &ir.Operand{Filter: &ir.Filter{Schema: schema, Written: entry.get("name").written()}}
+	if alias != schema.Name {
+		operand.Filter.Written.Text += " as " + alias
+	}
 	b.aliases, b.Operands = append(b.aliases, alias), append(b.Operands, operand)
 	operand.Filter.Where = b.network.condition(entry.get("filterExpression"), b.operandScope(len(b.Operands)-1))
 	if b.Kind != ir.AgentEach {

@@ -92,6 +92,7 @@ func (n *network) context(name *node, kind string) *contextDef {
 
 func (n *network) temporal(definition *node, into *contextDef) {
 	t := &temporalDef{name: definition.get("name").text(), spans: &ir.Spans{AtStart: definition.get("atStartup").flag()}, uses: n.uses}
+	t.spans.Written = definition.get("name").written()
 	if definition.get("type").optionOf("TemporalInterval", "SlidingTimeWindow") == 1 {
 		t.duration, t.period = definition.get("duration").whole(1, maxDuration), definition.get("slidingPeriod").whole(1, maxDuration)
 		if t.duration/t.period > maxSlidingWindows {
@@ -165,7 +166,7 @@ func (n *network) eventTerminator(t *ir.Terminator, spans *ir.Spans, entry *node
 		in.events[initiating[0].Name] = ir.StreamRef(1, initiating[0])
 		in.hint = "only " + schema.Name + " and " + initiating[0].Name + " can be read here"
 	}
-	t.Filter = &ir.Filter{Schema: schema}
+	t.Filter = &ir.Filter{Schema: schema, Written: entry.get("name").written()}
 	for _, condition := range n.condition(entry.get("condition"), in).Conjuncts() {
 		if condition.Reads(1) {
 			t.When = ir.And(t.When, condition)

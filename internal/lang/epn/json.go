@@ -141,6 +141,17 @@ func (n *node) inside(offset int) diag.Pos {
 	return pos
 }
 
+// excerpt returns a part of a scalar's value. In a long one it has the value's place, since finding its own takes a pass.
+func (n *node) excerpt(from, to int) diag.Excerpt {
+	const longest = 4096
+	if len(n.value) > longest {
+		return diag.Excerpt{Pos: n.pos, Text: n.value[from:to]}
+	}
+	return diag.Excerpt{Pos: n.inside(from), Text: n.value[from:to]}
+}
+
+func (n *node) written() diag.Excerpt { return n.excerpt(0, len(n.value)) }
+
 // get returns a member of an object. As in Proton, the last of two with one key counts.
 func (n *node) get(key string) *node {
 	n.expect(object, "an object")

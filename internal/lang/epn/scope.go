@@ -102,7 +102,7 @@ func (s *scope) unknown(path []string) error {
 // expression compiles the text of a node, and lets finish adapt it to its use.
 func (n *network) expression(text *node, in *scope, finish func(*ir.Expr) (*ir.Expr, error)) *ir.Expr {
 	text.required()
-	e, err := eep.Compile(text.value, in, eep.Options{Zone: n.program.Zone, InForce: n.program.InForce})
+	e, err := eep.Compile(text.value, in, eep.Options{Zone: n.program.Zone, InForce: n.program.InForce, Excerpt: text.excerpt})
 	if err == nil {
 		e, err = finish(e)
 	}
@@ -131,5 +131,5 @@ func (n *network) condition(text *node, in *scope) *ir.Expr {
 // filter reads an entry with the name of an event type and, perhaps, a condition on it.
 func (n *network) filter(entry *node) *ir.Filter {
 	schema := n.eventType(entry.get("name"))
-	return &ir.Filter{Schema: schema, Where: n.condition(entry.get("condition"), n.eventScope(schema.Name, schema))}
+	return &ir.Filter{Schema: schema, Where: n.condition(entry.get("condition"), n.eventScope(schema.Name, schema)), Written: entry.get("name").written()}
 }

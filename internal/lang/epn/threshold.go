@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 )
@@ -41,7 +42,8 @@ func (n *network) thresholdStatements(definition *node) []*ir.Statement {
 			GroupBy: keys, Aggregates: b.aggregates, Having: ir.And(crossed, n.condition(entry.get("condition"), b.result)),
 			Project: n.projection(entry, b.result), Into: &ir.Target{},
 		}
-		stream := &ir.Stream{Schema: b.schema, Filter: &ir.Filter{Schema: b.schema, Where: where}, Windows: &ir.Windows{List: []*ir.Window{window}}}
+		filter := &ir.Filter{Schema: b.schema, Where: where, Written: inputs[0].get("name").written()}
+		stream := &ir.Stream{Schema: b.schema, Filter: filter, Windows: &ir.Windows{List: []*ir.Window{window}}}
 		statements = append(statements, &ir.Statement{Text: fmt.Sprint("derivation ", i), Streams: []*ir.Stream{stream}, Select: q, Schema: q.Project.Schema})
 	}
 	return statements
@@ -73,8 +75,14 @@ func (b *thresholdBuilder) comparison() *ir.Expr {
 	if b.result.values["value"] = value; value.Type.Kind != event.KindDouble {
 		b.result.values["value"] = ir.New(ir.OpConvert, event.DoubleType, value) // as an Aggregate's variables are
 	}
-	relation := []ir.Op{ir.OpGt, ir.OpGe, ir.OpLt, ir.OpLe}[b.definition.get("relation").optionOf(">", ">=", "<", "<=")]
-	return ir.New(relation, event.BoolType, value, ir.Const(event.DoubleType, event.Double(b.definition.get("threshold").number())))
+	symbols := []string{">", ">=", "<", "<="}
+	choice := b.definition.get("relation").optionOf(symbols...)
+	threshold := b.definition.get("threshold")
+	relation := []ir.Op{ir.OpGt, ir.OpGe, ir.OpLt, ir.OpLe}[choice]
+	crossed := ir.New(relation, event.BoolType, value, ir.Const(event.DoubleType, event.Double(threshold.number())))
+	value.Written = b.definition.get("function").written()
+	crossed.Written = diag.Excerpt{Pos: threshold.pos, Text: value.Written.Text + " " + symbols[choice] + " " + threshold.value}
+	return crossed
 }
 
 func (b *thresholdBuilder) function() *ir.Expr {

@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"internal/expr", "internal/lang"},
 	{"internal/engine", "internal/format"},
 	{"internal/analysis"},
-	{"schemas", "internal/config", "internal/run", "cep"},
+	{"schemas", "internal/config", "internal/run", "internal/why", "cep"},
 	{"topics"},
 	{"optimizer", "processor"},
 	{"adaptation", "adapter"},

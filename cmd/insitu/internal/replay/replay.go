@@ -3,7 +3,6 @@ package replay
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +83,7 @@ func (r *Replay) Print(ctx context.Context, output io.Writer) error {
 	out := bufio.NewWriterSize(output, 64<<10)
 	var line []byte
 	err := r.merge(ctx, r.options.From, r.options.To, func(entry *wire.Entry, _ wire.Input) error {
-		if line = appendLine(line[:0], entry); len(line) > out.Available() {
+		if line = append(eventjson.AppendLine(line[:0], entry.Data, entry.Stamp.Time), '\n'); len(line) > out.Available() {
 			_ = out.Flush() // so that the progress bar comes between lines; Write reports the error
 		}
 		_, err := out.Write(line)
@@ -94,23 +93,4 @@ func (r *Replay) Print(ctx context.Context, output io.Writer) error {
 		err = fmt.Errorf("cannot write the events: %w", flushErr)
 	}
 	return err
-}
-
-// appendLine keeps a record as it came, but on one line, and with a @type and a @time that need no flag.
-func appendLine(line []byte, entry *wire.Entry) []byte {
-	var format eventjson.Format
-	record, header, err := format.Normalise(nil, entry.Data)
-	if err == nil && header.Time != entry.Stamp.Time { // a date in the deployment's zone
-		record, _, err = format.NormaliseAt(nil, entry.Data, entry.Stamp.Time)
-	}
-	if err != nil { // the two fields would make it too long
-		record = entry.Data
-	}
-	for _, b := range bytes.TrimSpace(record) {
-		if b == '\n' || b == '\r' { // in JSON, these can only be spacing
-			b = ' '
-		}
-		line = append(line, b)
-	}
-	return append(line, '\n')
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/base/wallclock"
@@ -14,6 +15,7 @@ type checker struct {
 	scope   Scope
 	zone    *time.Location
 	inForce bool
+	excerpt func(from, to int) diag.Excerpt
 	// parts counts what has been built, and twice what is used twice.
 	parts int
 }
@@ -41,6 +43,9 @@ func (c *checker) check(n *node) (*ir.Expr, error) {
 	e, err := c.build(n, args)
 	if c.parts++; err == nil && c.parts > maxParts {
 		return nil, errorAt(n.start, "the expression has more than %d parts; split it over several agents", maxParts)
+	}
+	if err == nil && c.excerpt != nil {
+		e.Written = c.excerpt(n.from, n.to)
 	}
 	return e, err
 }

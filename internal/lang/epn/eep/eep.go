@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"time"
 
+	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 )
@@ -31,6 +32,8 @@ type Options struct {
 	Zone *time.Location // of dates; UTC if nil
 	// InForce leaves a bad pattern to fail when it is used.
 	InForce bool
+	// Excerpt, if set, finds a part of the text in its file.
+	Excerpt func(from, to int) diag.Excerpt
 }
 
 // Error is a problem in an expression.
@@ -52,7 +55,7 @@ func Compile(text string, scope Scope, options Options) (*ir.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := checker{scope: scope, zone: cmp.Or(options.Zone, time.UTC), inForce: options.InForce}
+	c := checker{scope: scope, zone: cmp.Or(options.Zone, time.UTC), inForce: options.InForce, excerpt: options.Excerpt}
 	return c.check(tree)
 }
 

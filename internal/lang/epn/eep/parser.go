@@ -22,6 +22,7 @@ type node struct {
 	kind      nodeKind
 	token     token
 	start     int // where the node's text begins
+	from, to  int // the same with any brackets around its operands, and where it ends
 	args      []*node
 	operators []token
 }
@@ -34,6 +35,7 @@ var levels = [][]string{{"or"}, {"xor"}, {"and"}, {"=", "!=", "<", "<=", ">", ">
 type parser struct {
 	text  string
 	next  token
+	end   int // of the last token taken
 	depth int
 	err   error
 }
@@ -67,11 +69,21 @@ func (p *parser) expected(what string) {
 
 func (p *parser) take() token {
 	taken := p.next
+	p.end = taken.offset + len(taken.text)
 	var err error
-	if p.next, err = scan(p.text, taken.offset+len(taken.text)); err != nil {
+	if p.next, err = scan(p.text, p.end); err != nil {
 		p.fail(err)
 	}
 	return taken
+}
+
+// written notes the extent of a node that has just been parsed, unless it has one from inside its brackets.
+func (p *parser) written(from int, n *node) *node {
+	if n.to == 0 {
+		n.from = from
+		n.to = p.end
+	}
+	return n
 }
 
 func (p *parser) accept(symbol string) bool {
@@ -98,14 +110,15 @@ func (p *parser) expression() *node {
 	p.descend()
 	defer func() { p.depth-- }()
 	if not := p.next; p.accept("not") {
-		return &node{kind: nodeNot, token: not, start: not.offset, args: []*node{p.chain(0)}}
+		return p.written(not.offset, &node{kind: nodeNot, token: not, start: not.offset, args: []*node{p.chain(0)}})
 	}
 	return p.chain(0)
 }
 
 func (p *parser) chain(level int) *node {
+	from := p.next.offset
 	if level == len(levels) {
-		return p.infixCalls()
+		return p.written(from, p.infixCalls())
 	}
 	first := p.chain(level + 1)
 	if !slices.Contains(levels[level], p.next.symbol) {
@@ -116,7 +129,7 @@ func (p *parser) chain(level int) *node {
 		chain.operators = append(chain.operators, p.take())
 		chain.args = append(chain.args, p.chain(level+1))
 	}
-	return chain
+	return p.written(from, chain)
 }
 
 // infixCalls reads 7 Mod 3.
