@@ -39,6 +39,7 @@ func (c *Controller) run(ctx context.Context, chore func(context.Context)) error
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	attending.Go(func() { c.attend(ctx) })
+	attending.Go(func() { c.keepIndex(ctx) })
 	log := &journal{Logger: c.deployment.Log, ledger: l, movedAt: time.Now()}
 	for err == nil {
 		err = c.serve(ctx, c.Report().Control, log, chore)

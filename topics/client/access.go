@@ -141,6 +141,7 @@ func (d *Deployment) allowOperator(list *acls, site string) {
 	if d.mayControl(site) {
 		list.allow(Operator, TransactionResource, d.Names.name(site)+".", Write) // drop fences its deliveries
 		list.allow(Operator, TopicResource, d.Names.Plans(), Write)
+		list.allow(Operator, TopicResource, d.Names.Index(), Write)
 		for _, other := range d.WholeSites() { // tail and status ask for marks
 			if other != site {
 				list.allow(Operator, TopicResource, d.Names.Asks(site, other), Write)
@@ -198,6 +199,7 @@ func (d *Deployment) Topics(site string) (topics []TopicUse) {
 	if d.mayControl(site) {
 		add(n.Plans(), "the versions")
 		add(n.Detections(), "the detections")
+		add(n.Index(), "where a search finds them")
 		add(n.Progress(), "how far the detections are complete")
 		for _, output := range d.Config.Outputs {
 			add(output.Topic, "an output")

@@ -13,6 +13,7 @@ import (
 	"insitu/internal/config"
 	"insitu/schemas/ledger"
 	"insitu/schemas/plan"
+	"insitu/topics/client/index"
 	"insitu/topics/kafka"
 )
 
@@ -161,6 +162,13 @@ func (d *Deployment) detectionsTopic(name string) kafka.Topic {
 	return topic(name, 1, cmp.Or(d.Config.DetectionsRetention, d.Config.Retention))
 }
 
+// indexTopic is kept as long as the detections. It is written after them, and so outlasts them.
+func (d *Deployment) indexTopic() kafka.Topic {
+	t := d.detectionsTopic(d.Names.Index())
+	t.Partitions = index.Partitions
+	return t
+}
+
 // CreateControl makes the topics of the control site.
 func (d *Deployment) CreateControl(ctx context.Context, site string) error {
 	return d.Cluster(site).Create(ctx, d.controlTopics()...)
@@ -198,6 +206,7 @@ func (d *Deployment) WantedTopics(site, role string, existing []string) (wanted 
 	}
 	if d.mayControl(site) && role == Operator {
 		wanted = append(wanted, d.controlTopics()...)
+		wanted = append(wanted, d.indexTopic())
 	}
 	slices.SortStableFunc(wanted, func(a, b kafka.Topic) int { return strings.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(wanted, func(a, b kafka.Topic) bool { return a.Name == b.Name })

@@ -10,7 +10,7 @@ import (
 )
 
 // ownName matches what follows the prefix in the name of a topic or a group that insitu makes.
-var ownName = regexp.MustCompile(`^(detections|progress|plans|controllers|[\w-]+(\.\d+)?\.` +
+var ownName = regexp.MustCompile(`^(detections|index|progress|plans|controllers|[\w-]+(\.\d+)?\.` +
 	`(input|resent|dead|log|status|digest|plans|adapter\.[\w-]+(\.keys)?|sequencer\.handover|handover\.saved|to\.[\w-]+\.asks|(sequencer|v\d+)(\.state|\.kept)?|(handover(\.shares|\.codicils)?|to\.[\w-]+(\.\d+)?)\.v\d+))$`)
 
 // owns leaves out a topic that only looks like the deployment's, such as one that a site lists among its inputs.

@@ -66,6 +66,9 @@ func (n Names) isKeys(site, topic string) bool {
 // Progress is the topic, at the control site, that says up to which time the detections are complete.
 func (n Names) Progress() string { return n.name("progress") }
 
+// Index is the topic, beside the detections, that says which of their offsets a search must read.
+func (n Names) Index() string { return n.name("index") }
+
 // Plans is the topic of plan versions, at the control site.
 func (n Names) Plans() string { return n.name("plans") }
 

@@ -172,16 +172,21 @@ func (t *Tail) pass(records []*kafka.Record) error {
 	}
 	detections := make([]Detection, len(records))
 	for i, record := range records {
-		detection := &detections[i]
-		detection.Stamp = kafka.HeaderOf(record, wire.StampHeader)
 		var err error
-		if detection.Time, err = wire.StampTime(detection.Stamp); err != nil {
-			return fmt.Errorf("offset %d of %s has no header %s, so this insitu did not write it", record.Offset, record.Topic, wire.StampHeader)
+		if detections[i], err = detectionOf(record); err != nil {
+			return err
 		}
-		detection.JSON = record.Value
-		detection.Withdrawn = kafka.HeaderOf(record, wire.WithdrawnHeader)
 	}
 	return t.Detected(detections)
+}
+
+func detectionOf(record *kafka.Record) (Detection, error) {
+	stamp := kafka.HeaderOf(record, wire.StampHeader)
+	time, err := wire.StampTime(stamp)
+	if err != nil {
+		return Detection{}, fmt.Errorf("offset %d of %s has no header %s, so this insitu did not write it", record.Offset, record.Topic, wire.StampHeader)
+	}
+	return Detection{Time: time, Stamp: stamp, JSON: record.Value, Withdrawn: kafka.HeaderOf(record, wire.WithdrawnHeader)}, nil
 }
 
 // followClaims pairs each mark with the detections' high watermark, taken after

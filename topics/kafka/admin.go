@@ -174,6 +174,15 @@ func (c *Cluster) Append(ctx context.Context, topic string, value []byte, header
 	return err
 }
 
+// AppendAll writes records, each to its own topic and partition, outside any transaction.
+func (c *Cluster) AppendAll(ctx context.Context, records ...*Record) error {
+	client, err := c.client()
+	if err != nil {
+		return err
+	}
+	return client.ProduceSync(ctx, records...).FirstErr()
+}
+
 // Trim deletes a partition's records before an offset.
 func (c *Cluster) Trim(ctx context.Context, topic string, partition int32, offset int64) error {
 	client, err := c.client()

@@ -1,0 +1,101 @@
+package index
+
+import (
+	"context"
+
+	"insitu/internal/format/eventjson"
+	"insitu/schemas/wire"
+	"insitu/topics/kafka"
+)
+
+// LacksTopic reports whether there is a stretch to index, and no topic to write to.
+func (h *Holder) LacksTopic() bool { return h.span.End >= StretchOffsets && len(h.index) == 0 }
+
+// Extend indexes the full stretches after the last that the index has. Two callers at once only write the same twice.
+func (h *Holder) Extend(ctx context.Context) error {
+	number, err := h.firstUnindexed(ctx)
+	if err != nil || !h.isFull(number) {
+		return err
+	}
+	// One reading serves them all, since a batch of records may span several stretches.
+	span := h.span
+	span.Offset = h.retained(number).Offset
+	span.End -= span.End % StretchOffsets
+	d := &draft{summariser: h.newSummariser(number), values: map[uint64]struct{}{}}
+	var e entry
+	err = h.Cluster.Scan(ctx, span, func(record *kafka.Record) error {
+		if err := h.writeBefore(ctx, d, record.Offset); err != nil {
+			return err
+		}
+		if e.parse(record) {
+			d.add(&e)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return h.writeBefore(ctx, d, span.End)
+}
+
+func (h *Holder) firstUnindexed(ctx context.Context) (int64, error) {
+	number := h.span.Offset / StretchOffsets
+	if len(h.index) == 0 {
+		return number, nil
+	}
+	err := h.Cluster.Scan(ctx, h.index[summaryPartition].Last(1), func(record *kafka.Record) error {
+		last, err := wire.StretchFormat.Decode(record.Value)
+		if err == nil && h.isOwn(last.TopicID) {
+			number = max(number, last.Number+1)
+		}
+		return nil
+	})
+	return number, err
+}
+
+// A draft is the index of the stretch that is being read.
+type draft struct {
+	*summariser
+	values map[uint64]struct{} // their hashes
+}
+
+func (d *draft) add(e *entry) {
+	d.summariser.add(e)
+	for _, m := range e.members {
+		if isFiltered(m.Key) && len(d.values) <= maxValues {
+			text, _ := eventjson.Text(m.Value)
+			d.values[hashOf(text)] = struct{}{}
+		}
+	}
+}
+
+// writeBefore writes the stretches that end by an offset, and leaves the draft at the one that has it.
+func (h *Holder) writeBefore(ctx context.Context, d *draft, offset int64) error {
+	for d.stretch.Number < offset/StretchOffsets {
+		if err := h.Cluster.AppendAll(ctx, h.filtersOf(d)...); err != nil {
+			return err
+		}
+		// The summary comes last, since the next caller goes on after it.
+		if err := h.Cluster.Append(ctx, h.Index, wire.StretchFormat.Append(nil, d.finish())); err != nil {
+			return err
+		}
+		d.summariser = h.newSummariser(d.stretch.Number + 1)
+		clear(d.values)
+	}
+	return nil
+}
+
+func (h *Holder) filtersOf(d *draft) (records []*kafka.Record) {
+	if len(d.values) > maxValues {
+		return nil
+	}
+	var hashes [Partitions][]uint64
+	for hash := range d.values {
+		hashes[partitionOf(hash)] = append(hashes[partitionOf(hash)], hash)
+	}
+	for partition := int32(1); partition < Partitions; partition++ {
+		f := wire.Filter{TopicID: h.span.TopicID, Number: d.stretch.Number, Bits: newFilter(hashes[partition])}
+		records = append(records, &kafka.Record{Topic: h.Index, Partition: partition, Value: wire.FilterFormat.Append(nil, &f)})
+	}
+	return records
+}

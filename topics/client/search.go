@@ -1,0 +1,74 @@
+package client
+
+import (
+	"context"
+	"fmt"
+
+	"insitu/internal/format/eventjson"
+	"insitu/schemas/ledger"
+	"insitu/topics/client/index"
+)
+
+func (d *Deployment) holder(site string) *index.Holder {
+	return &index.Holder{Cluster: d.Cluster(site), Detections: d.Names.Detections(), Index: d.Names.Index()}
+}
+
+// OpenHolders opens all that Holders lists, for a search. Those of sites that are gone are empty, and are named.
+func (d *Deployment) OpenHolders(ctx context.Context, l *ledger.Ledger) (holders []*index.Holder, gone []string, _ error) {
+	for _, site := range d.Holders(l) {
+		h := d.holder(site)
+		err := h.Open(ctx)
+		if err != nil && !d.isGone(l, site) {
+			return nil, nil, fmt.Errorf("cannot read %s at %s: %w", h.Detections, h.Cluster, err)
+		}
+		if err != nil {
+			gone = append(gone, site)
+			h = d.holder(site)
+		}
+		holders = append(holders, h)
+	}
+	return holders, gone, nil
+}
+
+// FindDetection returns the detection, or the withdrawal, that has an @id. It returns nil if none is retained.
+func (d *Deployment) FindDetection(ctx context.Context, id string) (*Detection, error) {
+	l, err := d.FindLedger(ctx)
+	if l == nil || err != nil {
+		return nil, err
+	}
+	holders, gone, err := d.OpenHolders(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	query := index.Query{Period: index.Always, Where: []index.Condition{{Field: eventjson.IDKey, Value: id}}, Withdrawals: true, Limit: 1}
+	for {
+		page, err := index.Search(ctx, holders, query)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(page.Matches) > 0:
+			found, err := detectionOf(page.Matches[0].Record)
+			return &found, err
+		case page.Next == nil:
+			for _, site := range gone {
+				d.Log.Warn("the detections at a former control site cannot be read", "site", site)
+			}
+			return nil, nil
+		}
+		query.Before = page.Next
+	}
+}
+
+// ExtendIndex indexes the detections at a site that have come since the last call, by any process.
+// The write format must be wire.IndexFormat or later.
+func (d *Deployment) ExtendIndex(ctx context.Context, site string) error {
+	h := d.holder(site)
+	err := h.Open(ctx)
+	if err == nil && h.LacksTopic() {
+		err = h.Cluster.Create(ctx, d.indexTopic())
+	}
+	if err != nil {
+		return err
+	}
+	return h.Extend(ctx)
+}
