@@ -86,7 +86,9 @@ func (a *agent) groundsOf(d *derivation) *Grounds {
 	switch a.Kind {
 	case ir.AgentAbsence:
 		for _, operand := range a.Operands {
-			parts = append(parts, f.newFact(Missed, a.statement, &operand.Filter.Written).alone())
+			missed := f.newFact(Missed, a.statement, &operand.Filter.Written)
+			missed.Time = a.window.Of(&f.Arena, f.part).start
+			parts = append(parts, missed.alone())
 		}
 	case ir.AgentTrend:
 		parts = append(parts, a.runVerdict(place{f.unit, f.group}).alone())

@@ -124,7 +124,7 @@ func (r *replay) runOn(time int64) error {
 	if r.engine == nil {
 		return nil
 	}
-	return r.step(&event.Event{Stamp: event.Stamp{Time: time}})
+	return r.step(clockAt(time))
 }
 
 // watchFor tells of each row that has the target's type, time and values.

@@ -30,6 +30,7 @@ type inquiry struct {
 	scales   []*scale
 	awaited  map[diag.Pos]int64 // when a match first waited at a step
 	rows     map[*ir.Statement]int
+	latest   *finding // on the row that was made last, or nil
 }
 
 // A subject is an event that is followed.
@@ -59,6 +60,7 @@ func (h *History) Inquire(ctx context.Context, q *Question) (*Explanation, error
 		}
 	}
 	in.attach(&r.tracer)
+	r.options.Detected = in.published
 	millis, isSure := reach(h.Program, rules)
 	if !isSure {
 		millis = ever
@@ -136,6 +138,8 @@ func (in *inquiry) follow(ev *event.Event) {
 	in.order = append(in.order, own)
 }
 
+const rejectedSince = "it was rejected: "
+
 // refused tells of an event that the rules do not take.
 func (in *inquiry) refused(a *actor, stamp event.Stamp, data []byte) {
 	header, _ := eventjson.ReadHeader(data) // it has a stamp, and so a header
@@ -148,15 +152,16 @@ func (in *inquiry) refused(a *actor, stamp event.Stamp, data []byte) {
 	case !declared:
 		in.find(Unknown, at, nil, fmt.Sprintf("no rule declares the type %q%s", a.Type, diag.Suggest(a.Type, in.replay.Program.InputNames())), stamp)
 	case err != nil:
-		in.find(Dead, at, nil, "it was rejected: "+err.Error(), stamp)
+		in.find(Dead, at, nil, rejectedSince+err.Error(), stamp)
 	default:
-		in.find(Dead, at, nil, fmt.Sprintf("it was rejected: %s is not among the types of site %s", a.Type, stamp.Site), stamp)
+		in.find(Dead, at, nil, rejectedSince+fmt.Sprintf("%s is not among the types of site %s", a.Type, stamp.Site), stamp)
 	}
 }
 
 // made follows a derived event that has the values, and tells of the rule's own rows.
 func (in *inquiry) made(s *ir.Statement, row *event.Event, g *engine.Grounds) {
 	in.replay.remember(s, row, nil)
+	in.latest = nil
 	isOwn := slices.Contains(in.rules, s)
 	isInput := in.isRead[row.Schema] || slices.ContainsFunc(in.rules[0].Unit.Stores, func(st *ir.Store) bool { return st.Schema == row.Schema })
 	hasValues := (isOwn || isInput) && in.isAsked(row.Stamp.Time) && in.Where.Holds(recordOf(row))
@@ -171,11 +176,15 @@ func (in *inquiry) made(s *ir.Statement, row *event.Event, g *engine.Grounds) {
 
 func (in *inquiry) fired(s *ir.Statement, row *event.Event, g *engine.Grounds) {
 	in.rows[s]++
-	text := "it gave " + shortened(string(rowText(row)))
-	if s.Published {
-		text = fmt.Sprintf("it fired, with the id %x: %s", in.replay.Program.RowID(s, &row.Stamp), shortened(string(rowText(row))))
+	fields := shortened(string(rowText(row)))
+	in.latest = in.find(Fired, &engine.Fact{Statement: s, Time: row.Stamp.Time}, nil, "it gave "+fields, in.castAll(g)...)
+}
+
+// published follows made, for a row that is a detection.
+func (in *inquiry) published(d *ir.Detection) {
+	if in.latest != nil {
+		in.latest.Text = "it fired, with the id " + idOf(d) + ": " + shortened(string(rowText(d.Row)))
 	}
-	in.find(Fired, &engine.Fact{Statement: s, Time: row.Stamp.Time}, nil, text, in.castAll(g)...)
 }
 
 // castAll adds the events of a match or a tuple to the story, and the rows that were read for it. It returns the events.
@@ -303,9 +312,17 @@ func listed(names []string) string {
 	return strings.Join(slices.Compact(names), ", ")
 }
 
-// AddLetter tells of a record that never reached a site's log. Its time may be nil.
-func (x *Explanation) AddLetter(site, reason string, record []byte, time *int64) {
+// AddLetter tells of a dead letter, and reports false if it has told of that as a rejected event. Its time may be nil.
+func (x *Explanation) AddLetter(site, reason string, record []byte, time *int64) bool {
+	if slices.ContainsFunc(x.Findings, func(f *Finding) bool { return f.isRejection(reason, time) }) {
+		return false
+	}
 	text := fmt.Sprintf("a dead letter at %s, since %s: %s", site, reason, shortened(string(record)))
 	x.Findings = append(x.Findings, &Finding{Kind: Dead, Rule: x.Rule, Time: time, Text: text, Events: []int{}})
 	x.sortFindings()
+	return true
+}
+
+func (f *Finding) isRejection(reason string, time *int64) bool {
+	return f.Kind == Dead && time != nil && f.Time != nil && *f.Time == *time && f.Text == rejectedSince+reason
 }

@@ -39,7 +39,7 @@ func readingsText(v expr.Verdict) string {
 	if parts == nil {
 		return ""
 	}
-	return ": " + strings.Join(parts, ", and ")
+	return ": " + strings.Join(parts, ", ")
 }
 
 func verdictText(v expr.Verdict) string {

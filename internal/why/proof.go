@@ -55,6 +55,7 @@ func (p *proof) explain(ctx context.Context, seen *sighting) (*Explanation, erro
 	x := s.explanation(rule)
 	x.Rule = p.rule
 	x.Detection = p.record
+	x.IsFromStart = p.original.from == event.MinTime
 	x.Suffices = again != nil && !rule.Unit.Combines && !readsSite(p.original.units)
 	x.Lines = p.printed(merged(known, extra))
 	return x, ctx.Err()
@@ -121,7 +122,7 @@ func (p *proof) try(ctx context.Context, lines []line) (seen *sighting, r *repla
 	}
 	h := &History{Program: p.original.Program, StateLimit: p.original.StateLimit, Memory: p.original.Memory}
 	h.Read = func(_ context.Context, _, _ int64, visit run.Visitor) error {
-		return cmp.Or(visit(&event.Event{Stamp: event.Stamp{Time: start}}, nil), decodeAll(h.Program, lines, visit), ctx.Err())
+		return cmp.Or(visit(clockAt(start), nil), decodeAll(h.Program, lines, visit), ctx.Err())
 	}
 	r = h.newReplay(p.statements)
 	r.beat = p.time

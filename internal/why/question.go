@@ -100,7 +100,7 @@ func Rules(program *ir.Program, name string) ([]*ir.Statement, error) {
 	var names []string
 	for _, s := range program.Statements {
 		names = append(names, s.Name, nameOf(s))
-		if (s.Name == name || s.Type == name) && !slices.Contains(statements, s) {
+		if (s.Name == name || nameOf(s) == name) && !slices.Contains(statements, s) {
 			statements = append(statements, s)
 		}
 	}

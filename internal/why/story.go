@@ -72,11 +72,11 @@ func (a *actor) play(by *ir.Statement, text string, written *diag.Excerpt) {
 	}
 }
 
-// find adds a finding, unless the story has it.
-func (s *story) find(kind Kind, f *engine.Fact, written *diag.Excerpt, text string, stamps ...event.Stamp) {
+// find adds a finding. It returns nil if the story has it; but a rule may give the same row twice.
+func (s *story) find(kind Kind, f *engine.Fact, written *diag.Excerpt, text string, stamps ...event.Stamp) *finding {
 	key := fmt.Sprint(f.Statement.Rank, f.Time, text, stamps)
-	if s.said[key] {
-		return
+	if s.said[key] && kind != Fired {
+		return nil
 	}
 	s.said[key] = true
 	own := &finding{Finding{Kind: kind, Rule: nameOf(f.Statement), Time: &f.Time, Text: text}, stamps}
@@ -84,6 +84,7 @@ func (s *story) find(kind Kind, f *engine.Fact, written *diag.Excerpt, text stri
 		own.Place = placeOf(written)
 	}
 	s.findings = append(s.findings, own)
+	return own
 }
 
 func (s *story) notef(format string, args ...any) {
@@ -162,7 +163,7 @@ func (s *story) conclude(f *engine.Fact, about []event.Stamp) {
 	case engine.Waited:
 		s.find(Wait, f, f.Place, waitText(f), about...)
 	case engine.Missed:
-		s.find(Wait, f, f.Place, "no event came for "+quote(f.Place.Text), about...)
+		s.find(Wait, f, f.Place, "from then on, no event came for "+quote(f.Place.Text), about...)
 	}
 }
 
@@ -199,6 +200,7 @@ func (a *actor) describe(ev *event.Event, data []byte) {
 // explanation numbers the events. If there are too many, it shows the latest.
 func (s *story) explanation(rule *ir.Statement) *Explanation {
 	x := &Explanation{Rule: nameOf(rule), Place: placeOfRule(rule), Events: []*Event{}, Findings: []*Finding{}}
+	x.IsFromStart = s.replay.from == event.MinTime
 	for _, stamp := range s.stamps() {
 		if a := s.events[stamp]; a.Record != nil {
 			x.Events = append(x.Events, &a.Event)

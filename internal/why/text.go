@@ -29,7 +29,7 @@ func (x *Explanation) sortFindings() {
 // String returns it for a terminal, without its notes.
 func (x *Explanation) String() string {
 	var lines []string
-	say := func(format string, args ...any) { lines = append(lines, printable(fmt.Sprintf(format, args...))) }
+	say := func(format string, args ...any) { lines = append(lines, Printable(fmt.Sprintf(format, args...))) }
 	version := ""
 	if x.Version > 0 {
 		version = fmt.Sprintf(", version %d", x.Version)
@@ -105,8 +105,8 @@ func eventsText(numbers []int) string {
 	return "events " + strings.Join(parts, ", ") + ": "
 }
 
-// printable keeps an event's text from steering the terminal.
-func printable(text string) string {
+// Printable keeps an event's text from steering the terminal.
+func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
 			return unicode.ReplacementChar

@@ -2,8 +2,10 @@
 package why
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"insitu/internal/base/diag"
 	"insitu/internal/base/ir"
@@ -44,6 +46,8 @@ type Explanation struct {
 	Lines [][]byte `json:"-"`
 	// Suffices is set if the rules give the detection again over Lines alone.
 	Suffices bool `json:"-"`
+	// IsFromStart is set if the rule's state may stem from before the history.
+	IsFromStart bool `json:"-"`
 }
 
 // Place is a part of a query file.
@@ -109,10 +113,19 @@ func placeOf(written *diag.Excerpt) *Place {
 
 func placeOfRule(s *ir.Statement) *Place { return placeOf(&diag.Excerpt{Pos: s.Pos, Text: s.Written}) }
 
-// nameOf returns the name by which users know a statement's rows.
+// nameOf returns the name by which users know a statement's rows. One that only has a number goes by the store that it writes.
 func nameOf(s *ir.Statement) string {
-	if s.Type != "" {
-		return s.Type
+	name := cmp.Or(s.Type, s.Name)
+	if s.Published || name != fmt.Sprint("Statement", s.Rank+1) {
+		return name
 	}
-	return s.Name
+	switch q := s.Select; {
+	case q != nil && q.IntoTable != nil:
+		return q.IntoTable.Name
+	case q != nil && q.Into != nil && q.Into.Store != nil:
+		return q.Into.Store.Name
+	case q == nil && len(s.Streams) > 1:
+		return s.Streams[1].Store.Name
+	}
+	return name
 }

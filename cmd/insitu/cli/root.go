@@ -92,7 +92,7 @@ Exit codes: 0 done; 1 done, but records were rejected or a test failed; 2 could 
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(a.demoCommand(), a.runCommand(), a.checkCommand(), a.schemaCommand(), a.testCommand())
+	root.AddCommand(a.demoCommand(), a.runCommand(), a.whyCommand(), a.checkCommand(), a.schemaCommand(), a.testCommand())
 	root.AddCommand(a.deploymentCommands()...)
 	root.AddCommand(a.versionCommand(), a.completionCommand())
 	return root

@@ -99,13 +99,15 @@ func (w view) apply(e *ir.Expr) *ir.Expr {
 		if r.kind != firstEvent {
 			return nil
 		}
-		return w.ofFirst([]*variable{r.variable}, func(row *ir.Expr) *ir.Expr {
+		read := w.ofFirst([]*variable{r.variable}, func(row *ir.Expr) *ir.Expr {
 			if part.Op != ir.OpField {
 				return ir.New(part.Op, part.Type, row)
 			}
 			slot, _ := row.Type.Schema.Slot(r.variable.schema.Fields[part.Index].Name)
 			return ir.FieldOf(row, slot)
 		})
+		read.Written = part.Written
+		return read
 	})
 	if w.parts += applied.Size(); w.parts > maxParts {
 		epl.Fail(w.root.pos, "with each order of AND and each choice of OR written out, the query has more than %d parts; split it in two", maxParts)

@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"slices"
+	"time"
 
 	"insitu/internal/format/eventjson"
 	"insitu/schemas/wire"
@@ -13,10 +14,11 @@ import (
 const checkEvery = 1024
 
 // merge passes on the events of all logs with from <= time < to, in stamp order.
-func (r *Replay) merge(ctx context.Context, from, to int64, visit func(*wire.Entry, wire.Input) error) error {
+// It looks for those that were logged up to some time after to.
+func (r *Replay) merge(ctx context.Context, from, to int64, after time.Duration, visit func(*wire.Entry, wire.Input) error) error {
 	var open []*sitelog.Events
 	for _, log := range r.logs {
-		c, err := log.Read(ctx, from, to, r.deployment.Config.Correctable())
+		c, err := log.Read(ctx, from, to, after)
 		if err != nil {
 			return err
 		}

@@ -82,7 +82,7 @@ func (r *Replay) noteGaps(l *sitelog.Log) {
 func (r *Replay) Print(ctx context.Context, output io.Writer) error {
 	out := bufio.NewWriterSize(output, 64<<10)
 	var line []byte
-	err := r.merge(ctx, r.options.From, r.options.To, func(entry *wire.Entry, _ wire.Input) error {
+	err := r.merge(ctx, r.options.From, r.options.To, r.deployment.Config.Correctable(), func(entry *wire.Entry, _ wire.Input) error {
 		if line = append(eventjson.AppendLine(line[:0], entry.Data, entry.Stamp.Time), '\n'); len(line) > out.Available() {
 			_ = out.Flush() // so that the progress bar comes between lines; Write reports the error
 		}

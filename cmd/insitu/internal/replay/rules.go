@@ -21,7 +21,7 @@ func (r *Replay) Run(ctx context.Context, program *ir.Program, options run.Optio
 			return nil
 		}
 		emit(&run.Stamped{Stamp: event.Stamp{Time: from}})
-		err := r.merge(ctx, from, to, func(entry *wire.Entry, input wire.Input) error {
+		err := r.merge(ctx, from, to, r.deployment.Config.Correctable(), func(entry *wire.Entry, input wire.Input) error {
 			emit(&run.Stamped{Stamp: entry.Stamp, Data: entry.Data, Topic: input.Topic, Partition: input.Partition, Offset: entry.Offset})
 			return nil
 		})

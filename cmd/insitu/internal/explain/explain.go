@@ -1,0 +1,179 @@
+// Package explain answers `why` for a deployment, from its sites' logs. It writes nothing to Kafka.
+package explain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"insitu/cmd/insitu/internal/replay"
+	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
+	"insitu/internal/format/eventjson"
+	"insitu/internal/memory"
+	"insitu/internal/run"
+	"insitu/internal/why"
+	"insitu/schemas/ledger"
+	"insitu/schemas/plan"
+	"insitu/topics/client"
+)
+
+// ErrNotFound says that there is no such detection or rule.
+var ErrNotFound = errors.New("not found")
+
+type notFound struct{ error }
+
+func (notFound) Is(target error) bool { return target == ErrNotFound }
+
+// Explainer has what each question needs. All is required, but Plugins.
+type Explainer struct {
+	Deployment *client.Deployment
+	Plugins    *ir.Plugins
+	Timeout    time.Duration // of each exchange with the brokers
+	Progress   func(done, total int64)
+}
+
+// A past is a deployment's versions and logs, as they were when a question came.
+type past struct {
+	*Explainer
+	ledger *ledger.Ledger
+	replay.Extent
+}
+
+func (e *Explainer) open(ctx context.Context, from, to int64) (*replay.Replay, error) {
+	sites := e.Deployment.Config.SiteNames()
+	return replay.Open(ctx, e.Deployment, replay.Options{Sites: sites, From: from, To: to, Timeout: e.Timeout, Note: func(string) {}, Progress: e.Progress})
+}
+
+func (e *Explainer) past(ctx context.Context) (*past, error) {
+	bounded, cancel := context.WithTimeout(ctx, e.Timeout)
+	defer cancel()
+	l, err := e.Deployment.FindLedger(bounded)
+	if err != nil {
+		return nil, err
+	}
+	if l == nil {
+		return nil, notFound{fmt.Errorf("deployment %q has no rules yet", e.Deployment.Config.Name)}
+	}
+	logs, err := e.open(ctx, event.MinTime, event.MaxTime)
+	if err != nil {
+		return nil, err
+	}
+	return &past{e, l, logs.Extent()}, nil
+}
+
+// history has a version's rules, and the events before a time. Of the late ones it has those that were logged soon enough after a replay's end.
+func (p *past) history(v *ledger.Version, before int64, soon time.Duration) (*why.History, error) {
+	bound, err := v.Bind(p.Plugins)
+	if err != nil {
+		return nil, err
+	}
+	h := &why.History{Program: bound.Program, Start: max(p.Start, p.Kept), StateLimit: p.Deployment.Config.StateLimit, Memory: memory.ForRun()}
+	h.Births = make([]int64, len(h.Program.Units))
+	for _, s := range v.Statements {
+		h.Births[s.Unit] = plan.Resolve(s.Born, v.Cutover)
+	}
+	h.Read = func(ctx context.Context, from, to int64, visit run.Visitor) error {
+		logs, err := p.open(ctx, from, min(to+1, before))
+		if err != nil {
+			return err
+		}
+		return logs.Scan(ctx, h.Program, soon, visit)
+	}
+	return h, nil
+}
+
+// committed returns the versions that have been in force by a time, newest first.
+func (p *past) committed(time int64) (versions []*ledger.Version) {
+	for i := range slices.Backward(p.ledger.Versions) {
+		if v := &p.ledger.Versions[i]; v.Committed() && v.Cutover <= time {
+			versions = append(versions, v)
+		}
+	}
+	return versions
+}
+
+// Detection explains the one with an id. For a withdrawal, that is the detection which it withdraws.
+func (e *Explainer) Detection(ctx context.Context, id string) (*why.Explanation, error) {
+	p, err := e.past(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := e.Deployment.FindDetection(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if found == nil {
+		return nil, notFound{fmt.Errorf("no detection that is retained has the @id %q", id)}
+	}
+	record := found.JSON
+	if found.Withdrawn != nil {
+		record = found.Withdrawn
+	}
+	x, err := p.explain(ctx, record, found.Time)
+	if err == nil && found.Withdrawn != nil {
+		x.Notes = append(x.Notes, "this detection has been withdrawn, since a late event has changed it")
+	}
+	return x, err
+}
+
+// usualDelay is how long after a detection the late events are first looked for. To find all, the log must be read much further.
+const usualDelay = time.Minute
+
+// explain tries the late events that have come soon after the detection, then all, and then none that may have withdrawn it.
+func (p *past) explain(ctx context.Context, record []byte, at int64) (*why.Explanation, error) {
+	for _, soon := range []time.Duration{usualDelay, p.Deployment.Config.Correctable(), 0} {
+		for _, v := range p.authors(at) {
+			h, err := p.history(v, event.MaxTime, soon)
+			if err != nil {
+				return nil, err
+			}
+			x, err := h.Explain(ctx, record)
+			if errors.Is(err, why.ErrNotGiven) {
+				continue
+			}
+			if err != nil {
+				return nil, err
+			}
+			x.Version = v.Version
+			p.noteRetention(x)
+			return x, nil
+		}
+	}
+	return nil, p.excuse(at)
+}
+
+// authors returns the version that was in force at a time, and those with other rules that were still finishing.
+func (p *past) authors(at int64) (authors []*ledger.Version) {
+	for i, v := range p.committed(at) {
+		wasDraining := v.State == ledger.Draining || v.Drained >= at
+		if i == 0 || wasDraining && !slices.EqualFunc(v.Statements, authors[0].Statements, isSameRule) {
+			authors = append(authors, v)
+		}
+	}
+	return authors
+}
+
+func isSameRule(a, b plan.Statement) bool { return a.Identity == b.Identity }
+
+func (p *past) noteRetention(x *why.Explanation) {
+	if x.IsFromStart && p.Kept != event.NoMark {
+		x.Notes = append(x.Notes, "retention has taken the events before "+eventjson.FormatTime(p.Kept)+", so what the rule had kept of those is missing here")
+	}
+}
+
+// excuse says why the logs do not give a detection again.
+func (p *past) excuse(at int64) error {
+	var causes []string
+	if p.Kept != event.NoMark {
+		causes = append(causes, "retention has taken the events before "+eventjson.FormatTime(p.Kept))
+	}
+	if len(p.committed(at)) > 1 {
+		causes = append(causes, "earlier rules may have left state that these do not build")
+	}
+	causes = append(causes, "late events may have changed it more than once", "a site may have been lost")
+	return fmt.Errorf("the logs do not give this detection again: %s", strings.Join(causes, "; or "))
+}
