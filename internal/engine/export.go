@@ -86,7 +86,7 @@ func (e *Engine) takeOver(u *unit, state []byte, read func(*transfer)) (err erro
 			read(t)
 		})
 	})
-	if err == nil && taken != e.now {
+	if err == nil && taken != e.now && e.options.Tracer == nil { // a trace may look rows up in a later state
 		err = fmt.Errorf("it was taken at time %d, but the clock is at %d", taken, e.now)
 	}
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // A Tracer is told how an engine's rows come about, and what becomes of chosen events.
-// What it needs is kept beside the state and is never stored, so a traced engine must begin with Start.
+// What it needs is kept beside the state and is never stored, so it knows nothing of a state that is handed over.
 type Tracer struct {
 	// Made gets each row once it has its stamp, before it is published or inserted. It must not keep the row.
 	Made func(s *ir.Statement, row *event.Event, g *Grounds)

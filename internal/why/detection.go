@@ -84,11 +84,21 @@ func (h *History) Explain(ctx context.Context, detection []byte) (*Explanation, 
 	if t.statements == nil {
 		return nil, ErrNotGiven
 	}
-	r, seen, err := h.seek(ctx, t)
+	short, err := h.tryPresent(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	return (&proof{target: t, original: r, wanted: fingerprint(seen.grounds)}).explain(ctx, seen)
+	if short != nil && !short.isStale {
+		return short.explain(ctx, t)
+	}
+	r, seen, err := h.seek(ctx, t)
+	switch {
+	case errors.Is(err, ErrNotGiven) && short != nil:
+		return short.explain(ctx, t)
+	case err != nil:
+		return nil, err
+	}
+	return prove(ctx, t, r, seen)
 }
 
 // seek replays ever more of the history, until the target comes.
@@ -101,22 +111,28 @@ func (h *History) seek(ctx context.Context, t *target) (*replay, *sighting, erro
 		if from != event.MinTime && !isSure {
 			r.beat = t.time
 		}
-		var best *sighting
-		r.watchFor(t, func(seen *sighting) {
-			if best == nil || seen.isSame {
-				best = seen
-			}
-		})
-		if err := cmp.Or(r.play(ctx, from, t.time, nil), r.runOn(t.time)); err != nil {
-			return nil, nil, err
-		}
+		seen, err := r.search(ctx, t, from)
 		switch {
-		case best != nil:
-			return r, best, nil
+		case seen != nil || err != nil:
+			return r, seen, err
 		case isSure || from == event.MinTime:
 			return nil, nil, ErrNotGiven
 		}
 	}
+}
+
+// search plays from a time until the target's. It returns nil if no row is like that.
+func (r *replay) search(ctx context.Context, t *target, from int64) (best *sighting, _ error) {
+	r.watchFor(t, func(seen *sighting) {
+		if best == nil || seen.isSame {
+			best = seen
+		}
+	})
+	if err := r.play(ctx, from, t.time, nil); err != nil {
+		return nil, err
+	}
+	err := r.runOn(t.time)
+	return best, err
 }
 
 // runOn fires the timers that are due by a time, which may be after the last line.

@@ -198,7 +198,7 @@ func (in *inquiry) castAll(g *engine.Grounds) (stamps []event.Stamp) {
 	}
 	for _, f := range facts {
 		if f.Kind == engine.Read {
-			in.find(Table, f, f.Place, readText(f), stamps...)
+			in.find(Table, f, f.Place, datedText(f), stamps...)
 		}
 	}
 	return stamps

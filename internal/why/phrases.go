@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
 	"insitu/internal/engine"
 	"insitu/internal/expr"
 	"insitu/internal/format/eventjson"
@@ -69,6 +70,14 @@ func readText(f *engine.Fact) string {
 		return f.Store.Name + " had no such row"
 	}
 	return "read from " + f.Store.Name + ": " + string(rowText(f.Row))
+}
+
+// datedText is readText with the time of the row's last write.
+func datedText(f *engine.Fact) string {
+	if f.Row == nil || f.Event.Time == ir.BeforeStart {
+		return readText(f)
+	}
+	return readText(f) + ", written at " + eventjson.FormatTime(f.Event.Time)
 }
 
 func waitText(f *engine.Fact) string {

@@ -41,6 +41,8 @@ type replay struct {
 	tracer     engine.Tracer
 	// beat, unless it is event.NoMark, is a time at which a periodic report is to be due.
 	beat int64
+	// parcels, if set, have the state with which the first statement's unit begins.
+	parcels [][]byte
 
 	engine *engine.Engine
 	unborn []*ir.Unit // oldest first
@@ -170,15 +172,18 @@ func (r *replay) start(time int64) error {
 	isUnborn := func(u *ir.Unit) bool { return r.Births != nil && r.Births[u.ID] > time }
 	r.unborn = slices.DeleteFunc(slices.Clone(r.units), func(u *ir.Unit) bool { return !isUnborn(u) })
 	slices.SortStableFunc(r.unborn, func(a, b *ir.Unit) int { return cmp.Compare(r.Births[a.ID], r.Births[b.ID]) })
-	r.options.Dormant = isUnborn
+	rule := r.statements[0]
+	r.options.Dormant = func(u *ir.Unit) bool { return isUnborn(u) || r.parcels != nil && u == rule.Unit }
 	r.began = time
 	r.engine = engine.New(r.Program, r.options)
-	reporter := r.statements[0]
-	if r.beat == event.NoMark || !reporter.Unit.Combines {
+	if r.parcels != nil {
+		return cmp.Or(r.engine.Start(time), r.engine.Wake(rule.Unit, r.parcels...))
+	}
+	if r.beat == event.NoMark || !rule.Unit.Combines {
 		return r.engine.Start(time)
 	}
 	// A report's period began with the rule's first event of any key, which this replay may not have.
-	period := outputPeriod(reporter)
+	period := outputPeriod(rule)
 	time = r.beat - ((r.beat-time)/period+1)*period
-	return cmp.Or(r.engine.Start(time), r.engine.StartReports(reporter.Unit, &event.Stamp{Time: time}))
+	return cmp.Or(r.engine.Start(time), r.engine.StartReports(rule.Unit, &event.Stamp{Time: time}))
 }

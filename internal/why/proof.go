@@ -9,6 +9,7 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/engine"
 	"insitu/internal/format/eventjson"
 	"insitu/internal/run"
 )
@@ -35,14 +36,16 @@ type proof struct {
 	trials, lines int
 }
 
-func (p *proof) explain(ctx context.Context, seen *sighting) (*Explanation, error) {
+// prove explains a target that a replay has given.
+func prove(ctx context.Context, t *target, r *replay, seen *sighting) (*Explanation, error) {
+	p := &proof{target: t, original: r, wanted: fingerprint(seen.grounds)}
 	s, known, err := tellAll(ctx, p.original, seen)
 	if err != nil {
 		return nil, err
 	}
 	again, _ := p.tryStarts(ctx, known)
 	var extra []line
-	if again == nil || s.isCut {
+	if (again == nil || s.isCut) && r.parcels == nil {
 		if s, known, extra, again, err = p.widen(ctx, s, known); err != nil {
 			return nil, err
 		}
@@ -69,22 +72,30 @@ func tellAll(ctx context.Context, r *replay, seen *sighting) (*story, []line, er
 		return nil, nil, err
 	}
 	var lines []line
-	for _, stamp := range s.inputs() {
+	loaded := map[event.Stamp][]*engine.Fact{}
+	for _, stamp := range s.stamps() {
 		switch a := s.events[stamp]; {
-		case a.isLoad:
-			lines = append(lines, loadsOf(stamp, a)...)
-		case a.Record != nil:
+		case a.Record != nil && stamp.Depth == 0:
 			lines = append(lines, line{stamp, a.Record})
+		case a.isLoad:
+			loaded[stamp] = append(loaded[stamp], a.rows...)
+		case a.Record == nil: // it is from before the replay
+			loaded[firstRows] = append(loaded[firstRows], a.rows...)
 		}
+	}
+	for stamp, rows := range loaded {
+		lines = merged(lines, loadsOf(stamp, rows))
 	}
 	return s, lines, nil
 }
 
+var firstRows = event.Stamp{Time: ir.BeforeStart}
+
 // loadsOf returns loads that have only the rows which were read.
-func loadsOf(stamp event.Stamp, a *actor) (lines []line) {
+func loadsOf(stamp event.Stamp, reads []*engine.Fact) (lines []line) {
 	var stores []*ir.Store
 	rows := map[*ir.Store][][]byte{}
-	for _, f := range a.rows {
+	for _, f := range reads {
 		row := rowText(f.Row)
 		if rows[f.Store] == nil {
 			stores = append(stores, f.Store)
@@ -265,6 +276,8 @@ func (p *proof) caution(s *story, cameAgain bool, rule *ir.Statement) {
 	switch {
 	case s.isCut:
 		s.notef("it rests on more events than an explanation keeps, so some are missing")
+	case !cameAgain && p.original.parcels != nil:
+		s.notef("these events alone do not give it again, since those behind the rows' aggregates are missing")
 	case !cameAgain:
 		s.notef("these events alone do not give it again, and no others were found with which they do")
 	case rule.Unit.Combines:

@@ -44,18 +44,7 @@ func writersOf(program *ir.Program, schema *event.Schema) []*ir.Statement {
 // reach returns how long before a row of some statements a replay must begin, for the row to rest on what it really did.
 // If isSure is false, such a replay may still give its rows at other times, since the statements hold some back.
 func reach(program *ir.Program, statements []*ir.Statement) (millis int64, isSure bool) {
-	fed := make([]int64, len(program.Units)) // the reach of each unit's inputs
-	for _, u := range involved(program, statements) {
-		for _, input := range u.Inputs {
-			for _, writer := range writersOf(program, input) {
-				own, sure := ownReach(writer)
-				if !sure {
-					own = ever
-				}
-				fed[u.ID] = max(fed[u.ID], min(fed[writer.Unit.ID]+own, ever))
-			}
-		}
-	}
+	fed := fedReaches(program, statements)
 	isSure = true
 	for _, s := range statements {
 		own, sure := ownReach(s)
@@ -63,6 +52,23 @@ func reach(program *ir.Program, statements []*ir.Statement) (millis int64, isSur
 		isSure = isSure && sure
 	}
 	return millis, isSure || millis == ever
+}
+
+// fedReaches returns, by unit, the reach of its inputs.
+func fedReaches(program *ir.Program, statements []*ir.Statement) []int64 {
+	fed := make([]int64, len(program.Units))
+	for _, u := range involved(program, statements) {
+		for _, input := range u.Inputs {
+			for _, writer := range writersOf(program, input) {
+				own, isSure := ownReach(writer)
+				if !isSure {
+					own = ever
+				}
+				fed[u.ID] = max(fed[u.ID], min(fed[writer.Unit.ID]+own, ever))
+			}
+		}
+	}
+	return fed
 }
 
 func ownReach(s *ir.Statement) (millis int64, isSure bool) {

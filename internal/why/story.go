@@ -27,8 +27,8 @@ type story struct {
 // An actor is an event of a story. An input has no record until it is fetched.
 type actor struct {
 	Event
-	isLoad bool
-	rows   []*engine.Fact // that have been read of a load
+	isLoad bool           // and not one of first rows
+	rows   []*engine.Fact // that it has written, and a rule has read
 }
 
 type finding struct {
@@ -49,7 +49,7 @@ func (s *story) actor(stamp event.Stamp) (a *actor, isNew bool) {
 	if a = s.events[stamp]; a != nil {
 		return a, false
 	}
-	a = &actor{Event: Event{Site: stamp.Site, Time: stamp.Time, Roles: []Role{}}, isLoad: stamp.Time == ir.BeforeStart}
+	a = &actor{Event: Event{Site: stamp.Site, Time: stamp.Time, Roles: []Role{}}}
 	s.events[stamp] = a
 	if d, ok := s.replay.derivedAt(stamp); ok {
 		a.Type = d.row.Schema.Name
@@ -110,7 +110,7 @@ func (s *story) tell(row derived) {
 				continue
 			}
 			d, ok := s.replay.derivedAt(f.Event)
-			s.isCut = s.isCut || !ok
+			s.isCut = s.isCut || !ok && f.Event.Time >= s.replay.from
 			queue = append(queue, pending{d.grounds, []event.Stamp{f.Event}})
 		}
 	}
@@ -159,7 +159,7 @@ func (s *story) conclude(f *engine.Fact, about []event.Stamp) {
 			s.find(kind, f, &v.Condition.Written, verdictText(v), about...)
 		}
 	case engine.Read:
-		s.find(Table, f, f.Place, readText(f), append(slices.Clone(about), f.Event)...)
+		s.find(Table, f, f.Place, datedText(f), append(slices.Clone(about), f.Event)...)
 	case engine.Waited:
 		s.find(Wait, f, f.Place, waitText(f), about...)
 	case engine.Missed:
@@ -178,7 +178,7 @@ func (s *story) stamps() []event.Stamp {
 
 // fetch gives the input events their records.
 func (s *story) fetch(ctx context.Context) error {
-	missing := slices.DeleteFunc(s.inputs(), func(stamp event.Stamp) bool { return s.events[stamp].Record != nil || s.events[stamp].isLoad })
+	missing := slices.DeleteFunc(s.inputs(), func(stamp event.Stamp) bool { return s.events[stamp].Record != nil || stamp.Time == ir.BeforeStart })
 	if len(missing) == 0 {
 		return nil
 	}
@@ -192,7 +192,8 @@ func (s *story) fetch(ctx context.Context) error {
 
 func (a *actor) describe(ev *event.Event, data []byte) {
 	a.Type = ev.Schema.Name
-	if a.isLoad = ev.Schema.IsLoad; !a.isLoad {
+	a.isLoad = ev.Schema.IsLoad && ev.Stamp.Time != ir.BeforeStart
+	if !ev.Schema.IsLoad {
 		a.Record = eventjson.AppendLine(nil, data, ev.Stamp.Time)
 	}
 }

@@ -27,7 +27,9 @@ type History struct {
 	// Start is when time began. No line is before it, but for the first rows of stores.
 	Start int64
 	// Births, unless it is nil, has for each unit the time at which it began with no state, if that is after Start.
-	Births     []int64
+	Births []int64
+	// Present, if set, returns a unit's state of today as parcels for Wake, or nil if that cannot be had.
+	Present    func(context.Context, *ir.Unit) [][]byte
 	StateLimit int
 	Memory     *memory.Budget // may be nil
 }

@@ -109,7 +109,7 @@ func TestWhatADetectionRestsOn(t *testing.T) {
 			B@1 not in the row, but needed for it to come as it did
 			B@3 wrote the row of T that was read
 			A@4 taken by 'A'
-			table@4 [3] read from T: {"k":"x","n":5}
+			table@4 [3] read from T: {"k":"x","n":5}, written at 1970-01-01T00:00:03Z
 			match@4 [] 'n > T[k].n' held: 'n' was 6, 'T[k].n' was 5`},
 		"a batch that another key has begun": {"select k from A#time_batch(5 sec) group by k having count(*) = 2", []string{"A 1 y 0", "A 2 z 0", "A 3 x 0", "A 4 x 0", "7"}, `
 			A@1 not in the row, but needed for it to come as it did
@@ -184,7 +184,7 @@ func TestWhyARuleDidNotFire(t *testing.T) {
 			A@3 taken by 'A'
 			table@1 [1] T had no such row
 			filter@1 [1] 'n > T[k].n' did not hold: 'n' was 9, 'T[k].n' was null
-			table@3 [3] read from T: {"k":"x","n":7}
+			table@3 [3] read from T: {"k":"x","n":7}, written at 1970-01-01T00:00:02Z
 			filter@3 [3] 'n > T[k].n' did not hold: 'n' was 6, 'T[k].n' was 7`},
 		"match_recognize": {rising, []string{"A 1 x 1", "A 2 x 1"}, `
 			A@1 taken by 'X'
