@@ -113,7 +113,7 @@ fuzz:
 clean:
 	rm -f insitu
 
-.PHONY: release image image-files console-check browser
+.PHONY: release image image-files console-check browser browser-kafka
 
 VERSION ?= $(shell git describe --tags --always --dirty)
 IMAGE ?= insitu
@@ -142,3 +142,7 @@ console-check: cmd/insitu/internal/console/node_modules
 # The console in headless Chromium, against live deployments. Needs Node, and chromium or CHROMIUM.
 browser: cmd/insitu/internal/console/node_modules
 	$(GO) test -tags browser -count=1 -run Browser ./cmd/insitu/internal/console
+
+# One of those tests on Apache Kafka. Needs what integration does too.
+browser-kafka: cmd/insitu/internal/console/node_modules
+	GOFLAGS="$$GOFLAGS -pgo=off" $(GO) test -tags integration,browser -count=1 -v -run Browser ./integration

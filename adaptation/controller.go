@@ -55,6 +55,7 @@ type Controller struct {
 func NewController(d *client.Deployment, options Options) *Controller {
 	board := status.NewBoard(d.Config.Name, d.Config.SiteNames())
 	board.Pace = paceOf(d.Config)
+	board.ConfigPath = d.ConfigPath
 	return &Controller{
 		deployment: d,
 		options:    options,

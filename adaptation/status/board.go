@@ -25,6 +25,8 @@ const (
 type Board struct {
 	// Pace is that of the links once the write format lets marks be sent on demand. It may be set before the first use.
 	Pace Pace
+	// ConfigPath is that of the configuration's file, if it is known. It may be set before the first use.
+	ConfigPath string
 
 	name  string
 	sites []string // of the configuration
@@ -165,6 +167,7 @@ func (b *Board) Report(now time.Time) *Report {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	r := &Report{Name: b.name, Mark: Mark(event.NoMark), Links: []wire.Link{}, Versions: Versions{}, HeldBy: "no rules have been applied", Ledger: b.ledger}
+	r.ConfigFlag = configFlag(b.ConfigPath)
 	live := b.ledger.Live()
 	if live != nil {
 		r.Version = live.Version
@@ -235,6 +238,10 @@ func (b *Board) site(name string, now time.Time) Site {
 			site.count(last.Counts.Types, last.Counts.Rejected)
 		}
 		site.Late += last.Counts.Late
+		if last.Counts.Skipped > 0 && id.version > 0 && b.ledger.Version(id.version).State == ledger.Live { // it is the site's one source
+			site.Skipped = last.Counts.Skipped
+			site.Undeclared = last.Counts.Undeclared
+		}
 	}
 	return site
 }

@@ -32,7 +32,7 @@ func TestHeldByFollowsTheSlowestInputs(t *testing.T) {
 		{Name: "source", Kind: plan.Source, Site: "b", Shards: 1}, {Name: "delivery", Kind: plan.Delivery, Site: "a", Shards: 1},
 	}}
 	board.SetLedger(&ledger.Ledger{Versions: []ledger.Version{{Plan: p, State: ledger.Live}}}, nil)
-	expect("no process runs a/delivery: start insitu site --site a")
+	expect("no process runs a/delivery, so the alerts that need it are held and its events are kept: start insitu site -c CONFIG --site a")
 
 	report("b", "source", wire.Running, 5, "b/sequencer")
 	report("b", "sequencer", wire.Running, 5, "input on partition 0 of in")
@@ -52,7 +52,7 @@ func TestHeldByFollowsTheSlowestInputs(t *testing.T) {
 
 	now = now.Add(silence + time.Second)
 	report("a", "delivery", wire.Running, event.NoMark, "b/source")
-	expect("no process runs b/source: start insitu site --site b")
+	expect("no process runs b/source, so the alerts that need it are held and its events are kept: start insitu site -c CONFIG --site b")
 	board.SetProblem("b", errors.New("cannot reach it"))
 	expect("cannot reach it")
 	if mark := board.Report(now).Mark; mark != 5 {

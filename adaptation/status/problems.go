@@ -27,7 +27,7 @@ func (r *Report) Problems(now time.Time, maxLag time.Duration) []string {
 	problems = append(problems, r.failingAdapters()...)
 	problems = append(problems, r.refusals(now)...)
 	for _, site := range r.Ledger.Unrecovered() {
-		problems = append(problems, fmt.Sprintf("the drop of site %s has not been finished: run insitu drop %[1]s --yes again", site))
+		problems = append(problems, fmt.Sprintf("the drop of site %s has not been finished: run %s again", site, r.command("drop", site+" --yes")))
 	}
 	since := int64(r.Mark)
 	behind := "the detections are %s behind the clock: %s"
@@ -48,7 +48,8 @@ const refusalSpan = 5 * time.Minute
 func (r *Report) refusals(now time.Time) (problems []string) {
 	for _, sequencer := range r.Tasks(0) {
 		if sequencer.TooOldAt != 0 && now.Sub(time.UnixMilli(sequencer.TooOldAt)) < refusalSpan {
-			problems = append(problems, fmt.Sprintf("events reach site %s too late to count, and are dead letters: insitu tail --dead --from-start says why", sequencer.Site()))
+			problems = append(problems, fmt.Sprintf("events reach site %s too late to count, and are dead letters: %s says why",
+				sequencer.Site(), r.command("tail", "--dead --from-start")))
 		}
 	}
 	return problems

@@ -34,7 +34,7 @@ func TestProblems(t *testing.T) {
 	// None of the second version's tasks ever runs, which is no problem while it is only starting.
 	board.SetLedger(&ledger.Ledger{Versions: []ledger.Version{version(1, ledger.Live), version(2, ledger.Starting)}}, nil)
 	report("b", "source", 1, wire.Stopped, event.NoMark)
-	expect(0, "no process runs a/sequencer: start insitu site --site a", "b/source is stopped: x")
+	expect(0, "no process runs a/sequencer, so the alerts that need it are held and its events are kept: start insitu site -c CONFIG --site a", "b/source is stopped: x")
 
 	report("a", "sequencer", 0, wire.Running, event.NoMark)
 	report("b", "sequencer", 0, wire.Running, event.NoMark)

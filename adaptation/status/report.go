@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -30,6 +31,8 @@ type Report struct {
 	Saving     *Saving        `json:"saving,omitempty"`
 	Versions   Versions       `json:"versions"` // that run
 	Ledger     *ledger.Ledger `json:"-"`
+	// ConfigFlag is what a command that the report advises needs in order to run, such as -c /etc/insitu.yaml.
+	ConfigFlag string `json:"config_flag"`
 	pace       Pace
 }
 
@@ -41,9 +44,12 @@ type Site struct {
 	Events      map[string]int64 `json:"events"`            // by type
 	DeadLetters int64            `json:"dead_letters"`
 	// Late counts the events that came after the mark, and count all the same.
-	Late     int64     `json:"late_events"`
-	Tasks    []Task    `json:"tasks"`
-	Adapters []Adapter `json:"adapters,omitempty"`
+	Late int64 `json:"late_events"`
+	// Skipped counts the events whose types the live version does not declare. Undeclared has the first few types.
+	Skipped    int64            `json:"skipped"`
+	Undeclared map[string]int64 `json:"undeclared,omitempty"`
+	Tasks      []Task           `json:"tasks"`
+	Adapters   []Adapter        `json:"adapters,omitempty"`
 }
 
 // Task is a task's last report.
@@ -124,6 +130,7 @@ func (r *Report) String() string {
 	for _, site := range r.Sites {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%s\n", site.Name, site.DeadLetters, site.Late, site.describeEvents())
 	}
+	r.writeUndeclared(table)
 	if len(r.Links) > 0 {
 		fmt.Fprintln(table, "\nFROM\tTO\tBYTES")
 	}
@@ -132,6 +139,23 @@ func (r *Report) String() string {
 	}
 	_ = table.Flush() // a strings.Builder takes all
 	return text.String()
+}
+
+// writeUndeclared quotes each name, since it comes from an event.
+func (r *Report) writeUndeclared(table io.Writer) {
+	if slices.ContainsFunc(r.Sites, func(site Site) bool { return site.Skipped > 0 }) {
+		fmt.Fprintln(table, "\nSITE\tUNDECLARED TYPE\tSKIPPED")
+	}
+	for _, site := range r.Sites {
+		others := site.Skipped
+		for _, name := range slices.Sorted(maps.Keys(site.Undeclared)) {
+			fmt.Fprintf(table, "%s\t%q\t%d\n", site.Name, name, site.Undeclared[name])
+			others -= site.Undeclared[name]
+		}
+		if others > 0 {
+			fmt.Fprintf(table, "%s\tothers\t%d\n", site.Name, others)
+		}
+	}
 }
 
 func (s *Site) describeEvents() string {

@@ -100,7 +100,7 @@ func (r *Report) whyNotRunning(t *Task) string {
 	case t.State == wire.Starting || t.State == wire.Stopped:
 		return strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", r.path(t), t.State, t.Waiting), ": ")
 	default:
-		return fmt.Sprintf("no process runs %s: start insitu site --site %s", r.path(t), t.site)
+		return fmt.Sprintf("no process runs %s, so the alerts that need it are held and its events are kept: start %s", r.path(t), r.command("site", "--site "+t.site))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 )
@@ -37,9 +38,21 @@ type Origin struct {
 	Offset int64 `json:"offset"`
 }
 
+// flagAdvice matches a last clause that advises a flag for reading files. What a reason quotes of a record is never in it.
+var flagAdvice = regexp.MustCompile(`(; |: |, or )(give|name) [^;:"]*--(type|time)[^"]*$`)
+
+// Reason says why a deployment rejects a record. It leaves such advice out, since a deployment has no such flags.
+func Reason(cause error) string {
+	reason := cause.Error()
+	if !strings.Contains(reason, " --t") {
+		return reason
+	}
+	return flagAdvice.ReplaceAllString(reason, "")
+}
+
 // EncodeLetter returns the dead letter of a record.
 func EncodeLetter(site string, origin Origin, record []byte, reason error) []byte {
-	letter := Letter{Format: letterFormat, Site: site, Reason: reason.Error(), Origin: origin}
+	letter := Letter{Format: letterFormat, Site: site, Reason: Reason(reason), Origin: origin}
 	if len(letter.Reason) > maxReasonBytes {
 		letter.Reason = strings.ToValidUTF8(letter.Reason[:maxReasonBytes], "") + "…"
 	}

@@ -1,6 +1,9 @@
 package wire
 
-import "maps"
+import (
+	"maps"
+	"strings"
+)
 
 // The formats of a task's state.
 var (
@@ -53,11 +56,43 @@ type Counts struct {
 	Detections  int64            `json:"detections"`
 	Faults      int64            `json:"faults"`
 	Types       map[string]int64 `json:"types"` // input events, by declared type
+	// Undeclared has those of the Skipped that have one of the first few types.
+	Undeclared map[string]int64 `json:"undeclared,omitempty"`
+}
+
+// So many undeclared types are counted by name, and a name is cut after so many bytes.
+const maxUndeclared, maxTypeBytes = 20, 64
+
+// undeclaredFormat is the write format from which they are.
+const undeclaredFormat = 2
+
+// Skip counts an event of a type that no query declares.
+func (c *Counts) Skip(name string) {
+	c.Skipped++
+	if len(name) > maxTypeBytes {
+		name = strings.ToValidUTF8(name[:maxTypeBytes], "") + "…"
+	}
+	if name == "" || c.Undeclared[name] == 0 && len(c.Undeclared) >= maxUndeclared {
+		return
+	}
+	if c.Undeclared == nil {
+		c.Undeclared = map[string]int64{}
+	}
+	c.Undeclared[strings.Clone(name)]++ // the name must not keep its record alive
+}
+
+// Within returns the counts without those that a write format has no room for.
+func (c Counts) Within(format int) Counts {
+	if format < undeclaredFormat {
+		c.Undeclared = nil
+	}
+	return c
 }
 
 // Clone returns a copy that shares nothing with c.
 func (c Counts) Clone() Counts {
 	c.Types = maps.Clone(c.Types)
+	c.Undeclared = maps.Clone(c.Undeclared)
 	return c
 }
 

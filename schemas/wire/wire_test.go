@@ -79,7 +79,7 @@ func TestFingerprintsAreFixed(t *testing.T) {
 
 func TestFormatsRefuseWhatTheyDidNotWrite(t *testing.T) {
 	want := &Status{Site: "s", Time: -1, Links: []Link{{"a", "b", 3}}, Tasks: []TaskStatus{
-		{Name: "source", Version: 1, State: Running, Mark: math.MinInt64, Drained: 4, Counts: Counts{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 14, map[string]int64{"A": 1}}, Waiting: "x"},
+		{Name: "source", Version: 1, State: Running, Mark: math.MinInt64, Drained: 4, Counts: Counts{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 14, map[string]int64{"A": 1}, map[string]int64{"a": 2}}, Waiting: "x"},
 	}}
 	record := StatusFormat.Append(nil, want)
 	if got, err := StatusFormat.Decode(record); err != nil || !reflect.DeepEqual(got, want) {

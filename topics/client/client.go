@@ -28,7 +28,9 @@ type Deployment struct {
 	Config *config.Config
 	Names  Names
 	Log    *slog.Logger
-	dialer kafka.Dialer
+	// ConfigPath is that of the configuration's file, for commands that a person is advised to run. It may be empty.
+	ConfigPath string
+	dialer     kafka.Dialer
 
 	mu       sync.Mutex
 	clusters map[string]*kafka.Cluster // of the configuration's sites, and of those that plans have named

@@ -8,7 +8,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"insitu/internal/base/event"
 	"insitu/internal/base/site/part"
+	"insitu/internal/format/eventjson"
 	"insitu/schemas/wire"
 	"insitu/topics/kafka"
 )
@@ -22,8 +24,11 @@ type Resender struct {
 	input    kafka.Position
 	notes    string // the topic
 	maxBytes int
+	format   eventjson.Format
+	oldest   int64 // an earlier event would be a dead letter again
+	tooOld   string
 
-	sent    map[string]bool
+	sent    Resent
 	alike   map[string]int // how many letters have been given that nothing tells apart
 	pending []*kafka.Record
 	bytes   int
@@ -40,7 +45,10 @@ func (d *Deployment) NewResender(ctx context.Context, site string) (*Resender, e
 	cluster := d.Cluster(site)
 	r := &Resender{
 		input: kafka.Position{Topic: d.Names.Input(part.Site(site)), Partition: int32(part.Index(site))},
-		notes: d.Names.Resent(site), sent: map[string]bool{}, alike: map[string]int{},
+		notes: d.Names.Resent(site), alike: map[string]int{}, format: eventjson.Format{Zone: d.Config.Zone()},
+	}
+	if err := r.findOldest(ctx, d, site); err != nil {
+		return nil, err
 	}
 	limit := cluster.BatchLimit(ctx, r.input.Topic)
 	r.maxBytes = limit - kafka.BatchOverhead
@@ -51,18 +59,65 @@ func (d *Deployment) NewResender(ctx context.Context, site string) (*Resender, e
 	if err != nil {
 		return nil, err
 	}
-	span, err := awaitSpan(ctx, cluster, r.notes)
-	if err == nil {
-		err = cluster.Read(ctx, span, func(note *kafka.Record) error {
-			r.sent[string(note.Value)] = true
-			return nil
-		})
-	}
-	if err != nil {
+	if r.sent, err = d.ReadResent(ctx, site); err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
+}
+
+func (r *Resender) findOldest(ctx context.Context, d *Deployment, site string) error {
+	l, err := d.ReadCopy(ctx, site)
+	if err != nil {
+		return err
+	}
+	horizon, err := d.Horizon(ctx, site)
+	r.oldest = event.NoMark
+	if err == nil && horizon.Time != event.NoMark {
+		r.oldest, r.tooOld = l.Horizon(site, horizon.Time, d.Config.Correctable())
+	}
+	return err
+}
+
+// Resent has the names of the dead letters that have been sent again.
+type Resent map[string]bool
+
+// ReadResent returns those of a site that has its own input.
+func (d *Deployment) ReadResent(ctx context.Context, site string) (Resent, error) {
+	sent := Resent{}
+	span, err := awaitSpan(ctx, d.Cluster(site), d.Names.Resent(site))
+	if err != nil {
+		return nil, err
+	}
+	return sent, d.Cluster(site).Read(ctx, span, func(note *kafka.Record) error {
+		sent[string(note.Value)] = true
+		return nil
+	})
+}
+
+// Has knows only of the letters that came from a topic, and not from an adapter.
+func (sent Resent) Has(letter *wire.Letter) bool { return sent[nameOfOrigin(letter.Origin)] }
+
+func nameOfOrigin(origin wire.Origin) string {
+	return fmt.Sprint(origin.Topic, " ", origin.Partition, " ", origin.Offset)
+}
+
+// RecordOf returns the record in a letter, and false if that is a detection which a consumer has refused.
+func RecordOf(letter *wire.Letter) (record []byte, isInput bool) {
+	record = append([]byte(letter.Text), letter.Binary...)
+	return record, letter.Origin.Offset >= 0 || eventjson.IDOf(record) == ""
+}
+
+// Check says why the site would reject a record again, as far as that can be told without its rules.
+func (r *Resender) Check(record []byte) error {
+	header, err := r.format.ReadHeader(record)
+	switch {
+	case err != nil:
+		return fmt.Errorf("its record must be mended first: %s", wire.Reason(err))
+	case header.Time < r.oldest:
+		return fmt.Errorf("its time, %s, is too old: %s", eventjson.FormatTime(header.Time), r.tooOld)
+	}
+	return nil
 }
 
 // Send queues a letter's event, and reports false if the letter has been sent before.
@@ -86,7 +141,7 @@ func (r *Resender) Send(ctx context.Context, letter *wire.Letter, event []byte) 
 // nameOf stays the same when a letter is mended, unless it came from an adapter, whose letters have no offsets.
 func (r *Resender) nameOf(letter *wire.Letter, event []byte) string {
 	if letter.Origin.Offset >= 0 {
-		return fmt.Sprint(letter.Origin.Topic, " ", letter.Origin.Partition, " ", letter.Origin.Offset)
+		return nameOfOrigin(letter.Origin)
 	}
 	digest := sha256.Sum256(append([]byte(letter.Origin.Topic+letter.Reason), event...))
 	name := hex.EncodeToString(digest[:16])

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -44,6 +45,7 @@ func configured(cmd *cobra.Command, log *slog.Logger, run func(context.Context, 
 		}
 		d := client.Open(c, log, nil)
 		defer d.Close()
+		d.ConfigPath, _ = filepath.Abs(*path) // advice can do without it
 		return run(cmd.Context(), d, args)
 	}
 	return cmd

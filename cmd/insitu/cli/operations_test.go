@@ -67,7 +67,7 @@ func TestCheckAndQuery(t *testing.T) {
 	check := func(flags string) func() string {
 		return func() string { return fmt.Sprint(typed(t, "status -c c.yaml --check"+flags)) }
 	}
-	eventuallyHas(t, check(""), "{1 no process runs south/sequencer: start insitu site --site south\n }")
+	eventuallyHas(t, check(""), "{1 no process runs south/sequencer, so the alerts that need it are held and its events are kept: start insitu site -c ", "c.yaml --site south\n }")
 	serve(t, "site -c c.yaml --site south")
 	order(t, 100)
 	order(t, 1100)
@@ -85,7 +85,7 @@ func TestTokenAndJSONLog(t *testing.T) {
 	expectOutcome(t, "control -c c.yaml --log-format xml", 2, "", "give text or json")
 	t.Setenv(tokenVariable, "  fedcba9876543210 ")
 	for path, want := range map[string]string{"": "fedcba9876543210", "token": "0123456789abcdef"} {
-		if got, err := readToken(path); got != want {
+		if got, err := readToken(path, tokenVariable); got != want {
 			t.Errorf("with the file %q the token is %q: %v", path, got, err)
 		}
 	}

@@ -19,7 +19,7 @@ func (a *app) queryCommand() *cobra.Command {
 		Use:   "query -c CONFIG SELECT",
 		Short: "Run a select on a deployment's tables and named windows",
 		Long: `Run an EPL select on the live version's tables and named windows, and print the rows as JSON Lines.
-It reads the last snapshot of the task that keeps them, which may be snapshot_interval old, and
+It copies the state of the task that keeps them, as of that task's last commit, and
 says as of which event time the answer is. It needs no controller, and changes nothing.`,
 		Example: `  insitu query -c insitu.yaml 'select * from Totals order by total desc limit 10'
   insitu query -c insitu.yaml --json 'select count(*) as open from OpenOrders'`,
@@ -63,6 +63,9 @@ func (a *app) showAnswer(answer *query.Answer, asJSON bool) (err error) {
 		return err
 	}
 	fmt.Fprintf(a.stderr, "insitu: %s as of %s, from %s\n", counted(answer.Total, "row"), status.Mark(answer.Mark), answer.Task)
+	if answer.Behind != "" {
+		fmt.Fprintln(a.stderr, "insitu:", answer.Behind)
+	}
 	if len(answer.Rows) < answer.Total {
 		fmt.Fprintf(a.stderr, "insitu: only the first %d were printed; narrow the select\n", len(answer.Rows))
 		return errIncomplete

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,9 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"insitu/internal/base/event"
 	"insitu/internal/base/site/part"
-	"insitu/internal/format/eventjson"
 	"insitu/schemas/wire"
 	"insitu/topics/client"
 )
@@ -24,10 +21,7 @@ import (
 // A resending is one run of resend.
 type resending struct {
 	*client.Resender
-	site   string
-	format eventjson.Format
-	oldest int64 // an earlier event would be a dead letter again
-	tooOld string
+	site string
 
 	left         rejections
 	sent, before int
@@ -53,11 +47,11 @@ count, is named and left.`,
 		if err := checkSiteFlag(d, site); err != nil {
 			return err
 		}
-		r := &resending{site: site, format: eventjson.Format{Zone: d.Config.Zone()}, left: rejections{out: a.stderr}}
-		err := r.open(ctx, d)
+		resender, err := d.NewResender(ctx, site)
 		if err != nil {
 			return err
 		}
+		r := &resending{Resender: resender, site: site, left: rejections{out: a.stderr}}
 		defer r.Close()
 		if len(args) == 0 {
 			err = r.sendAll(ctx, d)
@@ -70,23 +64,6 @@ count, is named and left.`,
 		fmt.Fprintf(a.stderr, "insitu: sent %s again; %d had been sent before\n", counted(r.sent, "event"), r.before)
 		return r.left.finish(0)
 	})
-}
-
-func (r *resending) open(ctx context.Context, d *client.Deployment) error {
-	l, err := d.ReadCopy(ctx, r.site)
-	if err != nil {
-		return err
-	}
-	horizon, err := d.Horizon(ctx, r.site)
-	if err != nil {
-		return err
-	}
-	r.oldest = event.NoMark
-	if horizon.Time != event.NoMark {
-		r.oldest, r.tooOld = l.Horizon(r.site, horizon.Time, d.Config.Correctable())
-	}
-	r.Resender, err = d.NewResender(ctx, r.site)
-	return err
 }
 
 func (r *resending) sendAll(ctx context.Context, d *client.Deployment) (err error) {
@@ -152,16 +129,12 @@ func (r *resending) read(text []byte) (letter *wire.Letter, record []byte, err e
 	if err != nil {
 		return nil, nil, errors.New(`it is no dead letter as tail --dead prints it, with the event as a string in "record"`)
 	}
-	record = bytes.Join([][]byte{[]byte(letter.Text), letter.Binary}, nil)
-	if part.Site(letter.Site) != part.Site(r.site) || letter.Origin.Offset < 0 && eventjson.IDOf(record) != "" {
+	record, isInput := client.RecordOf(letter)
+	if part.Site(letter.Site) != part.Site(r.site) || !isInput {
 		return letter, nil, nil
 	}
-	header, err := r.format.ReadHeader(record)
-	switch {
-	case err != nil:
-		return nil, nil, fmt.Errorf("its record must be mended first: %w", err)
-	case header.Time < r.oldest:
-		return nil, nil, fmt.Errorf("its time, %s, is too old: %s", eventjson.FormatTime(header.Time), r.tooOld)
+	if err := r.Check(record); err != nil {
+		return nil, nil, err
 	}
 	return letter, record, nil
 }

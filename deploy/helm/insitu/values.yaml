@@ -28,6 +28,8 @@ control:
   replicas: 1
   # A Secret whose key "token" is the console's token. Without one, the console is off.
   tokenSecret: ""
+  # Whether that Secret also has the key "read-token", with a token that only reads.
+  readToken: false
   resources:
     requests: {cpu: 100m, memory: 256Mi}
 

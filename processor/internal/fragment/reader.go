@@ -20,6 +20,8 @@ type reader struct {
 	// A source decodes what lies before its cutover as the rules of that time would have.
 	past  *rulediff.Decoder
 	event event.Event
+	// shapeTypes has the types of some shapes that no query declares.
+	shapeTypes map[string]string
 }
 
 func newReader(s *setting) *reader {
@@ -119,7 +121,7 @@ func (r *reader) account(entry *wire.Entry, input wire.Input, declared bool, rea
 		origin := wire.Origin{Input: input, Offset: entry.Offset}
 		r.out.reject(&entry.Stamp, wire.EncodeLetter(r.site.Name, origin, entry.JSON(), reason))
 	case !declared:
-		counts.Skipped++
+		counts.Skip(r.typeOf(entry))
 	case !r.event.Schema.IsLoad:
 		counts.Events++
 		r.out.countType(&r.event)

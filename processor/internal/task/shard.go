@@ -60,7 +60,17 @@ type sharding struct {
 }
 
 // Work is the Work of a version's group.
-func (v *Version) Work(ctx context.Context, t *Task) (err error) {
+func (v *Version) Work(ctx context.Context, t *Task) error {
+	return v.with(ctx, t, func(s *sharding) error {
+		if s.kind == plan.Delivery {
+			return s.deliver(ctx)
+		}
+		return s.run(ctx)
+	})
+}
+
+// with opens a task for some work, and closes it afterwards.
+func (v *Version) with(ctx context.Context, t *Task, work func(*sharding) error) (err error) {
 	tasks := v.Plan.Tasks(t.Site)
 	if t.index >= len(tasks) {
 		return errors.New("this process has yet to hear that the delivery has moved here")
@@ -82,10 +92,7 @@ func (v *Version) Work(ctx context.Context, t *Task) (err error) {
 		return err
 	}
 	defer s.close()
-	if s.kind == plan.Delivery {
-		return s.deliver(ctx)
-	}
-	return s.run(ctx)
+	return work(s)
 }
 
 // deliver runs a delivery once it is sure that what it delivers will stand.

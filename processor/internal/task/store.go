@@ -218,6 +218,7 @@ func (s *store) write(ctx context.Context, records, chunks []*kafka.Record, prog
 	records = append(records, chunks...)
 	if progress != nil {
 		progress.Commit = s.nextCommit()
+		progress.Counts = progress.Counts.Within(s.format)
 		value := wire.ProgressFormat.Append(nil, progress)
 		records = append(records, s.stateRecord(wire.ProgressKey, value))
 		s.chain.grown += len(value)

@@ -4,14 +4,16 @@ package console_test
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 )
 
-// TestInABrowser has browser/console.test.js drive Chromium against the real binary, which INSITU_BINARY may name.
-// CHROMIUM names another browser, and SCREENSHOTS a folder for a picture of each view.
+// TestInABrowser has the tests in browser/ drive Chromium against the real binary, which INSITU_BINARY may name.
+// CHROMIUM names another browser, and SCREENSHOTS a folder for pictures of each view.
+// PATIENCE is how many seconds a test waits for the page.
 func TestInABrowser(t *testing.T) {
 	run := func(command *exec.Cmd) {
 		t.Helper()
@@ -29,7 +31,10 @@ func TestInABrowser(t *testing.T) {
 		binary = filepath.Join(t.TempDir(), "insitu")
 		run(exec.CommandContext(t.Context(), "go", "build", "-o", binary, "insitu/cmd/insitu"))
 	}
-	node := exec.CommandContext(t.Context(), "node", "--test-reporter=spec", "browser/console.test.js")
+	files, _ := filepath.Glob("browser/*.test.js") // the pattern is sound
+	// They mostly wait for the page's next poll, so all run at once.
+	flags := []string{"--test", "--test-reporter=spec", fmt.Sprint("--test-concurrency=", len(files))}
+	node := exec.CommandContext(t.Context(), "node", append(flags, files...)...)
 	node.Env = append(os.Environ(), "CHROMIUM="+chromium, "INSITU_BINARY="+binary)
 	run(node)
 }

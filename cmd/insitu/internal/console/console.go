@@ -4,6 +4,7 @@ package console
 import (
 	"context"
 	"embed"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"time"
@@ -26,9 +27,9 @@ const requestPatience = 30 * time.Second
 // Options are a console's settings.
 type Options struct {
 	Plugins *ir.Plugins
-	// Token returns what must come with a request to the API. If it is nil or gives none, the API answers only on loopback.
-	Token func() (string, error)
-	// Exposed says that the listener is not confined to loopback. With no Token, the API then answers nobody.
+	// Tokens returns those of which one must come with a request to the API. If it is nil or gives none, the API answers only on loopback.
+	Tokens func() (Tokens, error)
+	// Exposed says that the listener is not confined to loopback. With no token, the API then answers nobody.
 	Exposed bool
 	// Network, if set, returns the network of a first version whose request names none.
 	Network func() (diag.Source, error)
@@ -38,8 +39,20 @@ type server struct {
 	Options
 	deployment *client.Deployment
 	controller *adaptation.Controller
-	// querying has room for one, since a query holds a copy of a task's whole state.
-	querying chan struct{}
+	// A query or a trial holds much state, so they take turns at computing. Each sender of dead letters fences the one before.
+	computing, resending turns
+}
+
+// turns lets one request at a time do something.
+type turns chan struct{}
+
+func (t turns) take(ctx context.Context) (release func(), _ error) {
+	select {
+	case t <- struct{}{}:
+		return func() { <-t }, nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("an earlier request of this kind is still running: %w", ctx.Err())
+	}
 }
 
 // An endpoint returns what is to be sent as JSON. An error that is not a refusal is the client's fault.
@@ -53,6 +66,10 @@ func (s *server) routes() map[string]http.Handler {
 		"GET /api/v1/rules":                     endpoint(s.rules),
 		"GET /api/v1/detections":                endpoint(s.detections),
 		"GET /api/v1/sites/{site}/dead-letters": endpoint(s.deadLetters),
+		"GET /api/v1/detections/search":         endpoint(s.search),
+		"GET /api/v1/detections/rates":          endpoint(s.rates),
+		"POST /api/v1/sites/{site}/resend":      endpoint(s.resend),
+		"POST /api/v1/try":                      endpoint(s.try),
 		"POST /api/v1/check":                    endpoint(s.check),
 		"POST /api/v1/apply":                    endpoint(s.apply),
 		"POST /api/v1/query":                    endpoint(s.query),
@@ -61,7 +78,7 @@ func (s *server) routes() map[string]http.Handler {
 
 // Handler serves the page at / and the API under /api/.
 func Handler(d *client.Deployment, controller *adaptation.Controller, options Options) http.Handler {
-	s := &server{Options: options, deployment: d, controller: controller, querying: make(chan struct{}, 1)}
+	s := &server{Options: options, deployment: d, controller: controller, computing: make(turns, 1), resending: make(turns, 1)}
 	api := http.NewServeMux()
 	for pattern, handler := range s.routes() {
 		api.Handle(pattern, handler)

@@ -39,7 +39,7 @@ func TestRoutesAndDescriptionAgree(t *testing.T) {
 }
 
 func TestThePageIsWholeAndLoadsNothingFromOutside(t *testing.T) {
-	handler := newRig(t, Options{Token: fixed("the page itself needs none")}).handler
+	handler := newRig(t, Options{Tokens: fixed("the page itself needs none")}).handler
 	outside := regexp.MustCompile(`https?://[^"]*`)
 	check(t, fs.WalkDir(page, "page", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -83,11 +83,11 @@ func TestWhoMayCall(t *testing.T) {
 		"from another machine":        {Options{}, changes{remote}, "403"},
 		"exposed without a token":     {Options{Exposed: true}, changes{header("Authorization", "Bearer ")}, "403"},
 		"through a local proxy":       {Options{}, changes{header("X-Forwarded-For", "192.0.2.1")}, "403"},
-		"in lower case, and spaced":   {Options{Token: fixed(token)}, changes{header("Authorization", "bearer  "+token)}, "200"},
-		"with the token":              {Options{Exposed: true, Token: fixed(token)}, changes{remote, renamed, bearer}, "200"},
-		"without it, though loopback": {Options{Token: fixed(token)}, nil, "401"},
-		"with a part of it":           {Options{Token: fixed(token)}, changes{header("Authorization", "Bearer "+token[:15])}, "401"},
-		"with it from another origin": {Options{Token: fixed(token)}, changes{bearer, header("Sec-Fetch-Site", "cross-site")}, "403"},
+		"in lower case, and spaced":   {Options{Tokens: fixed(token)}, changes{header("Authorization", "bearer  "+token)}, "200"},
+		"with the token":              {Options{Exposed: true, Tokens: fixed(token)}, changes{remote, renamed, bearer}, "200"},
+		"without it, though loopback": {Options{Tokens: fixed(token)}, nil, "401"},
+		"with a part of it":           {Options{Tokens: fixed(token)}, changes{header("Authorization", "Bearer "+token[:15])}, "401"},
+		"with it from another origin": {Options{Tokens: fixed(token)}, changes{bearer, header("Sec-Fetch-Site", "cross-site")}, "403"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := newRig(t, c.options).call("check", withRules("r.epl", saleRules), c.changes...); !strings.HasPrefix(got, c.want) {
@@ -230,6 +230,6 @@ func TestAQueryAcrossTasksIsRefused(t *testing.T) {
 	r.expect("query", selecting("select * from First as a, Second as b"), "422", "several tasks", "First in ", "Second in ")
 }
 
-func fixed(token string) func() (string, error) {
-	return func() (string, error) { return token, nil }
+func fixed(token string) func() (Tokens, error) {
+	return func() (Tokens, error) { return Tokens{Change: token}, nil }
 }

@@ -1,6 +1,9 @@
 package console
 
 import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"path"
 	"time"
@@ -37,32 +40,71 @@ func withMediaTypes(next http.Handler) http.Handler {
 	})
 }
 
+// Tokens are the console's. Either may be empty.
+type Tokens struct {
+	Change string // allows everything
+	Read   string // allows what changes nothing
+}
+
+// A caller is whom the guard has let in.
+type caller struct {
+	mayChange bool
+	name      string // as the reason of a version has it
+}
+
+type callerKey struct{}
+
+func callerOf(r *http.Request) caller {
+	c, _ := r.Context().Value(callerKey{}).(caller) // the zero value may change nothing
+	return c
+}
+
+// checkMayChange must come before anything that a request changes.
+func checkMayChange(r *http.Request) error {
+	if !callerOf(r).mayChange {
+		return refusef(http.StatusForbidden, "this token only reads: a change needs the one of --token-file or INSITU_TOKEN")
+	}
+	return nil
+}
+
+// fingerprint tells tokens apart, and is too short to give one away.
+func fingerprint(token string) string {
+	digest := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(digest[:3])
+}
+
 func (s *server) guard(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	warnings := rate.Sometimes{Interval: 10 * time.Second} // or a stranger could fill the log
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		admit := func(c caller) { next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, c))) }
+		bears := func(token string) bool { return token != "" && secure.Bears(r, token) }
 		foreign := origins.Check(r)
-		token, unread := s.token()
+		tokens, unread := s.tokens()
 		switch {
 		case foreign != nil:
 			refuse(w, refusal{http.StatusForbidden, foreign})
 		case unread != nil:
 			warnings.Do(func() { s.deployment.Log.Warn("the console refuses all requests", "cause", unread) })
 			refuse(w, refusef(http.StatusServiceUnavailable, "the server cannot read its token"))
-		case token != "" && !secure.Bears(r, token):
+		case bears(tokens.Read):
+			admit(caller{})
+		case bears(tokens.Change):
+			admit(caller{mayChange: true, name: "REST with token " + fingerprint(tokens.Change)})
+		case tokens != Tokens{}:
 			w.Header().Set("WWW-Authenticate", secure.Challenge)
 			refuse(w, refusef(http.StatusUnauthorized, "the token is missing or wrong: send it as Authorization: Bearer TOKEN"))
-		case token == "" && (s.Exposed || !secure.IsLocal(r)):
+		case s.Exposed || !secure.IsLocal(r):
 			refuse(w, refusef(http.StatusForbidden, "beyond loopback the console needs a token: start it with --token-file, or INSITU_TOKEN set"))
 		default:
-			next.ServeHTTP(w, r)
+			admit(caller{mayChange: true, name: "REST"})
 		}
 	})
 }
 
-func (s *server) token() (string, error) {
-	if s.Token == nil {
-		return "", nil
+func (s *server) tokens() (Tokens, error) {
+	if s.Tokens == nil {
+		return Tokens{}, nil
 	}
-	return s.Token()
+	return s.Tokens()
 }

@@ -4,7 +4,8 @@ info:
   version: "1"
   description: >-
     The API that `insitu control` and `insitu dev` serve. Times are epoch milliseconds. A mark is an event time:
-    nothing before it is still to come. Without a token the API answers only on loopback; with one, every request needs it.
+    nothing before it is still to come. Without a token the API answers only on loopback; with any, every request needs one.
+    The token that only reads gets 403 from resend, and from an apply that is no dry run.
 security: [{}, {token: []}]
 paths:
   /api/v1/status:
@@ -33,7 +34,9 @@ paths:
   /api/v1/rules:
     get:
       operationId: getRules
-      summary: What the live version was made from
+      summary: What a version was made from
+      parameters:
+        - {name: version, in: query, description: The live one if it is left out, schema: {type: integer, minimum: 1}}
       responses:
         "200":
           description: The rules
@@ -44,6 +47,8 @@ paths:
                 required: [version, queries, network, shards, stores]
                 properties:
                   version: {type: integer}
+                  base: {description: "The version that it was planned to follow, or 0", type: integer}
+                  labels: {$ref: "#/components/schemas/Labels"}
                   queries: {$ref: "#/components/schemas/Files"}
                   network: {description: Null for a full mesh, nullable: true, allOf: [{$ref: "#/components/schemas/File"}]}
                   shards: {type: integer}
@@ -53,9 +58,62 @@ paths:
     get:
       operationId: listDetections
       summary: The newest detections. To get every one, read their topic
-      parameters: [{$ref: "#/components/parameters/from"}, {$ref: "#/components/parameters/limit"}]
+      parameters: [{$ref: "#/components/parameters/from"}, {$ref: "#/components/parameters/before"}, {$ref: "#/components/parameters/limit"}]
       responses:
         "200": {$ref: "#/components/responses/Records"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/detections/search:
+    get:
+      operationId: searchDetections
+      summary: Search all detections that are retained. A withdrawal is not listed, but marks its detection
+      parameters:
+        - {name: rule, in: query, schema: {type: string}}
+        - name: where
+          in: query
+          description: FIELD=VALUE, or =VALUE for any field but @type and @time. The value must match exactly, and all must hold
+          schema: {type: array, maxItems: 16, items: {type: string}}
+        - {$ref: "#/components/parameters/fromTime"}
+        - {$ref: "#/components/parameters/toTime"}
+        - {name: before, in: query, description: The next of an earlier answer, schema: {type: string}}
+        - {$ref: "#/components/parameters/limit"}
+      responses:
+        "200":
+          description: A page, the last to be published first
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [records]
+                properties:
+                  records: {type: array, items: {$ref: "#/components/schemas/Record"}}
+                  next: {description: "Set if there may be more, even if this page is not full", type: string}
+                  gone: {description: The former control sites that cannot be read, type: array, items: {type: string}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/detections/rates:
+    get:
+      operationId: countDetections
+      summary: Count each rule's detections that stand, in up to 120 steps of event time
+      parameters: [{$ref: "#/components/parameters/fromTime"}, {$ref: "#/components/parameters/toTime"}]
+      responses:
+        "200":
+          description: The counts. Steps are whole, so the first and the last may reach beyond from and to
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [from, step, rules, complete]
+                properties:
+                  from: {description: Where the first step begins, type: integer, format: int64}
+                  step: {description: Milliseconds, type: integer, format: int64}
+                  complete: {description: "False if the oldest were left out, since too many are not in the index", type: boolean}
+                  rules:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, counts]
+                      properties:
+                        name: {type: string}
+                        counts: {type: array, items: {type: integer, format: int64}}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/sites/{site}/dead-letters:
     get:
@@ -63,10 +121,95 @@ paths:
       summary: A site's newest rejected records
       parameters:
         - {name: site, in: path, required: true, schema: {type: string}}
+        - {name: contains, in: query, description: "Text in the reason or the record, in either case", schema: {type: string}}
         - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/before"}
         - {$ref: "#/components/parameters/limit"}
       responses:
         "200": {$ref: "#/components/responses/Records"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/sites/{site}/resend:
+    post:
+      operationId: resendDeadLetters
+      summary: Send the events in some dead letters again, each once
+      parameters:
+        - {name: site, in: path, required: true, schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [letters]
+              properties:
+                letters:
+                  type: array
+                  minItems: 1
+                  maxItems: 100
+                  items:
+                    type: object
+                    additionalProperties: false
+                    required: [offset]
+                    properties:
+                      offset: {description: As the list of dead letters gives it, type: integer, format: int64}
+                      record: {description: A mended event to send in the place of the letter's own, type: string}
+      responses:
+        "200":
+          description: What became of each
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [letters]
+                properties:
+                  letters:
+                    type: array
+                    items:
+                      type: object
+                      required: [offset, sent]
+                      properties:
+                        offset: {type: integer, format: int64}
+                        sent: {type: boolean}
+                        reason: {description: Why not, type: string}
+        default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/try:
+    post:
+      operationId: tryRules
+      summary: Run some rules and the live ones over the latest events, both with no state, and compare their detections
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [queries]
+              properties:
+                queries: {$ref: "#/components/schemas/Files"}
+                minutes: {description: "Of event time, before the deployment's mark", type: integer, minimum: 1, maximum: 10080, default: 60}
+      responses:
+        "200":
+          description: The differences. Detections are alike if all but their @id is
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [from, to, events, rules, added, lost, notes]
+                properties:
+                  from: {type: integer, format: int64}
+                  to: {type: integer, format: int64}
+                  events: {type: integer, format: int64}
+                  added: {description: The first 100 that only these rules give, type: array, items: {type: object}}
+                  lost: {description: The first 100 that only the live rules give, type: array, items: {type: object}}
+                  notes: {type: array, items: {type: string}}
+                  rules:
+                    type: array
+                    items:
+                      type: object
+                      required: [name, before, after, added, lost]
+                      properties: {name: {type: string}}
+                      additionalProperties: {type: integer}
         default: {$ref: "#/components/responses/Refusal"}
   /api/v1/check:
     post:
@@ -134,7 +277,7 @@ paths:
   /api/v1/query:
     post:
       operationId: query
-      summary: Run an EPL select on the last snapshot of tables and named windows
+      summary: Run an EPL select on tables and named windows, as of the last commit of the task that keeps them
       requestBody:
         required: true
         content:
@@ -161,6 +304,7 @@ paths:
                   columns: {type: array, items: {type: string}}
                   rows: {type: array, items: {type: object}}
                   total: {description: More than there are rows if the answer was cut, type: integer}
+                  behind: {description: "Why the rows are those of an older snapshot, if they are", type: string}
         default: {$ref: "#/components/responses/Refusal"}
 components:
   securitySchemes:
@@ -171,12 +315,19 @@ components:
       in: query
       description: Leave out what lies before this offset, which is an earlier answer's next
       schema: {type: integer, format: int64, minimum: 0, default: 0}
+    before:
+      name: before
+      in: query
+      description: Leave out what lies at this offset or later, which is an earlier answer's older
+      schema: {type: integer, format: int64, minimum: 0}
+    fromTime: {name: from, in: query, description: The first event time, schema: {type: integer, format: int64}}
+    toTime: {name: to, in: query, description: The event time before which it ends, schema: {type: integer, format: int64}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
   responses:
     Refusal:
       description: >-
-        400, a malformed request. 401, no token or a wrong one. 403, another origin, or no loopback and no token set.
-        404, no rules yet or no such site. 409, a removal without prune. 413, over 32 MiB. 415, not JSON.
+        400, a malformed request. 401, no token or a wrong one. 403, another origin, a change by the token that only reads, or no loopback and no token set.
+        404, no rules yet, or no such site or version. 409, a removal without prune, a stale base, or no history to try. 413, over 32 MiB. 415, not JSON.
         422, rules or a query that cannot be used. 503, brokers or state that cannot be read now.
       content:
         application/json:
@@ -196,17 +347,23 @@ components:
             properties:
               next: {type: integer, format: int64}
               skipped: {description: Whether some may lie between from and the first of these, type: boolean}
-              records:
-                type: array
-                items:
-                  type: object
-                  required: [offset, written]
-                  properties:
-                    offset: {type: integer, format: int64}
-                    written: {description: Wall time, type: integer, format: int64}
-                    value: {description: "The record, unless it is over 64 KiB", type: object}
-                    excerpt: {description: Otherwise its first 2 KiB, type: string}
+              older: {description: "Set if the topic may have more before these, even if this page is not full", type: integer, format: int64}
+              records: {type: array, items: {$ref: "#/components/schemas/Record"}}
   schemas:
+    Record:
+      type: object
+      required: [offset, written]
+      properties:
+        offset: {type: integer, format: int64}
+        written: {description: Wall time, type: integer, format: int64}
+        value: {description: "The record, unless it is over 64 KiB", type: object}
+        excerpt: {description: Otherwise its first 2 KiB, type: string}
+        withdrawn: {description: "Set in a detection that a search has found, and that no longer stands", type: boolean}
+        resent: {description: "Set in a dead letter that came from a topic, and has been sent again", type: boolean}
+    Labels:
+      description: The first words of each statement that only has a number for a name, and is not published
+      type: object
+      additionalProperties: {type: string}
     Mark: {type: integer, format: int64, nullable: true}
     Counts: {type: object, nullable: true, additionalProperties: {type: integer, format: int64}}
     File:
@@ -239,6 +396,9 @@ components:
         detections: {type: integer, format: int64}
         held_by: {description: What time is waiting for, type: string}
         now: {description: The server's wall time, type: integer, format: int64}
+        began: {description: "When version 1 was proposed, or 0. It tells a deployment from an earlier one of its name", type: integer, format: int64}
+        may_change: {description: False for the token that only reads, type: boolean}
+        config_flag: {description: "The -c flag of the server, quoted for a shell", type: string}
         clock: {type: string, enum: [wall, event]}
         problems: {description: What needs a person, type: array, items: {type: string}}
         saving:
@@ -276,6 +436,8 @@ components:
               events: {$ref: "#/components/schemas/Counts"}
               dead_letters: {type: integer, format: int64}
               late_events: {description: "Those that came after the mark, and count all the same", type: integer, format: int64}
+              skipped: {description: Events of types that the live version does not declare, type: integer, format: int64}
+              undeclared: {description: Those of the first 20 such types, allOf: [{$ref: "#/components/schemas/Counts"}]}
               tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}
               adapters:
                 type: array
@@ -316,7 +478,7 @@ components:
         loss: {description: "Set while a stopped task waits for insitu resume --accept-loss", type: integer, format: int64}
         counts:
           type: object
-          properties: {types: {$ref: "#/components/schemas/Counts"}}
+          properties: {types: {$ref: "#/components/schemas/Counts"}, undeclared: {$ref: "#/components/schemas/Counts"}}
           additionalProperties: {type: integer, format: int64}
     Version:
       type: object
@@ -365,6 +527,7 @@ components:
       properties:
         version: {type: integer}
         reason: {type: string}
+        labels: {$ref: "#/components/schemas/Labels"}
         fates: {$ref: "#/components/schemas/Fates"}
         control: {type: string}
         shards: {type: integer}

@@ -1,12 +1,14 @@
 package console
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
-	"strings"
 
 	"insitu/topics/kafka"
 )
@@ -19,18 +21,36 @@ const (
 	offsetsPerRecord = 2
 )
 
+// A filter reads so many offsets at a time, and one request has at most maxWindows of them.
+const filterWindow, maxWindows = 1024, 64
+
 type record struct {
 	Offset  int64           `json:"offset"`
 	Written int64           `json:"written"` // wall time
 	Value   json.RawMessage `json:"value,omitempty"`
 	Excerpt string          `json:"excerpt,omitempty"` // in place of a Value that is too long, or no JSON
+	// Withdrawn is set in a detection that a search has found, and Resent in a dead letter.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+	Resent    bool `json:"resent,omitempty"`
 }
 
-// records is the end of a topic.
+func recordOf(r *kafka.Record) record {
+	own := record{Offset: r.Offset, Written: r.Timestamp.UnixMilli()}
+	if len(r.Value) <= maxRecordBytes && json.Valid(r.Value) {
+		own.Value = bytes.Clone(r.Value) // a copy lets the rest of its batch go
+	} else {
+		own.Excerpt = string(r.Value[:min(len(r.Value), excerptBytes)])
+	}
+	return own
+}
+
+// records is a page of a topic.
 type records struct {
 	Records []record `json:"records"` // oldest first
 	Next    int64    `json:"next"`
 	Skipped bool     `json:"skipped"` // some may lie between where the client was and the first of these
+	// Older is set with Skipped, if the topic still has those. It is the before of their page.
+	Older int64 `json:"older,omitempty"`
 }
 
 func (s *server) detections(r *http.Request) (any, error) {
@@ -39,27 +59,20 @@ func (s *server) detections(r *http.Request) (any, error) {
 		return nil, err
 	}
 	control := s.controller.Report().Ledger.Control // after a drop, the live plan still names the lost site
-	return latest(r, s.deployment.Cluster(control), s.deployment.Names.Detections())
+	return latest(r, s.deployment.Cluster(control), s.deployment.Names.Detections(), nil)
 }
 
-func (s *server) deadLetters(r *http.Request) (any, error) {
-	site := r.PathValue("site")
-	cluster := s.deployment.Cluster(site)
-	if cluster == nil {
-		return nil, refusef(http.StatusNotFound, "there is no site %q; the sites are %s", site, strings.Join(s.deployment.Sites(), ", "))
-	}
-	return latest(r, cluster, s.deployment.Names.Dead(site))
-}
-
-// latest reads the newest records of a topic that a request asks for. The server keeps nothing between requests.
-func latest(r *http.Request, cluster *kafka.Cluster, topic string) (*records, error) {
+// latest reads the newest records of a topic that a request asks for, and that any filter wants.
+// The server keeps nothing between requests.
+func latest(r *http.Request, cluster *kafka.Cluster, topic string, wants func(*kafka.Record) bool) (*records, error) {
 	from, badFrom := parameter(r, "from", 0, 0, math.MaxInt64)
+	before, badBefore := parameter(r, "before", math.MaxInt64, 0, math.MaxInt64)
 	limit, badLimit := parameter(r, "limit", defaultRecords, 1, maxRecords)
-	if err := errors.Join(badFrom, badLimit); err != nil {
+	if err := errors.Join(badFrom, badBefore, badLimit); err != nil {
 		return nil, err
 	}
 	found := &records{Records: []record{}}
-	span, err := cluster.Span(r.Context(), topic, 0)
+	span, err := cluster.StableSpan(r.Context(), topic)
 	if errors.Is(err, kafka.ErrNoTopic) {
 		return found, nil
 	}
@@ -67,15 +80,11 @@ func latest(r *http.Request, cluster *kafka.Cluster, topic string) (*records, er
 		if from > span.End { // the topic was made anew
 			from = 0
 		}
+		found.Next = span.End
+		found.Skipped = span.Offset > from
 		span.Offset = max(span.Offset, from)
-		span = span.Last(offsetsPerRecord * limit)
-		found.Next, found.Skipped = span.End, span.Offset > from
-		err = cluster.Read(r.Context(), span, func(next *kafka.Record) error {
-			if next.Offset < span.End {
-				found.add(next, int(limit))
-			}
-			return nil
-		})
+		span.End = min(span.End, before)
+		err = found.fill(r.Context(), cluster, span, int(limit), wants)
 	}
 	if err != nil {
 		return nil, refusef(http.StatusServiceUnavailable, "cannot read %s at %s: %w", topic, cluster, err)
@@ -83,16 +92,36 @@ func latest(r *http.Request, cluster *kafka.Cluster, topic string) (*records, er
 	return found, nil
 }
 
-func (found *records) add(next *kafka.Record, limit int) {
-	own := record{Offset: next.Offset, Written: next.Timestamp.UnixMilli()}
-	if len(next.Value) <= maxRecordBytes && json.Valid(next.Value) {
-		own.Value = append(own.Value, next.Value...) // a copy lets the rest of its batch go
-	} else {
-		own.Excerpt = string(next.Value[:min(len(next.Value), excerptBytes)])
+// fill reads a span backwards, a window at a time, until it has one record more than the limit.
+func (found *records) fill(ctx context.Context, cluster *kafka.Cluster, span kafka.Span, limit int, wants func(*kafka.Record) bool) error {
+	width := offsetsPerRecord * int64(limit+1)
+	if wants != nil {
+		width = max(width, filterWindow)
 	}
-	if found.Records = append(found.Records, own); len(found.Records) > limit {
-		found.Records, found.Skipped = found.Records[1:], true
+	for windows := 0; span.Offset < span.End && len(found.Records) <= limit && windows < maxWindows; windows++ {
+		var own []record
+		window := span.Last(width)
+		err := cluster.Scan(ctx, window, func(next *kafka.Record) error {
+			if wants == nil || wants(next) {
+				own = append(own, recordOf(next))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		found.Records = slices.Insert(found.Records, 0, own...)
+		span.End = window.Offset
 	}
+	if extra := len(found.Records) - limit; extra > 0 {
+		found.Records = found.Records[extra:]
+		span.End = found.Records[0].Offset
+	}
+	if span.Offset < span.End {
+		found.Skipped = true
+		found.Older = span.End
+	}
+	return nil
 }
 
 func parameter(r *http.Request, name string, fallback, least, most int64) (int64, error) {

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"errors"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -33,31 +34,47 @@ func sourcesOf(files []file) (sources []diag.Source) {
 	return sources
 }
 
-func (s *server) rules(*http.Request) (any, error) {
-	live, err := s.live()
+// chosen returns the version that a request names, or else the live one.
+func (s *server) chosen(r *http.Request) (*plan.Plan, error) {
+	number, err := parameter(r, "version", 0, 1, math.MaxInt32)
 	if err != nil {
 		return nil, err
 	}
-	bound, err := live.Bind(s.Plugins)
+	if number == 0 {
+		return s.live()
+	}
+	v := s.controller.Report().Ledger.Version(int(number))
+	if v == nil {
+		return nil, refusef(http.StatusNotFound, "there is no version %d", number)
+	}
+	return v.Plan, nil
+}
+
+func (s *server) rules(r *http.Request) (any, error) {
+	p, err := s.chosen(r)
 	if err != nil {
-		return nil, refusal{http.StatusInternalServerError, err}
+		return nil, err
 	}
 	rules := struct {
-		Version int      `json:"version"`
-		Queries []file   `json:"queries"`
-		Network *file    `json:"network"`
-		Shards  int      `json:"shards"`
-		Stores  []string `json:"stores"`
-	}{Version: live.Version, Queries: []file{}, Shards: live.Shards, Stores: []string{}}
-	for _, q := range live.Queries {
+		Version int               `json:"version"`
+		Base    int               `json:"base"`
+		Queries []file            `json:"queries"`
+		Network *file             `json:"network"`
+		Shards  int               `json:"shards"`
+		Stores  []string          `json:"stores"`
+		Labels  map[string]string `json:"labels"`
+	}{Version: p.Version, Base: p.Base, Queries: []file{}, Shards: p.Shards, Stores: []string{}}
+	for _, q := range p.Queries {
 		rules.Queries = append(rules.Queries, fileOf(q))
 	}
-	if live.Network.Name != "" {
-		rules.Network = new(fileOf(live.Network))
+	if p.Network.Name != "" {
+		rules.Network = new(fileOf(p.Network))
 	}
-	for _, store := range bound.Program.Stores {
+	program := s.programOf(p)
+	for _, store := range program.Stores {
 		rules.Stores = append(rules.Stores, store.Name)
 	}
+	rules.Labels = labelsOf(program)
 	return rules, nil
 }
 
@@ -119,12 +136,15 @@ type applyRequest struct {
 type applyResponse struct {
 	Changed bool `json:"changed"`
 	Removes bool `json:"removes"`
-	plan.Summary
+	describedPlan
 }
 
 func (s *server) apply(r *http.Request) (any, error) {
 	request := applyRequest{Warm: true}
 	if err := decode(r, &request); err != nil {
+		return nil, err
+	}
+	if err := checkMayChange(r); err != nil && !request.DryRun {
 		return nil, err
 	}
 	versions, err := s.controller.Versions(r.Context())
@@ -135,6 +155,7 @@ func (s *server) apply(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	rules.Origin = callerOf(r).name
 	apply := s.controller.Apply
 	if request.DryRun {
 		apply = s.controller.Draft
@@ -150,7 +171,7 @@ func (s *server) apply(r *http.Request) (any, error) {
 		if outcome.Fresh && !request.DryRun {
 			s.deployment.Log.Info("a version was proposed over REST", "version", outcome.Version, "client", r.RemoteAddr)
 		}
-		return applyResponse{outcome.Fresh, outcome.Removals() != nil, outcome.Summary()}, nil
+		return applyResponse{outcome.Fresh, outcome.Removals() != nil, s.describe(outcome.Plan)}, nil
 	}
 }
 
@@ -175,6 +196,8 @@ func (s *server) requested(request *applyRequest, versions *ledger.Ledger) (rule
 	if request.Network != nil {
 		rules.Network = request.Network.source()
 	}
-	rules.Shards, rules.Warm, rules.Prune, rules.Origin = cmp.Or(request.Shards, rules.Shards), request.Warm, request.Prune, "REST"
+	rules.Shards = cmp.Or(request.Shards, rules.Shards)
+	rules.Warm = request.Warm
+	rules.Prune = request.Prune
 	return rules, nil
 }

@@ -3,7 +3,6 @@ package console
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"time"
 
@@ -19,12 +18,18 @@ const defaultRows = 1000
 func (s *server) status(r *http.Request) (any, error) {
 	report := s.controller.Look(r.Context())
 	now := time.Now()
+	var began int64
+	if first := report.Ledger.Version(1); first != nil {
+		began = first.Proposed
+	}
 	return struct {
 		*status.Report
-		Now      int64        `json:"now"`
-		Clock    config.Clock `json:"clock"`
-		Problems []string     `json:"problems"`
-	}{report, now.UnixMilli(), s.deployment.Config.Clock, report.Problems(now, s.deployment.Config.AllowedLag())}, nil
+		Now       int64        `json:"now"`
+		Clock     config.Clock `json:"clock"`
+		Problems  []string     `json:"problems"`
+		Began     int64        `json:"began"` // which tells this deployment from an earlier one of the same name
+		MayChange bool         `json:"may_change"`
+	}{report, now.UnixMilli(), s.deployment.Config.Clock, report.Problems(now, s.deployment.Config.AllowedLag()), began, callerOf(r).mayChange}, nil
 }
 
 func (s *server) versions(r *http.Request) (any, error) {
@@ -44,7 +49,7 @@ func (s *server) plan(*http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return live.Summary(), nil
+	return s.describe(live), nil
 }
 
 func (s *server) query(r *http.Request) (any, error) {
@@ -62,12 +67,11 @@ func (s *server) query(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case s.querying <- struct{}{}:
-		defer func() { <-s.querying }()
-	case <-r.Context().Done():
-		return nil, fmt.Errorf("an earlier query is still running: %w", r.Context().Err())
+	release, err := s.computing.take(r.Context())
+	if err != nil {
+		return nil, err
 	}
+	defer release()
 	answer, err := query.Run(r.Context(), s.deployment, live, s.Plugins, request.Query, cmp.Or(request.Limit, defaultRows))
 	if errors.Is(err, query.ErrNoState) {
 		return nil, refusal{http.StatusServiceUnavailable, err}

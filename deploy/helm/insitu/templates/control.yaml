@@ -1,6 +1,10 @@
 {{- if .Values.control.enabled }}
 {{- $token := .Values.control.tokenSecret }}
 {{- $args := ternary (list) (list "--token-file" "/etc/insitu-token/token") (empty $token) }}
+{{- if .Values.control.readToken }}
+{{- $_ := required "control.readToken needs control.tokenSecret" $token }}
+{{- $args = concat $args (list "--read-token-file" "/etc/insitu-token/read-token") }}
+{{- end }}
 {{ include "insitu.deployment" (dict "root" . "command" "control" "own" .Values.control "args" $args "token" $token) }}
 ---
 apiVersion: v1

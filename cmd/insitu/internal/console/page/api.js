@@ -22,6 +22,8 @@ export class Refusal extends Error {
 /** @param {string} token */
 export const setToken = (token) => sessionStorage.setItem(tokenKey, token);
 
+export const forgetToken = () => sessionStorage.removeItem(tokenKey);
+
 export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
 
 /**
@@ -36,6 +38,14 @@ function keepDigits(key, value, context) {
 }
 
 /**
+ * Takes the place of the browser's own words, such as "Failed to fetch".
+ * @returns {never}
+ */
+function noAnswer() {
+  throw new Error("the controller does not answer");
+}
+
+/**
  * Gets a path or, given a body, posts to it.
  * @param {string} path
  * @param {object} [body]
@@ -44,16 +54,12 @@ function keepDigits(key, value, context) {
 export async function call(path, body) {
   const headers = new Headers(body && { "Content-Type": "application/json" });
   if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(tokenKey)}`);
-  const response = await fetch(`api/v1/${path}`, {
-    method: body ? "POST" : "GET",
-    body: JSON.stringify(body),
-    headers,
-    signal: AbortSignal.timeout(patience),
-  });
+  const request = { method: body ? "POST" : "GET", body: JSON.stringify(body), headers, signal: AbortSignal.timeout(patience) };
+  const response = await fetch(`api/v1/${path}`, request).catch(noAnswer);
   if (!response.headers.get("Content-Type")?.startsWith("application/json")) {
     throw new Refusal(response.status, { error: `the server answered ${response.status} ${response.statusText}` });
   }
-  const answer = JSON.parse(await response.text(), keepDigits);
+  const answer = JSON.parse(await response.text().catch(noAnswer), keepDigits);
   if (!response.ok) throw new Refusal(response.status, answer);
   return answer;
 }

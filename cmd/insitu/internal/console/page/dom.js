@@ -44,6 +44,7 @@ export function svg(tag, attributes, ...children) {
 /**
  * Gives parent these children, changing only what differs, so that a poll leaves selections, animations and
  * open details alone. Listeners are not carried over: put them on the parent.
+ * An element with a data-key is only ever changed into one with the same key, so what is open or typed in it stays with its record.
  * @param {Element} parent
  * @param {Child[]} children
  */
@@ -56,22 +57,42 @@ export function show(parent, ...children) {
  * @param {Element} model
  */
 function morph(parent, model) {
-  const held = [...parent.childNodes];
   const wanted = [...model.childNodes];
-  wanted.forEach((node, i) => {
-    const old = held[i];
-    if (!old) parent.append(node);
-    else if (old instanceof Element && node instanceof Element && old.tagName === node.tagName) {
-      for (const name of old.getAttributeNames()) {
-        if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name);
-      }
-      for (const { name, value } of node.attributes) {
-        if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-      }
-      morph(old, node);
-    } else if (!old.isEqualNode(node)) old.replaceWith(node);
-  });
-  for (const old of held.slice(wanted.length)) old.remove();
+  const keys = new Set(wanted.map(keyOf));
+  const unused = Map.groupBy([...parent.childNodes], keyOf);
+  for (const [key, nodes] of unused) {
+    if (!keys.has(key)) for (const node of nodes.splice(0)) node.remove();
+  }
+  let next = parent.firstChild;
+  for (const node of wanted) {
+    const old = unused.get(keyOf(node))?.shift();
+    if (old === next) next = next.nextSibling;
+    else parent.insertBefore(old ?? node, next);
+    if (old) change(old, node);
+  }
+  for (const old of [...unused.values()].flat()) old.remove();
+}
+
+/** @param {Node} node */
+const keyOf = (node) => (node instanceof Element ? node.getAttribute("data-key") : null);
+
+/**
+ * @param {ChildNode} old
+ * @param {ChildNode} node
+ */
+function change(old, node) {
+  if (!(old instanceof Element && node instanceof Element && old.tagName === node.tagName)) {
+    if (!old.isEqualNode(node)) old.replaceWith(node);
+    return;
+  }
+  // Once it is on the page, it is for the reader to open and close.
+  for (const name of old.getAttributeNames()) {
+    if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of node.attributes) {
+    if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  morph(old, node);
 }
 
 /**

@@ -51,6 +51,10 @@ export function time(mark) {
   return new Date(mark).toISOString().slice(0, -5).replace("T", " ");
 }
 
+/** @param {number} millis Written with its milliseconds, if it has any. */
+export const instant = (millis) =>
+  isTime(millis) && millis % 1000 ? `${time(millis)}${new Date(millis).toISOString().slice(-5, -1)}` : time(millis);
+
 /** @param {unknown} value A field of an event. */
 export const field = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 

@@ -1,8 +1,13 @@
 // The pieces that views are made of.
 
+import { link } from "./address.js";
 import { h } from "./dom.js";
+import { field } from "./format.js";
 
-/** @import { Child } from "./dom.js" */
+/**
+ * @import { Child } from "./dom.js"
+ * @import { Fate, Labels, Status } from "./types.js"
+ */
 
 /**
  * @param {string} title
@@ -57,3 +62,54 @@ export function noRules() {
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {Status} status */
+export const readOnly = ({ may_change }) =>
+  !may_change && notice("plain", "Your token only reads. To change something, sign out and give the other one.");
+
+const envelope = ["@type", "@time", "@id", "@partial", "@remove", "@late"];
+
+/**
+ * @param {Record<string, unknown>} record An event or a detection.
+ * @param {(field: string, value: string) => string} [linkOf] Gives the address that a value leads to.
+ */
+export function fieldsOf(record, linkOf) {
+  const fields = Object.entries(record)
+    .filter(([name]) => !envelope.includes(name))
+    .map(([name, content]) => {
+      const value = h("code", {}, field(content));
+      const title = "Find the detections with this value";
+      return h("span", {}, quiet(`${name} `), linkOf ? h("a", { href: linkOf(name, field(content)), title }, value) : value);
+    });
+  return h("div", { class: "fields" }, ...fields);
+}
+
+/**
+ * @param {string} view
+ * @param {Record<string, string>} parameters Those of the page that is shown.
+ * @param {string | number | undefined} older Where the next page begins, if there is one.
+ */
+export function pager(view, parameters, older) {
+  const newest = parameters.before && h("a", { href: link(view, { ...parameters, before: null }) }, "Newest");
+  const next = older && h("a", { class: "apart", href: link(view, { ...parameters, before: older }) }, "Older");
+  return Boolean(newest || next) && h("div", { class: "toolbar pager" }, newest, next || null);
+}
+
+/**
+ * Shows a statement that has no name by its first words.
+ * @param {string} name
+ * @param {Labels} labels
+ */
+export const nameOf = (name, labels) => (Object.hasOwn(labels, name) ? h("code", { title: name }, labels[name]) : h("strong", {}, name));
+
+/**
+ * @param {Fate[]} fates
+ * @param {Labels} labels
+ * @param {Labels} formerLabels Those of the version before.
+ */
+export function fatesOf(fates, labels, formerLabels) {
+  const rows = fates
+    .filter(({ fate }) => fate !== "kept")
+    .map(({ name, fate, reason }) => [nameOf(name, fate === "removed" ? formerLabels : labels), badge(fate), quiet(reason)]);
+  return rows.length > 0 && table(["Changed", "Its state", "Why"], rows);
+}

@@ -10,7 +10,7 @@
  * @typedef {{role: string, name: string, state: string, cause?: string}} Adapter
  * @typedef {{name: string, since: ?number, cause: string, tasks: string[]}} StoppedRule
  * @typedef {{name: string, problem?: string, events: Record<string, number>, dead_letters: number, tasks: Task[],
- *   adapters?: Adapter[]}} Site
+ *   adapters?: Adapter[], skipped: number, undeclared?: Record<string, number>}} Site
  * @typedef {{from: string, to: string, bytes: number}} Link
  * @typedef {{bytes: number, watching: number, central: number, central_measured: boolean}} Saving
  * @typedef {{name: string, strategy: string, coordinator: ?string, bytes: number, latency: number, reason: string,
@@ -19,14 +19,27 @@
  *   note: string, fates?: Fate[], statements?: Statement[]}} Version
  * @typedef {{name: string, version: number, control: string, mark: ?number, detections: number, held_by: string,
  *   sites: Site[], links: Link[], versions: Version[], now: number, clock: string, problems: string[],
- *   stopped?: StoppedRule[], saving?: Saving}} Status
+ *   stopped?: StoppedRule[], saving?: Saving, began: number, may_change: boolean, config_flag: string}} Status
+ * @typedef {Record<string, string>} Labels
  * @typedef {{from: string, to: string, cargo: string, fields: Record<string, string[]>}} Channel
  * @typedef {{version: number, reason: string, control: string, shards: number, fates: Fate[], statements: Statement[],
- *   links: Channel[], estimate: {bytes: number, central: number, sampled: number}}} Plan
- * @typedef {{version: number, queries: File[], stores: string[]}} Rules
- * @typedef {{offset: number, written: number, value?: Record<string, any>, excerpt?: string}} Entry
- * @typedef {{records: Entry[], next: number, skipped: boolean}} Records
- * @typedef {{task: string, mark: number, columns: string[], rows: Record<string, unknown>[], total: number}} Answer
+ *   links: Channel[], estimate: {bytes: number, central: number, sampled: number}, labels: Labels}} Plan
+ * @typedef {{version: number, base: number, queries: File[], network: ?File, shards: number, stores: string[], labels: Labels}} Rules
+ * @typedef {{offset: number, written: number, value?: Record<string, any>, excerpt?: string, withdrawn?: boolean, resent?: boolean}} Entry
+ * @typedef {{records: Entry[], next: number, skipped: boolean, older?: number}} Records
+ * @typedef {{records: Entry[], next?: string, gone?: string[]}} Found
+ * @typedef {{from: number, step: number, rules: {name: string, counts: number[]}[], complete: boolean}} RuleRates
+ * @typedef {{offset: number, sent: boolean, reason?: string}} Sending
+ * @typedef {{name: string, before: number, after: number, added: number, lost: number}} TriedRule
+ * @typedef {{from: number, to: number, events: number, rules: TriedRule[], added: Record<string, any>[],
+ *   lost: Record<string, any>[], notes: string[]}} Trial
+ * @typedef {{file: string, line: number, column: number, text: string}} Place
+ * @typedef {{number: number, site: string, time: number, type: string, record: Record<string, unknown>, derived_by?: string,
+ *   roles?: {rule: string, text: string, place?: Place}[]}} Evidence
+ * @typedef {{kind: string, rule: string, time?: number, text: string, place?: Place, events?: number[]}} Finding
+ * @typedef {{rule: string, version: number, place: Place, detection?: Record<string, any>, events: Evidence[],
+ *   findings: Finding[], notes?: string[]}} Explanation
+ * @typedef {{task: string, mark: number, columns: string[], rows: Record<string, unknown>[], total: number, behind?: string}} Answer
  */
 
 /**
@@ -37,7 +50,9 @@
  *
  * @typedef {object} View
  * @property {HTMLElement} root
- * @property {(state: State) => void | Promise<void>} update Called at each poll while the view is shown, one call at a time.
+ * @property {(state: State, parameters: URLSearchParams) => void | Promise<void>} update Called at each poll while the view is
+ *   shown, and when the address changes, one call at a time.
+ * @property {boolean} [keepsEdits] Set if it is to outlast its deployment. Any other view is then made anew.
  */
 
 export {};

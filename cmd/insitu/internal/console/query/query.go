@@ -1,5 +1,5 @@
 // Package query answers fire-and-forget queries on a deployment's tables and named windows.
-// It runs them on a copy of a task's last snapshot, so no site spends anything on them.
+// It runs them on a copy of a task's state, so no site's process spends anything on them.
 package query
 
 import (
@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
@@ -38,6 +39,8 @@ type Answer struct {
 	Columns []string          `json:"columns"`
 	Rows    []json.RawMessage `json:"rows"`
 	Total   int               `json:"total"` // more than there are Rows if it was cut
+	// Behind, if set, says why the rows are older than the task's last commit.
+	Behind string `json:"behind,omitempty"`
 }
 
 // Run answers a select on the live version p with at most limit rows.
@@ -58,13 +61,17 @@ func Run(ctx context.Context, d *client.Deployment, p *plan.Plan, plugins *ir.Pl
 		return nil, err
 	}
 	answer := &Answer{Version: p.Version, Task: taskPath(p, task), Columns: []string{}, Rows: []json.RawMessage{}}
-	copied, mark, err := copyState(ctx, d, bound, task, unit)
+	c := &copier{Deployment: d, plan: bound, plugins: plugins, deadline: time.Now().Add(catchUpPatience)}
+	copied, mark, err := c.copyState(ctx, task, unit)
 	if err != nil {
 		return nil, fmt.Errorf("%w from %s: %w", ErrNoState, answer.Task, err)
 	}
 	rows, err := copied.Query(statement)
 	if err != nil {
 		return nil, fmt.Errorf("the query failed: %w", err)
+	}
+	if c.behind != nil {
+		answer.Behind = c.behind.Error()
 	}
 	answer.Mark = mark
 	answer.Total = len(rows)

@@ -13,7 +13,9 @@ import (
 	"insitu/internal/base/ir"
 	"insitu/internal/engine"
 	"insitu/internal/memory"
+	"insitu/processor"
 	"insitu/schemas/plan"
+	"insitu/schemas/wire"
 	"insitu/topics/client"
 	"insitu/topics/kafka"
 )
@@ -21,16 +23,29 @@ import (
 // handoverPoll is how often a task that has yet to inherit its state is looked at again.
 const handoverPoll = 250 * time.Millisecond
 
+// catchUpPatience is how long a query may replay tasks' inputs. After that it makes do with their snapshots.
+const catchUpPatience = 15 * time.Second
+
+// A copier makes the copies of state for one query.
+type copier struct {
+	*client.Deployment
+	plan     *plan.Bound
+	plugins  *ir.Plugins
+	deadline time.Time // of replays
+	behind   error     // why a copy is older than its task's last commit
+}
+
 // copyState returns an engine with all of a unit's state, and its mark. A homed unit is joined from all its tasks.
-// Their snapshots may be of different times, so the mark is the lowest.
-func copyState(ctx context.Context, d *client.Deployment, p *plan.Bound, task plan.Task, unit *ir.Unit) (*engine.Engine, int64, error) {
+// Their commits may be of different times, so the mark is the lowest.
+func (c *copier) copyState(ctx context.Context, task plan.Task, unit *ir.Unit) (*engine.Engine, int64, error) {
+	p := c.plan
 	if !p.IsHomed(unit) {
-		return restore(ctx, d, p, task, unit)
+		return c.restore(ctx, task, unit)
 	}
 	var homes []*engine.Engine
 	lowest, highest := event.Forever, event.NoMark
 	for _, home := range p.TasksOf(unit) {
-		copied, mark, err := restore(ctx, d, p, home, unit)
+		copied, mark, err := c.restore(ctx, home, unit)
 		if err != nil {
 			return nil, 0, fmt.Errorf("at %s: %w", taskPath(p.Plan, home), err)
 		}
@@ -38,7 +53,7 @@ func copyState(ctx context.Context, d *client.Deployment, p *plan.Bound, task pl
 		lowest = min(lowest, mark)
 		highest = max(highest, mark)
 	}
-	joined, err := join(p.Program, unit, homes, highest, d.Config.StateLimit)
+	joined, err := join(p.Program, unit, homes, highest, c.Config.StateLimit)
 	return joined, lowest, err
 }
 
@@ -61,9 +76,10 @@ func join(program *ir.Program, unit *ir.Unit, homes []*engine.Engine, mark int64
 }
 
 // restore returns a copy of a task's engine in which the unit runs, and its mark.
-func restore(ctx context.Context, d *client.Deployment, p *plan.Bound, task plan.Task, unit *ir.Unit) (*engine.Engine, int64, error) {
+func (c *copier) restore(ctx context.Context, task plan.Task, unit *ir.Unit) (*engine.Engine, int64, error) {
+	p := c.plan
 	for {
-		copied, mark, err := load(ctx, d, p, task, unit)
+		copied, mark, err := c.load(ctx, task, unit)
 		switch {
 		case err != nil:
 			return nil, 0, err
@@ -79,10 +95,11 @@ func restore(ctx context.Context, d *client.Deployment, p *plan.Bound, task plan
 }
 
 // load returns no engine if the task has not started, and an error if the unit has stopped.
-func load(ctx context.Context, d *client.Deployment, p *plan.Bound, task plan.Task, unit *ir.Unit) (*engine.Engine, int64, error) {
+func (c *copier) load(ctx context.Context, task plan.Task, unit *ir.Unit) (*engine.Engine, int64, error) {
+	p := c.plan
 	fragment := &p.Fragments[task.Fragment]
-	topic := d.Names.State(fragment.Site, p.Version)
-	last, err := lastState(ctx, d.Cluster(fragment.Site), topic, int32(p.TaskIndex(task)))
+	topic := c.Names.State(fragment.Site, p.Version)
+	last, err := lastState(ctx, c.Cluster(fragment.Site), topic, int32(p.TaskIndex(task)))
 	if last.Snapshot.Head == nil || err != nil {
 		return nil, 0, err
 	}
@@ -95,11 +112,29 @@ func load(ctx context.Context, d *client.Deployment, p *plan.Bound, task plan.Ta
 	if err != nil || state.Start == event.NoMark {
 		return nil, 0, err
 	}
+	if last.Progress.Mark > state.Mark {
+		state, pages, err = c.catchUp(ctx, task, last.Snapshot).Shard()
+	}
+	if err != nil {
+		return nil, 0, err
+	}
 	copied := engine.New(p.Program, engine.Options{
 		Units: p.Units(fragment.Units), Shard: task.Shard, Shards: fragment.Shards,
-		StateLimit: d.Config.StateLimit, Memory: memory.ForRun().Share(),
+		StateLimit: c.Config.StateLimit, Memory: memory.ForRun().Share(),
 	})
 	return copied, state.Mark, copied.Restore(pages...)
+}
+
+// catchUp returns a task's state as of its last commit, or else its snapshot.
+func (c *copier) catchUp(ctx context.Context, task plan.Task, snapshot wire.Snapshot) wire.Snapshot {
+	ctx, cancel := context.WithDeadline(ctx, c.deadline)
+	defer cancel()
+	current, err := processor.CopyState(ctx, c.Deployment, c.plan, task, c.plugins)
+	if err != nil {
+		c.behind = fmt.Errorf("this is the last snapshot of %s, since its later events could not be replayed in time: %w", taskPath(c.plan.Plan, task), err)
+		return snapshot
+	}
+	return current
 }
 
 // lastState returns the last commit of a task that may be running. It reads again if a commit has come in between.

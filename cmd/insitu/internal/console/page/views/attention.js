@@ -2,9 +2,9 @@
 
 import { h } from "../dom.js";
 import { time } from "../format.js";
-import { badge, card, quiet, table, whole } from "../parts.js";
+import { badge, card, nameOf, quiet, table, whole } from "../parts.js";
 
-/** @import { Status } from "../types.js" */
+/** @import { State, Status } from "../types.js" */
 
 /**
  * @param {string} before
@@ -12,21 +12,21 @@ import { badge, card, quiet, table, whole } from "../parts.js";
  */
 const advice = (before, command) => [before, h("code", {}, command)];
 
-/** @param {Status} status */
-function stoppedRules({ stopped = [] }) {
-  const rows = stopped.map((rule) => [h("strong", {}, rule.name), whole(time(rule.since)), rule.tasks.join(", "), rule.cause]);
-  const aside = h("span", {}, ...advice("remove the cause, then run ", "insitu resume"));
+/** @param {State} state */
+function stoppedRules({ status: { stopped = [], config_flag }, plan }) {
+  const rows = stopped.map((rule) => [nameOf(rule.name, plan?.labels ?? {}), whole(time(rule.since)), rule.tasks.join(", "), rule.cause]);
+  const aside = h("span", {}, ...advice("remove the cause, then run ", `insitu resume ${config_flag}`));
   return rows.length > 0 && card("Stopped rules", aside, table(["Rule", "Since", "In", "Cause"], rows));
 }
 
 /** @param {Status} status */
-function losses({ sites }) {
+function losses({ sites, config_flag }) {
   const rows = sites.flatMap((site) =>
     site.tasks
       .filter((task) => task.state === "stopped" && task.loss)
       .map((task) => [h("strong", {}, site.name), whole(task.name, task.version > 0 && quiet(` v${task.version}`)), task.waiting]),
   );
-  const aside = h("span", {}, ...advice("to go on without what is gone, run ", "insitu resume --accept-loss"));
+  const aside = h("span", {}, ...advice("to go on without what is gone, run ", `insitu resume ${config_flag} --accept-loss`));
   return rows.length > 0 && card("Tasks that have lost data", aside, table(["Site", "Task", "Cause"], rows));
 }
 
@@ -43,5 +43,5 @@ export function adapters({ sites }, onlyFailing) {
   return rows.length > 0 && card(onlyFailing ? "Failing adapters" : "Adapters", null, table(["Site", "Adapter", "State", "Cause"], rows));
 }
 
-/** @param {Status} status */
-export const attention = (status) => [stoppedRules(status), losses(status), adapters(status, true)];
+/** @param {State} state */
+export const attention = (state) => [stoppedRules(state), losses(state.status), adapters(state.status, true)];

@@ -33,12 +33,15 @@ export class Files {
   #editor;
   #changed;
 
-  /** @param {{changed: () => void, submitted: () => void}} on */
-  constructor(on) {
+  /**
+   * @param {{changed: () => void, submitted: () => void, removed: (rest: File[]) => void}} on It is for removed to load the rest.
+   * @param {HTMLElement[]} tools
+   */
+  constructor(on, ...tools) {
     this.#changed = on.changed;
     this.#editor = new Editor("Rules", { submitted: on.submitted, edited: () => this.#edit() });
     const remove = h("button", { type: "button" }, "Remove file");
-    const add = h("form", { class: "toolbar apart" }, this.#name, h("button", { type: "submit" }, "Add file"), remove);
+    const add = h("form", { class: "toolbar apart" }, this.#name, h("button", { type: "submit" }, "Add file"), remove, ...tools);
     this.root = h("div", { class: "stack tall" }, h("div", { class: "toolbar" }, this.#tabs, add), this.#editor.root, this.#verdict);
     add.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -46,7 +49,7 @@ export class Files {
       add.reset();
     });
     remove.addEventListener("click", () =>
-      this.load(this.files.length > 1 ? this.files.toSpliced(this.#shown, 1) : this.files.map(({ name }) => ({ name, text: "" }))),
+      on.removed(this.files.length > 1 ? this.files.toSpliced(this.#shown, 1) : this.files.map(({ name }) => ({ name, text: "" }))),
     );
     onButton(this.#tabs, (index) => this.#open(Number(index)));
     onButton(this.#verdict, (index) => this.#goTo(this.#problems[Number(index)]));

@@ -20,6 +20,7 @@ function figure(label, value, detail) {
 /** @param {State} state */
 function figures({ status, rates }) {
   const flows = status.links.flatMap((link) => rates.bytes(link) ?? []);
+  const skipped = sum(status.sites.map((site) => site.skipped));
   const [day, hour] = isTime(status.mark) ? time(status.mark).split(" ") : [];
   return h(
     "div",
@@ -30,7 +31,11 @@ function figures({ status, rates }) {
     status.clock === "wall" && isTime(status.mark)
       ? figure("Lag", duration(status.now - status.mark), `mark at ${hour} UTC`)
       : figure("Complete until", hour ?? "–", day ? `${day} UTC, in event time` : "time has not started"),
-    figure("Dead letters", count(sum(status.sites.map((site) => site.dead_letters))), "rejected records"),
+    figure(
+      "Dead letters",
+      count(sum(status.sites.map((site) => site.dead_letters))),
+      skipped ? `and ${count(skipped)} of undeclared types` : "rejected records",
+    ),
   );
 }
 
@@ -101,7 +106,7 @@ export function overviewView() {
       const { status, plan } = state;
       const side = plan ? h("div", { class: "stack" }, saving(status, plan), holding(status)) : h("div", { class: "card" }, noRules());
       const network = card("Network", "bytes counted on the sockets", drawNetwork(state));
-      show(root, ...attention(status), figures(state), h("div", { class: "split" }, network, side));
+      show(root, ...attention(state), figures(state), h("div", { class: "split" }, network, side));
     },
   };
 }

@@ -1,6 +1,6 @@
 import { h, show } from "../dom.js";
 import { byteRate, count, counted, duration } from "../format.js";
-import { badge, card, empty, noRules, quiet, table, whole } from "../parts.js";
+import { badge, card, empty, nameOf, noRules, quiet, table, whole } from "../parts.js";
 
 /** @import { Channel, Plan, Statement, View } from "../types.js" */
 
@@ -8,18 +8,18 @@ import { badge, card, empty, noRules, quiet, table, whole } from "../parts.js";
 const maxStatements = 500;
 
 /** @param {Statement} statement */
-function why({ reason, alternatives }) {
+function why({ name, reason, alternatives }) {
   if (!alternatives.length) return reason;
   const others = alternatives.map((other) => h("li", {}, `Not ${other.strategy}: ${other.reason}`));
-  return h("details", {}, h("summary", {}, reason), h("ul", {}, ...others));
+  return h("details", { "data-key": name }, h("summary", {}, reason), h("ul", {}, ...others));
 }
 
 /** @param {Plan} plan */
-export function statementsOf({ statements, estimate }) {
+export function statementsOf({ statements, estimate, labels }) {
   const rows = statements
     .slice(0, maxStatements)
     .map((s) => [
-      h("strong", {}, s.name),
+      nameOf(s.name, labels),
       badge(s.strategy),
       whole(s.coordinator ?? quiet("each site")),
       byteRate(s.bytes),

@@ -7,11 +7,16 @@ import { card, empty, messageOf, noRules, notice, quiet, table } from "../parts.
 /** @import { Answer, Rules, View } from "../types.js" */
 
 /** @param {Answer} answer */
-function result({ columns, rows, total, mark, task }) {
+function result({ columns, rows, total, mark, task, behind }) {
   const cells = rows.map((row) => columns.map((column) => h("code", {}, field(row[column] ?? null))));
   const headings = columns.map((column) => (typeof rows[0]?.[column] === "number" ? `${column} #` : column));
   const title = total > rows.length ? `The first ${count(rows.length)} of ${count(total)} rows` : counted(total, "row");
-  return card(title, `as of ${time(mark)} UTC, from ${task}`, rows.length ? table(headings, cells) : empty("No row matches"));
+  return card(
+    title,
+    `as of ${time(mark)} UTC, from ${task}`,
+    behind && notice("warn", behind),
+    rows.length ? table(headings, cells) : empty("No row matches"),
+  );
 }
 
 /** @returns {View} */
@@ -22,7 +27,7 @@ export function queryView() {
   const outcome = h("div", { "aria-live": "polite" });
   const form = card(
     "Select from tables and named windows",
-    "on their last snapshot",
+    "as of their last commit",
     editor.root,
     h("div", { class: "toolbar" }, stores, run),
   );

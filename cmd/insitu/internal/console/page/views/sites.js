@@ -2,6 +2,7 @@ import { h, show } from "../dom.js";
 import { byteRate, count, duration, isTime, rate, size, time } from "../format.js";
 import { badge, card, empty, noRules, notice, quiet, table, whole } from "../parts.js";
 import { adapters } from "./attention.js";
+import { undeclared } from "./undeclared.js";
 
 /** @import { State, Status, Task, View } from "../types.js" */
 
@@ -75,7 +76,7 @@ export function sitesView() {
   return {
     root,
     update(state) {
-      if (state.plan) show(root, counts(state), tasks(state.status), adapters(state.status, false), links(state));
+      if (state.plan) show(root, counts(state), undeclared(state.status), tasks(state.status), adapters(state.status, false), links(state));
       else show(root, card("Sites", state.status.sites.map((site) => site.name).join(", "), noRules()));
     },
   };

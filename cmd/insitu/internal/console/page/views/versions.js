@@ -1,9 +1,11 @@
+import { link } from "../address.js";
 import { call } from "../api.js";
 import { h, show, svg } from "../dom.js";
 import { isTime, time } from "../format.js";
-import { badge, card, noRules, quiet, table, whole } from "../parts.js";
+import { badge, card, noRules, notice, quiet, table, whole } from "../parts.js";
+import { listing } from "./listing.js";
 
-/** @import { Status, Version, View } from "../types.js" */
+/** @import { Rules, Status, Version, View } from "../types.js" */
 
 const maxDrawn = 12;
 const maxListed = 200;
@@ -62,44 +64,67 @@ function timeline(versions, { mark, clock }) {
 /** @param {Version} version */
 function row({ version, state, proposed, cutover, retired, reason, note, fates = [], statements = [] }) {
   const coordinators = [...new Set(statements.flatMap((statement) => statement.coordinator ?? []))];
-  const changes = fates.filter(({ fate }) => fate !== "kept").map(({ name, fate }) => h("span", {}, badge(fate), ` ${name}`));
+  // One that only has a number for a name is shown, by its first words, with the version's rules.
+  const changes = fates
+    .filter(({ name, fate }) => fate !== "kept" && !/^Statement\d+$/.test(name))
+    .map(({ name, fate }) => h("span", {}, badge(fate), ` ${name}`));
   return [
-    h("strong", {}, String(version)),
+    h("a", { class: "whole", href: link("versions", { version }) }, `Version ${version}`),
     badge(state),
     whole(time(proposed)),
     whole(time(cutover)),
     whole(time(retired)),
     coordinators.join(", ") || "–",
-    h("div", {}, reason, h("div", { class: "fields" }, ...changes), quiet(note)),
+    h("div", { class: "prose" }, reason, h("div", { class: "fields" }, ...changes), quiet(note)),
   ];
 }
 
 /** @returns {View} */
 export function versionsView() {
-  const root = h("div", { class: "stack" });
+  const overview = h("div", { class: "stack" });
+  const details = h("div", { class: "stack" });
   /** @type {Version[]} */
   let versions = [];
   let running = "";
   let askedAt = 0;
+  let listed = "";
+
+  /** @param {Version | undefined} version */
+  async function list(version) {
+    const wanted = `${version?.version} ${version?.state}`;
+    if (listed === wanted) return;
+    if (version) {
+      /** @type {Rules} */
+      const rules = await call(`rules?version=${version.version}`);
+      const base = rules.base ? await call(`rules?version=${rules.base}`) : null;
+      show(details, ...listing(version, rules, base, version.state === "live"));
+    } else show(details, notice("bad", "There is no such version."));
+    listed = wanted;
+  }
+
   return {
-    root,
-    async update({ status }) {
+    root: h("div", { class: "stack" }, overview, details),
+    async update({ status }, parameters) {
       // The history has every version's statements, so it is fetched seldom unless those that run have changed.
       if (running !== JSON.stringify(status.versions) || status.now - askedAt > 10_000) {
         versions = await call("versions");
         [running, askedAt] = [JSON.stringify(status.versions), status.now];
       }
-      if (!versions.length) return show(root, card("Timeline", null, noRules()));
+      if (!versions.length) return show(overview, card("Timeline", null, noRules()));
       const headings = ["Version", "State", "Made", "Cutover", "Drained", "Coordinator", "Why"];
       show(
-        root,
+        overview,
         card(
           "Timeline",
           "in event time; a dotted line is a cutover, and an amber bar a drain",
           timeline(versions.slice(-maxDrawn), status),
         ),
-        card("History", "times are UTC", table(headings, versions.slice(-maxListed).reverse().map(row))),
+        card("History", "times are UTC; a version opens to its rules", table(headings, versions.slice(-maxListed).reverse().map(row))),
       );
+      const chosen = Number(parameters.get("version") ?? versions.length);
+      const isNewChoice = parameters.has("version") && !listed.startsWith(`${chosen} `);
+      await list(versions.find(({ version }) => version === chosen));
+      if (isNewChoice) details.scrollIntoView({ block: "start" });
     },
   };
 }
