@@ -32,6 +32,8 @@ helm lint --strict --quiet "${region[@]}" "${control[@]}"
 helm template shop "${region[@]}" >"$work/site.yaml"
 helm template shop "${region[@]}" "${control[@]}" >"$work/control.yaml"
 [[ $(grep -c '^kind: Deployment' "$work/site.yaml") == 1 && $(grep -c '^kind: Deployment' "$work/control.yaml") == 2 ]]
+helm template shop "${region[@]}" "${control[@]}" --set control.readToken=true >"$work/reader.yaml"
+grep -q /etc/insitu-token/read-token "$work/reader.yaml"
 fails_with 'give one of config.sites: america, europe' helm template shop "${region[@]}" --set site.name=asia
 fails_with 'config needs a name and sites' helm template shop helm/insitu
 writer=("${region[@]}" --set-json 'config.sites.europe.consumers=[{"name":"copy","kind":"file","path":"seen.jsonl"}]')

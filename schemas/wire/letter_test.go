@@ -9,7 +9,7 @@ import (
 )
 
 func TestAReasonAdvisesNoFlag(t *testing.T) {
-	for _, record := range []string{`{"@time":1}`, `{"@type":"A"}`, `{"@type":"A","@time":"noon"}`, `{"@type":"A","@time":1.5}`, `{"@type":"A","@time":1e30}`} {
+	for _, record := range []string{`{"@time":1,"n":1}`, `{"@type":"A"}`, `{"@type":"A","@time":"noon"}`, `{"@type":"A","@time":1.5}`, `{"@type":"A","@time":1e30}`} {
 		_, err := eventjson.ReadHeader([]byte(record))
 		if err == nil {
 			t.Fatalf("%s is taken", record)

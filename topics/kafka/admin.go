@@ -180,7 +180,13 @@ func (c *Cluster) AppendAll(ctx context.Context, records ...*Record) error {
 	if err != nil {
 		return err
 	}
-	return client.ProduceSync(ctx, records...).FirstErr()
+	err = client.ProduceSync(ctx, records...).FirstErr()
+	if errors.Is(err, kerr.UnknownTopicID) { // the topic was created again, and the next try is to find the new one
+		for _, record := range records {
+			client.PurgeTopicsFromProducing(record.Topic)
+		}
+	}
+	return err
 }
 
 // Trim deletes a partition's records before an offset.

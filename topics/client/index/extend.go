@@ -76,7 +76,8 @@ func (h *Holder) writeBefore(ctx context.Context, d *draft, offset int64) error 
 			return err
 		}
 		// The summary comes last, since the next caller goes on after it.
-		if err := h.Cluster.Append(ctx, h.Index, wire.StretchFormat.Append(nil, d.finish())); err != nil {
+		summary := &kafka.Record{Topic: h.Index, Partition: summaryPartition, Value: wire.StretchFormat.Append(nil, d.finish())}
+		if err := h.Cluster.AppendAll(ctx, summary); err != nil {
 			return err
 		}
 		d.summariser = h.newSummariser(d.stretch.Number + 1)

@@ -86,7 +86,7 @@ func (w *world) publish(count int) {
 		records = append(records, &kafka.Record{Topic: w.holders[len(w.holders)-1].Detections, Value: []byte(value), Headers: []kafka.Header{stamp}})
 	}
 	for batch := range slices.Chunk(records, 500) {
-		check(w.T, w.cluster.AppendAll(w.Context(), batch...))
+		check(w.T, w.cluster.Retry(w.Context(), func() error { return w.cluster.AppendAll(w.Context(), batch...) }))
 	}
 }
 
@@ -222,5 +222,19 @@ func TestASearchReadsLittle(t *testing.T) {
 	w.extend()
 	if with := cost(); with > without/10 {
 		t.Errorf("it reads %d bytes with the index, and %d without", with, without)
+	}
+}
+
+// A stored filter that is read with other hashes or probes would hide detections.
+func TestTheFiltersLayoutIsFixed(t *testing.T) {
+	const hash = 0x44bc2cf5ad770999 // XXH64 of "abc"
+	want := make(filter, 3)
+	for probe := range uint64(8) {
+		mixed := hash + probe*0xad77099944bc2cf5
+		bit := int(float64(mixed) / (1 << 64) * 24)
+		want[bit/8] |= 1 << (bit % 8)
+	}
+	if got := newFilter([]uint64{hashOf("abc")}); !slices.Equal(got, want) || partitionOf(hash) != 2 {
+		t.Errorf("got %x in partition %d, want %x in 2", got, partitionOf(hash), want)
 	}
 }
