@@ -24,7 +24,7 @@ const searchedRules = `create schema Payment (card string, shop string, amount i
 @name('Repeated') select card, count(*) as payments from Payment#time(1 sec) group by card having count(*) >= 3;`
 
 // TestCostOfASearch makes a million detections of ten million events. It compares each search with reading them all,
-// and the controller's work in indexing them with the sites' work in making them.
+// and measures how much of a machine with two cores the controller takes from the sites while it indexes them.
 func TestCostOfASearch(t *testing.T) {
 	const eventsAtEach, start, mostCost, mostCPU = 5_000_000, 1_420_063_200_000, 1.0 / 20, 0.03
 	sites := []string{"north", "south"}
@@ -41,7 +41,8 @@ func TestCostOfASearch(t *testing.T) {
 	eventually(t, "all detections", func() bool { return int64(r.status().Mark) >= start+eventsAtEach })
 
 	// The controller starts only now, so that its time is that of indexing.
-	r.startController()
+	began := time.Now()
+	r.controller = r.insitu("control", "--listen", "127.0.0.1:0")
 	control := r.client.Cluster("north")
 	all, err := control.StableSpan(t.Context(), r.client.Names.Detections())
 	check(t, err)
@@ -54,9 +55,10 @@ func TestCostOfASearch(t *testing.T) {
 		return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
 	}
 	indexing, detecting := cpu(r.controller), cpu(r.takeProcess("north"))+cpu(r.takeProcess("south"))
-	t.Logf("the controller took %s of CPU time, and the sites %s: %.1f%%", indexing, detecting, 100*indexing.Seconds()/detecting.Seconds())
-	if indexing.Seconds() > mostCPU*detecting.Seconds() {
-		t.Errorf("indexing may take %v of the sites' time", mostCPU)
+	share := indexing.Seconds() / (2 * time.Since(began).Seconds())
+	t.Logf("the controller took %s of CPU time in %s, which is %.1f%% of two cores; the sites took %s", indexing, time.Since(began), 100*share, detecting)
+	if share > mostCPU {
+		t.Errorf("indexing may take %v of them", mostCPU)
 	}
 
 	var count int

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/time/rate"
+
 	"insitu/internal/format/eventjson"
 	"insitu/schemas/ledger"
 	"insitu/topics/client/index"
@@ -59,6 +61,10 @@ func (d *Deployment) FindDetection(ctx context.Context, id string) (*Detection, 
 	}
 }
 
+// stretchesPerSecond keeps indexing to a few per cent of a core, so that it does not slow a site on the same machine
+// which works off a backlog. The index catches up afterwards.
+const stretchesPerSecond = 8
+
 // ExtendIndex indexes the detections at a site that have come since the last call, by any process.
 // The write format must be wire.IndexFormat or later.
 func (d *Deployment) ExtendIndex(ctx context.Context, site string) error {
@@ -70,5 +76,5 @@ func (d *Deployment) ExtendIndex(ctx context.Context, site string) error {
 	if err != nil {
 		return err
 	}
-	return h.Extend(ctx)
+	return h.Extend(ctx, rate.NewLimiter(stretchesPerSecond, 1))
 }

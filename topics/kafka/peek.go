@@ -24,14 +24,16 @@ func (c *Cluster) Peek(ctx context.Context, topic string, offsets int64) ([]*Rec
 	if err != nil {
 		return nil, err
 	}
-	records, _, err := p.fetch(ctx, max(0, end-offsets), probeBytes)
+	records, _, err := p.fetch(ctx, max(0, end-offsets), probeBytes, nil)
 	return records, err
 }
 
 // firstScanBytes is the size of a Scan's first fetch. Each one after it is twice as large, up to farFetchBytes.
 const firstScanBytes = 64 << 10
 
-// Scan passes on the committed records of a span and no others, up to any open transaction.
+var scanSpares spares
+
+// Scan passes on the committed records of a span and no others, up to any open transaction. Each lasts only for its call.
 // Unlike Read it opens no client, fetches little beyond the end, does not retry, and does not join records in pieces.
 func (c *Cluster) Scan(ctx context.Context, span Span, visit func(*Record) error) error {
 	if span.Offset >= span.End {
@@ -42,17 +44,20 @@ func (c *Cluster) Scan(ctx context.Context, span Span, visit func(*Record) error
 		return err
 	}
 	for size := int32(firstScanBytes); span.Offset < span.End; size = min(2*size, farFetchBytes) {
-		records, next, err := p.fetch(ctx, span.Offset, size)
+		records, next, err := p.fetch(ctx, span.Offset, size, &scanSpares)
 		if err != nil || next <= span.Offset {
 			return err
 		}
-		for _, record := range records {
+		batch := Batch{Records: records}
+		err = batch.Each(func(record *Record) error {
 			if record.Offset >= span.End {
 				return nil
 			}
-			if err := visit(record); err != nil {
-				return err
-			}
+			return visit(record)
+		})
+		batch.Recycle()
+		if err != nil {
+			return err
 		}
 		span.Offset = next
 	}
@@ -104,7 +109,7 @@ func stableEnd(ctx context.Context, leader kmsg.Requestor, topic string) (int64,
 var errNoAnswer = errors.New("the broker's answer lacks the partition")
 
 // fetch neither waits for records nor opens a fetch session. It also returns the offset to go on from.
-func (p *located) fetch(ctx context.Context, offset int64, size int32) (_ []*Record, next int64, _ error) {
+func (p *located) fetch(ctx context.Context, offset int64, size int32, pool *spares) (_ []*Record, next int64, _ error) {
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.Partition = p.partition
 	partition.FetchOffset = offset
@@ -120,6 +125,9 @@ func (p *located) fetch(ctx context.Context, offset int64, size int32) (_ []*Rec
 		return nil, 0, errNoAnswer
 	}
 	options := kgo.ProcessFetchPartitionOpts{Topic: *p.topic.Topic, Partition: p.partition, Offset: offset, IsolationLevel: kgo.ReadCommitted()}
-	fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	if pool != nil {
+		options.Pools = []kgo.Pool{pool}
+	}
+	fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(options.Pools...), nil)
 	return fetched.Records, next, fetched.Err
 }

@@ -9,13 +9,17 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/time/rate"
+
 	"insitu/internal/base/event"
 	"insitu/schemas/wire"
 	"insitu/topics/kafka"
 	"insitu/topics/kafka/embedded"
 )
 
-func check(t *testing.T, err error) {
+var unpaced = rate.NewLimiter(rate.Inf, 1)
+
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -32,37 +36,37 @@ type alert struct {
 
 // A world is some holders, and all the alerts that they retain, in order.
 type world struct {
-	*testing.T
+	testing.TB
 	*rand.Rand
 	cluster *kafka.Cluster
 	holders []Holder
 	alerts  []*alert
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t testing.TB) *world {
 	broker, err := embedded.StartInMemory(embedded.AnyPort)
 	check(t, err)
 	t.Cleanup(broker.Close)
-	w := &world{T: t, Rand: rand.New(rand.NewPCG(1, 2)), cluster: kafka.NewCluster("north", broker.Addresses(), nil, slog.New(slog.DiscardHandler))}
+	w := &world{TB: t, Rand: rand.New(rand.NewPCG(1, 2)), cluster: kafka.NewCluster("north", broker.Addresses(), nil, slog.New(slog.DiscardHandler))}
 	t.Cleanup(w.cluster.Close)
 	return w
 }
 
 func (w *world) addHolder() {
 	h := Holder{Cluster: w.cluster, Detections: fmt.Sprint("detections", len(w.holders)), Index: fmt.Sprint("index", len(w.holders))}
-	check(w.T, w.cluster.Create(w.Context(), kafka.Topic{Name: h.Detections, Partitions: 1}, kafka.Topic{Name: h.Index, Partitions: Partitions}))
+	check(w, w.cluster.Create(w.Context(), kafka.Topic{Name: h.Detections, Partitions: 1}, kafka.Topic{Name: h.Index, Partitions: Partitions}))
 	w.holders = append(w.holders, h)
 }
 
 func (w *world) open() (holders []*Holder) {
 	for _, h := range w.holders {
-		check(w.T, h.Open(w.Context()))
+		check(w, h.Open(w.Context()))
 		holders = append(holders, &h)
 	}
 	return holders
 }
 
-func (w *world) extend() { check(w.T, w.open()[len(w.holders)-1].Extend(w.Context())) }
+func (w *world) extend() { check(w, w.open()[len(w.holders)-1].Extend(w.Context(), unpaced)) }
 
 // publish writes some records to the last holder. Time begins before 1970. One in fifty is late, and as many are withdrawals.
 func (w *world) publish(count int) {
@@ -86,14 +90,14 @@ func (w *world) publish(count int) {
 		records = append(records, &kafka.Record{Topic: w.holders[len(w.holders)-1].Detections, Value: []byte(value), Headers: []kafka.Header{stamp}})
 	}
 	for batch := range slices.Chunk(records, 500) {
-		check(w.T, w.cluster.Retry(w.Context(), func() error { return w.cluster.AppendAll(w.Context(), batch...) }))
+		check(w, w.cluster.Retry(w.Context(), func() error { return w.cluster.AppendAll(w.Context(), batch...) }))
 	}
 }
 
 func (w *world) searchAll(q Query) (found []string) {
 	for holders := w.open(); ; {
 		page, err := Search(w.Context(), holders, q)
-		check(w.T, err)
+		check(w, err)
 		if len(page.Matches) > q.Limit {
 			w.Fatalf("a page of %d has %d", q.Limit, len(page.Matches))
 		}
@@ -106,7 +110,7 @@ func (w *world) searchAll(q Query) (found []string) {
 			return found
 		}
 		q.Before, err = ParseCursor(page.Next.String())
-		check(w.T, err)
+		check(w, err)
 	}
 }
 
@@ -143,7 +147,7 @@ func (w *world) compare() {
 func (w *world) compareRates(period Period) {
 	w.Helper()
 	rates, err := Count(w.Context(), w.open(), period)
-	check(w.T, err)
+	check(w, err)
 	got, want := map[string]int64{}, map[string]int64{}
 	end := rates.From
 	for _, rule := range rates.Rules {
@@ -171,8 +175,8 @@ func TestAnswersAreThoseOfAPlainList(t *testing.T) {
 	w.publish(StretchOffsets + 700)
 	w.compare() // with no index
 	first, second := w.open()[0], w.open()[0]
-	check(t, first.Extend(t.Context()))
-	check(t, second.Extend(t.Context())) // as a controller might that has lost the lead
+	check(t, first.Extend(t.Context(), unpaced))
+	check(t, second.Extend(t.Context(), unpaced)) // as a controller might that has lost the lead
 	w.publish(2*StretchOffsets - 700)
 	w.compare() // with an index that is behind
 	w.extend()
@@ -237,4 +241,17 @@ func TestTheFiltersLayoutIsFixed(t *testing.T) {
 	if got := newFilter([]uint64{hashOf("abc")}); !slices.Equal(got, want) || partitionOf(hash) != 2 {
 		t.Errorf("got %x in partition %d, want %x in 2", got, partitionOf(hash), want)
 	}
+}
+
+func BenchmarkExtend(b *testing.B) {
+	const stretches = 50
+	w := newWorld(b)
+	w.addHolder()
+	w.publish(stretches * StretchOffsets)
+	for b.Loop() {
+		h := w.open()[0]
+		h.index = nil // so it begins at the first
+		check(b, h.Extend(b.Context(), unpaced))
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*stretches*StretchOffsets), "ns/detection")
 }

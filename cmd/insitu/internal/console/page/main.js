@@ -82,6 +82,12 @@ function startAnew() {
   navigate();
 }
 
+/** @param {string} alarm A command that ends it is set apart, so that a click selects all of that. */
+function withCommand(alarm) {
+  const [, words, command] = alarm.match(/^(.*: start )(insitu site .*)$/s) ?? [];
+  return command ? [words, h("code", { class: "command" }, command)] : [alarm];
+}
+
 /** @param {Status} status */
 function showHealth({ name, version, problems, may_change }) {
   const verdict = problems.length ? badge(counted(problems.length, "problem"), "bad") : badge("healthy", "good");
@@ -94,7 +100,7 @@ function showHealth({ name, version, problems, may_change }) {
     version ? verdict : badge("no rules", "plain"),
     !may_change && badge("read only", "plain"),
   );
-  show(element("alarms"), ...alarms.map((alarm) => notice("bad", alarm)));
+  show(element("alarms"), ...alarms.map((alarm) => notice("bad", ...withCommand(alarm))));
   document.title = `${version && problems.length ? "⚠ " : ""}${name} · insitu`;
 }
 

@@ -23,12 +23,13 @@ export function card(title, aside, ...body) {
  * A heading that ends in # is that of a column of numbers.
  * @param {string[]} headings
  * @param {Child[][]} rows
+ * @param {boolean} [flows] On a narrow screen each row then flows as text, with no headings. Its cells must speak for themselves.
  */
-export function table(headings, rows) {
+export function table(headings, rows, flows) {
   const kinds = headings.map((heading) => ({ class: heading.endsWith(" #") ? "number" : undefined }));
   const head = h("tr", {}, ...headings.map((heading, i) => h("th", kinds[i], heading.replace(/ #$/, ""))));
   const body = rows.map((row) => h("tr", {}, ...row.map((cell, i) => h("td", kinds[i], cell))));
-  return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, head), h("tbody", {}, ...body)));
+  return h("div", { class: "scroll" }, h("table", { class: flows && "flows" }, h("thead", {}, head), h("tbody", {}, ...body)));
 }
 
 /**

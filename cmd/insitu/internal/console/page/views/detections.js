@@ -52,7 +52,7 @@ function results({ records, next, gone = [] }, parameters) {
   else if (parameters.size) none = empty("No detection matches", "All that are retained were searched. A value must match exactly.");
   return [
     ...gone.map((site) => notice("warn", `The detections at ${site}, a former control site, cannot be read.`)),
-    records.length ? table(["Event time (UTC)", "Rule", "Fields", ""], records.map(row)) : none,
+    records.length ? table(["Event time (UTC)", "Rule", "Fields", ""], records.map(row), true) : none,
     pager("detections", question, next),
   ];
 }

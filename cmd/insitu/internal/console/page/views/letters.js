@@ -34,7 +34,7 @@ function letter({ offset, written, value, excerpt, resent }, site, mayChange) {
 
 /** @returns {View} */
 export function lettersView() {
-  const filter = h("input", { type: "search", placeholder: "Text in the reason or the record", "aria-label": "Filter", size: 28 });
+  const filter = h("input", { type: "search", placeholder: "Reason or record", "aria-label": "Filter", size: 20 });
   const sites = h("div", { class: "toolbar" });
   const form = h("form", { class: "toolbar apart" }, filter, h("button", { type: "submit" }, "Filter"));
   const news = h("div", { class: "stack", "aria-live": "polite" });

@@ -33,9 +33,9 @@ export class Question {
   constructor(view, verb, required) {
     const placeholder = required ? undefined : "any";
     this.#texts = {
-      rule: h("input", { list: "rule-names", size: 16, placeholder, required }),
-      field: h("input", { size: 12, placeholder, required, pattern: "[^=]*", title: "A field's name" }),
-      value: h("input", { size: 16, placeholder: "exactly" }),
+      rule: h("input", { list: "rule-names", size: 8, placeholder, required }),
+      field: h("input", { size: 6, placeholder, required, pattern: "[^=]*", title: "A field's name" }),
+      value: h("input", { size: 8, placeholder: "exactly" }),
     };
     const labelled = Object.entries({
       Rule: this.#texts.rule,

@@ -14,7 +14,7 @@ import { card, empty, fieldsOf, notice, quiet, table, whole } from "../parts.js"
 function alerts(title, listed, total) {
   const rows = listed.map((alert) => [whole(time(alert["@time"])), h("strong", {}, String(alert["@type"])), fieldsOf(alert)]);
   const aside = total > rows.length ? `the first ${count(rows.length)} of ${count(total)}` : null;
-  return total > 0 && card(title, aside, table(["Event time (UTC)", "Rule", "Fields"], rows));
+  return total > 0 && card(title, aside, table(["Event time (UTC)", "Rule", "Fields"], rows, true));
 }
 
 /** @param {Trial} trial */

@@ -33,16 +33,16 @@ function findingsOf({ rule, findings }) {
     h("strong", {}, findingLabel(i)),
     badge(finding.kind, toneOf(finding.kind)),
     h("div", { class: "prose" }, finding.rule !== rule && finding.rule && quiet(`${finding.rule}: `), finding.text, quoted(finding.place)),
-    whole(finding.time === undefined ? "–" : instant(finding.time)),
-    (finding.events ?? []).join(", "),
+    finding.time !== undefined && whole(instant(finding.time)),
+    (finding.events ?? []).map((number) => `#${number}`).join(" "),
   ]);
-  return rows.length > 0 && card("Findings", null, table(["", "Kind", "What happened", "Time (UTC)", "Events"], rows));
+  return rows.length > 0 && card("Findings", null, table(["", "Kind", "What happened", "Time (UTC)", "Events"], rows, true));
 }
 
 /** @param {Explanation} explanation */
 function eventsOf({ rule, events }) {
   const rows = events.map(({ number, site, time, type, record, derived_by, roles }) => [
-    h("strong", {}, String(number)),
+    h("strong", {}, `#${number}`),
     whole(instant(time)),
     site || quiet("a timer"),
     h("div", { class: "prose" }, h("strong", {}, type), derived_by && quiet(` made by ${derived_by}`), fieldsOf(record)),
@@ -52,7 +52,7 @@ function eventsOf({ rule, events }) {
       ...(roles ?? []).map((role) => h("div", {}, role.text, role.rule !== rule && quiet(` in ${role.rule}`), quoted(role.place))),
     ),
   ]);
-  const body = rows.length ? table(["", "Time (UTC)", "Site", "Event", "Its part"], rows) : empty("No event had a part in this");
+  const body = rows.length ? table(["", "Time (UTC)", "Site", "Event", "Its part"], rows, true) : empty("No event had a part in this");
   return card("Events", counted(rows.length, "event"), body);
 }
 
