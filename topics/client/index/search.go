@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"insitu/schemas/wire"
 	"insitu/topics/kafka"
@@ -165,7 +166,7 @@ func (s *search) read(ctx context.Context, h *Holder, place int, number int64) e
 func detached(record *kafka.Record) *kafka.Record {
 	own := &kafka.Record{Topic: record.Topic, Offset: record.Offset, Timestamp: record.Timestamp, Value: bytes.Clone(record.Value)}
 	for _, header := range record.Headers {
-		own.Headers = append(own.Headers, kafka.Header{Key: header.Key, Value: bytes.Clone(header.Value)})
+		own.Headers = append(own.Headers, kafka.Header{Key: strings.Clone(header.Key), Value: bytes.Clone(header.Value)})
 	}
 	return own
 }

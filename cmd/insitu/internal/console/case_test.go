@@ -73,7 +73,14 @@ func TestAQueryHasWhatCameAfterTheLastSnapshot(t *testing.T) {
 				r.expect("query", selecting("select total from Totals where shop = 'new'"),
 					fmt.Sprintf(`"mark":%d,"columns":["total"],"rows":[{"total":%d}],"total":1}`, 1000*round, 21*(round-1)))
 			}
-			r.expect("status", "", `"problems":[]`) // no copy has fenced a task
+			r.produce("south", sale(1500, "new", 300)) // which is late
+			for now := 4000; !holds(r.call("query", selecting("select total from Totals where shop = 'new'")), []string{`{"total":342}`}); now += 1000 {
+				if now > 300_000 {
+					t.Fatal("the late sale never counts")
+				}
+				r.reach(now)
+				time.Sleep(100 * time.Millisecond)
+			}
 		})
 	}
 }
