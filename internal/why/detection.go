@@ -88,13 +88,16 @@ func (h *History) Explain(ctx context.Context, detection []byte) (*Explanation, 
 	if err != nil {
 		return nil, err
 	}
-	if short != nil && !short.isStale {
-		return short.explain(ctx, t)
+	var fromRows *Explanation
+	if short != nil {
+		if fromRows, err = short.explain(ctx, t); err != nil || fromRows.Suffices && !short.isStale {
+			return fromRows, err
+		}
 	}
 	r, seen, err := h.seek(ctx, t)
 	switch {
-	case errors.Is(err, ErrNotGiven) && short != nil:
-		return short.explain(ctx, t)
+	case short != nil && (errors.Is(err, ErrNotGiven) || err == nil && short.contradicts(seen)):
+		return fromRows, nil
 	case err != nil:
 		return nil, err
 	}

@@ -60,6 +60,11 @@ func (h *History) tryPresent(ctx context.Context, t *target) (*shortcut, error) 
 	return s, nil
 }
 
+// contradicts reports whether a replay of the logs has read other rows than there were. Retention can cause that.
+func (s *shortcut) contradicts(other *sighting) bool {
+	return !s.isStale && fingerprint(other.grounds) != fingerprint(s.seen.grounds)
+}
+
 // explain tells of the events that have written the rows too, if those alone give the rows their values.
 func (s *shortcut) explain(ctx context.Context, t *target) (*Explanation, error) {
 	r, seen := s.replay, s.seen
@@ -69,7 +74,7 @@ func (s *shortcut) explain(ctx context.Context, t *target) (*Explanation, error)
 		if err != nil {
 			return nil, err
 		}
-		if again != nil && fingerprint(again.grounds) == fingerprint(seen.grounds) {
+		if again != nil && !s.contradicts(again) {
 			r, seen = sparse, again
 		}
 	}
@@ -93,7 +98,7 @@ func (s *shortcut) withWrites() *History {
 	h.Read = func(ctx context.Context, from, to int64, visit run.Visitor) error {
 		var err error
 		for _, time := range s.written {
-			if time > s.Start && err == nil {
+			if time >= s.Start && time != ir.BeforeStart && err == nil {
 				err = s.Read(ctx, time, time, visit)
 			}
 		}

@@ -32,8 +32,14 @@ func (d *Deployment) OpenHolders(ctx context.Context, l *ledger.Ledger) (holders
 	return holders, gone, nil
 }
 
+// Found is a record of the detections topic, and whether a later one has withdrawn it.
+type Found struct {
+	Detection
+	IsWithdrawn bool
+}
+
 // FindDetection returns the detection, or the withdrawal, that has an @id. It returns nil if none is retained.
-func (d *Deployment) FindDetection(ctx context.Context, id string) (*Detection, error) {
+func (d *Deployment) FindDetection(ctx context.Context, id string) (*Found, error) {
 	l, err := d.FindLedger(ctx)
 	if l == nil || err != nil {
 		return nil, err
@@ -50,7 +56,7 @@ func (d *Deployment) FindDetection(ctx context.Context, id string) (*Detection, 
 			return nil, err
 		case len(page.Matches) > 0:
 			found, err := detectionOf(page.Matches[0].Record)
-			return &found, err
+			return &Found{found, page.Matches[0].IsWithdrawn}, err
 		case page.Next == nil:
 			for _, site := range gone {
 				d.Log.Warn("the detections at a former control site cannot be read", "site", site)

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"insitu/adaptation/status"
-	"insitu/cmd/insitu/internal/console/query"
+	"insitu/cmd/insitu/internal/query"
 	"insitu/topics/client"
 )
 

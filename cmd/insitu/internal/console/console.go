@@ -39,7 +39,7 @@ type server struct {
 	Options
 	deployment *client.Deployment
 	controller *adaptation.Controller
-	// A query or a trial holds much state, so they take turns at computing. Each sender of dead letters fences the one before.
+	// A query, a trial or an explanation holds much state, so they take turns at computing. Each sender of dead letters fences the one before.
 	computing, resending turns
 }
 
@@ -68,6 +68,7 @@ func (s *server) routes() map[string]http.Handler {
 		"GET /api/v1/sites/{site}/dead-letters": endpoint(s.deadLetters),
 		"GET /api/v1/detections/search":         endpoint(s.search),
 		"GET /api/v1/detections/rates":          endpoint(s.rates),
+		"GET /api/v1/why":                       endpoint(s.why),
 		"POST /api/v1/sites/{site}/resend":      endpoint(s.resend),
 		"POST /api/v1/try":                      endpoint(s.try),
 		"POST /api/v1/check":                    endpoint(s.check),

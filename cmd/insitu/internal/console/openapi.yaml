@@ -115,6 +115,23 @@ paths:
                         name: {type: string}
                         counts: {type: array, items: {type: integer, format: int64}}
         default: {$ref: "#/components/responses/Refusal"}
+  /api/v1/why:
+    get:
+      operationId: explain
+      summary: What a detection rests on, or what a rule did with some events
+      parameters:
+        - {name: id, in: query, description: "A detection's @id; or else give rule and where", schema: {type: string}}
+        - {name: rule, in: query, schema: {type: string}}
+        - {name: where, in: query, description: "FIELD=VALUE, once or more", schema: {type: array, items: {type: string}}}
+        - {name: from, in: query, description: "An event time; by default a day before to", schema: {type: integer, format: int64}}
+        - {name: to, in: query, description: "An event time; by default the mark", schema: {type: integer, format: int64}}
+      responses:
+        "200":
+          description: At most 1,000 events, and as many findings
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Explanation"}
+        default: {$ref: "#/components/responses/Refusal"}
   /api/v1/sites/{site}/dead-letters:
     get:
       operationId: listDeadLetters
@@ -360,6 +377,58 @@ components:
         excerpt: {description: Otherwise its first 2 KiB, type: string}
         withdrawn: {description: "Set in a detection that a search has found, and that no longer stands", type: boolean}
         resent: {description: "Set in a dead letter that came from a topic, and has been sent again", type: boolean}
+    Place:
+      description: A part of a query file
+      type: object
+      required: [file, line, column, text]
+      properties:
+        file: {type: string}
+        line: {type: integer}
+        column: {type: integer}
+        text: {type: string}
+    Explanation:
+      type: object
+      required: [rule, version, place, events, findings, notes]
+      properties:
+        rule: {type: string}
+        version: {type: integer}
+        place: {$ref: "#/components/schemas/Place"}
+        detection: {type: object}
+        events:
+          description: In the order in which the rules saw them
+          type: array
+          items:
+            type: object
+            required: [number, site, time, type, record, roles]
+            properties:
+              number: {type: integer}
+              site: {description: Empty for what a timer has derived, type: string}
+              time: {type: integer, format: int64}
+              type: {type: string}
+              record: {type: object}
+              derived_by: {description: The rule that made it, type: string}
+              roles:
+                type: array
+                items:
+                  type: object
+                  required: [rule, text]
+                  properties:
+                    rule: {type: string}
+                    text: {type: string}
+                    place: {$ref: "#/components/schemas/Place"}
+        findings:
+          type: array
+          items:
+            type: object
+            required: [kind, rule, text, events]
+            properties:
+              kind: {type: string, enum: [threshold, table, wait, match, filter, fired, dead, unknown, early]}
+              rule: {type: string}
+              time: {type: integer, format: int64}
+              text: {type: string}
+              place: {$ref: "#/components/schemas/Place"}
+              events: {description: Their numbers, type: array, items: {type: integer}}
+        notes: {type: array, items: {type: string}}
     Labels:
       description: The first words of each statement that only has a number for a name, and is not published
       type: object

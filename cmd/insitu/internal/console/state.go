@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"insitu/adaptation/status"
-	"insitu/cmd/insitu/internal/console/query"
+	"insitu/cmd/insitu/internal/query"
 	"insitu/internal/config"
 	"insitu/schemas/plan"
 )

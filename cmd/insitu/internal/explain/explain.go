@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"insitu/cmd/insitu/internal/query"
 	"insitu/cmd/insitu/internal/replay"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
@@ -83,7 +84,21 @@ func (p *past) history(v *ledger.Version, before int64, soon time.Duration) (*wh
 		}
 		return logs.Scan(ctx, h.Program, soon, visit)
 	}
+	h.Present = func(ctx context.Context, unit *ir.Unit) [][]byte { return p.present(ctx, h.Program, unit) }
 	return h, nil
+}
+
+// present returns nil if the state cannot be had, since the logs may do without it.
+func (p *past) present(ctx context.Context, program *ir.Program, unit *ir.Unit) [][]byte {
+	live, err := p.ledger.Live().Bind(p.Plugins)
+	var parcels [][]byte
+	if err == nil {
+		parcels, err = query.Inherit(ctx, p.Deployment, live, p.Plugins, program, unit)
+	}
+	if err != nil {
+		p.Deployment.Log.Warn("the present rows cannot be read, so they are sought in the logs", "cause", err)
+	}
+	return parcels
 }
 
 // committed returns the versions that have been in force by a time, newest first.
@@ -114,7 +129,7 @@ func (e *Explainer) Detection(ctx context.Context, id string) (*why.Explanation,
 		record = found.Withdrawn
 	}
 	x, err := p.explain(ctx, record, found.Time)
-	if err == nil && found.Withdrawn != nil {
+	if err == nil && (found.Withdrawn != nil || found.IsWithdrawn) {
 		x.Notes = append(x.Notes, "this detection has been withdrawn, since a late event has changed it")
 	}
 	return x, err
