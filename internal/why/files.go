@@ -17,7 +17,7 @@ func OfFiles(program *ir.Program, inputs []eventfile.Input, options run.Options)
 	h := &History{Program: program, Start: event.MinTime, StateLimit: options.StateLimit}
 	h.Read = func(ctx context.Context, from, to int64, visit run.Visitor) error {
 		own := options
-		options.Input.Reject, options.Input.Note = nil, nil
+		options.Input.Reject, options.Input.Keep, options.Input.Note = nil, nil, nil
 		hasStarted := false
 		var ending error
 		err := run.Scan(ctx, program, inputs, own, func(ev *event.Event, data []byte) error {

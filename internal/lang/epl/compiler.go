@@ -262,6 +262,8 @@ func (c *checker) annotate(annotations []annotation) (named name) {
 				strings.Contains(hint, "iterate_only") || strings.Contains(hint, "silent_delete") {
 				unsupported(note.pos, "the hint "+hint)
 			}
+		case key == "audit" && len(c.program.Warnings) < diag.MaxErrors:
+			c.program.Warnings = append(c.program.Warnings, diag.Errorf(note.pos, "@Audit prints nothing; insitu why says what a rule has done with an event"))
 		case key == "priority" || key == "drop" || key == "hook":
 			unsupported(note.pos, "@"+note.text)
 		case !inertAnnotations[key] && !isPlacement(note):
