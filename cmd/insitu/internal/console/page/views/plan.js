@@ -29,7 +29,7 @@ export function statementsOf({ statements, estimate, labels }) {
   const basis = estimate.sampled ? `measured on ${count(estimate.sampled)} records` : "estimates";
   const total = `About ${byteRate(estimate.bytes)} cross between sites, where centralising needs ${byteRate(estimate.central)} at best. These are ${basis}.`;
   return [
-    table(["Statement", "Strategy", "Runs at", "Sends #", "Latency #", "Why"], rows),
+    table(["Statement", "Strategy", "Runs at", "Sends #", "Latency #", "Why"], rows, true),
     statements.length > maxStatements && h("p", {}, `${count(statements.length - maxStatements)} more are in the REST API's plan.`),
     h("p", { class: "quiet small" }, total),
   ];
