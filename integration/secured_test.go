@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"insitu/internal/format/eventjson"
 	"insitu/internal/testkit/testcert"
 	"insitu/topics/client"
 	"insitu/topics/doctor"
@@ -114,6 +115,7 @@ topic_prefix: acme.cep
 replication: 1
 control: north
 clock: event
+correct_within: 2m
 lateness: 0s
 session_timeout: 2s
 adapt: manual
@@ -250,6 +252,9 @@ func TestAvroOnASecuredBrokerWithOnlyTheACLsOfDoctor(t *testing.T) {
 	// The open match of C moves to the other site, through a handover topic.
 	as("operator", "apply", "--wait", "--shards", "2", "-q", writeFile(t, dir, "2.epl", fmt.Sprintf(spreeRules, "@coordinator('north')"))).finish(t, 0)
 	p.old("south-payments", 120, "C", 100)
+	p.reach(121)
+	as("operator", "tail", "--from-start", "--until", fmt.Sprint(paymentsStart+121_000)).finish(t, 0)
+	p.old("south-payments", 105, "D", 100) // is late, and changes what the first version has handed over
 	p.reach(300)
 
 	want := []string{"A 350 EUR Chania 2", "C 400 GBP <nil> 120"}
@@ -287,6 +292,9 @@ func TestAvroOnASecuredBrokerWithOnlyTheACLsOfDoctor(t *testing.T) {
 		return !strings.Contains(fmt.Sprint(topics, groups), ".v1")
 	})
 	as("operator", "status").finish(t, 0)
+	if text := as("operator", "why", "--id", eventjson.IDOf([]byte(detections[0]))).finish(t, 0); !strings.Contains(text, "taken by") {
+		t.Errorf("why says:\n%s", text)
+	}
 	as("operator", "replay", "--from", fmt.Sprint(paymentsStart), "--to", fmt.Sprint(paymentsStart+5000)).finish(t, 0)
 	for _, service := range services {
 		check(t, service.cmd.Process.Signal(os.Interrupt))

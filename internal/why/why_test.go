@@ -116,17 +116,23 @@ func TestWhatADetectionRestsOn(t *testing.T) {
 			A@3 counted in 'A#time_batch(5 sec)'
 			A@4 counted in 'A#time_batch(5 sec)'
 			threshold@6 [] 'count(*) = 2' held: 'count(*)' was 2`},
-		"derived events": {"insert into D select k from A#time(9 sec) group by k having count(*) > 1; select * from pattern [every d=D -> B(k = d.k)]",
-			[]string{"A 1 x 0", "A 2 y 0", "A 3 x 0", "B 4 x 0"}, `
+		"derived events": {
+			"insert into D select k from A#time(9 sec) group by k having count(*) > 1; select * from pattern [every d=D -> B(k = d.k)]",
+			[]string{"A 1 x 0", "A 2 y 0", "A 3 x 0", "B 4 x 0"},
+			`
 			A@1 counted in 'A#time(9 sec)'
 			A@3 counted in 'A#time(9 sec)'
 			D@3 taken by 'd=D'
 			B@4 taken by 'B(k = d.k)'
-			threshold@3 [3] 'count(*) > 1' held: 'count(*)' was 2`},
-		"a context": {"create context S initiated by C as c terminated after 3 sec; context S select count(*) from A(k = context.c.k) output last when terminated",
-			[]string{"A 1 x 0", "C 2 x 0", "A 3 x 0", "A 4 y 0", "6"}, `
+			threshold@3 [3] 'count(*) > 1' held: 'count(*)' was 2`,
+		},
+		"a context": {
+			"create context S initiated by C as c terminated after 3 sec; context S select count(*) from A(k = context.c.k) output last when terminated",
+			[]string{"A 1 x 0", "C 2 x 0", "A 3 x 0", "A 4 y 0", "6"},
+			`
 			C@2 taken by 'C'
-			A@3 counted in 'A(k = context.c.k)'`},
+			A@3 counted in 'A(k = context.c.k)'`,
+		},
 		"a clause query": {clause, []string{"A 1 x 5", "C 2 x 0", "A 3 x 1", "B 4 x 9"}, `
 			A@3 taken by 'A a'
 			B@4 taken by 'B b'
@@ -170,15 +176,18 @@ func TestWhyARuleDidNotFire(t *testing.T) {
 			B@3 ended a match at 'not B(k = a.k)'
 			match@1 [1] no match was waiting for it at 'B(k = a.k)'
 			match@3 [2 3] the match was ended by 'not B(k = a.k)'`},
-		"a sequence": {"@name('R') select * from pattern [every a=A -> (b=B(k = a.k, n > a.n) -> C(k = a.k, n = 7)) where timer:within(5 sec)]",
-			[]string{"A 1 x 5", "B 2 x 5", "B 3 x 6", "C 4 x 1", "9"}, `
+		"a sequence": {
+			"@name('R') select * from pattern [every a=A -> (b=B(k = a.k, n > a.n) -> C(k = a.k, n = 7)) where timer:within(5 sec)]",
+			[]string{"A 1 x 5", "B 2 x 5", "B 3 x 6", "C 4 x 1", "9"},
+			`
 			A@1 taken by 'a=A'
 			B@3 taken by 'b=B(k = a.k, n > a.n)'
 			match@1 [1] the match now waits for 'b=B(k = a.k, n > a.n)'
 			filter@2 [1 2] 'n > a.n' did not hold: 'n' was 5, 'a.n' was 5
 			match@3 [1 3] the match now waits for 'C(k = a.k, n = 7)'
 			filter@4 [4] turned away, since 'n = 7' did not hold: 'n' was 1
-			wait@6 [1 3] the time ran out for 'timer:within(5 sec)', which ended the match`},
+			wait@6 [1 3] the time ran out for 'timer:within(5 sec)', which ended the match`,
+		},
 		"a table": {lookup, []string{"A 1 x 9", "B 2 x 7", "A 3 x 6"}, `
 			A@1 taken by 'A'
 			A@3 taken by 'A'

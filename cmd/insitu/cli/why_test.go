@@ -65,8 +65,10 @@ func workCase(t *testing.T, why, detections string) {
 		lines string
 		parts []string
 	}{
-		"Burst": {payment(110_000, "ann", 30) + payment(110_500, "ann", 10) + payment(113_000, "ann", 70),
-			[]string{"Pay at North", "Pay at south", "counted in `Pay#time(10 sec)` (rules.epl:10:", "`count(*)` was 3"}},
+		"Burst": {
+			payment(110_000, "ann", 30) + payment(110_500, "ann", 10) + payment(113_000, "ann", 70),
+			[]string{"Pay at North", "Pay at south", "counted in `Pay#time(10 sec)` (rules.epl:10:", "`count(*)` was 3"},
+		},
 		"Quick":       {ofCard("Login", 112_000, "ann") + payment(113_000, "ann", 70), []string{"taken by `l=Login`"}},
 		"UsedBlocked": {ofCard("Block", 101_000, "bob") + payment(114_000, "bob", 7), []string{`read from Blocked: {"card":"bob"}, written at 1970-01-01T00:01:41Z`}},
 		"OverLimit":   {"", []string{`read from Limits: {"card":"ann","most":60}`, "`amount` was 70"}},

@@ -83,41 +83,53 @@ func TestTrapsOfLateEvents(t *testing.T) {
 		withdraws bool
 	}{
 		{
-			"a backlog is no burst", []string{fmt.Sprintf(burst, 2)},
+			"a backlog is no burst",
+			[]string{fmt.Sprintf(burst, 2)},
 			[]string{"x 3600000", "x 1000 A k 0", "x 3000 A k 0", "x 5000 A k 0", "x 5999 A k 0"},
-			[]string{"5999 n:2"}, false,
+			[]string{"5999 n:2"},
+			false,
 		},
 		{
-			"it cancels an absence", []string{`@name('R') select a.v as v from pattern [every a=A -> (timer:interval(1 sec) and not B(k = a.k))]`},
+			"it cancels an absence",
+			[]string{`@name('R') select a.v as v from pattern [every a=A -> (timer:interval(1 sec) and not B(k = a.k))]`},
 			[]string{"x 1000 A k 1", "x 1001 A other 2", "y 9000", "y 1500 B k 0"},
-			[]string{"2001 v:2"}, true,
+			[]string{"2001 v:2"},
+			true,
 		},
 		{
-			"it changes a count in a published row", []string{`@name('R') select count(*) as n from A group by k`},
+			"it changes a count in a published row",
+			[]string{`@name('R') select count(*) as n from A group by k`},
 			[]string{"x 2000 A k 0", "y 9000", "y 1000 A k 0", "x 9500 A k 0"},
-			[]string{"1000 n:1", "2000 n:2", "9500 n:3"}, true,
+			[]string{"1000 n:1", "2000 n:2", "9500 n:3"},
+			true,
 		},
 		{
-			"it feeds a rule with another key", []string{`insert into Twice select v from A#time(1 sec) group by k having count(*) = 2;
+			"it feeds a rule with another key",
+			[]string{`insert into Twice select v from A#time(1 sec) group by k having count(*) = 2;
 			@name('R') select count(*) as n from Twice#time(5 sec) group by v`},
 			[]string{"x 1000 A k 0", "x 3000 A j 7", "x 3001 A j 7", "y 9000", "y 1100 A k 7"},
-			[]string{"1100 n:1", "3001 n:2", "6100 n:1", "8001 n:0"}, true,
+			[]string{"1100 n:1", "3001 n:2", "6100 n:1", "8001 n:0"},
+			true,
 		},
 		{
-			"the rules are those in force at each time", []string{fmt.Sprintf(burst, 2), fmt.Sprintf(burst, 3)},
+			"the rules are those in force at each time",
+			[]string{fmt.Sprintf(burst, 2), fmt.Sprintf(burst, 3)},
 			[]string{"x 9500 A k 0", "x 10100 A k 0", "x 10200 A j 0", "y 30000", "y 9600 A k 0", "y 10300 A j 0"},
-			[]string{"10100 n:3", "9600 n:2"}, false,
+			[]string{"10100 n:3", "9600 n:2"},
+			false,
 		},
 		{
 			"state that two versions have handed on", slices.Repeat([]string{`@name('R') select count(*) as n from A group by k`}, 3),
 			[]string{"x 25000 A k 0", "y 30000", "y 1000 A k 0"},
-			[]string{"1000 n:1", "25000 n:2"}, true,
+			[]string{"1000 n:1", "25000 n:2"},
+			true,
 		},
 		{
 			"it opens a match of a rule that has since been removed",
 			[]string{`@name('R') select a.v as v from pattern [every a=A -> (timer:interval(5 sec) and not B(k = a.k))]`, `@name('Other') select v from C(v > 0)`},
 			[]string{"x 12000 B paid 0", "y 30000", "y 9000 A k 1", "y 9001 A paid 2"},
-			[]string{"14000 v:1"}, false,
+			[]string{"14000 v:1"},
+			false,
 		},
 	} {
 		for _, strategy := range []string{"push", "pull", "home"} {

@@ -32,7 +32,7 @@ func (o *origin) transfer(c *event.Codec) {
 	o.inherits.transfer(c)
 	event.Slice(c, &o.codicils, func(own *takenCodicil) {
 		event.Int(c, &own.number)
-		own.Keepsake.transfer(c)
+		own.transfer(c)
 	})
 }
 

@@ -32,41 +32,6 @@ const ordered = (second, id, buyer) => ({ "@type": "Ordered", ...at(second), id,
  */
 const paid = (second, id) => ({ "@type": "Paid", ...at(second), id });
 
-/** @param {string} text */
-const place = (text) => ({ file: "rules.epl", line: 9, column: 21, text });
-
-/**
- * What the API might say of an order that was never paid.
- * @param {object} [detection]
- */
-function explanation(detection) {
-  const event = (/** @type {number} */ number, /** @type {string} */ site, /** @type {Record<string, any>} */ record) => ({
-    number,
-    site,
-    time: record["@time"],
-    type: record["@type"],
-    record,
-    roles: [{ rule: "Unpaid", text: "is step o", place: place("o=Ordered") }],
-  });
-  return {
-    rule: "Unpaid",
-    version: 1,
-    place: place(`select o.id as id from pattern [every o=Ordered] // ${markup}`),
-    detection,
-    events: [
-      event(1, "north", ordered(0, 1, markup)),
-      event(2, "north", ordered(0, 2, "ann")),
-      event(3, "south", paid(30, 2)),
-      { ...event(4, "", { "@type": "Overdue", ...at(45) }), derived_by: "Reminder" },
-    ],
-    findings: [
-      { kind: "wait", rule: "Unpaid", time: at(60)["@time"], text: `No Paid came for ${markup}.`, place: place("not Paid"), events: [1] },
-      { kind: "unknown", rule: "Unpaid", text: "An event of the type paid was skipped.", events: [] },
-    ],
-    notes: ["The list was cut."],
-  };
-}
-
 test("a case is worked behind a proxy", async (t) => {
   const broker = process.env.INSITU_TEST_BROKER;
   const { config, produce } = await configure(t, broker);
@@ -122,31 +87,33 @@ test("a case is worked behind a proxy", async (t) => {
   });
 
   await t.test("a row opens to its explanation", async () => {
-    /** @type {string[]} */
-    const asked = [];
-    await page.route("**/api/v1/why?*", (route) => {
-      const { search, searchParams } = new URL(route.request().url());
-      asked.push(search);
-      if (searchParams.get("rule") === "Gone") return route.fulfill({ status: 404, json: { error: "there is no rule Gone" } });
-      return route.fulfill({ json: explanation(searchParams.has("id") ? { "@type": "Unpaid", ...at(60), id: 1 } : undefined) });
-    });
+    const places = () => page.locator(".mark circle").evaluateAll((marks) => marks.map((mark) => mark.getAttribute("cx")));
+    await ask({ Rule: "Unpaid", Field: "id", Value: "3", "From (UTC)": "", "Before (UTC)": "" });
+    await becomes(found, [`id 3 buyer ${markup}`]);
     await follow("Why");
-    await sees(page, "Unpaid fired at 2015-01-01 12:01:00", `No Paid came for ${markup}.`, "made by Reminder", "The list was cut.");
-    assert.deepEqual(await page.locator(".lane-name").allTextContents(), ["timers", "north", "south", "findings"]);
-    // They are at 45, 0, 0, 30 and 60 s, on an axis from 4% to 96%.
-    const places = await page.locator(".mark circle").evaluateAll((marks) => marks.map((mark) => mark.getAttribute("cx")));
-    assert.deepEqual(places, ["73%", "4%", "4%", "50%", "96%"]);
+    await sees(
+      page,
+      "Unpaid fired at 2015-01-01 12:01:02",
+      "no event came for `not Paid(id = o.id)`",
+      "taken by `o=Ordered(id < 4)`",
+      markup,
+    );
+    // The order and the start of the wait are at 2 s, and its end at 62 s, on an axis from 4% to 96%.
+    assert.deepEqual(await places(), ["4%", "4%", "96%"]);
     assert.equal(await page.locator("#view script, #view img").count(), 0);
     await picture(page, "why");
 
     await visit(page, "Why", "To see why a rule did fire");
-    await ask({ Rule: "Unpaid", Field: "buyer", Value: "a&b=c", "From (UTC)": "2015-01-01T12:00:10" }, "Explain");
-    await sees(page, "What Unpaid did");
+    await ask({ Rule: "Unpaid", Field: "id", Value: "2" }, "Explain");
+    await sees(page, "What Unpaid did", "the match was ended by `not Paid(id = o.id)`");
+    assert.deepEqual(await page.locator(".lane-name").allTextContents(), ["north", "south", "findings"]);
     await picture(page, "why-not");
+    await ask({ Value: "1", "From (UTC)": "2015-01-01T12:00:10" }, "Explain");
+    await sees(page, 'no rule declares the type "paid"; did you mean "Paid"?');
+    await ask({ Field: "buyer", Value: "a&b=c" }, "Explain");
+    await sees(page, "no event with buyer=a&b=c");
     await ask({ Rule: "Gone" }, "Explain");
-    await sees(page, "There is no explanation: there is no rule Gone");
-    assert.match(asked[0] ?? "", /^\?id=[0-9a-f]{32}$/);
-    assert.equal(asked[1], `?rule=Unpaid&where=buyer%3Da%26b%3Dc&from=${at(10)["@time"]}`);
+    await sees(page, 'There is no explanation: no rule is named "Gone"');
   });
 
   await t.test("an edit is tried on history", async () => {
