@@ -18,8 +18,8 @@ import (
 
 const explainedRules = `create schema Payment (card string, shop string, amount int);
 create table Watched (shop string primary key);
-create table Largest (shop string primary key, amount max(int));
-into table Largest select max(amount) as amount from Payment(amount >= 9990) group by shop;
+create table Largest (shop string primary key, amount maxever(int));
+into table Largest select maxever(amount) as amount from Payment(amount >= 9990) group by shop;
 @name('Filter') select card, shop, amount from Payment(amount >= 9000);
 @name('Window') select card, count(*) as payments from Payment#time(1 min) group by card having count(*) >= 4;
 @name('Sequence') select a.card as card from pattern [every a=Payment(amount < 100) -> Payment(card = a.card, amount > 9000) where timer:within(1 min)];

@@ -34,6 +34,15 @@ func StampTime(header []byte) (int64, error) {
 	return int64(binary.BigEndian.Uint64(header) ^ 1<<63), nil
 }
 
+// StampArrival returns the time at which a record had its turn, from a header that StampTime has read. For an amendment that is its carrier's.
+func StampArrival(header []byte) int64 {
+	if rest := event.AfterStamp(header); len(rest) > 8 {
+		header = rest[1:]
+	}
+	time, _ := StampTime(header) // it is long enough
+	return time
+}
+
 // StampVersion returns the version that gave the detection, from a header that StampTime has read.
 func StampVersion(header []byte) int { return int(binary.BigEndian.Uint32(header[len(header)-4:])) }
 

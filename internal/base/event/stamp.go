@@ -101,6 +101,12 @@ func (s *Stamp) AppendIdentity(b []byte, identify func(step int, timed bool) uin
 	return b
 }
 
+// AfterStamp returns what follows the key of a stamp.
+func AfterStamp(key []byte) []byte {
+	_, rest := rewriteKey(nil, key, func(int, bool) uint64 { return 0 }, false)
+	return rest
+}
+
 // renumbered returns s with each hop's step replaced.
 func (s Stamp) renumbered(renumber func(step int, timed bool) uint64) Stamp {
 	if s.Depth > 0 {

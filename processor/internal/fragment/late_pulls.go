@@ -195,6 +195,12 @@ func (e *evaluator) amend(l *lane, a *wire.Amendment) error {
 
 // redoAll runs the keys again that have had late events. It returns what each view has given.
 func (e *evaluator) redoAll() (twins [views]*outputs, err error) {
+	lacksSite := slices.ContainsFunc(e.lanes, func(l *lane) bool { return l.cursor.Partial != event.Forever })
+	for id, r := range e.redos {
+		if lacksSite || e.hasGap(e.plan.Program.Units[id.unit]) { // the rows that stand may have had events that no longer come
+			r.events[before] = r.events[after]
+		}
+	}
 	for view := range views {
 		twin := newEvaluator(e.twin(event.NoMark))
 		twin.tick = event.NoMark

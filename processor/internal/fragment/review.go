@@ -64,6 +64,10 @@ func (r *review) run(live int64) error {
 			return err
 		}
 	}
+	// A lost site's lane no longer says what the task had of it.
+	if len(r.corrections) > 0 && slices.ContainsFunc(r.lanes, func(l *lane) bool { return l.closed }) {
+		return errPastGone
+	}
 	for r.begun < len(r.corrections) || len(r.active) > 0 {
 		if len(r.active) == 0 && (r.revision == nil || r.corrections[r.begun].from > r.until) {
 			if err := r.skipAhead(); err != nil {

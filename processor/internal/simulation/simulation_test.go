@@ -30,6 +30,9 @@ var (
 	logged    = flag.Bool("log", false, "log the tasks' failures and the steps of each version")
 )
 
+// rareSeeds have corrections meet a delivery that has lost its state, a lost site, and a hole in a lane.
+var rareSeeds = []uint64{3313, 3542, 5291, 5471, 5994}
+
 // ballast makes a task's state larger than the snapshots that go with every commit.
 var ballast = fmt.Sprintf("create variable string ballast = '%s'; @name('Ballast') select count(*) as n from B(k != ballast)#time(2 sec);", strings.Repeat("x", 17<<10))
 
@@ -65,7 +68,14 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			}
 		}
 	})
+	var all []uint64
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		all = append(all, seed)
+	}
+	if *firstSeed == 1 && *seeds == 300 {
+		all = append(all, rareSeeds...)
+	}
+	for _, seed := range all {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			s := newScenario(t, rand.New(rand.NewPCG(seed, 0)))
@@ -245,6 +255,9 @@ func (s *scenario) detections() (lines []string) {
 	slices.SortStableFunc(records, func(a, b *kafka.Record) int { return bytes.Compare(a.Headers[0].Value, b.Headers[0].Value) })
 	for _, record := range records {
 		lines = append(lines, string(record.Value))
+		if *logged {
+			s.t.Logf("published at %d: %s %x", record.Offset, record.Value, record.Headers[0].Value)
+		}
 	}
 	return s.settled(lines)
 }
@@ -411,6 +424,11 @@ func (s *scenario) gapEnd(last int64) int64 {
 	for _, v := range s.plans.Versions {
 		if v.Committed() && v.Site(s.last) != nil {
 			last = max(last, v.Cutover)
+		}
+		for _, f := range v.Fragments { // the shards of a central plan do not all wait for the site
+			if f.Kind == plan.Gather && f.Resumes != plan.AtCutover {
+				last = max(last, f.Resumes)
+			}
 		}
 	}
 	return last

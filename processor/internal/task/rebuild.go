@@ -107,11 +107,13 @@ func (s *sharding) readDelivered(ctx context.Context, overlap *wire.Overlap) (ma
 	return delivered, err
 }
 
-// ownStamp returns the stamp and the time of a detection, and whether the task's version gave it.
+// ownStamp returns the stamp of a detection, the time at which it had its turn, and whether the task's version gave it.
 func (s *sharding) ownStamp(record *kafka.Record) (stamp []byte, time int64, own bool) {
 	stamp = kafka.HeaderOf(record, wire.StampHeader)
-	time, err := wire.StampTime(stamp)
-	return stamp, time, err == nil && wire.StampVersion(stamp) == s.Plan.Version
+	if _, err := wire.StampTime(stamp); err != nil {
+		return stamp, 0, false
+	}
+	return stamp, wire.StampArrival(stamp), wire.StampVersion(stamp) == s.Plan.Version
 }
 
 // checkUndelivered refuses to start a delivery from nothing if its version has delivered before.

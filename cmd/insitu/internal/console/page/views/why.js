@@ -13,8 +13,12 @@ import { Question, questionOf } from "./question.js";
 /** @param {Place} place */
 const where = ({ file, line, column }) => `${file}:${line}:${column}`;
 
-/** @param {Place | undefined} place */
-const quoted = (place) => place && h("div", { class: "small" }, quiet(`${where(place)} `), h("code", {}, place.text));
+/**
+ * @param {Place | undefined} place
+ * @param {string} sentence Which may quote it already.
+ */
+const quoted = (place, sentence) =>
+  place && h("div", { class: "small" }, quiet(`${where(place)} `), !sentence.includes(place.text) && h("code", {}, place.text));
 
 /** @param {Explanation} explanation */
 function subject({ rule, version, place, detection }) {
@@ -32,7 +36,13 @@ function findingsOf({ rule, findings }) {
   const rows = findings.map((finding, i) => [
     h("strong", {}, findingLabel(i)),
     badge(finding.kind, toneOf(finding.kind)),
-    h("div", { class: "prose" }, finding.rule !== rule && finding.rule && quiet(`${finding.rule}: `), finding.text, quoted(finding.place)),
+    h(
+      "div",
+      { class: "prose" },
+      finding.rule !== rule && finding.rule && quiet(`${finding.rule}: `),
+      finding.text,
+      quoted(finding.place, finding.text),
+    ),
     finding.time !== undefined && whole(instant(finding.time)),
     (finding.events ?? []).map((number) => `#${number}`).join(" "),
   ]);
@@ -49,7 +59,9 @@ function eventsOf({ rule, events }) {
     h(
       "div",
       { class: "prose" },
-      ...(roles ?? []).map((role) => h("div", {}, role.text, role.rule !== rule && quiet(` in ${role.rule}`), quoted(role.place))),
+      ...(roles ?? []).map((role) =>
+        h("div", {}, role.text, role.rule !== rule && quiet(` in ${role.rule}`), quoted(role.place, role.text)),
+      ),
     ),
   ]);
   const body = rows.length ? table(["", "Time (UTC)", "Site", "Event", "Its part"], rows, true) : empty("No event had a part in this");

@@ -1,0 +1,72 @@
+//go:build integration && soak
+
+package integration
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"insitu/schemas/plan"
+	"insitu/topics/client"
+	"insitu/topics/kafka"
+)
+
+// A hoard is what a site keeps.
+type hoard struct {
+	memory     float64 // MiB, at most
+	head, kept int     // bytes of the rules task's snapshot besides the rules' state, and of the states in the kept topic
+}
+
+// TestMemoryForCorrectionsStaysFlat has one event in a thousand come up to five minutes late, for ten times the usual run.
+func TestMemoryForCorrectionsStaysFlat(t *testing.T) {
+	const usual, portion, keys, latest = 1_000_000, 100_000, 10_000, 300_000
+	r := newRig(t, "hoard", "correct_within: 10m\nsnapshot_interval: 2s\n", threeSites[:1], nil)
+	r.startAll(`create schema A (k long);
+		@name('Recent') select k, count(*) as n from A#time(1 min) group by k having count(*) > 7;
+		@name('Lasting') select k, count(*) as n from A group by k having count(*) = 50;`)
+	s, random := r.newSource("hub"), rand.New(rand.NewPCG(1, 0))
+	var first hoard
+	for s.sent < 10*usual {
+		mark := s.send(portion, keys, 1)
+		r.detections(mark, false)
+		for range portion / 1000 {
+			check(t, s.producer.Write(t.Context(), fmt.Appendf(nil, `{"@type":"A","@time":%d,"k":%d}`, max(mark-1-random.Int64N(latest), 0), random.IntN(keys))))
+		}
+		if s.sent == usual {
+			first = r.hoard(mark)
+		}
+	}
+	last := r.hoard(s.send(portion, keys, 1))
+	t.Logf("after the usual run it has %+v, and after ten times that %+v", first, last)
+	// The kept topic is bounded by retention, so it may grow with the time and no faster.
+	if last.memory > 1.5*first.memory || last.head > 3*first.head || last.kept > 15*first.kept {
+		t.Error("something has grown too much")
+	}
+}
+
+func (r *rig) hoard(mark int64) (h hoard) {
+	r.insitu("tail", "--settled", "--until", fmt.Sprint(mark)).finish(r.t, 0)
+	ctx, cluster, p := r.t.Context(), r.client.Cluster("hub"), r.ledger().Live().Plan
+	for _, task := range p.Tasks("hub") {
+		if p.Fragments[task.Fragment].Kind != plan.Rules {
+			continue
+		}
+		var state client.TaskState
+		eventually(r.t, "a snapshot", func() bool {
+			span, err := cluster.Span(ctx, r.client.Names.State("hub", 1), int32(p.TaskIndex(task)))
+			check(r.t, err)
+			state, err = client.ReadTaskState(ctx, cluster, span)
+			return err == nil && state.Snapshot.Head != nil
+		})
+		h.head += len(state.Snapshot.Head)
+		span, err := cluster.Span(ctx, r.client.Names.Kept("hub", 1), int32(p.TaskIndex(task)))
+		check(r.t, err)
+		check(r.t, cluster.Read(ctx, span, func(record *kafka.Record) error {
+			h.kept += len(record.Value)
+			return nil
+		}))
+	}
+	h.memory = peakMemory(r.t, r.processes["hub"][0])
+	return h
+}
