@@ -28,16 +28,15 @@ func TestMemoryForCorrectionsStaysFlat(t *testing.T) {
 	s, random := r.newSource("hub"), rand.New(rand.NewPCG(1, 0))
 	var first hoard
 	for s.sent < 10*usual {
-		mark := s.send(portion, keys, 1)
-		r.detections(mark, false)
-		for range portion / 1000 {
-			check(t, s.producer.Write(t.Context(), fmt.Appendf(nil, `{"@type":"A","@time":%d,"k":%d}`, max(mark-1-random.Int64N(latest), 0), random.IntN(keys))))
+		for i := 0; i < portion/1000 && s.sent > 0; i++ {
+			check(t, s.producer.Write(t.Context(), fmt.Appendf(nil, `{"@type":"A","@time":%d,"k":%d}`, max(s.sent-1-random.Int64N(latest), 0), random.IntN(keys))))
 		}
+		r.detections(s.send(portion, keys, 1), false)
 		if s.sent == usual {
-			first = r.hoard(mark)
+			first = r.hoard(s.sent)
 		}
 	}
-	last := r.hoard(s.send(portion, keys, 1))
+	last := r.hoard(s.sent)
 	t.Logf("after the usual run it has %+v, and after ten times that %+v", first, last)
 	// The kept topic is bounded by retention, so it may grow with the time and no faster.
 	if last.memory > 1.5*first.memory || last.head > 3*first.head || last.kept > 15*first.kept {
@@ -60,13 +59,13 @@ func (r *rig) hoard(mark int64) (h hoard) {
 			return err == nil && state.Snapshot.Head != nil
 		})
 		h.head += len(state.Snapshot.Head)
-		span, err := cluster.Span(ctx, r.client.Names.Kept("hub", 1), int32(p.TaskIndex(task)))
-		check(r.t, err)
-		check(r.t, cluster.Read(ctx, span, func(record *kafka.Record) error {
-			h.kept += len(record.Value)
-			return nil
-		}))
 	}
+	span, err := cluster.Span(ctx, r.client.Names.Kept("hub", 1), 0)
+	check(r.t, err)
+	check(r.t, cluster.Read(ctx, span, func(record *kafka.Record) error {
+		h.kept += len(record.Value)
+		return nil
+	}))
 	h.memory = peakMemory(r.t, r.processes["hub"][0])
 	return h
 }

@@ -134,6 +134,20 @@ func (r *replay) revisit(ctx context.Context, from, to int64, visit run.Visitor)
 	})
 }
 
+// revisitSome is revisit for at least the events with some stamps, which are in order.
+func (r *replay) revisitSome(ctx context.Context, stamps []event.Stamp, visit run.Visitor) error {
+	if r.keptBytes > mostKeptBytes {
+		return r.revisit(ctx, stamps[0].Time, stamps[len(stamps)-1].Time, visit)
+	}
+	var lines []line
+	for _, stamp := range stamps {
+		if i, found := slices.BinarySearchFunc(r.kept, stamp, func(l line, s event.Stamp) int { return l.stamp.Compare(&s) }); found {
+			lines = append(lines, r.kept[i])
+		}
+	}
+	return decodeAll(r.Program, lines, visit)
+}
+
 // decodeAll takes lines that have been decoded before.
 func decodeAll(program *ir.Program, lines []line, visit run.Visitor) error {
 	decoder := eventjson.NewDecoder(program)

@@ -182,7 +182,7 @@ func (s *story) fetch(ctx context.Context) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	return s.replay.revisit(ctx, missing[0].Time, missing[len(missing)-1].Time, func(ev *event.Event, data []byte) error {
+	return s.replay.revisitSome(ctx, missing, func(ev *event.Event, data []byte) error {
 		if a := s.events[ev.Stamp]; a != nil {
 			a.describe(ev, data)
 		}

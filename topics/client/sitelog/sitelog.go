@@ -62,7 +62,7 @@ func (l *Log) survey(ctx context.Context, topic string, from int64) error {
 	if l.Start, l.Mark = oldest.Start, oldest.Mark; l.Trimmed {
 		l.Kept = completeFrom(oldest)
 	}
-	if err := l.findMark(ctx); err != nil {
+	if err := l.findMark(ctx); err != nil || oldest.Mark >= from {
 		return err
 	}
 	return l.seek(ctx, from)

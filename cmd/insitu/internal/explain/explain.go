@@ -136,7 +136,7 @@ func (e *Explainer) Detection(ctx context.Context, id string) (*why.Explanation,
 }
 
 // usualDelay is how long after a detection the late events are first looked for. To find all, the log must be read much further.
-const usualDelay = time.Minute
+const usualDelay = 20 * time.Second
 
 // explain tries the late events that have come soon after the detection, then all, and then none that may have withdrawn it.
 func (p *past) explain(ctx context.Context, record []byte, at int64) (*why.Explanation, error) {

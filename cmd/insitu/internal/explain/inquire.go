@@ -42,7 +42,7 @@ func (e *Explainer) Inquire(ctx context.Context, rule string, where why.Where, f
 	if from == nil && q.From > p.Start {
 		x.Notes = append(x.Notes, "only the events from "+eventjson.FormatTime(q.From)+" were followed; name an earlier start for more")
 	}
-	if q.To > p.Mark || to == nil && p.Latest-p.Mark > usualDelay.Milliseconds() {
+	if q.To > p.Mark || to == nil && p.Latest-p.Mark > time.Minute.Milliseconds() {
 		x.Notes = append(x.Notes, "not every site's log goes beyond "+eventjson.FormatTime(p.Mark)+", so the rule was run only that far")
 	}
 	return x, p.addLetters(ctx, x, where, *cmp.Or(from, new(event.MinTime)), *cmp.Or(to, new(event.MaxTime)))
