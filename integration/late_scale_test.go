@@ -21,25 +21,24 @@ type hoard struct {
 // TestMemoryForCorrectionsStaysFlat has one event in a thousand come up to five minutes late, for ten times the usual run.
 func TestMemoryForCorrectionsStaysFlat(t *testing.T) {
 	const usual, portion, keys, latest = 1_000_000, 100_000, 10_000, 300_000
-	r := newRig(t, "hoard", "correct_within: 10m\nsnapshot_interval: 2s\n", threeSites[:1], nil)
+	r := newRig(t, "hoard", "correct_within: 10m\nsnapshot_interval: 2s\nhistory_cache_mb: 4\n", threeSites[:1], nil)
 	r.startAll(`create schema A (k long);
 		@name('Recent') select k, count(*) as n from A#time(1 min) group by k having count(*) > 7;
 		@name('Lasting') select k, count(*) as n from A group by k having count(*) = 50;`)
 	s, random := r.newSource("hub"), rand.New(rand.NewPCG(1, 0))
-	var first hoard
+	var hoards []hoard
 	for s.sent < 10*usual {
 		for i := 0; i < portion/1000 && s.sent > 0; i++ {
 			check(t, s.producer.Write(t.Context(), fmt.Appendf(nil, `{"@type":"A","@time":%d,"k":%d}`, max(s.sent-1-random.Int64N(latest), 0), random.IntN(keys))))
 		}
-		r.detections(s.send(portion, keys, 1), false)
-		if s.sent == usual {
-			first = r.hoard(s.sent)
+		r.detections(s.send(portion, keys, 1)-1, false) // the last millisecond waits for the corrections
+		if s.sent == usual || s.sent%(5*usual) == 0 {
+			hoards = append(hoards, r.hoard(s.sent))
 		}
 	}
-	last := r.hoard(s.sent)
-	t.Logf("after the usual run it has %+v, and after ten times that %+v", first, last)
-	// The kept topic is bounded by retention, so it may grow with the time and no faster.
-	if last.memory > 1.5*first.memory || last.head > 3*first.head || last.kept > 15*first.kept {
+	t.Logf("after 1, 5 and 10 times the usual run it has %+v", hoards)
+	// The caches are full by half way. The kept topic is bounded by retention, so it may grow with the time and no faster.
+	if half, last := hoards[1], hoards[2]; last.memory > 1.2*half.memory || last.head > 3*half.head/2 || last.kept > 5*half.kept/2 {
 		t.Error("something has grown too much")
 	}
 }

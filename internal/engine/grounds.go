@@ -52,6 +52,9 @@ type Grounds struct {
 	cut      bool
 }
 
+// noGrounds stands for nil where that has another meaning.
+var noGrounds = &Grounds{}
+
 func together(parts ...*Grounds) *Grounds {
 	parts = slices.DeleteFunc(slices.Clone(parts), func(g *Grounds) bool { return g == nil })
 	switch len(parts) {

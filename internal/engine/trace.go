@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -176,6 +177,9 @@ func (s *stream) groundsOfInput(u *unit, r row, kind FactKind) *Grounds {
 }
 
 func tupleGrounds(streams []*stream, f *frame, kind FactKind) *Grounds {
+	if len(streams) == 1 {
+		return streams[0].groundsOf(f.unit, f.rows[0], kind)
+	}
 	var parts []*Grounds
 	for i, s := range streams {
 		parts = append(parts, s.groundsOf(f.unit, f.rows[i], kind))
@@ -261,7 +265,7 @@ func (t *trace) enrol(g *grouping, group ref, f *frame, sign int64) {
 		m.cut = true
 		return
 	case sign > 0:
-		grounds = &Grounds{parts: []*Grounds{tupleGrounds(g.streams, f, Counted)}}
+		grounds = cmp.Or(tupleGrounds(g.streams, f, Counted), noGrounds)
 	}
 	m.live += int(sign)
 	t.members += int(sign)
@@ -270,7 +274,7 @@ func (t *trace) enrol(g *grouping, group ref, f *frame, sign int64) {
 
 // tupleKey tells a tuple from the others of its group. An event may be packed after it has entered, and matches may share a stamp.
 func tupleKey(streams []*stream, f *frame) string {
-	var key []byte
+	key := make([]byte, 0, 64)
 	for i, s := range streams {
 		if r := f.rows[i]; r == rows.None || s.filter == nil || s.recognizer != nil {
 			key = binary.BigEndian.AppendUint64(key, uint64(r))
