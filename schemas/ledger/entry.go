@@ -54,9 +54,10 @@ type Entry struct {
 
 // Delivery is the last commit of a version's delivery.
 type Delivery struct {
-	Version  int    `json:"version"`
-	Snapshot []byte `json:"snapshot"`
-	Progress []byte `json:"progress"`
+	Version  int      `json:"version"`
+	Snapshot []byte   `json:"snapshot"` // its head
+	Pages    [][]byte `json:"pages"`
+	Progress []byte   `json:"progress"`
 }
 
 // Tally is what a version has counted at a site.

@@ -85,7 +85,10 @@ func (d *Deployment) CompleteMark(ctx context.Context, site string) (int64, erro
 	return progress.Mark, nil
 }
 
-// LastDelivery fences a version's delivery, and returns its last commit. It reports false if that cannot be loaded.
+// mostDeliveryBytes lets the last commits of several deliveries fit in an entry of the ledger. Each grows with the rows that were corrected.
+const mostDeliveryBytes = 2 << 20
+
+// LastDelivery fences a version's delivery, and returns its last commit. It reports false if that cannot be loaded, or is too large.
 func (d *Deployment) LastDelivery(ctx context.Context, v *ledger.Version) (last ledger.Delivery, whole bool, err error) {
 	cluster, index := d.Cluster(v.Control), v.TaskIndex(v.DeliveryTask())
 	last.Version = v.Version
@@ -103,8 +106,9 @@ func (d *Deployment) LastDelivery(ctx context.Context, v *ledger.Version) (last 
 		return last, false, err
 	}
 	if state.Snapshot.Head != nil {
-		last.Snapshot = state.Snapshot.Head // a delivery has no other pages
+		last.Snapshot = state.Snapshot.Head
+		last.Pages = state.Snapshot.Pages
 		last.Progress = wire.ProgressFormat.Append(nil, state.Progress)
 	}
-	return last, state.Damage == nil, nil
+	return last, state.Damage == nil && state.Snapshot.Bytes() <= mostDeliveryBytes, nil
 }

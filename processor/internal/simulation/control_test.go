@@ -135,6 +135,7 @@ func (s *scenario) lastDeliveries(at *site) (last []ledger.Delivery) {
 			s.check(err)
 			if snapshot.Head != nil {
 				d.Snapshot = snapshot.Head
+				d.Pages = snapshot.Pages
 				d.Progress = wire.ProgressFormat.Append(nil, state.Progress)
 			}
 		}

@@ -3,6 +3,7 @@ package simulation
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -87,10 +88,24 @@ func (s *scenario) settled(records []string) []string {
 	if slices.ContainsFunc(records, seeded.IsCorrection) {
 		s.seen["seeds with corrections"] = 1
 	}
+	if s.hasLostEvents() {
+		records = withoutIdleWithdrawals(records)
+	}
 	standing, err := seeded.Settled(records)
 	s.check(err)
 	slices.SortStableFunc(standing, func(a, b string) int { return cmp.Compare(header(a).Time, header(b).Time) })
 	return standing
+}
+
+var withdrawnID = regexp.MustCompile(`"of":("\w+")`)
+
+// withoutIdleWithdrawals leaves out those of detections that were never given, which a lost correction can cause.
+func withoutIdleWithdrawals(records []string) []string {
+	all := strings.Join(records, "")
+	return slices.DeleteFunc(slices.Clone(records), func(record string) bool {
+		of := withdrawnID.FindStringSubmatch(record)
+		return of != nil && !strings.Contains(all, `"@id":`+of[1])
+	})
 }
 
 func (w *world) describeArrears() (text string) {

@@ -40,11 +40,11 @@ func (s *sharding) restore(ctx context.Context) error {
 func (s *sharding) restoreCommit(ctx context.Context) error {
 	moved := s.ledgerVersion().Moved
 	if s.kind == plan.Delivery && moved != nil && s.progress == nil {
-		head, progress, err := lastCommit(moved, s.Plan.Version)
+		snapshot, progress, err := lastCommit(moved, s.Plan.Version)
 		if err != nil {
 			return err
 		}
-		return s.restoreFrom(ctx, wire.Snapshot{Head: head}, progress)
+		return s.restoreFrom(ctx, snapshot, progress)
 	}
 	if err := s.checkWritten(ctx); err != nil {
 		return err
@@ -134,19 +134,19 @@ func (s *sharding) checkWritten(ctx context.Context) error {
 }
 
 // lastCommit returns where a delivery goes on that has taken the place of a lost one.
-func lastCommit(moved *ledger.Entry, version int) (head []byte, progress *wire.Progress, err error) {
+func lastCommit(moved *ledger.Entry, version int) (snapshot wire.Snapshot, progress *wire.Progress, err error) {
 	i := slices.IndexFunc(moved.Deliveries, func(d ledger.Delivery) bool { return d.Version == version })
 	if i < 0 {
 		overlap := wire.Overlap{From: moved.Time, Until: moved.Time}
-		return nil, &wire.Progress{Mark: event.NoMark, Drained: event.NoMark, Overlaps: []wire.Overlap{overlap}}, nil
+		return snapshot, &wire.Progress{Mark: event.NoMark, Drained: event.NoMark, Overlaps: []wire.Overlap{overlap}}, nil
 	}
 	last := moved.Deliveries[i]
 	if last.Progress == nil { // it had never committed
-		return nil, nil, nil
+		return snapshot, nil, nil
 	}
 	progress, err = wire.ProgressFormat.Decode(last.Progress)
 	if err != nil {
-		return nil, nil, kafka.Finalf("the state of the lost delivery: %w", err)
+		return snapshot, nil, kafka.Finalf("the state of the lost delivery: %w", err)
 	}
-	return last.Snapshot, progress, nil
+	return wire.Snapshot{Head: last.Snapshot, Pages: last.Pages}, progress, nil
 }
