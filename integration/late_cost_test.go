@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -59,18 +60,24 @@ func TestADayOfHistory(t *testing.T) {
 	all := lateParcels(sites, start.UnixMilli(), length, "day")
 	isOld := func(p parcel) bool { return p.time < start.UnixMilli() }
 	old := slices.DeleteFunc(slices.Clone(all), func(p parcel) bool { return !isOld(p) })
+	var loading sync.WaitGroup
 	for _, site := range sites {
 		file := writeFile(t, r.dir, site+"-old.jsonl", linesOf(old, site))
-		time.AfterFunc(time.Until(start.Add(loadAt)), func() { r.insitu("produce", "--site", site, file).finish(t, 0) })
+		loading.Go(func() {
+			time.Sleep(time.Until(start.Add(loadAt)))
+			r.insitu("produce", "--site", site, file).finish(t, 0)
+		})
 	}
 	alerts := observe(r)
 	r.sendWhenDue(slices.DeleteFunc(slices.Clone(all), isOld))
-	r.expectSettled(all, start.UnixMilli(), start.Add(length).UnixMilli()+3000, start.Add(loadAt))
+	time.Sleep(15 * time.Second) // for the last alerts
 	alerts.dropCorrections()
 	for from := time.Duration(0); from < length; from += 10 * time.Second {
 		own := alerts.latencies(t, start.Add(from), start.Add(from+10*time.Second), 0)
 		t.Logf("from second %.0f, the median alert took %s, and the slowest %s", from.Seconds(), own[len(own)/2].Round(time.Millisecond), own[len(own)-1].Round(time.Millisecond))
 	}
+	loading.Wait()
+	r.expectSettled(all, start.UnixMilli(), start.Add(length).UnixMilli()+3000, start.Add(loadAt))
 }
 
 // dropCorrections returns how many there were.

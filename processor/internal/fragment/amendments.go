@@ -134,6 +134,7 @@ func (o *outputs) amendLane(lane *outLane, change wire.Change, mark int64, entri
 		entry := &entries[i]
 		o.scratch = wire.AppendAmendment(o.scratch[:0], change, &carrier, &entry.Stamp, entry.Data)
 		o.write(lane, &carrier, entry.Route, o.scratch)
+		o.amended++
 	}
 }
 

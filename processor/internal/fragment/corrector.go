@@ -31,6 +31,7 @@ type corrector struct {
 	started        int64 // when time began, as the state has it
 	review         *review
 	restsUntil     time.Time
+	throttle       throttle
 	amendsAt       []int64
 	// committed is the last commit of a task that has yet to get there again.
 	committed *wire.Progress
@@ -137,6 +138,9 @@ func (c *corrector) arrears() wire.Arrears {
 // correct does some of the work that is due, while the task stands at a mark. It reports whether there is more.
 func (c *corrector) correct(mark int64) (more bool, err error) {
 	if !c.isBehind() || c.committed != nil || !c.out.isOpenAt(mark) || c.review == nil && c.wall.Before(c.restsUntil) {
+		return false, nil
+	}
+	if !c.throttle.allows(c.wall, c.fed, c.out.amended) {
 		return false, nil
 	}
 	if c.review == nil {

@@ -30,6 +30,7 @@ type outputs struct {
 	keepings  []Keeping
 	notices   wire.Notices
 	amendment *amending // nil unless all that is written is one
+	amended   int64     // how many amendments its reviews have written
 	onlyNotes bool      // it is a twin's
 	committed int64
 	hasEnded  bool // its results have
