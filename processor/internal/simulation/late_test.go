@@ -88,7 +88,7 @@ func (s *scenario) settled(records []string) []string {
 	if slices.ContainsFunc(records, seeded.IsCorrection) {
 		s.seen["seeds with corrections"] = 1
 	}
-	if s.hasLostEvents() {
+	if s.hasLostEvents() || s.repeats {
 		records = withoutIdleWithdrawals(records)
 	}
 	standing, err := seeded.Settled(records)
@@ -99,7 +99,7 @@ func (s *scenario) settled(records []string) []string {
 
 var withdrawnID = regexp.MustCompile(`"of":("\w+")`)
 
-// withoutIdleWithdrawals leaves out those of detections that were never given, which a lost correction can cause.
+// withoutIdleWithdrawals leaves out those of detections that were never given, which a lost correction or topic can cause.
 func withoutIdleWithdrawals(records []string) []string {
 	all := strings.Join(records, "")
 	return slices.DeleteFunc(slices.Clone(records), func(record string) bool {

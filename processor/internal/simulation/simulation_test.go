@@ -247,7 +247,9 @@ func shardsOf(p *plan.Plan, unit int) (shards int) {
 func (s *scenario) detections() (lines []string) {
 	var records []*kafka.Record
 	for _, site := range slices.Backward(s.load.Sites) { // the one that may be lost comes first
-		records = append(records, s.sites[site].all(s.names.Detections())...)
+		if site != s.last || !s.repeats || s.arrivals == nil { // corrections that come again have other ids
+			records = append(records, s.sites[site].all(s.names.Detections())...)
+		}
 	}
 	if s.repeats {
 		records = withoutRepeats(records)
