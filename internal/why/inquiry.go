@@ -112,7 +112,7 @@ func (in *inquiry) see(ev *event.Event, data []byte) error {
 		in.refused(a, ev.Stamp, data)
 	case ev.Stamp.Time < in.Since:
 		a.describe(ev, data)
-		in.find(Early, at, nil, "it came before the rule existed, which was from "+eventjson.FormatTime(in.Since), ev.Stamp)
+		in.find(Early, at, nil, "it came before the rule existed as it is, which was from "+eventjson.FormatTime(in.Since)+", so it can only have warmed it", ev.Stamp)
 	default:
 		a.describe(ev, data)
 		in.follow(ev)
@@ -165,7 +165,7 @@ func (in *inquiry) made(s *ir.Statement, row *event.Event, g *engine.Grounds) {
 	isOwn := slices.Contains(in.rules, s)
 	isInput := in.isRead[row.Schema] || slices.ContainsFunc(in.rules[0].Unit.Stores, func(st *ir.Store) bool { return st.Schema == row.Schema })
 	hasValues := (isOwn || isInput) && in.isAsked(row.Stamp.Time) && in.Where.Holds(recordOf(row))
-	if isOwn && (hasValues || g.IsFollowed()) && len(in.findings) <= MostShown {
+	if isOwn && row.Stamp.Time >= in.Since && (hasValues || g.IsFollowed()) && len(in.findings) <= MostShown {
 		in.fired(s, row, g)
 	}
 	if _, isDerived := in.replay.derivedAt(row.Stamp); isDerived && isInput && !isOwn && hasValues && in.hasRoom() {

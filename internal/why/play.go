@@ -58,7 +58,7 @@ type replay struct {
 func (h *History) newReplay(statements []*ir.Statement) *replay {
 	r := &replay{History: h, statements: statements, units: involved(h.Program, statements), beat: event.NoMark, newer: map[event.Stamp]derived{}}
 	r.tracer = engine.Tracer{Made: r.remember, MostMembers: mostMembers}
-	r.options = engine.Options{Units: r.units, StateLimit: h.StateLimit, Tracer: &r.tracer}
+	r.options = engine.Options{Units: r.units, StateLimit: h.StateLimit, Spans: h.Spans, Tracer: &r.tracer}
 	return r
 }
 

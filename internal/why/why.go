@@ -28,6 +28,8 @@ type History struct {
 	Start int64
 	// Births, unless it is nil, has for each unit the time at which it began with no state, if that is after Start.
 	Births []int64
+	// Spans, unless it is nil, has for each statement how many milliseconds of earlier events it was filled with at that birth.
+	Spans []int64
 	// Present, if set, returns a unit's state of today as parcels for Wake, or nil if that cannot be had.
 	Present    func(context.Context, *ir.Unit) [][]byte
 	StateLimit int

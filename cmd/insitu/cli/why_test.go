@@ -137,7 +137,8 @@ func TestWhyAfterLateEventsAndNewRules(t *testing.T) {
 		}
 		typed(t, "produce -c c.yaml --site "+site+" more.jsonl")
 	}
-	if err := os.WriteFile("next.epl", []byte(rules+"@name('Pair') select card from Pay#time(1 min) group by card having count(*) = 2;"), 0o600); err != nil {
+	if err := os.WriteFile("next.epl", []byte(rules+"@name('Pair') select card from Pay#time(1 min) group by card having count(*) = 2;\n"+
+		"@name('First') select card, sum(amount) as total from Pay#time(1 hour) group by card having count(*) > 2 output first every 1 hour;"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	expectTold(t, "apply -c c.yaml -q next.epl --wait", "version 2")
@@ -152,5 +153,9 @@ func TestWhyAfterLateEventsAndNewRules(t *testing.T) {
 	expectTold(t, "why -c c.yaml --id "+lastID(t, after, "Pair"), "version 2", `"amount":1}`, `"amount":2}`)
 	expectTold(t, "why -c c.yaml --json --id "+lastID(t, after, "Burst"), payment(111_000, "eve", 5)+payment(115_000, "eve", 6)+payment(117_000, "eve", 8))
 	expectTold(t, "why -c c.yaml --id "+lastID(t, before, "Idle"), "no event came for `not Pay", "withdrawn")
+	expectTold(t, "why -c c.yaml --id "+lastID(t, after, "First"), `"amount":5}`, `"amount":1}`) // one is from before the rule
+	if got := typed(t, "why -c c.yaml --rule Pair --where card=eve --to 130000"); strings.Contains(got.stdout, "it fired") {
+		t.Errorf("the rule did not exist yet:\n%s", got.stdout)
+	}
 	expectTold(t, "why -c c.yaml --rule Pair --where card=eve", "it came before the rule existed", "it fired, with the id "+lastID(t, after, "Pair"))
 }

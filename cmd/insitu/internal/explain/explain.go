@@ -77,6 +77,9 @@ func (p *past) history(v *ledger.Version, before int64, soon time.Duration) (*wh
 	for _, s := range v.Statements {
 		h.Births[s.Unit] = plan.Resolve(s.Born, v.Cutover)
 	}
+	if h.Spans, err = p.spans(v); err != nil {
+		return nil, err
+	}
 	h.Read = func(ctx context.Context, from, to int64, visit run.Visitor) error {
 		logs, err := p.open(ctx, from, min(to+1, before))
 		if err != nil {
@@ -86,6 +89,32 @@ func (p *past) history(v *ledger.Version, before int64, soon time.Duration) (*wh
 	}
 	h.Present = func(ctx context.Context, unit *ir.Unit) [][]byte { return p.present(ctx, h.Program, unit) }
 	return h, nil
+}
+
+// spans returns, by rank, what each statement of a version was filled with in the version that began its state.
+func (p *past) spans(v *ledger.Version) ([]int64, error) {
+	spans := make([]int64, len(v.Statements))
+	for _, earlier := range p.committed(v.Cutover) {
+		var own []int64
+		for rank, s := range earlier.Statements {
+			if s.Born != plan.AtCutover || s.From == plan.AtCutover {
+				continue
+			}
+			heir := slices.IndexFunc(v.Statements, func(other plan.Statement) bool { return isSameRule(other, s) })
+			if heir < 0 || plan.Resolve(v.Statements[heir].Born, v.Cutover) != earlier.Cutover {
+				continue
+			}
+			if own == nil {
+				bound, err := earlier.Bind(p.Plugins)
+				if err != nil {
+					return nil, err
+				}
+				own = bound.Spans()
+			}
+			spans[heir] = own[rank]
+		}
+	}
+	return spans, nil
 }
 
 // present returns nil if the state cannot be had, since the logs may do without it.

@@ -33,9 +33,17 @@ func (e *Explainer) Inquire(ctx context.Context, rule string, where why.Where, f
 	if err != nil {
 		return nil, err
 	}
+	next := p.ledger.Successor(v)
+	isRemoved := next != nil && next.Cutover < q.To
+	if isRemoved {
+		q.To = next.Cutover
+	}
 	x, err := h.Inquire(ctx, q)
 	if err != nil {
 		return nil, err
+	}
+	if isRemoved {
+		x.Notes = append(x.Notes, "the rule was removed at "+eventjson.FormatTime(q.To)+", and got no later event")
 	}
 	x.Version = v.Version
 	p.noteRetention(x)
