@@ -117,6 +117,9 @@ func (r *replay) keep(ev *event.Event, data []byte) {
 	if r.keptBytes += len(data) + overhead; r.keptBytes > mostKeptBytes {
 		r.kept = nil
 	} else if ev.Schema != nil {
+		if len(r.kept) == cap(r.kept) { // append alone would copy them five times over
+			r.kept = slices.Grow(r.kept, len(r.kept))
+		}
 		r.kept = append(r.kept, line{ev.Stamp, data})
 	}
 }
