@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 )
 
@@ -121,6 +122,10 @@ func (s *Statement) keyedLike(old *Statement) bool {
 func alike(a, b any) bool { return alikeValues(reflect.ValueOf(a), reflect.ValueOf(b)) }
 
 func alikeValues(a, b reflect.Value) bool {
+	// Where and how a part is written changes nothing that it does.
+	if a.Type() == reflect.TypeFor[diag.Excerpt]() {
+		return true
+	}
 	if a.IsZero() || b.IsZero() {
 		return a.IsZero() && b.IsZero()
 	}
