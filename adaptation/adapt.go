@@ -59,6 +59,7 @@ func (c *Controller) again(report *status.Report, succession *planning.Successio
 	live := report.Ledger.Live()
 	request := c.request(rulesOf(live.Plan), report.Ledger.Control, succession)
 	request.Timezone = live.Timezone
+	request.Residency = live.Residency.WithStaysOf(c.deployment.Config.Policy())
 	request.Sites = nil
 	request.Types = map[string][]string{}
 	request.Brokers = map[string][]string{}

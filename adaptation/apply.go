@@ -17,6 +17,7 @@ import (
 	"insitu/internal/analysis/rulediff"
 	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
+	"insitu/internal/base/residency"
 	"insitu/internal/lang"
 	"insitu/optimizer"
 	"insitu/optimizer/planning"
@@ -38,6 +39,9 @@ type Rules struct {
 
 	// Base is the version that the rules were edited from, or 0 for none. If it is nil, that is the live one.
 	Base *int
+
+	// residency is the configuration's policy, once its keys have been looked for.
+	residency residency.Policy
 
 	Warm  bool // fill the windows of changed rules from history
 	Prune bool // allow rules and sites to be removed
@@ -71,7 +75,7 @@ func (c *Controller) request(rules Rules, control string, succession *planning.S
 		Sample: rules.Sample, Replayed: c.options.Replayed, Plugins: c.options.Plugins, Control: control,
 		Timezone: settings.Timezone, Types: settings.Types(), Brokers: settings.Brokers(),
 		CommitInterval: settings.CommitInterval, MarkInterval: settings.MarkInterval, Retention: settings.Retention,
-		CorrectWithin: settings.Correctable(),
+		CorrectWithin: settings.Correctable(), Residency: rules.residency, Consumers: settings.ConsumerSites(),
 	}
 	if r.Sites == nil {
 		r.Sites = settings.SiteNames()
@@ -88,6 +92,10 @@ func (c *Controller) request(rules Rules, control string, succession *planning.S
 func (c *Controller) First(rules Rules) (*plan.Plan, error) {
 	if rules.Queries == nil {
 		return nil, errors.New("no query: the deployment has no rules yet, so name a file of them with -q")
+	}
+	err := c.readPolicy(&rules, nil)
+	if err != nil {
+		return nil, err
 	}
 	p, err := optimizer.Plan(c.request(rules, c.deployment.Config.Control, nil))
 	if err != nil {
@@ -163,6 +171,10 @@ func (c *Controller) successor(rules Rules, report *status.Report) (Outcome, err
 		return Outcome{}, err
 	}
 	live := l.Live()
+	err = c.readPolicy(&rules, live.Plan)
+	if err != nil {
+		return Outcome{}, err
+	}
 	r := c.request(rules, control, cutover.Succession(report))
 	// A change of rules alone does not undo what measurements have moved.
 	r.Succession.Rates = live.Rates

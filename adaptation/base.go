@@ -17,7 +17,7 @@ import (
 // from an earlier one, or nothing. A version that only plans anew differs in none.
 type aspect func(old, p *plan.Plan) string
 
-var aspects = []aspect{rulesChange, networkChange, shardsChange, strategyChange, sitesChange, controlChange}
+var aspects = []aspect{rulesChange, networkChange, shardsChange, strategyChange, sitesChange, controlChange, residencyChange}
 
 func rulesChange(old, p *plan.Plan) string {
 	sameText := func(a, b plan.Query) bool { return bytes.Equal(a.Text, b.Text) }

@@ -77,7 +77,7 @@ func (r *request) outline(net *network.Network, forced plan.Strategy) *plan.Plan
 	file := func(source diag.Source) plan.Query { return plan.Query{Name: source.Name, Text: []byte(source.Text)} }
 	p := &plan.Plan{
 		Version: 1, Timezone: r.Timezone, Network: file(r.Network), Strategy: forced,
-		Shards: max(1, r.Shards), Control: cmp.Or(r.Control, net.Centre()), CorrectWithin: r.correctWithin(),
+		Shards: max(1, r.Shards), Control: cmp.Or(r.Control, net.Centre()), CorrectWithin: r.correctWithin(), Residency: r.Residency,
 		Succession: plan.Succession{Anchor: event.NoMark, From: event.NoMark, Floor: event.NoMark},
 	}
 	for _, query := range r.Queries {

@@ -5,6 +5,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -39,6 +40,8 @@ type Options struct {
 	Measured func(wire.Epoch)
 	// Adapters tells how the outputs, consumers and producers in this process are doing, for its status.
 	Adapters func() []wire.TaskStatus
+	// NewPseudonyms lets the configuration have other pseudonyms than the live version, as it must while they are changed.
+	NewPseudonyms bool
 }
 
 // Site is one process's part in a site.
@@ -46,6 +49,7 @@ type Site struct {
 	deployment      *client.Deployment
 	name            string
 	options         Options
+	pseudonyms      task.Pseudonyms
 	budget          *memory.Budget
 	host            *host.Kafka
 	changed, urgent chan struct{}
@@ -74,7 +78,9 @@ func New(d *client.Deployment, name string, options Options) (*Site, error) {
 	if options.Faulted == nil {
 		s.options.Faulted = s.logFault
 	}
-	return s, d.CheckSite(name)
+	replacer, err := d.Config.Pseudonyms()
+	s.pseudonyms = task.Pseudonyms{Replacer: replacer, AreNew: options.NewPseudonyms}
+	return s, cmp.Or(d.CheckSite(name), err)
 }
 
 // Run works until ctx ends, and then commits, leaves its groups and returns nil.
@@ -113,6 +119,7 @@ func (s *Site) join(ctx context.Context, version int, name func(int) string, wor
 	group := &host.Group{Kafka: s.host, Role: task.Role{
 		Host: s.host, Config: s.deployment.Config, Names: s.deployment.Names, Log: s.deployment.Log,
 		Site: s.name, Version: version, TaskName: name, Work: work, Changed: s.noteChange, Measured: s.noteEpoch,
+		Pseudonyms: s.pseudonyms,
 	}}
 	s.mu.Lock()
 	s.groups = append(s.groups, group)

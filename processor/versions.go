@@ -115,6 +115,9 @@ func (s *Site) runVersion(ctx context.Context, v *ledger.Version) error {
 	}
 	bound, err := s.bind(v.Plan)
 	if err == nil {
+		err = s.checkResidency(v, bound)
+	}
+	if err == nil {
 		err = s.deployment.CreateVersion(ctx, s.name, v.Plan)
 	}
 	if err != nil && !v.Committed() && ctx.Err() == nil {

@@ -43,6 +43,9 @@ type Config struct {
 	Sites    map[string]Site
 	Outputs  []Output
 
+	Residency []Residency
+	Here      string // the site at which a command runs; empty is unknown
+
 	TopicPrefix string
 	Replication int // 0 is the brokers' default
 	// These are 0 where they are the same as Retention.

@@ -105,13 +105,15 @@ func (l *loader) each(node *yaml.Node, known []string, visit func(key, value *ya
 }
 
 func (l *loader) readKeys(root *yaml.Node) error {
-	return l.each(root, append(slices.Collect(maps.Keys(l.config.settings())), "sites", "outputs"), func(key, value *yaml.Node) error {
+	return l.each(root, append(slices.Collect(maps.Keys(l.config.settings())), "sites", "outputs", "residency"), func(key, value *yaml.Node) error {
 		l.lines[key.Value] = key.Line
 		switch {
 		case key.Value == "sites":
 			return l.each(value, nil, l.readSite)
 		case key.Value == "outputs":
 			return l.items(l.readOutput)(key, value)
+		case key.Value == "residency":
+			return l.items(l.readResidency)(key, value)
 		case value.Kind != yaml.ScalarNode:
 			return l.errorf(key, "%s takes a single value", key.Value)
 		case value.Tag != "!!null":
@@ -242,6 +244,9 @@ func (l *loader) finish() error {
 		if err := l.config.checkOutput(&output); err != nil {
 			return fmt.Errorf("%s:%d: %w", l.path, l.lines["outputs"], err)
 		}
+	}
+	if err := l.config.checkStays(); err != nil {
+		return fmt.Errorf("%s:%d: %w", l.path, l.lines["residency"], err)
 	}
 	return nil
 }

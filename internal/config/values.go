@@ -30,6 +30,7 @@ func (c *Config) settings() map[string]setter {
 		"detections_retention": orNever(&c.DetectionsRetention, duration(&c.DetectionsRetention, time.Minute, 100*year)),
 		"network":              checked(&c.Network, nil),
 		"control":              checked(&c.Control, c.checkSite),
+		"here":                 checked(&c.Here, c.checkSite),
 		"timezone":             checked(&c.Timezone, checkZone),
 		"listen":               checked(&c.Listen, checkAddress),
 		"clock":                checked(&c.Clock, checkClock),

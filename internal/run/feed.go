@@ -11,6 +11,7 @@ import (
 	"insitu/internal/base/ir"
 	"insitu/internal/format/eventfile"
 	"insitu/internal/format/eventjson"
+	"insitu/internal/format/pseudonym"
 	"insitu/internal/run/load"
 )
 
@@ -61,6 +62,7 @@ type feeder struct {
 	lateCount    int64
 	queue        *queue
 	options      eventfile.Options
+	pseudonyms   pseudonym.Replacer
 
 	start     int64          // event.NoMark until a line has started time
 	firstRows []event.Record // that wait for that
@@ -73,6 +75,7 @@ type feeder struct {
 func newFeeder(program *ir.Program, q *queue, options Options) *feeder {
 	f := &feeder{changes: options.Changes, allChanges: options.Changes, keepsRecords: len(options.Changes) > 0 || options.Corrects, queue: q, options: options.Input, batch: newBatch()}
 	f.start = event.NoMark
+	f.pseudonyms = options.Pseudonyms
 	f.firstRows = slices.Collect(load.FirstRows(options.Loads))
 	f.options.Waiting = f.handOver
 	f.options.PassesLate = options.Corrects
@@ -119,13 +122,26 @@ func (f *feeder) feed(ctx context.Context, inputs []eventfile.Input) error {
 		} else if err != nil {
 			return err
 		}
-		if f.start != event.NoMark && record.Time < f.next.Time {
+		switch {
+		case !f.pseudonymise(&record):
+		case f.start != event.NoMark && record.Time < f.next.Time:
 			f.addLate(&record)
-		} else {
+		default:
 			f.add(&record)
 		}
 		f.handOverIfFull()
 	}
+}
+
+// pseudonymise reports false if it has refused the record.
+func (f *feeder) pseudonymise(record *event.Record) bool {
+	data, err := f.pseudonyms.Replace(record.Data, nil)
+	if err != nil {
+		f.options.Refuse(record, err)
+		return false
+	}
+	record.Data = data
+	return true
 }
 
 func (f *feeder) add(record *event.Record) {

@@ -21,7 +21,9 @@ func (f *feeder) startAt(time int64) {
 	f.start = time
 	f.decodeFrom(time)
 	for i := range f.firstRows {
-		f.add(&f.firstRows[i])
+		if f.pseudonymise(&f.firstRows[i]) {
+			f.add(&f.firstRows[i])
+		}
 		f.handOverIfFull()
 		f.firstRows[i] = event.Record{}
 	}

@@ -16,6 +16,7 @@ import (
 	"insitu/internal/engine"
 	"insitu/internal/format/eventfile"
 	"insitu/internal/format/eventjson"
+	"insitu/internal/format/pseudonym"
 	"insitu/internal/run/load"
 )
 
@@ -26,6 +27,8 @@ type Options struct {
 	Output io.Writer // gets the detections as JSON Lines
 	// Warn gets the first fault of each statement when it happens, never during a call of Input.Reject.
 	Warn func(message string)
+
+	Pseudonyms pseudonym.Replacer // replace values as a site would on intake
 
 	// Loads give stores their rows before the first line.
 	Loads []*load.Load

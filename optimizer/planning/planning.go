@@ -8,6 +8,7 @@ import (
 	"insitu/internal/base/diag"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/base/residency"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 )
@@ -24,9 +25,11 @@ type Request struct {
 	Sites []string
 	Types map[string][]string // the types that some sites are confined to
 	// Control is the site of the plans and the detections; empty is the network's centre.
-	Control  string
-	Shards   int    // zero means one
-	Strategy string // auto, push, pull, home or central; empty is auto
+	Control   string
+	Shards    int    // zero means one
+	Strategy  string // auto, push, pull, home or central; empty is auto
+	Residency residency.Policy
+	Consumers []string // the sites that read the detections
 
 	// Sample, if set, is the first records of all sites in time order. As many are taken as the estimates need.
 	Sample iter.Seq[event.Record]

@@ -10,6 +10,7 @@ import (
 	"insitu/internal/analysis/safezone"
 	"insitu/internal/base/diag"
 	"insitu/internal/base/ir"
+	"insitu/internal/base/residency"
 	"insitu/internal/base/site/part"
 	"insitu/schemas/wire"
 )
@@ -35,7 +36,9 @@ type Plan struct {
 	Domains    []Domain    `json:"domains"`
 	// CorrectWithin is for how many milliseconds its tasks can correct the past. The plans of the first release have 0.
 	CorrectWithin int64 `json:"correct_within"`
-	Succession    `json:"succession"`
+	// Residency is the policy that it was made under. Each site checks the plan against its own too.
+	Residency  residency.Policy `json:"residency"`
+	Succession `json:"succession"`
 }
 
 // Estimate is the bytes that should cross the WAN in a second of event time.

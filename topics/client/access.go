@@ -185,6 +185,9 @@ func (d *Deployment) Topics(site string) (topics []TopicUse) {
 	if settings.HasOwnInput() {
 		add(n.Resent(site), "which dead letters have been sent again")
 	}
+	if d.Config.Policy().Pseudonyms != nil {
+		add(n.Pseudonyms(site), "the values behind the site's pseudonyms")
+	}
 	add(n.Asks(site, "<SITE>"), "the marks that the site wants of that site")
 	if settings.Split > 1 {
 		add(n.Handover(site, 0), "the input partitions that parts hand on")

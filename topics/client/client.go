@@ -16,6 +16,7 @@ import (
 
 	"insitu/internal/base/site/part"
 	"insitu/internal/config"
+	"insitu/schemas/ledger"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 	"insitu/topics"
@@ -30,15 +31,19 @@ type Deployment struct {
 	Log    *slog.Logger
 	// ConfigPath is that of the configuration's file, for commands that a person is advised to run. It may be empty.
 	ConfigPath string
-	dialer     kafka.Dialer
+	// IsController has the process count as being at the control site, unless the configuration says where it is.
+	IsController bool
+	dialer       kafka.Dialer
 
 	mu       sync.Mutex
 	clusters map[string]*kafka.Cluster // of the configuration's sites, and of those that plans have named
+	furthest *ledger.Ledger            // of all that it has read
 }
 
 // Open connects to nothing yet. The dialer may be nil.
 func Open(c *config.Config, log *slog.Logger, dialer kafka.Dialer) *Deployment {
 	d := &Deployment{Config: c, Names: Names{topics.Deployment(c.Name).Under(c.TopicPrefix)}, Log: log, dialer: dialer, clusters: map[string]*kafka.Cluster{}}
+	d.furthest = &ledger.Ledger{}
 	for name, site := range c.Sites {
 		cluster := kafka.NewCluster(name, site.Brokers, dialer, log)
 		cluster.Security = kafka.Security{TLS: secure.ClientTLS(site.TLS), SASL: secure.Mechanism(site.SASL)}

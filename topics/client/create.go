@@ -63,6 +63,9 @@ func (d *Deployment) siteTopics(site string) []kafka.Topic {
 		topic(d.Names.Saved(site), 1, d.Config.Retention), // a rule can make up for its stop only while the log reaches back to that
 		d.stateTopic(site, 0, 1),
 	}
+	if d.Config.Policy().Pseudonyms != nil { // kept for as long as a detection may need looking up
+		wanted = append(wanted, topic(d.Names.Pseudonyms(site), 1, cmp.Or(d.Config.DetectionsRetention, d.Config.Retention)))
+	}
 	if d.Config.Sites[site].Split > 1 {
 		wanted = append(wanted, topic(d.Names.Handover(part.Site(site), 0), 1, config.Never))
 	}

@@ -142,12 +142,13 @@ func Fold(l *ledger.Ledger, record *kafka.Record, log *slog.Logger) (*ledger.Led
 	return next, nil
 }
 
-// fold also learns the brokers of any new site.
+// fold also learns the brokers of any new site, and the policy.
 func (d *Deployment) fold(l *ledger.Ledger, record *kafka.Record) (*ledger.Ledger, error) {
 	next, err := Fold(l, record, d.Log)
 	if len(next.Versions) > len(l.Versions) {
 		d.meet(next.Versions[len(l.Versions)].Plan)
 	}
+	d.noteLedger(next)
 	return next, err
 }
 

@@ -109,6 +109,9 @@ func (n Names) Codicils(site string, version int) string {
 // Resent is the topic that names the dead letters which have been sent again. It is also the transactional id of their sender.
 func (n Names) Resent(site string) string { return n.name(part.Site(site), "resent") }
 
+// Pseudonyms is the topic that has the value behind each pseudonym that a site has given. The parts of a site share it.
+func (n Names) Pseudonyms(site string) string { return n.name(part.Site(site), "pseudonyms") }
+
 // Kept is the topic of the earlier states that a version's tasks keep for corrections.
 func (n Names) Kept(site string, version int) string { return n.Group(site, version) + ".kept" }
 

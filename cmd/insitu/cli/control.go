@@ -29,6 +29,7 @@ It keeps nothing outside Kafka. A second one stands by, and sites run without an
 	registerRules(cmd, &query)
 	a.registerService(cmd)
 	watch := registerWatch(cmd, &query)
+	registerHere(cmd)
 	return configured(cmd, a.serviceLog(), func(ctx context.Context, d *client.Deployment, _ []string) error {
 		if query.paths != nil && !watch.on {
 			return errors.New("control takes -q only with --watch; to give rules once, use insitu apply")

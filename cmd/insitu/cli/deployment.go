@@ -26,7 +26,7 @@ func (a *app) deploymentCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.simulateCommand(), a.planCommand(), a.devCommand(), a.siteCommand(), a.controlCommand(),
 		a.applyCommand(), a.produceCommand(), a.resendCommand(), a.loadCommand(), a.tailCommand(), a.replayCommand(), a.statusCommand(),
-		a.queryCommand(), a.versionsCommand(), a.rollbackCommand(), a.resumeCommand(), a.dropCommand(), a.destroyCommand(),
+		a.queryCommand(), a.lookupCommand(), a.versionsCommand(), a.rollbackCommand(), a.resumeCommand(), a.dropCommand(), a.destroyCommand(),
 		a.doctorCommand(),
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,15 +10,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"insitu/internal/base/ir"
+	"insitu/internal/config"
 	"insitu/internal/format/eventfile"
 	"insitu/optimizer"
 	"insitu/optimizer/planning"
 	"insitu/schemas/plan"
 )
 
-// planFlags are what a plan depends on, for the commands that have no configuration.
+// planFlags are what a plan depends on, for the commands that run no deployment.
 type planFlags struct {
 	query    queryFlags
+	policy   policyFlag
+	config   *config.Config // once request has read it
 	network  string
 	shards   int
 	strategy string
@@ -25,6 +29,7 @@ type planFlags struct {
 
 func (p *planFlags) register(cmd *cobra.Command) {
 	p.query.register(cmd)
+	p.policy.register(cmd)
 	registerNetwork(cmd, &p.network)
 	registerShards(cmd, &p.shards)
 	cmd.Flags().StringVar(&p.strategy, "strategy", "auto", "`NAME` of the strategy: auto, push, pull (or monitor or replicate, wherever one is sound), home (or combine, likewise) or central")
@@ -42,11 +47,15 @@ func (a *app) request(p *planFlags) (r planning.Request, program *ir.Program, er
 	if p.shards < 1 || p.shards > ir.MaxShards {
 		return r, nil, fmt.Errorf("--shards is %d, but must be from 1 to %d", p.shards, ir.MaxShards)
 	}
-	r = planning.Request{Timezone: p.query.timezone, Plugins: a.plugins, Shards: p.shards, Strategy: p.strategy}
+	if p.config, err = p.policy.load(&p.query); err != nil {
+		return r, nil, err
+	}
+	r = planning.Request{Timezone: p.query.timezone, Plugins: a.plugins, Shards: max(p.shards, p.config.Shards), Strategy: p.strategy}
+	planFor(&r, p.config)
 	if program, r.Queries, err = a.compile(&p.query); err != nil {
 		return r, nil, err
 	}
-	r.Network, err = readNetwork(p.network)
+	r.Network, err = readNetwork(cmp.Or(p.network, p.config.Network))
 	return r, program, err
 }
 
@@ -93,14 +102,15 @@ func (a *app) plan(ctx context.Context, flags *planFlags, files []string, format
 	if err != nil {
 		return nil, err
 	}
-	if flags.network == "" && len(files) == 0 {
-		return nil, errors.New("no network: name its file with --network, give each site's events as SITE=FILE, or plan for a configuration with apply --dry-run")
+	if flags.network == "" && len(files) == 0 && request.Sites == nil {
+		return nil, errors.New("no network: name its file with --network, give each site's events as SITE=FILE, or plan for a configuration with -c")
 	}
 	sample, err := a.openSample(ctx, files, program, format)
 	if err != nil {
 		return nil, err
 	}
-	request.Sites, request.Sample = sample.sites, sample.records()
+	request.Sites = append(request.Sites, sample.sites...)
+	request.Sample = sample.records()
 	p, err := optimizer.Plan(request)
 	return p, errors.Join(err, sample.close())
 }

@@ -32,6 +32,7 @@ says as of which event time the answer is. It needs no controller, and changes n
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object, with the mark and the rows")
 	timeout := registerTimeout(cmd, 30*time.Second)
+	registerHere(cmd)
 	return configured(cmd, commandLog(a.stderr), func(ctx context.Context, d *client.Deployment, args []string) error {
 		ctx, cancel := context.WithTimeout(ctx, *timeout)
 		defer cancel()

@@ -51,6 +51,7 @@ Nothing is written to Kafka, and the deployment is not disturbed.`,
 	cmd.Flags().Int("state-limit", ir.DefaultStateLimit, "with -q, the most events and partial matches that one statement may keep, as a number `N`")
 	query.register(cmd)
 	flags.timeout = registerTimeout(cmd, 10*time.Second)
+	registerHere(cmd)
 	return configured(cmd, commandLog(a.stderr, slog.LevelWarn), func(ctx context.Context, d *client.Deployment, _ []string) error {
 		return a.replay(ctx, d, &flags, &query)
 	})

@@ -43,6 +43,7 @@ count, is named and left.`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	cmd.Flags().StringVar(&site, "site", "", "`NAME` of the site")
+	registerHere(cmd)
 	return configured(cmd, commandLog(a.stderr, slog.LevelWarn), func(ctx context.Context, d *client.Deployment, args []string) error {
 		if err := checkSiteFlag(d, site); err != nil {
 			return err

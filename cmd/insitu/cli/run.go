@@ -18,6 +18,7 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var query queryFlags
+	var policy policyFlag
 	var until timeFlag
 	var adapters adaptersFlag
 	var changes changeFlags
@@ -43,10 +44,18 @@ detections. Time starts at the earliest line and ends at the latest.`,
   tail -f events.jsonl | insitu run -q rules.epl -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Until = until.optional()
+			c, err := policy.load(&query)
+			if err != nil {
+				return err
+			}
+			if options.Pseudonyms, err = c.Pseudonyms(); err != nil {
+				return err
+			}
 			return a.runFiles(cmd.Context(), &query, &changes, &adapters, &loads, form, args, options)
 		},
 	}
 	query.register(cmd)
+	policy.register(cmd)
 	changes.register(cmd)
 	cmd.Flags().Var(&changes.retention, "retention", "with --apply, warm no rule from more history than this, as in a deployment with that retention")
 	adapters.register(cmd)

@@ -44,6 +44,7 @@ Without --network, the sites of the files are a full mesh.`,
 			if options.Request, options.Input.Program, err = a.request(&flags); err != nil {
 				return err
 			}
+			options.Policy = flags.config.Residency
 			applied, err := a.changes(&changes, flags.query.timezone)
 			if err != nil {
 				return err

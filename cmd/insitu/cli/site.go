@@ -24,6 +24,7 @@ given the same site share its tasks, and take over from one that dies.`,
 	name := cmd.Flags().String("site", "", "`NAME` of the site")
 	var proton queryFlags
 	cmd.Flags().StringArrayVar(&proton.paths, "adapters", nil, "also run the producers and consumers of this Proton `FILE`; give it at one site only")
+	newPseudonyms := cmd.Flags().Bool("new-pseudonyms", false, "run though the configuration has other pseudonyms than the live version, in order to change them")
 	a.registerService(cmd)
 	return configured(cmd, a.serviceLog(), func(ctx context.Context, d *client.Deployment, _ []string) error {
 		if err := checkSiteFlag(d, *name); err != nil {
@@ -33,7 +34,7 @@ given the same site share its tasks, and take over from one that dies.`,
 		if err != nil {
 			return err
 		}
-		site, err := processor.New(d, *name, processor.Options{Plugins: a.plugins, Adapters: adapters.Status})
+		site, err := processor.New(d, *name, processor.Options{Plugins: a.plugins, Adapters: adapters.Status, NewPseudonyms: *newPseudonyms})
 		if err != nil {
 			return err
 		}

@@ -36,6 +36,7 @@ the detections that stand, in order.`,
 	settled := cmd.Flags().Bool("settled", false, "print only the detections that stand, from the oldest, and exit")
 	cmd.Flags().Var(&until, "until", "exit once all from events before, and timers due by, TIME are printed, and corrected")
 	cmd.MarkFlagsMutuallyExclusive("settled", "dead")
+	registerHere(cmd)
 	return configured(cmd, commandLog(a.stderr, slog.LevelInfo, slog.LevelWarn), func(ctx context.Context, d *client.Deployment, _ []string) error {
 		if *dead {
 			return a.tailDead(ctx, d, *fromStart, until)

@@ -30,6 +30,7 @@ func (a *app) withTopic(cmd *cobra.Command) *cobra.Command {
 	cmd.Example += "\n  insitu schema -c insitu.yaml --site north --topic calls"
 	topic := cmd.Flags().String("topic", "", "read the latest records of the `TOPIC` instead, as the site's inputs say")
 	site := cmd.Flags().String("site", "", "`NAME` of the site that has the topic (default the first that reads it)")
+	registerHere(cmd)
 	timeout := registerTimeout(cmd, time.Minute)
 	fromTopic := configured(cmd, commandLog(a.stderr, slog.LevelWarn), func(ctx context.Context, d *client.Deployment, _ []string) error {
 		names := d.Config.SiteNames()
@@ -37,6 +38,9 @@ func (a *app) withTopic(cmd *cobra.Command) *cobra.Command {
 			*site = names[i]
 		}
 		if err := checkSiteFlag(d, *site); err != nil {
+			return err
+		}
+		if err := d.CheckOriginals(*site); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(ctx, *timeout)

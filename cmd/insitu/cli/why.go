@@ -63,6 +63,7 @@ The rule is run again, over the sites' logs or over the files. Nothing is writte
 	f.loads.register(cmd)
 	registerFormat(cmd, &f.options.Input)
 	f.timeout = registerTimeout(cmd, 10*time.Second)
+	registerHere(cmd)
 	onDeployment := configured(cmd, commandLog(a.stderr, slog.LevelWarn), func(ctx context.Context, d *client.Deployment, _ []string) error {
 		return a.answer(f, func(bar *progress.Bar) (*why.Explanation, error) { return a.askDeployment(ctx, f, d, bar) })
 	}).RunE

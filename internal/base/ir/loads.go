@@ -30,6 +30,11 @@ const BeforeStart = event.MinTime
 // IsLoad reports whether a type's name is that of a store's Load.
 func IsLoad(typeName string) bool { return strings.HasPrefix(typeName, loadPrefix) }
 
+// LoadedStore returns the name of the store whose Load a type's name is.
+func LoadedStore(typeName string) (store string, isLoad bool) {
+	return strings.CutPrefix(typeName, loadPrefix)
+}
+
 // addLoads gives each store that is in use its Load. Those come last, so that no other type's ID moves.
 func (p *Program) addLoads() {
 	for _, unit := range p.Units {

@@ -45,6 +45,9 @@ type Options struct {
 	Warn func(message string)
 	Log  *slog.Logger // of the sites
 
+	// Policy is Request.Residency as a configuration has it, with the places of its keys.
+	Policy []config.Residency
+
 	// Loads give stores their rows before the first line.
 	Loads []*load.Load
 
@@ -153,6 +156,7 @@ func (s *simulation) startBrokers(inMemory bool) (stop func(), err error) {
 	c := config.Default()
 	c.Name, c.Control, c.Clock, c.Lateness = "simulate-"+strings.ToLower(rand.Text()[:10]), s.Control, config.EventClock, 0
 	c.Shards, c.Timezone, c.Retention = max(1, s.Shards), s.Timezone, config.Never
+	c.Residency = s.Policy
 	c.CorrectWithin = 0 // its files are fed in order
 	c.DrainLimit = cmp.Or(time.Duration(s.DrainLimit)*time.Millisecond, c.DrainLimit)
 	// The simulation calls on the controller itself, by event time, and no latency is worth measuring.

@@ -33,7 +33,7 @@ type inputs struct {
 	matchedAt time.Time
 	started   bool // the partitions that there were at the start are followed
 
-	// stalled has the rest of each batch in which a record waits for its schema.
+	// stalled has the rest of each batch in which a record waits, as for its schema.
 	stalled             []*Arrival
 	stallCause          error
 	patience            registry.Patience
@@ -107,6 +107,11 @@ func (s *sequencing) add(ctx context.Context, batch *Arrival) error {
 	s.noteOutage()
 	now := s.Now().UnixMilli()
 	s.core.UseFormat(s.format)
+	if err := s.checkIntake(); err != nil && len(batch.Records) > 0 {
+		s.core.Reach(batch.Index, batch.Records[0].Offset, batch.End, now)
+		s.stall(batch, err)
+		return s.recoveryFault()
+	}
 	for i, record := range batch.Records {
 		r := sequencer.Record{Offset: record.Offset, Original: record.Value, JSON: record.Value}
 		if converts {
@@ -118,6 +123,9 @@ func (s *sequencing) add(ctx context.Context, batch *Arrival) error {
 			batch.Records = batch.Records[i:]
 			s.stall(batch, fmt.Errorf("offset %d in partition %d of %s: %w", record.Offset, record.Partition, record.Topic, r.Err))
 			return s.recoveryFault()
+		}
+		if r.Err == nil {
+			r.JSON, r.Err = s.Pseudonyms.Replace(r.JSON, s.notePseudonym)
 		}
 		s.core.Add(batch.Index, r, now)
 	}
@@ -141,7 +149,7 @@ func (s *sequencing) stall(rest *Arrival, cause error) {
 	s.retryAt = s.Now().Add(schemaRetry)
 	if s.Now().Sub(s.remindedAt) >= reminderInterval {
 		s.remindedAt = s.Now()
-		s.log.Warn("the input waits for a schema; retrying", "cause", cause)
+		s.log.Warn("the input waits; retrying", "cause", cause)
 	}
 }
 

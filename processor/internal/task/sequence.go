@@ -32,6 +32,7 @@ type sequencing struct {
 	hasTaken   bool    // any input, since the last probe
 	delivered  []int64 // as in its progress
 	inputs
+	notes
 
 	committedAt, probedAt, warnedAt, reopenedAt time.Time
 }
@@ -179,7 +180,7 @@ func (s *sequencing) nextProbe() time.Time {
 
 // isDue reports whether the sequencer is to commit now.
 func (s *sequencing) isDue() bool {
-	if s.core.Pending() >= logCommitBytes || s.scribe.records != nil || s.dueSplit() > 0 {
+	if s.core.Pending() >= logCommitBytes || s.scribe.records != nil || len(s.unwritten) >= mostNoted || s.dueSplit() > 0 {
 		return true
 	}
 	return s.core.Changed() && s.Now().Sub(s.committedAt) >= s.Config.CommitInterval
@@ -246,6 +247,7 @@ func (s *sequencing) flush(ctx context.Context) error {
 	out := s.core.Take()
 	records := appendRecords(nil, s.Names.Log(s.Site), 0, out.Log)
 	records = appendRecords(records, s.Names.Dead(s.Site), 0, out.Letters)
+	records = append(records, s.takeNotes()...)
 	records = append(records, s.scribe.records...)
 	s.scribe.records = nil
 	s.completeCheckpoint(&out.State)

@@ -33,6 +33,8 @@ type Role struct {
 	Changed func(urgent bool)
 	// Measured gets a task's statistics, once an epoch. Neither may block.
 	Measured func(wire.Epoch)
+	// Pseudonyms replace values as the sequencer takes them.
+	Pseudonyms Pseudonyms
 	// ChunkBytes scales the pages and transactions of a checkpoint. 0 stands for wire.ChunkBytes.
 	ChunkBytes int
 }
