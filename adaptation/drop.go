@@ -90,7 +90,7 @@ func (c *Controller) giveUp(ctx context.Context, sites []string) error {
 	if len(cutover.Survivors(known, lost)) == 0 {
 		return errors.New("no site would be left: to end the deployment, use insitu destroy")
 	}
-	err = c.checkUpgraded(ctx, known, lost)
+	err = cmp.Or(c.checkSurvivors(known, lost), c.checkUpgraded(ctx, known, lost))
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,10 @@ func (c *Controller) keepIndex(ctx context.Context) {
 		if report.Detections == indexed || report.Format < wire.IndexFormat || !c.isLeader(report.Ledger) {
 			continue
 		}
-		err := c.deployment.ExtendIndex(ctx, report.Control)
+		err := c.deployment.CheckDetections(report.Ledger, report.Control, c.deployment.Here())
+		if err == nil {
+			err = c.deployment.ExtendIndex(ctx, report.Control)
+		}
 		if err == nil {
 			indexed = report.Detections
 		} else if ctx.Err() == nil {

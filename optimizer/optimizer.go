@@ -65,7 +65,7 @@ func (r *request) plan(stay bool) (*plan.Plan, error) {
 		options.Recovery = &place.Recovery{Damage: options.Base.Damage(options.Lost), Delivered: r.Succession.Delivered}
 	}
 	r.addEstimates(&options, p, program)
-	err = place.Place(p, program, options)
+	p, err = r.place(p, program, options)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (r *request) network() (net *network.Network, err error) {
 
 func (r *request) lost() plan.Lost {
 	if r.Succession == nil {
-		return nil
+		return r.Without
 	}
 	return r.Succession.Lost
 }

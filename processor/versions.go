@@ -115,7 +115,7 @@ func (s *Site) runVersion(ctx context.Context, v *ledger.Version) error {
 	}
 	bound, err := s.bind(v.Plan)
 	if err == nil {
-		err = s.checkResidency(v, bound)
+		err = s.checkResidency(v)
 	}
 	if err == nil {
 		err = s.deployment.CreateVersion(ctx, s.name, v.Plan)
@@ -135,7 +135,7 @@ func (s *Site) runVersion(ctx context.Context, v *ledger.Version) error {
 	tasks := v.Tasks(s.name)
 	s.deployment.Log.Info("running the plan", "version", v.Version, "tasks", len(tasks))
 	version := task.Version{
-		Plan: bound, Bind: s.bind, Budget: s.budget, IsLast: s.options.IsLast, Faulted: s.noteFault,
+		Plan: bound, Bind: s.bindAfter(v.Version), Budget: s.budget, IsLast: s.options.IsLast, Faulted: s.noteFault,
 		OnDemand: s.deployment.Config.Clock == config.WallClock,
 	}
 	name := func(i int) string {

@@ -23,7 +23,9 @@ type Request struct {
 	Network diag.Source
 	// Sites must all be in the network, which may have more. The parts of a site are listed with it.
 	Sites []string
-	Types map[string][]string // the types that some sites are confined to
+	// Without are sites that a first version does without, as if they were lost.
+	Without plan.Lost
+	Types   map[string][]string // the types that some sites are confined to
 	// Control is the site of the plans and the detections; empty is the network's centre.
 	Control   string
 	Shards    int    // zero means one

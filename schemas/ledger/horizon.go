@@ -135,6 +135,8 @@ func barrier(base, v *Version, site string) string {
 		return "a site was removed, dropped or split then"
 	case base.Site(site) == nil || base.Site(site).Leaves:
 		return "this site joined then"
+	case base.Residency.Lacks(v.Residency) != nil:
+		return "some values had to stay at their sites from then on"
 	case base.Control != v.Control:
 		return "the control site moved then"
 	case v.Resumes() || v.Resumed() != nil:

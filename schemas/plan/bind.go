@@ -38,18 +38,23 @@ type Pulled struct {
 // Bind compiles the plan's rules, and checks that they mean here what they meant to the planner.
 func (p *Plan) Bind(plugins *ir.Plugins) (*Bound, error) {
 	program, err := lang.Compile(p.Sources(), lang.Options{Timezone: p.Timezone, Plugins: plugins, InForce: true})
-	b := &Bound{Plan: p}
+	var b *Bound
 	if err == nil {
-		b.Program = program.After(p.Endings)
-		err = b.checkUnits()
-	}
-	if err == nil {
-		err = errors.Join(b.bindChannels(), b.bindPulls(), b.bindKeepers(), b.checkHomings(), b.bindEras(plugins))
+		b, err = p.BindTo(program, plugins)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("version %d was planned by another build of insitu, so run that build at every site: %w", p.Version, err)
 	}
 	return b, nil
+}
+
+// BindTo is Bind for a caller that has compiled the rules.
+func (p *Plan) BindTo(program *ir.Program, plugins *ir.Plugins) (*Bound, error) {
+	b := &Bound{Plan: p, Program: program.After(p.Endings)}
+	if err := b.checkUnits(); err != nil {
+		return nil, err
+	}
+	return b, errors.Join(b.bindChannels(), b.bindPulls(), b.bindKeepers(), b.checkHomings(), b.bindEras(plugins))
 }
 
 func (b *Bound) checkUnits() error {

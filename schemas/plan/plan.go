@@ -38,6 +38,7 @@ type Plan struct {
 	CorrectWithin int64 `json:"correct_within"`
 	// Residency is the policy that it was made under. Each site checks the plan against its own too.
 	Residency  residency.Policy `json:"residency"`
+	Traces     []Trace          `json:"traces"`
 	Succession `json:"succession"`
 }
 

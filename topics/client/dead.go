@@ -13,13 +13,16 @@ import (
 	"insitu/topics/kafka"
 )
 
-// TailDead follows the dead letters of all sites until ctx ends. It calls visit one at a time.
-func (d *Deployment) TailDead(ctx context.Context, fromStart bool, visit func(letter []byte) error) error {
+// TailDead follows the dead letters of some sites until ctx ends. It calls visit one at a time.
+func (d *Deployment) TailDead(ctx context.Context, sites []string, fromStart bool, visit func(letter []byte) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var mu sync.Mutex
-	for _, site := range d.Config.SiteNames() {
+	for _, site := range sites {
 		cluster := d.Cluster(site)
 		group.Go(func() error {
+			if err := d.CheckOriginals(site); err != nil {
+				return err
+			}
 			span, err := awaitSpan(ctx, cluster, d.Names.Dead(site))
 			if err != nil {
 				return err
@@ -49,6 +52,9 @@ func (d *Deployment) ReadDeadFrom(ctx context.Context, site string, offset int64
 		return err
 	}
 	span.Offset = max(span.Offset, offset)
+	if err := d.CheckOriginals(site); err != nil && span.Offset < span.End {
+		return err
+	}
 	return d.Cluster(site).Read(ctx, span, func(record *kafka.Record) error { return visit(record.Value) })
 }
 

@@ -61,6 +61,19 @@ func (d *Deployment) CheckOriginals(site string) error {
 	return d.CheckStay("the original records of "+site, d.Policy().StayBetween(site, d.Here()))
 }
 
+// CheckDetections says why the detections at a site, which is or was the control site, may not be read at another.
+// They are what a deployment gives out, so a reader whose place is not known is left to Kafka's ACLs.
+func (d *Deployment) CheckDetections(l *ledger.Ledger, holder, reader string) error {
+	for _, v := range l.Versions {
+		stay := v.StayOfDetections(reader)
+		if stay != nil && v.Committed() && v.Control == holder && reader != "" {
+			return fmt.Errorf("%w: the detections at %s cannot be read at %s, since those of version %d can have values that must stay: %s",
+				ErrResidency, holder, reader, v.Version, stay)
+		}
+	}
+	return nil
+}
+
 // CheckStay refuses to read something if a stay is in the way.
 func (d *Deployment) CheckStay(what string, stay *residency.Stay) error {
 	if stay == nil {

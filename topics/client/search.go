@@ -15,12 +15,16 @@ func (d *Deployment) holder(site string) *index.Holder {
 	return &index.Holder{Cluster: d.Cluster(site), Detections: d.Names.Detections(), Index: d.Names.Index()}
 }
 
-// OpenHolders opens all that Holders lists, for a search. Those of sites that are gone are empty, and are named.
+// OpenHolders opens all that Holders lists, for a search. Those of former control sites that are gone, or closed to this one, are empty, and are named.
 func (d *Deployment) OpenHolders(ctx context.Context, l *ledger.Ledger) (holders []*index.Holder, gone []string, _ error) {
 	for _, site := range d.Holders(l) {
 		h := d.holder(site)
-		err := h.Open(ctx)
-		if err != nil && !d.isGone(l, site) {
+		err := d.CheckDetections(l, site, d.Here())
+		isClosed := err != nil && site != l.Control
+		if err == nil {
+			err = h.Open(ctx)
+		}
+		if err != nil && !d.isGone(l, site) && !isClosed {
 			return nil, nil, fmt.Errorf("cannot read %s at %s: %w", h.Detections, h.Cluster, err)
 		}
 		if err != nil {

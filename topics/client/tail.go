@@ -108,6 +108,10 @@ func (r *tailing) askForMark(ctx context.Context) error {
 }
 
 func (r *tailing) followSite(ctx context.Context, site string) error {
+	l, _, _ := r.plans.Now() // a failure ends the tail
+	if err := r.CheckDetections(l, site, r.Here()); err != nil {
+		return err
+	}
 	span, err := awaitSpan(ctx, r.Cluster(site), r.Names.Detections())
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"insitu/adaptation"
 	"insitu/internal/base/ir"
 	"insitu/internal/format/eventfile"
+	"insitu/schemas/plan"
 	"insitu/topics/client"
 )
 
@@ -128,7 +129,7 @@ func (a *app) submit(ctx context.Context, d *client.Deployment, controller *adap
 		rules.Base = &flags.base
 	}
 	if flags.dryRun {
-		return a.dryRun(ctx, controller, rules, *flags.timeout)
+		return a.dryRun(ctx, d, controller, rules, *flags.timeout)
 	}
 	bounded, cancel := context.WithTimeout(ctx, *flags.timeout)
 	defer cancel()
@@ -168,7 +169,7 @@ func (a *app) submit(ctx context.Context, d *client.Deployment, controller *adap
 // dryRunPatience is short, so that a plan can be looked at with no broker in reach.
 const dryRunPatience = 5 * time.Second
 
-func (a *app) dryRun(ctx context.Context, controller *adaptation.Controller, rules adaptation.Rules, timeout time.Duration) error {
+func (a *app) dryRun(ctx context.Context, d *client.Deployment, controller *adaptation.Controller, rules adaptation.Rules, timeout time.Duration) error {
 	bounded, cancel := context.WithTimeout(ctx, min(timeout, dryRunPatience))
 	defer cancel()
 	outcome, err := controller.Draft(bounded, rules)
@@ -185,11 +186,12 @@ func (a *app) dryRun(ctx context.Context, controller *adaptation.Controller, rul
 	} else if outcome.Removals() != nil && !rules.Prune {
 		fmt.Fprintln(a.stderr, "insitu: this removes rules or sites, so applying it needs --prune")
 	}
+	var base *plan.Plan
 	if outcome.Fresh && outcome.Base > 0 {
-		from := controller.Report().Ledger.Version(outcome.Base).Control
-		if from != outcome.Control {
-			fmt.Fprintf(a.stderr, "insitu: this moves the control site, and so the detections, from %s to %s\n", from, outcome.Control)
+		base = controller.Report().Ledger.Version(outcome.Base).Plan
+		if base.Control != outcome.Control {
+			fmt.Fprintf(a.stderr, "insitu: this moves the control site, and so the detections, from %s to %s\n", base.Control, outcome.Control)
 		}
 	}
-	return a.show(outcome.Summary(), false)
+	return a.showPlan(outcome.Plan, base, d.Config, false)
 }

@@ -34,6 +34,7 @@ It keeps nothing outside Kafka. A second one stands by, and sites run without an
 		if query.paths != nil && !watch.on {
 			return errors.New("control takes -q only with --watch; to give rules once, use insitu apply")
 		}
+		d.IsController = true
 		controller := adaptation.NewController(d, adaptation.Options{Plugins: a.plugins})
 		defer controller.Close()
 		stop, err := a.listen(d, controller, func() []wire.Status { return controller.Report().Statuses() }, controller.Ready)

@@ -44,6 +44,7 @@ nothing when it ends. Production uses real Kafka.`,
 		if err != nil {
 			return err
 		}
+		d.IsController = true
 		controller := adaptation.NewController(d, adaptation.Options{Plugins: a.plugins})
 		defer controller.Close()
 		rules, err := a.devRules(d, controller, &query)

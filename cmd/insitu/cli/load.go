@@ -56,6 +56,7 @@ clock: event, when the site has taken them.`,
 	registerSkip(cmd, &call.file.Skip)
 	registerSpelling(cmd, &call.file.Input)
 	call.timeout = flags.Duration("timeout", time.Minute, "how long to wait for the brokers, the site and the rules, each as a `DURATION`")
+	registerHere(cmd)
 	return configured(cmd, commandLog(a.stderr, slog.LevelWarn), func(ctx context.Context, d *client.Deployment, args []string) error {
 		err := a.load(ctx, d, &call, args[0])
 		if errors.Is(err, loading.ErrUnconfirmed) {

@@ -80,7 +80,7 @@ With event files, each strategy is tried on their first records. Without, select
 				return err
 			}
 			if draw == "" {
-				return a.show(p.Summary(), asJSON)
+				return a.showPlan(p, nil, flags.config, asJSON)
 			}
 			picture, err := p.Summary().Draw(draw)
 			if err == nil {
@@ -95,6 +95,15 @@ With event files, each strategy is tried on their first records. Without, select
 	cmd.Flags().StringVar(&draw, "draw", "", "print a diagram in `LANGUAGE`: dot (Graphviz) or mermaid")
 	cmd.MarkFlagsMutuallyExclusive("json", "draw")
 	return cmd
+}
+
+// showPlan prints a plan with all that can cross its links. The base is nil for a first version.
+func (a *app) showPlan(p, base *plan.Plan, c *config.Config, asJSON bool) error {
+	audit, err := p.Audit(p.Residency, base, c.ConsumerSites(), a.plugins)
+	if err != nil {
+		return err
+	}
+	return a.show(audit.Summary(), asJSON)
 }
 
 func (a *app) plan(ctx context.Context, flags *planFlags, files []string, format eventfile.Options) (*plan.Plan, error) {

@@ -108,13 +108,20 @@ func (a *app) tailDead(ctx context.Context, d *client.Deployment, fromStart bool
 		_, err := fmt.Fprintf(a.stdout, "%s\n", letter)
 		return err
 	}
+	sites, refusals, err := d.SitesThatPass(d.CheckOriginals)
+	if err != nil {
+		return err
+	}
+	for _, refusal := range refusals {
+		fmt.Fprintln(a.stderr, "insitu:", refusal)
+	}
 	if !until.set {
-		return d.TailDead(ctx, fromStart, show)
+		return d.TailDead(ctx, sites, fromStart, show)
 	}
 	if !fromStart {
 		return errors.New("dead letters have no time of their own, so --dead with --until needs --from-start")
 	}
-	for _, site := range d.Config.SiteNames() {
+	for _, site := range sites {
 		if err := d.AwaitDecoded(ctx, site, until.millis); err != nil {
 			return err
 		}

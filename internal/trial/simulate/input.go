@@ -164,7 +164,7 @@ func (s *simulation) reject(ctx context.Context) error {
 	}
 	var rejections []rejection
 	for _, site := range s.sites {
-		err := s.client.ReadDead(ctx, site.name, func(record []byte) error {
+		err := site.deployment.ReadDead(ctx, site.name, func(record []byte) error {
 			letter, err := wire.DecodeLetter(record)
 			if err != nil {
 				return err

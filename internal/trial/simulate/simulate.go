@@ -205,7 +205,9 @@ func (s *simulation) connect(ctx context.Context, lines *lines) (err error) {
 		return err
 	}
 	for _, name := range s.names {
-		site := &site{name: name, deployment: client.Open(s.client.Config, s.Log.With("site", name), nil)}
+		own := *s.client.Config
+		own.Here = name
+		site := &site{name: name, deployment: client.Open(&own, s.Log.With("site", name), nil)}
 		s.sites, s.measured[name] = append(s.sites, site), new(atomic.Int64)
 		s.measured[name].Store(event.NoMark)
 		options := processor.Options{Plugins: s.Plugins, Faulted: s.fault, Changed: s.wake, IsLast: s.hurries}

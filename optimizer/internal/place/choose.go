@@ -132,6 +132,9 @@ func (pl *placer) consider(c *choice) error {
 func (pl *placer) wanted(unit *ir.Unit) plan.Strategy {
 	wanted := cmp.Or(pl.asked(unit), pl.Forced)
 	p := &pl.pasts[unit.ID]
+	if c := pl.Confines[unit.ID]; c != nil && c.replicates && pl.asked(unit) == "" {
+		return plan.Replicate
+	}
 	if p.stopped && pl.asked(unit) == "" { // each copy or home goes on from its own stop
 		if p.strategy == plan.Replicate {
 			return plan.Replicate
@@ -187,6 +190,8 @@ func (pl *placer) divideThreshold(c *choice) error {
 func (pl *placer) rulesOut(c *choice, wanted plan.Strategy) string {
 	why := pl.mustPush(c.Unit)
 	switch {
+	case pl.Confines[c.ID].bars(c.offer) != "":
+		return pl.Confines[c.ID].bars(c.offer)
 	case wanted == plan.Push && (why == "" || c.offer == plan.Replicate):
 		return pushAsked
 	case c.offer == plan.Replicate:

@@ -45,6 +45,8 @@ func (pl *placer) explain(decision *plan.Statement, unit *ir.Unit, sites []strin
 	where := "is the cheapest place to gather them"
 	if pl.hints[unit.ID].Coordinator != "" {
 		where = "was asked for"
+	} else if c := pl.Confines[unit.ID]; c != nil && c.gathered != nil {
+		where = fmt.Sprintf("is the cheapest place that is allowed, since %s", c.gathered[0].Stay)
 	}
 	decision.Reason = fmt.Sprintf("it reads events from %s, and %s %s", list(sites, "and"), decision.Coordinator, where)
 	switch decision.Strategy {

@@ -29,6 +29,9 @@ type Options struct {
 	// Lost sites may still be named in hints. Recovery is nil unless the base has one.
 	Lost     plan.Lost
 	Recovery *Recovery
+	// Confines, and for a central plan the sites that may be its Centre, come from a residency policy. Both may be nil.
+	Confines Confines
+	Centre   []string
 }
 
 // A placer holds what is known while one plan is being made.

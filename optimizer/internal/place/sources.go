@@ -29,7 +29,7 @@ func (pl *placer) priceCentral() (centre string) {
 			rates[site] += source.born[schema]
 		}
 	}
-	centre = pl.cheapest(pl.roots, rates)
+	centre = pl.cheapest(pl.roots, rates, pl.mayGather)
 	baseline := plan.Baseline{Centre: centre}
 	for _, schema := range pl.program.Schemas {
 		if schema.Input {

@@ -154,16 +154,17 @@ func (pl *placer) mayJoin(supplier *node, at address) bool {
 func (pl *placer) coordinator(unit *ir.Unit, suppliers []*node, sites []string) string {
 	asked := pl.hints[unit.ID].Coordinator
 	earlier := pl.pasts[unit.ID].coordinator
+	isAllowed := pl.mayCoordinate(unit)
 	switch {
 	case pl.Forced == plan.Central:
 		return pl.roots[0].site
 	case asked != "":
 		return asked
-	case len(sites) == 1 && pl.stays(sites[0]):
+	case len(sites) == 1 && pl.stays(sites[0]) && isAllowed(sites[0]):
 		return sites[0]
-	case pl.Stay && pl.plan.Site(earlier) != nil:
+	case pl.Stay && pl.plan.Site(earlier) != nil && isAllowed(earlier):
 		return earlier
-	case pl.pasts[unit.ID].strategy == plan.Replicate && pl.stays(earlier): // it matters little where a hub is
+	case pl.pasts[unit.ID].strategy == plan.Replicate && pl.stays(earlier) && isAllowed(earlier): // it matters little where a hub is
 		return earlier
 	case pl.choices[unit.ID] != nil:
 		return pl.plan.Sites[pl.choices[unit.ID].coordinator].Name
@@ -172,12 +173,12 @@ func (pl *placer) coordinator(unit *ir.Unit, suppliers []*node, sites []string) 
 	for i, supplier := range suppliers {
 		rates[i] = pl.rate(supplier, unit)
 	}
-	return pl.cheapest(suppliers, rates)
+	return pl.cheapest(suppliers, rates, isAllowed)
 }
 
-// cheapest returns the site with the lowest sum of rate times latency. A tie
+// cheapest returns the allowed site with the lowest sum of rate times latency. A tie
 // goes to the one nearest the control site, which receives the detections.
-func (pl *placer) cheapest(suppliers []*node, rates []float64) string {
+func (pl *placer) cheapest(suppliers []*node, rates []float64, isAllowed func(site string) bool) string {
 	costs := make([]float64, len(pl.plan.Sites))
 	for i, supplier := range suppliers {
 		from := pl.sites[supplier.site]
@@ -187,12 +188,13 @@ func (pl *placer) cheapest(suppliers []*node, rates []float64) string {
 	}
 	const rounding = 1e-12
 	control := pl.sites[pl.plan.Control]
-	best := slices.IndexFunc(pl.plan.Sites, func(s plan.Site) bool { return !s.Leaves })
+	isOpen := func(s plan.Site) bool { return !s.Leaves && isAllowed(s.Name) }
+	best := slices.IndexFunc(pl.plan.Sites, isOpen)
 	for site, total := range costs {
 		cheaper := total < costs[best]*(1-rounding)
 		tied := total <= costs[best]*(1+rounding)
 		nearer := pl.Network.Between(site, control) < pl.Network.Between(best, control)
-		if !pl.plan.Sites[site].Leaves && (cheaper || tied && nearer) {
+		if isOpen(pl.plan.Sites[site]) && (cheaper || tied && nearer) {
 			best = site
 		}
 	}

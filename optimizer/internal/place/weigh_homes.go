@@ -67,6 +67,8 @@ func (pl *placer) whyNoHomes(c *choice, wanted plan.Strategy, directory int) str
 	switch {
 	case c.Splits == nil:
 		return "no key divides all of its state; tie its events, and its groups or table rows, together by one field"
+	case pl.Confines[c.ID].bars(plan.Home) != "":
+		return pl.Confines[c.ID].bars(plan.Home)
 	case wanted != "" && wanted != plan.Home:
 		return string(wanted) + " was asked for"
 	case len(pl.plan.Sites) > plan.MaxHomes && p.homes == nil:

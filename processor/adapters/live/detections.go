@@ -88,6 +88,9 @@ func (f *feed) follow(ctx context.Context, at place) error {
 	}
 	cluster := f.deployment.Cluster(at.Site)
 	from := kafka.Position{Topic: f.deployment.Names.Detections(), TopicID: at.TopicID, Offset: at.Offset}
+	if mayRead, err := f.mayRead(at.Site); !mayRead {
+		return err
+	}
 	if err := f.probe(ctx, cluster, from); err != nil {
 		return err
 	}
@@ -138,4 +141,14 @@ func (f *feed) next() ([]*kafka.Record, place, error) {
 	case <-f.done:
 		return nil, place{}, f.err
 	}
+}
+
+// mayRead passes over the detections that must stay at a former control site, and fails for those at the present one.
+func (f *feed) mayRead(holder string) (bool, error) {
+	l, _, _ := f.plans.Now() // a failure ends the feed
+	err := f.deployment.CheckDetections(l, holder, f.site)
+	if holder != l.Control {
+		return err == nil, nil
+	}
+	return err == nil, err
 }

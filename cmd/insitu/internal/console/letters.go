@@ -12,11 +12,14 @@ import (
 	"insitu/topics/kafka"
 )
 
-// site returns the one in a request's path.
+// site returns the one in a request's path, if its dead letters may be read here.
 func (s *server) site(r *http.Request) (string, error) {
 	site := r.PathValue("site")
 	if s.deployment.Cluster(site) == nil {
 		return "", refusef(http.StatusNotFound, "there is no site %q; the sites are %s", site, strings.Join(s.deployment.Sites(), ", "))
+	}
+	if err := s.deployment.CheckOriginals(site); err != nil {
+		return "", refusal{http.StatusForbidden, err}
 	}
 	return site, nil
 }

@@ -58,7 +58,11 @@ func (s *server) detections(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	control := s.controller.Report().Ledger.Control // after a drop, the live plan still names the lost site
+	l := s.controller.Report().Ledger
+	control := l.Control // after a drop, the live plan still names the lost site
+	if err := s.deployment.CheckDetections(l, control, s.deployment.Here()); err != nil {
+		return nil, refusal{http.StatusForbidden, err}
+	}
 	return latest(r, s.deployment.Cluster(control), s.deployment.Names.Detections(), nil)
 }
 

@@ -42,11 +42,12 @@ type past struct {
 	*Explainer
 	ledger *ledger.Ledger
 	replay.Extent
+	sites  []string // whose logs may be read here
+	closed []error  // why each other may not
 }
 
-func (e *Explainer) open(ctx context.Context, from, to int64) (*replay.Replay, error) {
-	sites := e.Deployment.Config.SiteNames()
-	return replay.Open(ctx, e.Deployment, replay.Options{Sites: sites, From: from, To: to, Timeout: e.Timeout, Note: func(string) {}, Progress: e.Progress})
+func (p *past) open(ctx context.Context, from, to int64) (*replay.Replay, error) {
+	return replay.Open(ctx, p.Deployment, replay.Options{Sites: p.sites, From: from, To: to, Timeout: p.Timeout, Note: func(string) {}, Progress: p.Progress})
 }
 
 func (e *Explainer) past(ctx context.Context) (*past, error) {
@@ -59,11 +60,16 @@ func (e *Explainer) past(ctx context.Context) (*past, error) {
 	if l == nil {
 		return nil, notFound{fmt.Errorf("deployment %q has no rules yet", e.Deployment.Config.Name)}
 	}
-	logs, err := e.open(ctx, event.MinTime, event.MaxTime)
+	p := &past{Explainer: e, ledger: l}
+	if p.sites, p.closed, err = e.Deployment.SitesThatPass(e.Deployment.CheckLog); err != nil {
+		return nil, err
+	}
+	logs, err := p.open(ctx, event.MinTime, event.MaxTime)
 	if err != nil {
 		return nil, err
 	}
-	return &past{e, l, logs.Extent()}, nil
+	p.Extent = logs.Extent()
+	return p, nil
 }
 
 // history has a version's rules, and the events before a time. Of the late ones it has those that were logged soon enough after a replay's end.
@@ -184,6 +190,7 @@ func (p *past) explain(ctx context.Context, record []byte, at int64) (*why.Expla
 			}
 			x.Version = v.Version
 			p.noteRetention(x)
+			p.noteClosed(x)
 			return x, nil
 		}
 	}
@@ -211,6 +218,9 @@ func (p *past) noteRetention(x *why.Explanation) {
 
 // excuse says why the logs do not give a detection again.
 func (p *past) excuse(at int64) error {
+	if p.closed != nil {
+		return p.closed[0]
+	}
 	var causes []string
 	if p.Kept != event.NoMark {
 		causes = append(causes, "retention has taken the events before "+eventjson.FormatTime(p.Kept))

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"insitu/schemas/ledger"
 	"insitu/schemas/plan"
 	"insitu/schemas/wire"
+	"insitu/topics/client"
 )
 
 // UsualSpan is how much time a question covers that names no start.
@@ -38,10 +40,14 @@ func (e *Explainer) Inquire(ctx context.Context, rule string, where why.Where, f
 	if isRemoved {
 		q.To = next.Cutover
 	}
+	if err := p.checkClosed(h.Program, rule); err != nil {
+		return nil, err
+	}
 	x, err := h.Inquire(ctx, q)
 	if err != nil {
 		return nil, err
 	}
+	p.noteClosed(x)
 	if isRemoved {
 		x.Notes = append(x.Notes, "the rule was removed at "+eventjson.FormatTime(q.To)+", and got no later event")
 	}
@@ -117,7 +123,9 @@ func (p *past) addLetters(ctx context.Context, x *why.Explanation, where why.Whe
 			}
 			return nil
 		})
-		if err != nil {
+		if errors.Is(err, client.ErrResidency) {
+			x.Notes = append(x.Notes, err.Error())
+		} else if err != nil {
 			return err
 		}
 		if count == mostLetters {

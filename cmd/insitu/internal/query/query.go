@@ -63,6 +63,9 @@ func Run(ctx context.Context, d *client.Deployment, p *plan.Plan, plugins *ir.Pl
 	answer := &Answer{Version: p.Version, Task: taskPath(p, task), Columns: []string{}, Rows: []json.RawMessage{}}
 	c := &copier{Deployment: d, plan: bound, plugins: plugins, deadline: time.Now().Add(catchUpPatience)}
 	copied, mark, err := c.copyState(ctx, task, unit)
+	if errors.Is(err, client.ErrResidency) {
+		return nil, err
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w from %s: %w", ErrNoState, answer.Task, err)
 	}

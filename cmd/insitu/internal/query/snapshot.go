@@ -98,6 +98,9 @@ func (c *copier) restore(ctx context.Context, task plan.Task, unit *ir.Unit) (*e
 func (c *copier) load(ctx context.Context, task plan.Task, unit *ir.Unit) (*engine.Engine, int64, error) {
 	p := c.plan
 	fragment := &p.Fragments[task.Fragment]
+	if err := c.checkResidency(task); err != nil {
+		return nil, 0, err
+	}
 	topic := c.Names.State(fragment.Site, p.Version)
 	last, err := lastState(ctx, c.Cluster(fragment.Site), topic, int32(p.TaskIndex(task)))
 	if last.Snapshot.Head == nil || err != nil {
@@ -123,6 +126,15 @@ func (c *copier) load(ctx context.Context, task plan.Task, unit *ir.Unit) (*engi
 		StateLimit: c.Config.StateLimit, Memory: memory.ForRun().Share(),
 	})
 	return copied, state.Mark, copied.Restore(pages...)
+}
+
+// checkResidency minds all that the task has, since that is what a copy fetches.
+func (c *copier) checkResidency(task plan.Task) error {
+	if c.Policy().StayBetween(c.plan.Fragments[task.Fragment].Site, c.Here()) == nil {
+		return nil
+	}
+	stay := c.plan.Audit(c.Policy(), nil, nil).StayOfTask(task.Fragment, c.Here())
+	return c.CheckStay("the state of "+taskPath(c.plan.Plan, task), stay)
 }
 
 // catchUp returns a task's state as of its last commit, or else its snapshot.

@@ -37,6 +37,11 @@ type Replay struct {
 
 // Open finds the span in each site's log, and notes what is missing of it.
 func Open(ctx context.Context, d *client.Deployment, options Options) (*Replay, error) {
+	for _, site := range options.Sites {
+		if err := d.CheckLog(site); err != nil {
+			return nil, err
+		}
+	}
 	r := &Replay{deployment: d, options: options, logs: make([]*sitelog.Log, len(options.Sites))}
 	failures := make([]error, len(options.Sites))
 	var surveying sync.WaitGroup
