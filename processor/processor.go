@@ -42,6 +42,8 @@ type Options struct {
 	Adapters func() []wire.TaskStatus
 	// NewPseudonyms lets the configuration have other pseudonyms than the live version, as it must while they are changed.
 	NewPseudonyms bool
+	// Consumes says that the process reads the detections, though the configuration may give the site no consumer.
+	Consumes bool
 }
 
 // Site is one process's part in a site.

@@ -32,7 +32,11 @@ func (s *Site) checkStays(p *plan.Plan) error {
 	if before := s.host.Ledger().Version(p.Base); before != nil {
 		base = before.Plan
 	}
-	audit, err := p.Audit(config.Policy(), base, config.ConsumerSites(), s.options.Plugins)
+	consumers := config.ConsumerSites()
+	if s.options.Consumes {
+		consumers = append(consumers, s.name)
+	}
+	audit, err := p.Audit(config.Policy(), base, consumers, s.options.Plugins)
 	if err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func (a *Audit) Summary() Audited {
 
 func (a *Audit) addTo(c *TransitSummary, v *Value) {
 	for _, unit := range v.Units {
-		c.Statements = appendNew(c.Statements, unit.Statements[0].Name)
+		c.Statements = appendNew(c.Statements, Face(unit).Name)
 	}
 	if v.Origins == nil {
 		return

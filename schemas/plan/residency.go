@@ -191,7 +191,7 @@ func (p *Plan) StayOfDetections(reader string) *residency.Stay {
 func (b *Breach) String() string {
 	rule := "the plan"
 	if len(b.Units) > 0 {
-		rule = b.Units[0].Statements[0].Name
+		rule = Face(b.Units[0]).Name
 	}
 	return fmt.Sprintf("%s would send %s from %s to %s, %s, but %s", rule, b.Name, b.From, b.To, b.Cargo.Purpose(), b.Stay)
 }
@@ -219,4 +219,9 @@ func (c Cargo) Purpose() string {
 		return "in state that is handed over"
 	}
 	return "in events"
+}
+
+// Face returns the statement by which people know a unit: the first that publishes, or else the first.
+func Face(unit *ir.Unit) *ir.Statement {
+	return unit.Statements[max(0, slices.IndexFunc(unit.Statements, func(s *ir.Statement) bool { return s.Published }))]
 }

@@ -34,7 +34,8 @@ given the same site share its tasks, and take over from one that dies.`,
 		if err != nil {
 			return err
 		}
-		site, err := processor.New(d, *name, processor.Options{Plugins: a.plugins, Adapters: adapters.Status, NewPseudonyms: *newPseudonyms})
+		options := processor.Options{Plugins: a.plugins, Adapters: adapters.Status, NewPseudonyms: *newPseudonyms, Consumes: proton.paths != nil}
+		site, err := processor.New(d, *name, options)
 		if err != nil {
 			return err
 		}

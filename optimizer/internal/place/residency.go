@@ -104,7 +104,7 @@ func (cs Confines) Refusal(p *plan.Plan, breaches []plan.Breach) error {
 			if !told[unit] {
 				told[unit] = true
 				b.Units = []*ir.Unit{unit}
-				problems = append(problems, diag.Errorf(unit.Statements[0].Pos, "%s. %s", &b, cs[unit.ID].advise(p, &b)))
+				problems = append(problems, diag.Errorf(plan.Face(unit).Pos, "%s. %s", &b, cs[unit.ID].advise(p, &b)))
 			}
 		}
 	}
