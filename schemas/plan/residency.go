@@ -64,8 +64,10 @@ func (a *Audit) holdersOf(field residency.Field, l *lineage.Lineage) lineage.Ori
 	if _, known := a.marked[key]; known {
 		return a.marked[key]
 	}
-	places := a.inherited(field)
-	if l != a.own.lineage {
+	var places []residency.Field
+	if l == a.own.lineage {
+		places = a.inherited(field)
+	} else {
 		places = a.base.placesOf(field)
 	}
 	holders := l.Named(field)

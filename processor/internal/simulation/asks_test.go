@@ -68,6 +68,7 @@ func (p *process) Listen(_ context.Context, site string) {
 		at.Offset = max(0, there.partition(at.Topic, 0).end()-w.random.Int64N(3))
 	}
 	asks := there.partition(at.Topic, 0)
+	w.noteFetch(there, p.site, at, asks)
 	w.spawn(p.life, func() {
 		hasMore := func() bool { return at.Offset < asks.end() && w.linked(p.site, there) }
 		for w.wait(never, hasMore) && w.sleep(w.upTo(wanDelay/4)) {

@@ -264,6 +264,7 @@ func (f *fetcher) Wake() {
 func (f *fetcher) due(own *followed) bool {
 	if own.partition == nil || own.removed {
 		own.partition = own.from.partition(own.at.Topic, own.at.Partition)
+		f.world.noteFetch(own.from, f.site, own.at, own.partition)
 	}
 	return own.asked && own.readable(own.at) && f.world.linked(f.site, own.from)
 }

@@ -36,7 +36,7 @@ func (s *scenario) forgetTooOld() (count int64) {
 			name, _, _ := strings.Cut(site.name, ".")
 			lines := s.load.Lines[name]
 			last := len(lines) - 1
-			for lines[last] != letter.Text {
+			for lines[last] != letter.Text && string(s.asProduced(lines[last])) != letter.Text {
 				last--
 			}
 			s.load.Lines[name] = slices.Delete(slices.Clone(lines), last, last+1)

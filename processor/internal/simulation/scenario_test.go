@@ -187,7 +187,7 @@ func (s *scenario) produce(site *site, lines []string) {
 		chosen := s.random.IntN(len(site.topics[topic]))
 		for i := range site.topics[topic] {
 			if i == chosen || header.Type == "" {
-				s.check(site.append(&kafka.Record{Topic: topic, Partition: int32(i), Value: []byte(line)}, nil))
+				s.check(site.append(&kafka.Record{Topic: topic, Partition: int32(i), Value: s.asProduced(line)}, nil))
 			}
 		}
 	}
@@ -237,14 +237,15 @@ func (s *scenario) aimAtLast(r *planning.Request) {
 }
 
 func (s *scenario) propose(r planning.Request) error {
-	p, err := optimizer.Plan(r)
-	if err == nil && !s.crowded { // a rule that makes up for a stop needs the homes that its keys had then
+	p, err := s.planUnderPolicy(r)
+	if p == nil {
+		return err
+	}
+	if !s.crowded { // a rule that makes up for a stop needs the homes that its keys had then
 		seeded.ShortenLeases(p)
 	}
-	if err == nil {
-		s.record(ledger.Proposal(p))
-	}
-	return err
+	s.record(ledger.Proposal(p))
+	return nil
 }
 
 // operate applies the rules, and each change of them at some time.

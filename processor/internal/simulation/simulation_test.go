@@ -50,7 +50,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"pull in shards", "monitor in shards", "push in shards", "central in shards", "a pull that is split anew",
 			"a stopped shard of a pull", "a lost collector", "a return from a shortcut",
 			"a checkpoint of changes", "output during a checkpoint", "a crash in a checkpoint",
-			"a lost ask", "a delayed ask", "a repeated ask", "a load", "a version's reopen", "a version's discard",
+			"a stay", "a refusal", "pseudonyms", "a lost ask", "a delayed ask", "a repeated ask", "a load", "a version's reopen", "a version's discard",
 			"replicate", "a stopped copy", "a lost copy", "copies that are placed anew",
 			"home", "combine", "home in shards", "inherited homes", "merged homes", "lodgers", "moved keys", "joined domains", "retraced homes", "a lost home", "a lost directory",
 		}
@@ -79,8 +79,10 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			s := newScenario(t, rand.New(rand.NewPCG(seed, 0)))
+			s.guard(seed)
 			if s.run(); s.failure == "" {
 				s.verify()
+				s.verifyBorder()
 			}
 			if s.failure != "" {
 				t.Errorf("[%s] %s\nrepeat it with: go test ./processor/internal/simulation -run DeploymentsUnderFaults -seed %d -seeds 1 -log -v", s.kind(), s.failure, seed)
@@ -96,7 +98,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 }
 
 func (s *scenario) kind() string {
-	kinds := map[string]bool{"split": s.splits, "lost": s.lost, "crowded": s.crowded, s.harm: s.damaged, "late": s.arrivals != nil}
+	kinds := map[string]bool{"split": s.splits, "lost": s.lost, "crowded": s.crowded, s.harm: s.damaged, "late": s.arrivals != nil, "stay": s.inside != nil, "pseudonyms": s.pseudonyms != nil}
 	maps.DeleteFunc(kinds, func(_ string, is bool) bool { return !is })
 	return strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")
 }

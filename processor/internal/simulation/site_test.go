@@ -145,6 +145,9 @@ func (p *process) publish() {
 		}
 		p.urgent = false
 		status := p.status()
+		if w.inside != nil || w.pseudonyms != nil {
+			w.inspect("a status", 0, status.Encode(wire.NewestFormat))
+		}
 		if w.sleep(w.upTo(wanDelay)) && w.now >= p.site.cutUntil && (isDigest || w.pause() == 0) {
 			w.board.Add(&status)
 		}
@@ -163,7 +166,7 @@ func (p *process) start(version, index int) *run {
 		Host: p, Config: w.config, Names: w.names, Log: w.log.With("site", p.site.name, "version", version), Site: p.site.name, Version: version,
 		TaskName: func(int) string { return wire.SequencerTask }, Work: task.Sequence,
 		Changed: func(urgent bool) { p.urgent = p.urgent || urgent }, Measured: func(wire.Epoch) {},
-		ChunkBytes: w.chunkBytes,
+		ChunkBytes: w.chunkBytes, Pseudonyms: task.Pseudonyms{Replacer: w.pseudonyms},
 	}
 	if v := p.plans.Version(version); v != nil {
 		bound, err := w.bind(v.Plan)

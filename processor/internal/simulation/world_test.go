@@ -27,6 +27,7 @@ import (
 type world struct {
 	scheduler
 	post
+	border
 	epoch  time.Time // the wall time at which it begins
 	t      *testing.T
 	log    *slog.Logger
@@ -82,7 +83,7 @@ func (w *world) addSite(name string) {
 	}
 	for _, topic := range []string{
 		w.names.Input(part.Site(name)), w.names.Log(name), w.names.Dead(name), w.names.SitePlans(name), w.names.State(name, 0), w.names.Handover(part.Site(name), 0),
-		w.names.Saved(name), w.names.Plans(), w.names.Detections(), w.names.Progress(),
+		w.names.Saved(name), w.names.Pseudonyms(name), w.names.Plans(), w.names.Detections(), w.names.Progress(),
 	} {
 		s.create(topic, 1)
 	}
