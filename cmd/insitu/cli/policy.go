@@ -5,8 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"insitu/internal/analysis/lineage"
+	"insitu/internal/base/ir"
 	"insitu/internal/base/site/part"
 	"insitu/internal/config"
+	"insitu/internal/format/pseudonym"
 	"insitu/optimizer/planning"
 )
 
@@ -49,4 +52,12 @@ func planFor(r *planning.Request, c *config.Config) {
 
 func registerHere(cmd *cobra.Command) {
 	cmd.Flags().String("here", "", "`NAME` of the site at which this runs, and whose values it may read under a residency policy")
+}
+
+// checkPseudonyms refuses what a plan would. One engine is at no site, so it has no use for a stay.
+func checkPseudonyms(programs []*ir.Program, pseudonyms pseudonym.Replacer) (err error) {
+	for i := 0; i < len(programs) && pseudonyms != nil && err == nil; i++ {
+		err = lineage.Of(programs[i]).CheckPolicy(pseudonyms.Policy())
+	}
+	return err
 }

@@ -91,6 +91,9 @@ func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFl
 			programs = append(programs, next.Program)
 		}
 	}
+	if err := checkPseudonyms(programs, options.Pseudonyms); err != nil {
+		return err
+	}
 	inputs, err := eventfile.ParseInputs(args)
 	if err != nil {
 		return err

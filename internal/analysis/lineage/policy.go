@@ -31,7 +31,7 @@ func (l *Lineage) CheckPolicy(policy residency.Policy) error {
 			return err
 		}
 	}
-	return l.checkUses(policy.Pseudonyms)
+	return l.CheckUses(policy)
 }
 
 // checkSpelling refuses a field that no rule declares and that is nearly one which they do, since that would stay open.

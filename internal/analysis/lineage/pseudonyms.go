@@ -21,8 +21,9 @@ type useChecker struct {
 	problem    *diag.Error
 }
 
-// checkUses reports the first such use in each statement.
-func (l *Lineage) checkUses(pseudonyms []residency.Pseudonym) error {
+// CheckUses reports the first such use in each statement.
+func (l *Lineage) CheckUses(policy residency.Policy) error {
+	pseudonyms := policy.Pseudonyms
 	var named []Origins
 	for _, p := range pseudonyms {
 		named = append(named, l.Named(p.Field))

@@ -50,8 +50,8 @@ func (s scope) own(e *ir.Expr) (all Origins) {
 		return scope{s.Lineage, s.statement, e.Subquery.Select}.into(e.Type, e.Subquery.Value)
 	case ir.OpContext:
 		return s.ofContext(e)
-	case ir.OpTag:
-		return s.ofTag(e)
+	case ir.OpTag, ir.OpStream:
+		return s.ofTotal(e).With(s.ofUntyped(e))
 	case ir.OpTime, ir.OpSite, ir.OpTableRow:
 		return nil
 	case ir.OpEach, ir.OpWith:
@@ -62,6 +62,9 @@ func (s scope) own(e *ir.Expr) (all Origins) {
 	}
 	if isCount(e) {
 		return nil
+	}
+	if sumsUpLambda(e) {
+		return s.own(e.Args[0]).With(s.whole(e.Args[1]))
 	}
 	for _, arg := range e.Args {
 		all = all.With(s.into(e.Type, arg))
@@ -83,6 +86,23 @@ func isCount(e *ir.Expr) bool {
 }
 
 var counters = []string{"countof", "size"}
+
+// sumsUpLambda reports whether a call, such as sumOf, makes one plain value of what a lambda gives for each item.
+func sumsUpLambda(e *ir.Expr) bool {
+	isPlain := e.Type.Kind.Numeric() || e.Type.Kind == event.KindBool || e.Type.Kind == event.KindString
+	return isPlain && e.Op == ir.OpCall && len(e.Args) == 2 && e.Args[1].Op == ir.OpEach && ir.Same(e.Args[0], e.Args[1].Args[0])
+}
+
+// ofUntyped takes events whose type is not known, such as those of a trend over several types, for any that the statement reads.
+func (s scope) ofUntyped(e *ir.Expr) (all Origins) {
+	if schemaIn(e.Type) != nil || e.Type.Kind.Numeric() {
+		return nil
+	}
+	for _, input := range s.statement.Inputs {
+		all = all.With(s.inside(event.RowOf(input), map[*event.Schema]bool{}))
+	}
+	return all
+}
 
 func (s scope) ofField(schema *event.Schema, slot int) (all Origins) {
 	for _, own := range schema.Family() {
@@ -137,10 +157,10 @@ func (s scope) contextKeys(level int) (keys [][]*ir.Expr) {
 	return keys
 }
 
-// ofTag is for the totals of an agent. All other tags are events or counts.
-func (s scope) ofTag(e *ir.Expr) (all Origins) {
+// ofTotal is for the totals of an agent. All other tags are events or counts.
+func (s scope) ofTotal(e *ir.Expr) (all Origins) {
 	agent := s.statement.Agent
-	if agent == nil || e.Index < agent.TotalTag(0) {
+	if agent == nil || e.Op != ir.OpTag || e.Index < agent.TotalTag(0) {
 		return nil
 	}
 	for _, term := range agent.Totals[e.Index-agent.TotalTag(0)].Terms {

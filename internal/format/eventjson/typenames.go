@@ -1,5 +1,7 @@
 package eventjson
 
+import "strconv"
+
 // TypeNames returns all names under which a record may be read: its type's, and its aliases. A clock line has none.
 func TypeNames(members []Member) ([]string, error) {
 	var format Format
@@ -22,4 +24,12 @@ func TypeNames(members []Member) ([]string, error) {
 		}
 	}
 	return names, nil
+}
+
+// PlainNumber spells a whole number such as 12.0 or 1.2e1 with its digits alone, and leaves any other text as it is.
+func PlainNumber(text string) string {
+	if whole, isWhole := parseWhole(text); isWhole {
+		return strconv.FormatInt(whole, 10)
+	}
+	return text
 }

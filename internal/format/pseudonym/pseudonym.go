@@ -137,6 +137,9 @@ func (w *walk) replace(value []byte) []byte {
 	if !isString && text == "null" || text == "" || Is(text) {
 		return value
 	}
+	if !isString {
+		text = eventjson.PlainNumber(text)
+	}
 	pseudonym := w.key.Of(text)
 	w.changed = true
 	if w.replaced != nil {
