@@ -84,11 +84,7 @@ func (a *Audit) describePolicy() []string {
 	return lines
 }
 
-// String lists the transits only under a policy, since the summary has the fields of events.
 func (s Audited) String() string {
-	if len(s.Residency) == 0 {
-		return s.Summary.String()
-	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s\nResidency: %s.\n\n", s.Summary, strings.Join(s.Residency, ".\nResidency: "))
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)

@@ -99,6 +99,9 @@ With event files, each strategy is tried on their first records. Without, select
 
 // showPlan prints a plan with all that can cross its links. The base is nil for a first version.
 func (a *app) showPlan(p, base *plan.Plan, c *config.Config, asJSON bool) error {
+	if p.Residency.IsEmpty() && !asJSON { // the summary has the fields of events
+		return a.show(p.Summary(), false)
+	}
 	audit, err := p.Audit(p.Residency, base, c.ConsumerSites(), a.plugins)
 	if err != nil {
 		return err

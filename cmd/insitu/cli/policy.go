@@ -7,9 +7,10 @@ import (
 
 	"insitu/internal/analysis/lineage"
 	"insitu/internal/base/ir"
+	"insitu/internal/base/residency"
 	"insitu/internal/base/site/part"
 	"insitu/internal/config"
-	"insitu/internal/format/pseudonym"
+	"insitu/internal/run/load"
 	"insitu/optimizer/planning"
 )
 
@@ -54,10 +55,17 @@ func registerHere(cmd *cobra.Command) {
 	cmd.Flags().String("here", "", "`NAME` of the site at which this runs, and whose values it may read under a residency policy")
 }
 
-// checkPseudonyms refuses what a plan would. One engine is at no site, so it has no use for a stay.
-func checkPseudonyms(programs []*ir.Program, pseudonyms pseudonym.Replacer) (err error) {
-	for i := 0; i < len(programs) && pseudonyms != nil && err == nil; i++ {
-		err = lineage.Of(programs[i]).CheckPolicy(pseudonyms.Policy())
+// checkPseudonyms refuses what a plan or a load would. One engine is at no site, so it has no use for a stay.
+func checkPseudonyms(programs []*ir.Program, loads []*load.Load, pseudonyms []residency.Pseudonym) (err error) {
+	if pseudonyms == nil {
+		return nil
+	}
+	policy := residency.Policy{Pseudonyms: pseudonyms}
+	for _, program := range programs {
+		err = cmp.Or(err, lineage.Of(program).CheckPolicy(policy))
+	}
+	for _, rows := range loads {
+		err = cmp.Or(err, lineage.Of(programs[0]).CheckLoad(rows.Store, policy))
 	}
 	return err
 }

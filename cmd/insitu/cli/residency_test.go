@@ -61,6 +61,7 @@ func TestReadersObeyAStay(t *testing.T) {
 	}
 	expectOutcome(t, "tail -c c.yaml --from-start --here North", exitFailed, "", "the detections at south cannot be read at North")
 	expectOutcome(t, "tail -c c.yaml --from-start --dead --until 5000", exitDone, "", "the original records of south cannot be read")
+	expectOutcome(t, "load -c c.yaml --into Totals key", exitFailed, "", "say with --site where these rows belong")
 	expectOutcome(t, "resend -c c.yaml --site south", exitFailed, "", "the original records of south cannot be read")
 	expectTold(t, "tail -c c.yaml --from-start --dead --until 5000 --here south", "eve")
 	expectOutcome(t, "replay -c c.yaml --from 0 --to 5000 --site North", exitDone, payment(1000, "ann", 70))
@@ -170,5 +171,21 @@ func TestThePaymentsRulesUnderAPolicy(t *testing.T) {
 	want := []string{"CountVelocity", "SpendVelocity", "ManyCountries", "ImpossibleTravel", "CardTesting", "DeclinesThenApproval", "FarAboveAverage", "BlockedCardUsed", "RisingAmounts", "OpenCase"}
 	if !slices.Equal(refused, want) {
 		t.Errorf("%v are refused", refused)
+	}
+}
+
+func TestALoadGetsPseudonymsToo(t *testing.T) {
+	config, files := borderFiles(t)
+	files["rules.epl"] = `create schema Pay (card string, amount int); create schema Block (card string);
+create window Blocked#unique(card) as Block; insert into Blocked select * from Block;
+@name('Hit') select amount from Pay as p where exists (select * from Blocked as b where b.card = p.card);`
+	files["blocked.csv"] = "card\nann\n"
+	files["all.yaml"] = config + pseudonyms
+	files["some.yaml"] = config + strings.Replace(pseudonyms, "'*.card'", "Pay.card, Block.card", 1)
+	inFolder(t, files)
+	for _, command := range []string{"run", "simulate"} {
+		line := command + " -q rules.epl --load Blocked=blocked.csv North=north.jsonl -c "
+		expectTold(t, line+"all.yaml", `"amount":70`)
+		expectOutcome(t, line+"some.yaml", exitFailed, "", "add Blocked.card to the same entry")
 	}
 }

@@ -91,15 +91,15 @@ func (a *app) runFiles(ctx context.Context, query *queryFlags, changes *changeFl
 			programs = append(programs, next.Program)
 		}
 	}
-	if err := checkPseudonyms(programs, options.Pseudonyms); err != nil {
-		return err
-	}
 	inputs, err := eventfile.ParseInputs(args)
 	if err != nil {
 		return err
 	}
 	options.Loads, err = a.readLoads(ctx, loads, program, options.Input, options.StateLimit)
 	if err != nil {
+		return err
+	}
+	if err := checkPseudonyms(programs, options.Loads, options.Pseudonyms.Policy().Pseudonyms); err != nil {
 		return err
 	}
 	bar := progress.New(a.stderr, "running")

@@ -60,6 +60,9 @@ Without --network, the sites of the files are a full mesh.`,
 			if err != nil {
 				return err
 			}
+			if err := checkPseudonyms([]*ir.Program{options.Input.Program}, options.Loads, options.Residency.Pseudonyms); err != nil {
+				return err
+			}
 			return a.simulateFiles(cmd.Context(), &adapters, args, options, reportPath)
 		},
 	}

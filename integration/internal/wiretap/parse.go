@@ -105,9 +105,13 @@ func cutBatch(data []byte) (batch *kmsg.RecordBatch, rest []byte) {
 
 var decompressor = kgo.DefaultDecompressor()
 
+func decompress(batch *kmsg.RecordBatch) ([]byte, error) {
+	return decompressor.Decompress(batch.Records, kgo.CompressionCodecType(batch.Attributes&codecBits))
+}
+
 // recordsOf also returns their size before compression.
 func recordsOf(batch *kmsg.RecordBatch) (records []kmsg.Record, size int, _ error) {
-	data, err := decompressor.Decompress(batch.Records, kgo.CompressionCodecType(batch.Attributes&codecBits))
+	data, err := decompress(batch)
 	if err != nil {
 		return nil, 0, err
 	}

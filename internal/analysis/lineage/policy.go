@@ -9,6 +9,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"insitu/internal/base/event"
+	"insitu/internal/base/ir"
 	"insitu/internal/base/residency"
 )
 
@@ -32,6 +33,21 @@ func (l *Lineage) CheckPolicy(policy residency.Policy) error {
 		}
 	}
 	return l.CheckUses(policy)
+}
+
+// CheckLoad refuses to put plain values in a column that the rules fill with pseudonyms.
+func (l *Lineage) CheckLoad(store *ir.Store, policy residency.Policy) error {
+	var replaced Origins
+	for _, pseudonym := range policy.Pseudonyms {
+		replaced = replaced.With(l.Named(pseudonym.Field))
+	}
+	for slot := range store.Schema.Fields {
+		if l.Field(store.Schema, slot).Meets(replaced) && !l.Loaded(store, slot).Meets(replaced) {
+			column := Holder{Schema: store.Schema, Slot: slot}.Name()
+			return fmt.Errorf("the rules put pseudonyms in %s, which a load's plain values would never match: add %[1]s to the same entry of residency", column)
+		}
+	}
+	return nil
 }
 
 // checkSpelling refuses a field that no rule declares and that is nearly one which they do, since that would stay open.

@@ -48,7 +48,7 @@ func TestPagesRunAsWritten(t *testing.T) {
 		}
 	}
 	read(t, "Makefile") // go test's cache knows only of the files that this process reads
-	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/why.md"} {
+	for _, page := range []string{"README.md", "docs/tutorial.md", "docs/why.md", "docs/residency.md"} {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			all := steps(t, withFreePorts(t, read(t, page)))
 			if len(all) == 0 {

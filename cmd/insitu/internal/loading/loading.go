@@ -5,6 +5,7 @@
 package loading
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"insitu/internal/analysis/lineage"
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/config"
@@ -68,8 +70,30 @@ func Find(ctx context.Context, d *client.Deployment, plugins *ir.Plugins, name, 
 	if err != nil {
 		return nil, err
 	}
+	site, err = t.checkResidency(site)
+	if err != nil {
+		return nil, err
+	}
 	t.Site, err = t.chooseSite(l, site)
 	return t, err
+}
+
+// checkResidency returns the site that is asked for. Rows that may have to stay go to none by default.
+func (t *Target) checkResidency(asked string) (string, error) {
+	policy := t.deployment.Policy()
+	if policy.IsEmpty() {
+		return asked, nil
+	}
+	l := lineage.Of(t.Program)
+	asked = cmp.Or(asked, t.deployment.Here())
+	for slot := range t.Store.Schema.Fields {
+		for _, stay := range policy.Stays {
+			if asked == "" && l.Field(t.Store.Schema, slot).Meets(l.Named(stay.Field)) {
+				return "", fmt.Errorf("%s, and %s can hold such values: say with --site where these rows belong", &stay, t.Store.Name)
+			}
+		}
+	}
+	return asked, l.CheckLoad(t.Store, policy)
 }
 
 func (t *Target) chooseSite(l *ledger.Ledger, asked string) (string, error) {
