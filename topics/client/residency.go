@@ -56,7 +56,7 @@ func (d *Deployment) CheckLog(site string) error {
 func (d *Deployment) CheckOriginals(site string) error {
 	pseudonyms := d.Policy().Pseudonyms
 	if pseudonyms != nil && part.Site(site) != d.Here() {
-		return d.refusal("the original records of "+site, fmt.Sprintf("they have no pseudonyms for %s", pseudonyms[0].Field), part.Site(site))
+		return d.refusal("the original records of "+site, fmt.Sprintf("they can have plain values of %s", pseudonyms[0].Field), part.Site(site))
 	}
 	return d.CheckStay("the original records of "+site, d.Policy().StayBetween(site, d.Here()))
 }
@@ -87,7 +87,7 @@ func (d *Deployment) refusal(what, why, allowed string) error {
 	if d.Here() == "" {
 		where = "from an unknown place"
 	}
-	return fmt.Errorf("%w: %s cannot be read %s, since %s; run the command at %s, with --here %[5]s", ErrResidency, what, where, why, allowed)
+	return fmt.Errorf("%w: %s cannot be read %s, since %s; run insitu at %s, with --here %[5]s", ErrResidency, what, where, why, allowed)
 }
 
 // SitesThatPass divides the configuration's sites by a check, such as CheckLog. It fails if none passes.

@@ -120,6 +120,7 @@ func TestPseudonymsInADeployment(t *testing.T) {
 	if logged := typed(t, "replay -c c.yaml --from 0 --to 5000").stdout; strings.Contains(logged, "ann") || !strings.Contains(logged, eve) {
 		t.Errorf("the logs have\n%s", logged)
 	}
+	expectTold(t, "why -c c.yaml --rule Twice --where card=ann", "the logs have pseudonyms for *.card")
 	expectTold(t, "apply -c keyless.yaml -q more.epl --wait", "version 2")
 
 	stopNorth()

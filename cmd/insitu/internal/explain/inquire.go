@@ -48,6 +48,7 @@ func (e *Explainer) Inquire(ctx context.Context, rule string, where why.Where, f
 		return nil, err
 	}
 	p.noteClosed(x)
+	p.notePlainValues(x, where)
 	if isRemoved {
 		x.Notes = append(x.Notes, "the rule was removed at "+eventjson.FormatTime(q.To)+", and got no later event")
 	}

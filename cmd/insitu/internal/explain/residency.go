@@ -1,9 +1,12 @@
 package explain
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"insitu/internal/base/ir"
+	"insitu/internal/format/pseudonym"
 	"insitu/internal/why"
 )
 
@@ -12,6 +15,16 @@ import (
 func (p *past) noteClosed(x *why.Explanation) {
 	for _, closed := range p.closed {
 		x.Notes = append(x.Notes, closed.Error())
+	}
+}
+
+func (p *past) notePlainValues(x *why.Explanation, where why.Where) {
+	for _, condition := range where {
+		for _, own := range p.ledger.Live().Residency.Pseudonyms {
+			if strings.HasSuffix(string(own.Field), "."+condition.Field) && !pseudonym.Is(condition.Value) {
+				x.Notes = append(x.Notes, fmt.Sprintf("the logs have pseudonyms for %s, so ask for the one that insitu lookup --field %[1]s prints", own.Field))
+			}
+		}
 	}
 }
 

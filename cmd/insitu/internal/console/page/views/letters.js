@@ -121,6 +121,7 @@ export function lettersView() {
         filter.value = parameters.get("contains") ?? "";
         show(outcome);
         show(list);
+        shown.address = "none"; // the site may refuse, and the way back must not find this empty page
       }
       if (site.problem) throw new Error(site.problem);
       const asked = { limit: pageSize, before: parameters.get("before"), contains: parameters.get("contains") };
