@@ -69,7 +69,11 @@ func (s *survey) transits(base *survey, consumers []string) (all []Transit) {
 		}
 	}
 	for i, c := range s.Channels {
-		add(s.Fragments[c.From].Site, s.Fragments[c.To].Site, s.Cargoes[i], s.values[i])
+		from, to := &s.Fragments[c.From], &s.Fragments[c.To]
+		add(from.Site, to.Site, s.Cargoes[i], s.values[i])
+		if to.Kind == Delivery && to.Serves != "" { // its lanes lie in the outbox for that site
+			add(from.Site, to.Serves, s.Cargoes[i], s.values[i])
+		}
 	}
 	for _, site := range consumers {
 		add(s.Control, site, Consumed, s.published(s.Program.Units))

@@ -1,5 +1,5 @@
 import { link, withParameters } from "../address.js";
-import { call } from "../api.js";
+import { call, Refusal } from "../api.js";
 import { h, onButton, show } from "../dom.js";
 import { count, counted, time } from "../format.js";
 import { badge, card, empty, messageOf, noRules, notice, pager, quiet, readOnly, whole } from "../parts.js";
@@ -8,6 +8,7 @@ import { undeclared } from "./undeclared.js";
 /** @import { Entry, Records, Sending, Site, View } from "../types.js" */
 
 const pageSize = 25;
+const forbidden = 403;
 
 /**
  * @param {Entry} entry
@@ -121,13 +122,19 @@ export function lettersView() {
         filter.value = parameters.get("contains") ?? "";
         show(outcome);
         show(list);
-        shown.address = "none"; // the site may refuse, and the way back must not find this empty page
+        shown.address = "none"; // the site may not answer, and the way back must not find this empty page
       }
       if (site.problem) throw new Error(site.problem);
       const asked = { limit: pageSize, before: parameters.get("before"), contains: parameters.get("contains") };
-      page = await call(withParameters(`sites/${encodeURIComponent(site.name)}/dead-letters`, asked));
-      shown = wanted;
-      render(parameters);
+      try {
+        page = await call(withParameters(`sites/${encodeURIComponent(site.name)}/dead-letters`, asked));
+        shown = wanted;
+        render(parameters);
+      } catch (error) {
+        if (!(error instanceof Refusal) || error.code !== forbidden) throw error;
+        shown = wanted;
+        show(list, empty("These stay at their site", error.message));
+      }
     },
   };
 }
