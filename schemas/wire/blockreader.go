@@ -98,3 +98,12 @@ func (r *BlockReader) Reach() int64 {
 	}
 	return MarkBefore(&last) + 1
 }
+
+// HasCarriers reports whether any entry that is left holds an amendment.
+func (r *BlockReader) HasCarriers() bool {
+	found := r.Len() > 0 && r.Entry.IsCarrier()
+	for ranks := r.rest.ranks; !found && ranks.taken < len(ranks.items); {
+		found = uint32(ranks.take()) == carrierRank
+	}
+	return found
+}

@@ -17,7 +17,7 @@ func (l *lane) corrected() int64 {
 	}
 	mark := l.arrears
 	for _, block := range l.blocks {
-		mark = wire.CorrectedBy(mark, block.Arrears)
+		mark = min(mark, block.corrected)
 	}
 	return mark
 }

@@ -41,7 +41,9 @@ type heldBlock struct {
 	offset            int64
 	bytes             int
 	reach             int64 // covers all of it
-	preview           *preview
+	// corrected is the mark within which the lane has brought all amendments, while the block waits.
+	corrected int64
+	preview   *preview
 }
 
 // head returns the first entry, which lasts until it is consumed.
@@ -102,6 +104,10 @@ func (l *lane) hold(block *wire.BlockReader, from Block, reached int64) {
 		block.Next()
 	}
 	held := heldBlock{BlockReader: block, offset: from.Offset, bytes: len(from.Record) + readerBytes, reach: block.Mark}
+	held.corrected = wire.CorrectedBy(event.Forever, block.Arrears)
+	if l.Origin == FromTask && block.HasCarriers() { // its writer may have begun and ended a correction since the block before
+		held.corrected = min(held.corrected, max(l.mark, event.MinTime))
+	}
 	if block.Len() > 0 {
 		l.lastEntry = block.Reach()
 		held.reach = max(held.reach, l.lastEntry)

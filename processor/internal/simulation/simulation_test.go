@@ -30,8 +30,9 @@ var (
 	logged    = flag.Bool("log", false, "log the tasks' failures and the steps of each version")
 )
 
-// rareSeeds have corrections meet a delivery that has lost its state, a lost site or control site, and a hole in a lane.
-var rareSeeds = []uint64{3313, 3542, 5291, 5471, 5994, 6789, 6976, 8199}
+// rareSeeds have corrections meet a delivery that has lost its state, a lost site or control site, and a hole in a lane. In the last,
+// a task begins and ends a correction between two blocks.
+var rareSeeds = []uint64{3313, 3542, 5291, 5471, 5994, 6789, 6976, 8199, 9547}
 
 // ballast makes a task's state larger than the snapshots that go with every commit.
 var ballast = fmt.Sprintf("create variable string ballast = '%s'; @name('Ballast') select count(*) as n from B(k != ballast)#time(2 sec);", strings.Repeat("x", 17<<10))
