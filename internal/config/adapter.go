@@ -69,7 +69,7 @@ func (l *loader) producerFields(a *Adapter) fields {
 			"token": l.secret(&a.Token), "tls": l.tls(&a.TLS),
 		})
 	}
-	return known.with(fields{"interval": interval, "properties": l.properties(a)})
+	return known.with(fields{"interval": interval, "properties": l.mapping(&a.Properties, nil)})
 }
 
 func (l *loader) consumerFields(a *Adapter) fields {
@@ -83,7 +83,7 @@ func (l *loader) consumerFields(a *Adapter) fields {
 			return err
 		}))})
 	}
-	return known.with(fields{"properties": l.properties(a)})
+	return known.with(fields{"properties": l.mapping(&a.Properties, nil)})
 }
 
 // dataVariable names the folder for the files that a site writes, where the configuration's own cannot be written.
@@ -98,15 +98,6 @@ func (l *loader) writtenFile(into *string) reader {
 		}
 		return nil
 	})
-}
-
-func (l *loader) properties(a *Adapter) reader {
-	return func(_, mapping *yaml.Node) error {
-		a.Properties = map[string]string{}
-		return l.each(mapping, nil, func(key, value *yaml.Node) error {
-			return l.single(func(text string) error { a.Properties[key.Value] = text; return nil })(key, value)
-		})
-	}
 }
 
 func (l *loader) adapters(site *Site, into *[]Adapter, fieldsOf func(*Adapter) fields) reader {

@@ -89,6 +89,22 @@ func (l *loader) list(into *[]string, check func(string) error) reader {
 	}
 }
 
+// mapping reads single values under names of the user's choice. The check may be nil.
+func (l *loader) mapping(into *map[string]string, check func(name, value string) error) reader {
+	return func(_, mapping *yaml.Node) error {
+		*into = map[string]string{}
+		return l.each(mapping, nil, func(key, value *yaml.Node) error {
+			return l.single(func(text string) error {
+				(*into)[key.Value] = text
+				if check == nil {
+					return nil
+				}
+				return check(key.Value, text)
+			})(key, value)
+		})
+	}
+}
+
 // items visits a list. One item may stand without brackets.
 func (l *loader) items(visit func(item *yaml.Node) error) reader {
 	return func(key, list *yaml.Node) error {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -15,6 +16,7 @@ const (
 	Scram256    = "SCRAM-SHA-256"
 	Scram512    = "SCRAM-SHA-512"
 	OAuthBearer = "OAUTHBEARER"
+	MSKIAM      = "AWS_MSK_IAM"
 )
 
 // SASL is how a process signs in to brokers.
@@ -26,6 +28,9 @@ type SASL struct {
 	TokenURL               string
 	ClientID, ClientSecret Secret
 	Scopes                 []string
+	Extensions             map[string]string
+	// Profile is that of AWS's shared files, for MSKIAM. Empty leaves the choice to AWS's own rules.
+	Profile string
 }
 
 // Service is something that answers over HTTP, and how to sign in to it.
@@ -74,10 +79,10 @@ func (l *loader) sasl(into **SASL) reader {
 		s := &SASL{}
 		*into = s
 		return l.readChecked(value, fields{
-			"mechanism": l.oneOf(&s.Mechanism, Plain, Scram256, Scram512, OAuthBearer),
+			"mechanism": l.oneOf(&s.Mechanism, Plain, Scram256, Scram512, OAuthBearer, MSKIAM),
 			"username":  l.textOrSecret(&s.Username), "password": l.secret(&s.Password), "token": l.secret(&s.Token),
 			"token_url": l.url(&s.TokenURL), "client_id": l.textOrSecret(&s.ClientID), "client_secret": l.secret(&s.ClientSecret),
-			"scopes": l.list(&s.Scopes, nil),
+			"scopes": l.list(&s.Scopes, nil), "extensions": l.mapping(&s.Extensions, checkExtension), "profile": l.text(&s.Profile),
 		}, s.check)
 	}
 }
@@ -87,10 +92,32 @@ func (s *SASL) check() error {
 	switch {
 	case s.Mechanism == "":
 		return errors.New("sasl needs a mechanism")
+	case s.Mechanism != OAuthBearer && s.Extensions != nil:
+		return errors.New("only OAUTHBEARER takes extensions")
+	case s.Mechanism != MSKIAM && s.Profile != "":
+		return errors.New("only AWS_MSK_IAM takes a profile")
+	case s.Mechanism == MSKIAM && (s.Username.Given() || s.Password.Given() || s.Token.Given() || s.ClientSecret.Given()):
+		return errors.New("AWS_MSK_IAM takes no secret here: it finds credentials where AWS's own tools do")
 	case s.Mechanism == OAuthBearer && s.Token.Given() == hasClient:
 		return errors.New("OAUTHBEARER needs either a token, or token_url, client_id and client_secret")
-	case s.Mechanism != OAuthBearer && (!s.Username.Given() || !s.Password.Given()):
+	case s.Mechanism != OAuthBearer && s.Mechanism != MSKIAM && (!s.Username.Given() || !s.Password.Given()):
 		return errors.New(s.Mechanism + " needs a username and a password")
+	}
+	return nil
+}
+
+// The forms that RFC 7628 gives an extension, and to which Kafka's brokers hold it.
+var (
+	extensionName  = regexp.MustCompile(`^[A-Za-z]+$`)
+	extensionValue = regexp.MustCompile(`^[!-~ \t\r\n]+$`)
+)
+
+func checkExtension(name, value string) error {
+	if !extensionName.MatchString(name) || name == "auth" {
+		return errors.New("an extension's name has only letters, and is not auth")
+	}
+	if !extensionValue.MatchString(value) {
+		return errors.New("an extension's value is ASCII text")
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/aws"
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
@@ -35,6 +36,8 @@ func Mechanism(s *config.SASL) sasl.Mechanism {
 		return scram.Sha512(scramAuth)
 	case config.OAuthBearer:
 		return oauth.Oauth((&bearer{settings: s}).auth)
+	case config.MSKIAM:
+		return aws.ManagedStreamingIAM((&iam{profile: s.Profile}).auth)
 	}
 	return plain.Plain(func(context.Context) (plain.Auth, error) {
 		user, password, err := readBoth(s.Username, s.Password)
@@ -58,7 +61,7 @@ type bearer struct {
 func (b *bearer) auth(ctx context.Context) (oauth.Auth, error) {
 	if b.settings.Token.Given() {
 		token, err := b.settings.Token.Read()
-		return oauth.Auth{Token: token}, err
+		return oauth.Auth{Token: token, Extensions: b.settings.Extensions}, err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -69,7 +72,7 @@ func (b *bearer) auth(ctx context.Context) (oauth.Auth, error) {
 		}
 		b.token = token
 	}
-	return oauth.Auth{Token: b.token.AccessToken}, nil
+	return oauth.Auth{Token: b.token.AccessToken, Extensions: b.settings.Extensions}, nil
 }
 
 func (b *bearer) fetch(ctx context.Context) (*oauth2.Token, error) {

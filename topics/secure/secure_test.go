@@ -76,7 +76,7 @@ func TestClientCredentialsGetOneToken(t *testing.T) {
 	}))
 	defer issuer.Close()
 	mechanism := secure.Mechanism(&config.SASL{
-		Mechanism: config.OAuthBearer, TokenURL: issuer.URL, Scopes: []string{"kafka"},
+		Mechanism: config.OAuthBearer, TokenURL: issuer.URL, Scopes: []string{"kafka"}, Extensions: map[string]string{"logicalCluster": "lkc-1"},
 		ClientID: config.Secret{Text: "app"}, ClientSecret: config.Secret{Variable: "SECRET"},
 	})
 	t.Setenv("SECRET", "hunter3")
@@ -85,7 +85,7 @@ func TestClientCredentialsGetOneToken(t *testing.T) {
 	}
 	t.Setenv("SECRET", "hunter2")
 	for range 2 {
-		if _, first, err := mechanism.Authenticate(t.Context(), ""); err != nil || !strings.Contains(string(first), "auth=Bearer t1\x01") {
+		if _, first, err := mechanism.Authenticate(t.Context(), ""); err != nil || string(first) != "n,,\x01auth=Bearer t1\x01logicalCluster=lkc-1\x01\x01" {
 			t.Errorf("got %q, %v", first, err)
 		}
 	}
