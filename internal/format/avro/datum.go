@@ -146,13 +146,13 @@ func (d *decoder) event() (name string) {
 func (d *decoder) value(n *node, depth int) {
 	n = d.branch(n)
 	d.values++
-	isNested := n.kind == "record" || n.item != nil || n.logical == duration
+	isNested := n.kind == "record" || n.item != nil || n.content == duration
 	switch {
 	case d.values > maxValues:
 		d.fail(errTooMany)
 	case isNested && depth >= eventjson.MaxDepth:
 		d.fail(eventjson.ErrTooDeep)
-	case n.kind == "record" && (n.logical != decimal || depth == 0):
+	case n.kind == "record" && (n.content != decimal || depth == 0):
 		d.record(n, depth)
 	case n.kind == "array":
 		d.array(n, depth)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"insitu/internal/format/eventjson"
+	"insitu/internal/format/logical"
 )
 
 // node is a type. A named one is shared by its uses, and may hold itself.
@@ -22,9 +23,9 @@ type node struct {
 	symbols  []string
 	size     int // in bytes, if all values have the same
 
-	logical  logical
-	perMilli int64 // of a time's unit
-	scale    int   // of a decimal
+	content content
+	count   logical.Count
+	scale   int // of a decimal
 }
 
 type field struct {

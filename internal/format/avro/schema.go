@@ -14,6 +14,7 @@ import (
 	"github.com/linkedin/goavro/v2"
 
 	"insitu/internal/format/eventjson"
+	"insitu/internal/format/logical"
 )
 
 // Limits, besides those of a record.
@@ -32,6 +33,15 @@ type Schema struct {
 
 // Compile reads a schema whose values are records. The references define the named types that it uses, earliest first.
 func Compile(schema string, references ...string) (*Schema, error) {
+	s, err := CompileAny(schema, references...)
+	if err == nil && !slices.ContainsFunc(s.root.choices(), func(n *node) bool { return n.kind == "record" }) {
+		return nil, fmt.Errorf("the Avro schema describes a %s, but an event is a record", s.root.kind)
+	}
+	return s, err
+}
+
+// CompileAny is Compile for values of any type, as keys are.
+func CompileAny(schema string, references ...string) (*Schema, error) {
 	p := parser{named: map[string]*node{}}
 	var root *node
 	var err error
@@ -40,9 +50,6 @@ func Compile(schema string, references ...string) (*Schema, error) {
 		if err != nil {
 			return nil, fmt.Errorf("invalid Avro schema: %w", err)
 		}
-	}
-	if !slices.ContainsFunc(root.choices(), func(n *node) bool { return n.kind == "record" }) {
-		return nil, fmt.Errorf("the Avro schema describes a %s, but an event is a record", root.kind)
 	}
 	return &Schema{root: root, text: schema, records: p.records}, nil
 }
@@ -64,17 +71,29 @@ func (s *Schema) Fingerprint() (uint64, error) {
 	return codec.Rabin, nil
 }
 
-// IsInstant reports whether a field of the records is a timestamp, and so comes as epoch milliseconds whatever its unit was.
-func (s *Schema) IsInstant(name string) bool {
-	for _, record := range s.root.choices() {
-		for i, f := range record.fields {
-			isCalled := slices.Contains(s.viewOf(record).fields[i], name)
-			if isCalled && slices.ContainsFunc(f.node.choices(), func(n *node) bool { return n.logical == instant }) {
-				return true
+// IsInstant reports whether a path leads to a timestamp, which comes as epoch milliseconds whatever its unit was.
+func (s *Schema) IsInstant(path string) bool { return s.leadsToInstant(s.root, path) }
+
+// leadsToInstant passes through an array, as the path to a document's records does.
+func (s *Schema) leadsToInstant(from *node, path string) bool {
+	for _, n := range from.choices() {
+		if n.kind == "array" && s.leadsToInstant(n.item, path) {
+			return true
+		}
+		for i, f := range n.fields {
+			for _, name := range s.viewOf(n).fields[i] {
+				rest, isInside := eventjson.CutPath(path, name)
+				if isInside && s.leadsToInstant(f.node, rest) || path == name && f.node.isInstant() {
+					return true
+				}
 			}
 		}
 	}
 	return false
+}
+
+func (n *node) isInstant() bool {
+	return slices.ContainsFunc(n.choices(), func(n *node) bool { return n.count.Meaning == logical.Instant })
 }
 
 // AppendJSON appends a datum, with no framing, as a JSON object within the limits
@@ -82,13 +101,26 @@ func (s *Schema) IsInstant(name string) bool {
 func (s *Schema) AppendJSON(out, datum []byte) (_ []byte, name string, _ error) {
 	d := s.newDecoder(out, datum)
 	name = d.event()
+	out, err := d.finish(out)
+	return out, name, err
+}
+
+// AppendValue is AppendJSON for a datum of any type.
+func (s *Schema) AppendValue(out, datum []byte) ([]byte, error) {
+	d := s.newDecoder(out, datum)
+	d.value(s.root, 1) // it will be a field of an event
+	return d.finish(out)
+}
+
+// finish returns all that has been written, or what there was before if the datum is bad.
+func (d *decoder) finish(before []byte) ([]byte, error) {
 	if len(d.rest) > 0 {
 		d.fail(fmt.Errorf("invalid Avro: %d bytes follow the datum; was it written with another schema?", len(d.rest)))
 	}
 	if err := cmp.Or(d.broken, d.refused); err != nil {
-		return out, "", err
+		return before, err
 	}
-	return d.out, name, nil
+	return d.out, nil
 }
 
 func (s *Schema) newDecoder(out, data []byte) *decoder {

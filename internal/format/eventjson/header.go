@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -60,7 +61,7 @@ func ReadHeader(record []byte) (Header, error) {
 
 // Format says where records that lack @type or @time keep them. A named field
 // that a record has comes first, then the record's own @ field, then Type.
-// Proton's fields come last, and only where the format names nothing else.
+// A name may be a path (path.go). Proton's fields come last, and only where the format names nothing else.
 type Format struct {
 	Type, TypeField, TimeField string
 	Times                      spelling.TimeFormat // of TimeField or, if there is none, of every record's time
@@ -139,7 +140,7 @@ type Found struct {
 }
 
 // Find picks out the members that may give a record's type and time.
-func (f *Format) Find(members []Member) (found Found, _ error) {
+func (f *Format) Find(members []Member) (found Found, err error) {
 	var hasType, hasTime bool // even if null
 	for _, m := range members {
 		key := m.Key
@@ -155,9 +156,10 @@ func (f *Format) Find(members []Member) (found Found, _ error) {
 		if value[0] == 'n' {
 			value = nil
 		}
+		if err := checkScalar(key, value); err != nil {
+			return found, err
+		}
 		switch {
-		case value != nil && (value[0] == '{' || value[0] == '['):
-			return found, fmt.Errorf("field %q: %s is neither a type nor a time", key, excerpt(value))
 		case key == TypeKey && hasType, key == TimeKey && hasTime:
 			return found, fmt.Errorf("the field %q occurs twice", key)
 		case key == TypeKey:
@@ -174,7 +176,20 @@ func (f *Format) Find(members []Member) (found Found, _ error) {
 			found.others = true
 		}
 	}
-	return found, nil
+	if found.namedType == nil && strings.Contains(f.TypeField, ".") {
+		found.namedType, err = nestedScalar(members, f.TypeField)
+	}
+	if found.namedTime == nil && strings.Contains(f.TimeField, ".") && err == nil {
+		found.namedTime, err = nestedScalar(members, f.TimeField)
+	}
+	return found, err
+}
+
+func checkScalar(key string, value []byte) error {
+	if value != nil && (value[0] == '{' || value[0] == '[') {
+		return fmt.Errorf("field %q: %s is neither a type nor a time", key, excerpt(value))
+	}
+	return nil
 }
 
 // noteOther keeps a field that the format does not name, if it may be one of Proton's.
