@@ -30,10 +30,10 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run rules over event files in one engine, without Kafka",
 		Long: `Run rules over event files in one engine, and print the detections.
 
-EVENTS are files or folders of JSON Lines, JSON arrays, CSV, TSV, Avro, XML or
-Proton's formats, plain or gzip. Files may be in any order. Standard input (-) and
-pipes are read as their lines arrive, and one that comes out of order corrects the
-detections. Time starts at the earliest line and ends at the latest.`,
+EVENTS are files or folders of JSON Lines, JSON arrays, CSV, TSV, Avro, Parquet,
+XML or Proton's formats, plain or gzip. Files may be in any order. Standard input (-)
+and pipes are read as their lines arrive, and one that comes out of order corrects
+the detections. Time starts at the earliest line and ends at the latest.`,
 		Example: `  insitu run -q rules.epl events.jsonl
   insitu run -q rules.epl --type Call --time-field start north=north.csv.gz south=south.csv.gz
   insitu run -q rules.epl --time-field at --time-format day-first --timezone Europe/Paris --format table exports/

@@ -21,7 +21,7 @@ func (p *parser) openAvro(in *bufio.Reader) (objects, error) {
 	if !p.options.untimed { // types are declared from the names as they are written
 		container.Schema = container.Schema.WithAliases(p.avroVersions()...)
 	}
-	p.dialect.instants = container.Schema.IsInstant(p.options.TimeField)
+	p.dialect.instants = container.Schema.IsInstant(p.options.Envelope.PathOf(p.options.TimeField))
 	return &avroFile{container: container}, nil
 }
 
@@ -56,7 +56,7 @@ func avroSchemaOf(path string) *avro.Schema {
 		return nil
 	}
 	defer file.Close()
-	in, err := unpack(file)
+	in, _, err := unpack(file)
 	if err != nil {
 		return nil
 	}

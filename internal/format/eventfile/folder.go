@@ -10,7 +10,7 @@ import (
 )
 
 // eventExtensions are those of the files that are read from a folder. Spark and Hadoop give their parts none.
-var eventExtensions = []string{"", ".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".tab", ".avro", ".xml", ".txt", ".log"}
+var eventExtensions = []string{"", ".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".tab", ".avro", ".parquet", ".xml", ".txt", ".log"}
 
 // withoutFolders puts the files of each folder in its place, in the order of their paths.
 func withoutFolders(inputs []Input, options *Options) (files []Input, _ error) {

@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	"insitu/internal/format/avro"
+	"insitu/internal/format/envelope"
 	"insitu/internal/format/eventjson"
+	"insitu/internal/format/parquet"
 	"insitu/internal/format/proton"
 )
 
@@ -29,6 +31,8 @@ type object struct {
 
 	text       []byte // as it was written
 	line, item int
+	isItem     bool      // of a document that has been taken apart already
+	id         []byte    // nil if it needs none
 	name       string    // that the format gives its type
 	producer   *producer // whose settings it was read with
 }
@@ -47,12 +51,23 @@ type dialect struct {
 
 // detectFormat tells the format from how the input begins, and from the producers of a Proton network.
 func (p *parser) detectFormat() (objects, error) {
-	in, err := unpack(p.raw)
+	records, err := p.detectOuterFormat()
+	if err != nil || p.options.Envelope == (envelope.Format{}) {
+		return records, err
+	}
+	return &unwrapped{wrapped: records, format: p.options.Envelope}, nil
+}
+
+func (p *parser) detectOuterFormat() (objects, error) {
+	in, isPacked, err := unpack(p.raw)
 	if err != nil {
 		return nil, err
 	}
 	if beginsWith(in, avro.Magic) {
 		return p.openAvro(in)
+	}
+	if beginsWith(in, parquet.Start) {
+		return p.openParquet(in, isPacked)
 	}
 	in, converted := decode(in, p.options.Encoding)
 	own, others, err := producersFor(p.origin, p.options.Program)
@@ -60,6 +75,10 @@ func (p *parser) detectFormat() (objects, error) {
 		return nil, err
 	}
 	switch opening := openingOf(in); {
+	case p.options.Envelope.Records != "" && (strings.HasPrefix(opening, "{") || strings.HasPrefix(opening, "[")):
+		return &documents{jsonValues: jsonValues{in: in, line: 1}, path: p.options.Envelope.Records}, nil
+	case p.options.Envelope.Kind != "" && opening == "n": // a tombstone's null
+		return jsonLines{newLineReader(in)}, nil
 	case opening == "[{" || opening == "[]" || opening == "{\n\"":
 		return withProtonJSON(&jsonValues{in: in, line: 1}, own, others), nil
 	case own == nil && xmlOpening.MatchString(opening):
@@ -144,7 +163,7 @@ func (p *parser) detectLines(lines *lineReader, own *producer, others []*produce
 	return p.findTable(lines, nil)
 }
 
-const formatsRead = "give JSON, CSV, Avro or XML, plain or gzip"
+const formatsRead = "give JSON, CSV, Avro, Parquet or XML, plain or gzip"
 
 // unreadFormats are recognised only to say what is wrong.
 var unreadFormats = []struct {
@@ -152,7 +171,7 @@ var unreadFormats = []struct {
 	advice string
 }{
 	{regexp.MustCompile(`^PK\x03\x04`), "this is a zip archive or a workbook: unpack it, or save the sheet as CSV"},
-	{regexp.MustCompile(`^PAR1`), "this is Parquet: " + formatsRead},
+	{regexp.MustCompile(`^PAR[1E]`), "this is Parquet, but encrypted or damaged: export it again, without encryption"},
 	{regexp.MustCompile(`^(?:BZh\d1AY|.7zXZ|\(./.)`), "this is packed with bzip2, xz or zstd: unpack it, or pack it with gzip"},
 	{regexp.MustCompile(`^(?:[ -~]\x00){2}|^(?:\x00[ -~]){2}`), "this is UTF-16 without a byte order mark: give --encoding utf-16le or --encoding utf-16be"},
 	{regexp.MustCompile(`[\x00-\x08]`), "this is not text: " + formatsRead},

@@ -62,6 +62,7 @@ func (h *heading) nameColumns(options *Options) {
 		h.columns = append(h.columns, eventjson.Member{Key: strings.TrimSpace(name)})
 	}
 	adoptNames(h.columns, options.TimeField, options.TypeField, eventjson.TimeKey, eventjson.TypeKey)
+	adoptNames(h.columns, options.IDFields...)
 }
 
 // adoptNames gives each of the names to the one member that spells it another way, unless one spells it so.

@@ -9,12 +9,18 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/format/envelope"
 	"insitu/internal/format/spelling"
 )
 
-// Options are the settings of a Reader. The callbacks may be nil, and are called from Open and Next.
+// Options are the settings of a Reader. The callbacks may be nil, and are called from Open, Next and Close.
 type Options struct {
 	Format
+	Envelope envelope.Format
+	// A record is dropped if IDFields give the id of one within IDWithin of it. IDLimit ids are remembered. Zero is the default.
+	IDFields []string
+	IDWithin time.Duration
+	IDLimit  int
 	// Program, if set, has its types say what the columns hold, and its Proton producers describe their files.
 	Program *ir.Program
 	// Later are the rules that will replace Program.
@@ -63,6 +69,7 @@ func (o *Options) fillIn() {
 	if o.Program != nil {
 		o.Zone = o.Program.Zone
 	}
+	o.Format = o.Envelope.Header(o.Format)
 	o.noted = map[string]bool{}
 }
 
@@ -85,6 +92,13 @@ func (o *Options) Refuse(record *event.Record, reason error) {
 	}
 	if o.Keep != nil {
 		o.Keep(record.File, record.Line, reason, record.Data)
+	}
+}
+
+// sum gives a note that no number of others can crowd out.
+func (o *Options) sum(format string, args ...any) {
+	if o.Note != nil {
+		o.Note(fmt.Sprintf(format, args...))
 	}
 }
 

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"time"
 
 	"insitu/internal/base/event"
 	"insitu/internal/format/avro"
+	"insitu/internal/format/envelope"
 	"insitu/internal/format/eventjson"
+	"insitu/internal/format/repeats"
 )
 
 // A file that begins with this many records, or bytes of them, whose type or time cannot be told is refused whole.
@@ -26,8 +29,9 @@ type parser struct {
 	origin  Input
 	name    string
 	raw     io.Reader
-	file    io.Closer // nil for standard input
-	live    bool      // what lies ahead may not have been written yet
+	file    *os.File // nil for standard input
+	spool   *os.File // a copy of what can only be read with jumps, or nil
+	live    bool     // what lies ahead may not have been written yet
 	options *Options
 	types   *declared
 	// avroVersions returns the schemas of all inputs whose aliases apply to this one.
@@ -68,12 +72,17 @@ func newParser(input Input, options *Options, types *declared) *parser {
 	return p
 }
 
-// Close closes the file, and any second reading of it.
+// Close closes the file, any copy, and any second reading of it.
 func (p *parser) Close() error {
-	if err := p.conventions.close(); p.file == nil || err != nil {
-		return err
+	err := p.conventions.close()
+	if p.spool != nil {
+		err = errors.Join(err, p.spool.Close())
+		_ = os.Remove(p.spool.Name()) // gone already, except on Windows
 	}
-	return p.file.Close()
+	if p.file != nil {
+		err = errors.Join(err, p.file.Close())
+	}
+	return err
 }
 
 func (p *parser) next() (entry, error) {
@@ -120,7 +129,7 @@ func (p *parser) refuse(o *object, reason error) {
 // hold keeps back a record whose type or time cannot be told. Any other ends the trial.
 func (p *parser) hold(o object) bool {
 	_, badTime := errors.AsType[timeError](o.rejected)
-	if !badTime && !errors.Is(o.rejected, eventjson.ErrNoTime) && !errors.Is(o.rejected, eventjson.ErrNoType) {
+	if !badTime && !lacksField(o.rejected) {
 		for _, held := range p.held {
 			p.refuse(&held, held.rejected)
 		}
@@ -128,7 +137,7 @@ func (p *parser) hold(o object) bool {
 		p.held = nil
 		return false
 	}
-	if len(p.held) == 0 && !badTime && !errors.Is(o.rejected, errNoProtonTime) {
+	if len(p.held) == 0 && !badTime && !errors.Is(o.rejected, errNoProtonTime) && o.members != nil {
 		p.advice = adviceOn(o.members) + p.dialect.advice
 	}
 	p.held = append(p.held, object{line: o.line, item: o.item, rejected: o.rejected, text: bytes.Clone(o.text)})
@@ -136,11 +145,19 @@ func (p *parser) hold(o object) bool {
 	return true
 }
 
+// lacksField reports whether a record has nothing where a flag says, or should.
+func lacksField(err error) bool {
+	_, noRecords := errors.AsType[*envelope.NoRecordsError](err)
+	return noRecords || slices.ContainsFunc(missingFields, func(missing error) bool { return errors.Is(err, missing) })
+}
+
+var missingFields = []error{eventjson.ErrNoTime, eventjson.ErrNoType, repeats.ErrNoID, envelope.ErrNoChange, envelope.ErrNotConnects}
+
 func adviceOn(members []eventjson.Member) string {
 	advice := fmt.Sprintf(" (the fields are %s)", listKeys(members))
 	for _, m := range members {
 		if bytes.HasPrefix(m.Value, []byte("[")) && bytes.HasPrefix(bytes.TrimSpace(m.Value[1:]), []byte("{")) {
-			return advice + fmt.Sprintf("; if the events are the items of %.60q, give those alone", m.Key)
+			return advice + fmt.Sprintf("; if the events are the items of %.60q, give --records %.60[1]q", m.Key)
 		}
 	}
 	return advice
@@ -202,6 +219,9 @@ func (p *parser) normalise(o *object) (json []byte, header eventjson.Header, wai
 	if err == nil {
 		header, waited, err = p.header(o, &found)
 	}
+	if err == nil {
+		o.id, err = p.idOf(header, o.members)
+	}
 	if err != nil {
 		return nil, header, false, err
 	}
@@ -225,8 +245,9 @@ func (p *parser) typeOf(found *eventjson.Found) (string, error) {
 }
 
 func (p *parser) keep(o *object, json []byte, header eventjson.Header) entry {
-	kept := p.arena.take(len(header.Type) + len(json))
+	kept := p.arena.take(len(header.Type) + len(json) + len(o.id))
 	split := copy(kept, header.Type)
 	copy(kept[split:], json)
+	copy(kept[split+len(json):], o.id)
 	return entry{time: header.Time, input: p.input, line: o.line, item: o.item, typeName: event.View(kept[:split]), data: kept[split:]}
 }

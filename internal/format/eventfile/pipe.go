@@ -106,7 +106,7 @@ func (p *pipe) add(e entry) {
 		p.previous = e.time
 	}
 	if e.time < p.reached && !p.passesLate {
-		p.parser.refuse(&object{line: e.line, item: e.item, text: e.data}, fmt.Errorf(
+		p.parser.refuse(&object{line: e.line, item: e.item, text: e.withoutID(p.parser.options)}, fmt.Errorf(
 			"its time is %s, but the pipe had reached %s: a pipe must be in time order; sort it, or save it and give the file, which may be in any order",
 			eventjson.FormatTime(e.time), eventjson.FormatTime(p.reached)))
 		return

@@ -25,6 +25,7 @@ type Reader struct {
 	types   *declared
 	sorter  sorter
 	merger  merger
+	sieve   *sieve // nil unless records have ids
 	err     error
 	regular []bool // by input
 	startUp func() int64
@@ -49,7 +50,7 @@ func Open(ctx context.Context, inputs []Input, options Options) (*Reader, error)
 
 func newReader(ctx context.Context, inputs []Input, options Options) (r *Reader, err error) {
 	options.fillIn()
-	r = &Reader{ctx: ctx, options: options, types: newDeclared(&options)}
+	r = &Reader{ctx: ctx, options: options, types: newDeclared(&options), sieve: newSieve(&options)}
 	if r.inputs, err = withoutFolders(inputs, &r.options); err != nil {
 		return nil, err
 	}
@@ -119,7 +120,7 @@ func (r *Reader) openInput(index int, options *Options, read func(n int)) (*pars
 		p.live = !options.untimed
 		return p, nil
 	}
-	p.raw = &fileReader{r.ctx, in, read}
+	p.raw = &fileReader{r.ctx, p.file, read}
 	p.conventions.reopen = func() (*parser, error) { return r.openInput(index, options.quiet(), func(int) {}) }
 	return p, nil
 }
@@ -207,6 +208,9 @@ func (r *Reader) Next() (event.Record, error) {
 	}
 	var e entry
 	e, r.err = r.merger.next()
+	for r.err == nil && r.sieve.drops(&e, &r.options) {
+		e, r.err = r.merger.next()
+	}
 	if r.err != nil {
 		return event.Record{}, r.err
 	}
@@ -215,8 +219,10 @@ func (r *Reader) Next() (event.Record, error) {
 	return event.Record{Site: input.Site, Type: e.typeName, Time: e.time, Data: e.data, File: input.name(), Line: e.line, Item: e.item}, nil
 }
 
-// Close frees the pipes and the temporary file.
+// Close frees the pipes and the temporary file, and says how many repeats were dropped.
 func (r *Reader) Close() error {
+	r.sieve.report(&r.options)
+	r.sieve = nil
 	err := r.sorter.close()
 	for _, pipe := range r.closers {
 		err = errors.Join(err, pipe.Close())

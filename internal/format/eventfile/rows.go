@@ -80,7 +80,11 @@ func (p *parser) readRows(visit func(*Row) error) error {
 
 // checkStart visits the header, if there is one.
 func (p *parser) checkStart(hasRecords bool, visit func(*Row) error) error {
-	switch format := p.objects.(type) {
+	outer := p.objects
+	if u, isWrapped := outer.(*unwrapped); isWrapped {
+		outer = u.wrapped
+	}
+	switch format := outer.(type) {
 	case *csvTable:
 		header := &Row{Place: Place{File: p.name, Line: format.number}, Members: slices.Clone(format.columns), IsHeader: true}
 		err := p.visitRow(header, visit)

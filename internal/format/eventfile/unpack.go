@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding"
@@ -24,17 +25,17 @@ var errInflated = fmt.Errorf("the gzip data unpacks to over %d GiB and %d times 
 	freeInflatedBytes>>30, maxInflation)
 
 // unpack undoes gzip, if that is what the input is.
-func unpack(raw io.Reader) (*bufio.Reader, error) {
+func unpack(raw io.Reader) (_ *bufio.Reader, isPacked bool, _ error) {
 	packed := &countingReader{in: raw}
 	in := bufio.NewReaderSize(packed, bufferBytes)
 	if !beginsWith(in, "\x1f\x8b") {
-		return in, packed.failure
+		return in, false, packed.failure
 	}
 	unzipped, err := gzip.NewReader(in)
 	if err != nil {
-		return nil, fmt.Errorf("the gzip data is damaged: %w", err)
+		return nil, true, fmt.Errorf("the gzip data is damaged: %w", err)
 	}
-	return bufio.NewReaderSize(&inflating{countingReader{in: unzipped}, packed}, bufferBytes), nil
+	return bufio.NewReaderSize(&inflating{countingReader{in: unzipped}, packed}, bufferBytes), true, nil
 }
 
 // beginsWith waits for no more of a pipe than it needs to tell.
@@ -103,7 +104,7 @@ func decode(in *bufio.Reader, given encoding.Encoding) (out *bufio.Reader, conve
 // fileReader reports its progress and stops when cancelled.
 type fileReader struct {
 	ctx  context.Context
-	in   io.Reader
+	in   *os.File
 	read func(n int)
 }
 
@@ -113,5 +114,15 @@ func (r *fileReader) Read(p []byte) (int, error) {
 	}
 	n, err := r.in.Read(p)
 	r.read(n)
+	return n, err
+}
+
+// ReadAt is for Parquet, whose pages are each read twice.
+func (r *fileReader) ReadAt(p []byte, offset int64) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := r.in.ReadAt(p, offset)
+	r.read(n / 2)
 	return n, err
 }

@@ -131,6 +131,7 @@ func (x *xmlFile) record(start xml.StartElement) ([]eventjson.Member, error) {
 		members = append(members, eventjson.Member{Key: xmlValueKey, Value: text})
 	}
 	adoptNames(members, x.parser.options.TimeField, x.parser.options.TypeField)
+	adoptNames(members, x.parser.options.IDFields...)
 	return members, err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"insitu/internal/base/ir"
 	"insitu/internal/base/residency"
+	"insitu/internal/format/envelope"
 	"insitu/internal/format/eventjson"
 )
 
@@ -75,6 +76,7 @@ func (r Replacer) Replace(record []byte, replaced func(pseudonym, value string))
 		for _, name := range names {
 			if path, isOwn := pathIn(name, target.Field); isOwn {
 				w.members(members, path)
+				w.members(members, envelope.BeforeKey+"."+path) // a database's change has its row twice
 			}
 		}
 	}
