@@ -230,7 +230,7 @@ func TestAvroOnASecuredBrokerWithOnlyTheACLsOfDoctor(t *testing.T) {
 	}
 	part := base64.RawURLEncoding.EncodeToString
 	writeFile(t, dir, "token", part([]byte(`{"alg":"none"}`))+"."+part(fmt.Appendf(nil, `{"sub":"operator","exp":%d}`, time.Now().Add(time.Hour).Unix()))+".")
-	configure("bearer", "{mechanism: OAUTHBEARER, token: {file: token}}")
+	configure("bearer", "{mechanism: OAUTHBEARER, extensions: {logicalCluster: lkc-1}, token: {file: token}}")
 	eventually(t, "the broker to have the ACLs", func() bool { return as("bearer", "doctor").succeeds() })
 	as("south", "doctor", "--site", "south").finish(t, 0)
 	as("north", "doctor", "--site", "north").finish(t, 0)

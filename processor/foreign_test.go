@@ -167,3 +167,24 @@ func TestAnOutputHasEachDetectionOnceThroughCuts(t *testing.T) {
 		t.Errorf("%d records of %d, with the keys and partitions %v", len(got), len(want), partitions)
 	}
 }
+
+func TestASiteStopsIfItsIDsAreGone(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, true, "s")
+	input := &config.Input{Records: config.Records{IDFields: []string{"v"}}}
+	r.config.Sites["s"] = config.Site{Brokers: r.config.Sites["s"].Brokers, Inputs: []string{"r"}, Settings: map[string]*config.Input{"r": input}}
+	r.check(r.client.CreateForeignInputs(r.ctx, "s"))
+	r.apply(readings)
+	record := []byte(`{"@type":"R","@time":1,"v":1}`)
+	r.write("r", record, record)
+	p := r.start("s")
+	p.await(wire.SequencerTask, func(s wire.TaskStatus) bool { return s.Counts.Repeated == 1 })
+	p.stop()
+	_, admin := r.admin("s")
+	_, err := admin.DeleteTopic(r.ctx, r.client.Names.IDs("s"))
+	r.check(err)
+	stopped := r.start("s").await(wire.SequencerTask, func(s wire.TaskStatus) bool { return s.Loss != 0 })
+	if !strings.Contains(stopped.Waiting, "sequencer.ids was deleted") {
+		t.Errorf("it says %s", stopped.Waiting)
+	}
+}

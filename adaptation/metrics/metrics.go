@@ -37,6 +37,9 @@ var (
 	reachSeconds     = describe("correction_reach_seconds", "How far back the site's last batch of late events reached.", "site")
 	correctionsTotal = describe("corrections_total", "Late detections and withdrawals written to their topic.", "site", "version")
 
+	repeatedTotal  = describe("repeated_records_total", "Records that were dropped because they repeat an id.", "site")
+	forgottenTotal = describe("forgotten_ids_total", "Ids that id_limit has pushed out before correct_within was over.", "site")
+
 	eventsTotal     = describe("events_total", "Input events that reached the rules.", "site", "version", "type")
 	skippedTotal    = describe("skipped_events_total", "Input events of a type that no query declares.", "site", "version")
 	detectionsTotal = describe("detections_total", "Detections written to their topic.", "site", "version")
@@ -156,6 +159,8 @@ func (s samples) counts(site string, t *wire.TaskStatus) {
 		s.counter(lateTotal, t.Counts.TooOld, site)
 		s.counter(lateEventsTotal, t.Counts.Late, site)
 		s.counter(hurriedTotal, t.Counts.Hurried, site)
+		s.counter(repeatedTotal, t.Counts.Repeated, site)
+		s.counter(forgottenTotal, t.Counts.Forgotten, site)
 		s.gauge(latenessSeconds, float64(t.Lateness)/1000, site)
 		s.gauge(reachSeconds, float64(t.Reach)/1000, site)
 	case kind == plan.Delivery:

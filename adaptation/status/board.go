@@ -238,6 +238,7 @@ func (b *Board) site(name string, now time.Time) Site {
 			site.count(last.Counts.Types, last.Counts.Rejected)
 		}
 		site.Late += last.Counts.Late
+		site.Repeated += last.Counts.Repeated
 		if last.Counts.Skipped > 0 && id.version > 0 && b.ledger.Version(id.version).State == ledger.Live { // it is the site's one source
 			site.Skipped = last.Counts.Skipped
 			site.Undeclared = last.Counts.Undeclared

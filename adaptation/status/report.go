@@ -45,6 +45,8 @@ type Site struct {
 	DeadLetters int64            `json:"dead_letters"`
 	// Late counts the events that came after the mark, and count all the same.
 	Late int64 `json:"late_events"`
+	// Repeated counts the records that were dropped because they repeat an id.
+	Repeated int64 `json:"repeated_records,omitempty"`
 	// Skipped counts the events whose types the live version does not declare. Undeclared has the first few types.
 	Skipped    int64            `json:"skipped"`
 	Undeclared map[string]int64 `json:"undeclared,omitempty"`
@@ -165,6 +167,9 @@ func (s *Site) describeEvents() string {
 	var counts []string
 	for _, name := range slices.Sorted(maps.Keys(s.Events)) {
 		counts = append(counts, fmt.Sprintf("%s %d", name, s.Events[name]))
+	}
+	if s.Repeated > 0 {
+		counts = append(counts, fmt.Sprintf("and %d dropped as repeats", s.Repeated))
 	}
 	return strings.Join(counts, ", ")
 }

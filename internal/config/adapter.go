@@ -61,12 +61,12 @@ func (l *loader) producerFields(a *Adapter) fields {
 		return known.with(fields{"path": l.file(&a.Path), "interval": interval})
 	case RESTKind:
 		return known.with(l.serviceFields(&a.Service)).with(fields{
-			"interval": interval, "delay": delay, "mode": l.either(&a.Single, "single", "batch"), "repeats": l.either(&a.Repeats, "keep", "skip"),
+			"records": l.text(&a.Envelope.Records), "interval": interval, "delay": delay, "mode": l.either(&a.Single, "single", "batch"), "repeats": l.either(&a.Repeats, "keep", "skip"),
 		})
 	case IngestKind:
 		return known.with(fields{
 			"listen": l.single(checked(&a.Listen, checkAddress)), "rate": l.single(whole(&a.Rate, 1_000_000)),
-			"token": l.secret(&a.Token), "tls": l.tls(&a.TLS),
+			"records": l.text(&a.Envelope.Records), "token": l.secret(&a.Token), "tls": l.tls(&a.TLS),
 		})
 	}
 	return known.with(fields{"interval": interval, "properties": l.mapping(&a.Properties, nil)})
@@ -128,6 +128,8 @@ func (a *Adapter) check(known fields) error {
 		return errors.New("listen is missing")
 	case known["listen"] != nil && a.TLS != nil && a.TLS.Cert == "":
 		return errors.New("tls needs the server's cert and key")
+	case a.Single && a.Envelope.Records != "":
+		return errors.New("mode: single takes no records, since a response is then one record")
 	case a.Kind == RESTKind:
 		return errors.Join(a.Service.check(), a.Records.check())
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"insitu/internal/base/ir"
+	"insitu/internal/format/repeats"
 )
 
 // Clock says what moves a site's time.
@@ -66,6 +67,7 @@ type Config struct {
 	StateLimit       int
 	StateMemoryMB    int // zero follows the process's memory
 	HistoryCacheMB   int
+	IDLimit          int
 	Retention        time.Duration
 	CommitInterval   time.Duration
 	MarkInterval     time.Duration
@@ -118,6 +120,7 @@ func Default() *Config {
 		DrainLimit:       time.Duration(ir.DefaultDrainLimit) * time.Millisecond,
 		StateLimit:       ir.DefaultStateLimit,
 		HistoryCacheMB:   32,
+		IDLimit:          repeats.DefaultLimit,
 		Retention:        7 * 24 * time.Hour,
 		CommitInterval:   100 * time.Millisecond,
 		MarkInterval:     time.Second,

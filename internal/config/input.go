@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"path"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"insitu/internal/format/envelope"
 	"insitu/internal/format/eventjson"
 	"insitu/internal/format/spelling"
 )
@@ -20,6 +22,16 @@ const (
 	JSON = "json"
 	CSV  = "csv"
 	Avro = "avro"
+	// A registry has the schemas of these.
+	Protobuf   = "protobuf"
+	JSONSchema = "json-schema"
+)
+
+// The formats of keys, besides JSON.
+const (
+	TextKey     = "text"
+	IntegerKey  = "integer"  // of 4 or 8 bytes, the highest first
+	RegistryKey = "registry" // whichever its schema has
 )
 
 // The framings of Avro.
@@ -44,6 +56,11 @@ type Records struct {
 	Header eventjson.Format
 	// TypeFrom and TimeFrom are empty, or FromTopic and FromTimestamp.
 	TypeFrom, TimeFrom string
+	Envelope           envelope.Format
+	IDFields           []string
+
+	KeyField, KeyFormat string            // an empty format is TextKey
+	HeaderFields        map[string]string // the names of headers, by their fields
 
 	Columns, Nulls []string
 	Delimiter      rune // zero is a comma
@@ -62,7 +79,41 @@ type Input struct {
 
 // Converts reports whether records are anything but insitu's own JSON.
 func (r *Records) Converts() bool {
-	return r.Format != "" && r.Format != JSON || r.Header != eventjson.Format{} || r.TypeFrom != "" || r.TimeFrom != ""
+	isJSON := r.Format == "" || r.Format == JSON
+	hasOwnHeader := r.Header == eventjson.Format{} && r.TypeFrom == "" && r.TimeFrom == ""
+	addsFields := r.KeyField != "" || r.HeaderFields != nil
+	return !isJSON || !hasOwnHeader || addsFields || r.Envelope.Kind != "" || r.TakesApart()
+}
+
+// TakesApart reports whether the sequencer must tell the items of a record, or records with one id, apart.
+func (r *Records) TakesApart() bool { return r.Envelope.Records != "" || r.IDFields != nil }
+
+// TakesApart reports whether any of the site's inputs does.
+func (s Site) TakesApart() bool { return s.hasInput((*Records).TakesApart) }
+
+// DropsRepeats reports whether any of the site's inputs has ids.
+func (s Site) DropsRepeats() bool {
+	return s.hasInput(func(r *Records) bool { return r.IDFields != nil })
+}
+
+func (s Site) hasInput(is func(*Records) bool) bool {
+	for _, input := range s.Settings {
+		if is(&input.Records) {
+			return true
+		}
+	}
+	return false
+}
+
+// checkRegistry says why an input cannot do without its site's registry.
+func (r *Records) checkRegistry(topic, site string) error {
+	switch {
+	case r.Framing == RegistryFraming:
+		return fmt.Errorf("the input %s is Avro, so it needs schemas, or site %s a registry", topic, site)
+	case r.Format == Protobuf || r.Format == JSONSchema || r.KeyFormat == RegistryKey:
+		return fmt.Errorf("the input %s has its schemas in a registry, so site %s needs one", topic, site)
+	}
+	return nil
 }
 
 // IsPattern reports whether an input stands for all the topics that it matches.
@@ -105,8 +156,14 @@ func (r *Records) check() error {
 	switch {
 	case (r.Format == CSV) != (r.Columns != nil), r.Format != CSV && (r.Delimiter != 0 || r.Nulls != nil):
 		return errors.New("format: csv needs columns, and no other format takes columns, delimiter or nulls")
-	case r.Format == CSV && slices.ContainsFunc([]string{r.Header.TypeField, r.Header.TimeField}, func(field string) bool { return field != "" && !slices.Contains(r.Columns, field) }):
-		return errors.New("type_field and time_field must be among the columns")
+	case r.Format == CSV && slices.ContainsFunc(append([]string{r.Header.TypeField, r.Header.TimeField}, r.IDFields...), r.lacksColumn):
+		return errors.New("type_field and time_field must be among the columns, and so must id_field")
+	case r.Format == CSV && r.Envelope != envelope.Format{}:
+		return errors.New("format: csv takes neither records nor envelope")
+	case r.KeyFormat != "" && r.KeyField == "":
+		return errors.New("key_format needs a key_field")
+	case r.HeaderFields[r.KeyField] != "":
+		return errors.New("key_field is also among the header_fields")
 	case r.Format != Avro && (r.Framing != "" || r.Schemas != nil || r.ReaderSchema != ""):
 		return errors.New("framing, schemas and reader_schema need format: avro")
 	case r.Format == Avro && r.Framing == "":
@@ -119,6 +176,12 @@ func (r *Records) check() error {
 		return errors.New("give time_field or time_from, not both")
 	}
 	return nil
+}
+
+func (r *Records) lacksColumn(field string) bool {
+	_, isInKey := eventjson.CutPath(field, r.KeyField)
+	isAdded := field == r.KeyField || isInKey || r.HeaderFields[field] != ""
+	return field != "" && !isAdded && !slices.Contains(r.Columns, field)
 }
 
 func checkInput(name string) error {
@@ -153,7 +216,10 @@ func (l *loader) readInput(site *Site, item *yaml.Node) (err error) {
 }
 
 func (l *loader) inputFields(input *Input, topic *string) fields {
-	return l.recordFields(&input.Records, JSON, CSV, Avro).with(fields{
+	return l.recordFields(&input.Records, JSON, CSV, Avro, Protobuf, JSONSchema).with(fields{
+		"records": l.text(&input.Envelope.Records), "envelope": l.oneOf(&input.Envelope.Kind, envelope.Debezium, envelope.Connect),
+		"id_field": l.list(&input.IDFields, nil), "header_fields": l.mapping(&input.HeaderFields, nil),
+		"key_field": l.text(&input.KeyField), "key_format": l.oneOf(&input.KeyFormat, TextKey, JSON, IntegerKey, RegistryKey),
 		"topic":     l.single(checked(topic, checkInput)),
 		"type_from": l.oneOf(&input.TypeFrom, FromTopic), "time_from": l.oneOf(&input.TimeFrom, FromTimestamp),
 		"framing": l.oneOf(&input.Framing, RegistryFraming, SingleObject, NoFraming), "reader_schema": l.file(&input.ReaderSchema),

@@ -137,8 +137,11 @@ func (l *loader) readSite(name, settings *yaml.Node) error {
 		"producers": l.adapters(&site, &site.Producers, l.producerFields), "consumers": l.adapters(&site, &site.Consumers, l.consumerFields),
 	}, func() error {
 		for _, topic := range site.Inputs {
-			if input := site.Settings[topic]; input != nil && input.Framing == RegistryFraming && site.Registry == nil {
-				return fmt.Errorf("the input %s is Avro, so it needs schemas, or site %s a registry", topic, name.Value)
+			if site.Settings[topic] == nil || site.Registry != nil {
+				continue
+			}
+			if err := site.Settings[topic].checkRegistry(topic, name.Value); err != nil {
+				return err
 			}
 		}
 		return nil

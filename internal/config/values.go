@@ -42,6 +42,7 @@ func (c *Config) settings() map[string]setter {
 		"drain_limit":          duration(&c.DrainLimit, time.Millisecond, 100*year),
 		"shards":               whole(&c.Shards, ir.MaxShards),
 		"state_memory_mb":      whole(&c.StateMemoryMB, 1<<30),
+		"id_limit":             whole(&c.IDLimit, math.MaxInt),
 		"state_limit":          whole(&c.StateLimit, math.MaxInt),
 		"history_cache_mb":     whole(&c.HistoryCacheMB, 1<<20),
 		"lateness":             lateness(&c.Lateness),

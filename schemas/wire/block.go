@@ -28,8 +28,8 @@ type Entry struct {
 	Stamp event.Stamp
 	Data  []byte
 	// Route is the index of a row's route in its channel, or of a raw event's input in its block.
-	Route  int
-	Offset int64 // of a raw event in its input
+	Route int
+	Place // of a raw event in its input
 	// Shape is set if Data has only the values of a raw event.
 	Shape *eventjson.Shape
 }

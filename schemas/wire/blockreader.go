@@ -64,6 +64,7 @@ func (r *BlockReader) Next() {
 	}
 	e.Route = int(c.routes.take())
 	e.Offset += c.offsets.take()
+	e.Item = int(c.items.take())
 	e.Shape = r.shapes[c.shapeNumbers.take()]
 	size := c.sizes.take()
 	e.Data = c.data[r.dataTaken:][:size:size]

@@ -38,11 +38,12 @@ func (w *BlockWriter) Add(stamp *event.Stamp, route int, data []byte) {
 }
 
 // AddRaw copies a raw event, with its origin. The data is its JSON, or its values if it has a shape.
-func (w *BlockWriter) AddRaw(stamp *event.Stamp, input Input, offset int64, shape *eventjson.Shape, data []byte) {
+func (w *BlockWriter) AddRaw(stamp *event.Stamp, input Input, at Place, shape *eventjson.Shape, data []byte) {
 	w.makeRoom(stamp)
 	row := w.open.sizes.count
-	w.open.offsets.put(row, offset-w.offset)
-	w.offset = offset
+	w.open.offsets.put(row, at.Offset-w.offset)
+	w.offset = at.Offset
+	w.open.items.put(row, int64(at.Item))
 	w.open.shapeNumbers.put(row, w.numberOf(shape))
 	w.add(stamp, w.routeOf(input), data)
 }

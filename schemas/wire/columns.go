@@ -21,7 +21,7 @@ type columns struct {
 	inputs    []Input
 	shapes    []string
 
-	times, sites, ranks, depths, pathSizes, routes, offsets, sizes, shapeNumbers column
+	times, sites, ranks, depths, pathSizes, routes, offsets, sizes, shapeNumbers, items column
 
 	paths, data []byte
 
@@ -85,7 +85,7 @@ func smallValue(b byte) int64 { return int64(b>>1) ^ -int64(b&1) }
 func (c *column) reset() { *c = column{items: c.items[:0]} }
 
 func (c *columns) all() []*column {
-	return []*column{&c.times, &c.sites, &c.ranks, &c.depths, &c.pathSizes, &c.routes, &c.offsets, &c.sizes, &c.shapeNumbers}
+	return []*column{&c.times, &c.sites, &c.ranks, &c.depths, &c.pathSizes, &c.routes, &c.offsets, &c.sizes, &c.shapeNumbers, &c.items}
 }
 
 var blockFormat = NewFormat[any]("block")
@@ -94,13 +94,14 @@ var blockFormat = NewFormat[any]("block")
 func (c *columns) encode() []byte {
 	codec := blockFormat.codec()
 	var tail []byte
-	if len(c.notices) > 0 || len(c.shapes) > 0 || len(c.arrears) > 0 || c.drained {
+	if len(c.notices) > 0 || len(c.shapes) > 0 || len(c.arrears) > 0 || c.drained || c.items.count > 0 {
 		codec = blockFormat.codecs()[1]
 		tail = appendArray(tail, c.notices, appendNotice)
 		tail = appendArray(tail, c.shapes, appendSized)
 		tail = appendColumns(tail, c.shapeNumbers)
 		tail = appendArray(tail, c.arrears, appendArrears)
 		tail = appendBool(tail, c.drained)
+		tail = appendColumns(tail, c.items)
 	}
 	b := appendHeader(c.front[:0], codec)
 	b = binary.AppendVarint(b, c.start)
@@ -207,6 +208,7 @@ func (c *columns) decode(record []byte) (lastTime int64, _ error) {
 		in.column(&c.shapeNumbers, 0, int64(len(c.shapes)))
 		c.arrears = readArray(in, in.arrears)
 		c.drained = in.bool()
+		in.column(&c.items, 0, math.MaxInt32)
 	}
 	in.require(pathBytes == int64(len(c.paths)) && dataBytes == int64(len(c.data)))
 	in.require(c.sizes.count == 0 || len(c.siteNames) > 0)

@@ -33,6 +33,7 @@ type storedBlock struct {
 	ShapeNumbers []int64   `json:"shape_numbers"`
 	Arrears      []Arrears `json:"arrears"`
 	Drained      bool      `json:"drained"`
+	Items        []int64   `json:"items"`
 }
 
 var storedFormat = NewFormat[storedBlock]("block")
@@ -48,7 +49,7 @@ func (c *columns) stored() *storedBlock {
 	return &storedBlock{
 		c.start, c.mark, c.cutovers, c.partial, itemsOf(c.times), c.siteNames, itemsOf(c.sites), itemsOf(c.ranks), itemsOf(c.depths),
 		itemsOf(c.pathSizes), append([]byte(nil), c.paths...), itemsOf(c.routes), c.inputs, itemsOf(c.offsets), itemsOf(c.sizes),
-		append([]byte(nil), c.data...), c.notices, c.shapes, itemsOf(c.shapeNumbers), c.arrears, c.drained,
+		append([]byte(nil), c.data...), c.notices, c.shapes, itemsOf(c.shapeNumbers), c.arrears, c.drained, itemsOf(c.items),
 	}
 }
 
@@ -66,7 +67,7 @@ func sampleBlock(seed uint64, entries int) []byte {
 	}
 	shapes := []*eventjson.Shape{nil, eventjson.NewShape("a"), eventjson.NewShape("b")}[:1+seed%3]
 	for i, entry := range randomEntries(rand.New(rand.NewPCG(seed, 0)), entries, 200) {
-		writer.AddRaw(&entry.Stamp, Input{"in", int32(i % 2)}, int64(i), shapes[i%len(shapes)], entry.Data)
+		writer.AddRaw(&entry.Stamp, Input{"in", int32(i % 2)}, Place{int64(i), i % int(1+seed%4)}, shapes[i%len(shapes)], entry.Data)
 	}
 	return writer.Flush(50)[0]
 }

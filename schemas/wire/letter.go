@@ -35,7 +35,7 @@ type Letter struct {
 // Origin is the place of a record in an input topic.
 type Origin struct {
 	Input
-	Offset int64 `json:"offset"`
+	Place
 }
 
 // flagAdvice matches a last clause that advises a flag for reading files. What a reason quotes of a record is never in it.

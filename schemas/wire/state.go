@@ -48,6 +48,8 @@ type Counts struct {
 	Late        int64            `json:"amended"`     // events that came after the mark, and count all the same
 	TooOld      int64            `json:"late"`        // dead letters that came too long after it
 	Hurried     int64            `json:"hurried"`     // events that a full buffer has let go before the lateness was over
+	Repeated    int64            `json:"repeated"`    // records that were dropped for their id
+	Forgotten   int64            `json:"forgotten"`   // ids that the limit has pushed out before their time
 	Corrections int64            `json:"corrections"` // detections that came late, and withdrawals
 	Pushed      int64            `json:"pushed"`      // events sent to another site
 	Reports     int64            `json:"reports"`     // triggers, and changes of a safe zone
@@ -134,6 +136,9 @@ type SequencerState struct {
 	Amendments int64    `json:"amendments"`
 	AmendedAt  int64    `json:"amended_at"`
 	Recalls    []Recall `json:"recalls"`
+	// The pages of ids that it needs lie from one offset on, and their topic reaches at least to the other.
+	IDsFrom  int64 `json:"ids_from"`
+	IDsUntil int64 `json:"ids_until"`
 }
 
 // PartitionState is a sequencer's place in one input partition.
@@ -159,15 +164,10 @@ type PartitionState struct {
 	Logged []Offsets `json:"logged"`
 }
 
-// Offsets are those from From on, and below To.
-type Offsets struct {
-	From int64 `json:"from"`
-	To   int64 `json:"to"`
-}
-
 // Stray is a waiting record that a checkpoint holds itself.
 type Stray struct {
 	Offset int64  `json:"offset"`
+	Item   int    `json:"item"`
 	Time   int64  `json:"time"`
 	Data   []byte `json:"data"`
 }

@@ -79,7 +79,7 @@ func TestFingerprintsAreFixed(t *testing.T) {
 
 func TestFormatsRefuseWhatTheyDidNotWrite(t *testing.T) {
 	want := &Status{Site: "s", Time: -1, Links: []Link{{"a", "b", 3}}, Tasks: []TaskStatus{
-		{Name: "source", Version: 1, State: Running, Mark: math.MinInt64, Drained: 4, Counts: Counts{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 14, map[string]int64{"A": 1}, map[string]int64{"a": 2}}, Waiting: "x"},
+		{Name: "source", Version: 1, State: Running, Mark: math.MinInt64, Drained: 4, Counts: Counts{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 13, 14, 15, 16, map[string]int64{"A": 1}, map[string]int64{"a": 2}}, Waiting: "x"},
 	}}
 	record := StatusFormat.Append(nil, want)
 	if got, err := StatusFormat.Decode(record); err != nil || !reflect.DeepEqual(got, want) {
@@ -111,7 +111,7 @@ func TestAClaimOfALongArrayAllocatesLittle(t *testing.T) {
 func FuzzDecodeBlock(f *testing.F) {
 	var writer BlockWriter
 	for i, entry := range randomEntries(rand.New(rand.NewPCG(1, 0)), 5, 9) {
-		writer.AddRaw(&entry.Stamp, Input{"in", int32(i % 2)}, int64(i), nil, entry.Data)
+		writer.AddRaw(&entry.Stamp, Input{"in", int32(i % 2)}, Place{Offset: int64(i)}, nil, entry.Data)
 	}
 	f.Add(writer.Flush(50)[0])
 	f.Fuzz(func(t *testing.T, record []byte) {
@@ -150,7 +150,7 @@ func TestASnapshotIsWholeOrRefused(t *testing.T) {
 }
 
 func TestALetterKeepsTheOriginalBytes(t *testing.T) {
-	origin := Origin{Input{"in", 2}, 7}
+	origin := Origin{Input{"in", 2}, Place{Offset: 7}}
 	const want = `{"format":1,"site":"s","reason":"why","origin":{"topic":"in","partition":2,"offset":7},"record":"<a \"b\">"}`
 	if got := EncodeLetter("s", origin, []byte(`<a "b">`), errors.New("why")); string(got) != want {
 		t.Errorf("got %s", got)

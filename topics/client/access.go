@@ -188,6 +188,9 @@ func (d *Deployment) Topics(site string) (topics []TopicUse) {
 	if d.Config.Policy().Pseudonyms != nil {
 		add(n.Pseudonyms(site), "the values behind the site's pseudonyms")
 	}
+	if settings.DropsRepeats() {
+		add(n.IDs(site), "the ids by which repeated records are known")
+	}
 	add(n.Asks(site, "<SITE>"), "the marks that the site wants of that site")
 	if settings.Split > 1 {
 		add(n.Handover(site, 0), "the input partitions that parts hand on")

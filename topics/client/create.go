@@ -69,6 +69,9 @@ func (d *Deployment) siteTopics(site string) []kafka.Topic {
 	if d.Config.Sites[site].Split > 1 {
 		wanted = append(wanted, topic(d.Names.Handover(part.Site(site), 0), 1, config.Never))
 	}
+	if d.Config.Sites[site].DropsRepeats() {
+		wanted = append(wanted, topic(d.Names.IDs(site), 1, d.Config.Retention))
+	}
 	if d.Config.Sites[site].HasOwnInput() {
 		input := topic(d.Names.Input(part.Site(site)), d.Config.Sites[site].Parts(), d.Config.Retention)
 		input.Grows = true

@@ -112,6 +112,9 @@ func (n Names) Resent(site string) string { return n.name(part.Site(site), "rese
 // Pseudonyms is the topic that has the value behind each pseudonym that a site has given. The parts of a site share it.
 func (n Names) Pseudonyms(site string) string { return n.name(part.Site(site), "pseudonyms") }
 
+// IDs is the topic of the ids by which a site knows a repeated record. All its parts share it.
+func (n Names) IDs(site string) string { return n.Group(part.Site(site), 0) + ".ids" }
+
 // Kept is the topic of the earlier states that a version's tasks keep for corrections.
 func (n Names) Kept(site string, version int) string { return n.Group(site, version) + ".kept" }
 

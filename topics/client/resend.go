@@ -99,7 +99,11 @@ func (d *Deployment) ReadResent(ctx context.Context, site string) (Resent, error
 func (sent Resent) Has(letter *wire.Letter) bool { return sent[nameOfOrigin(letter.Origin)] }
 
 func nameOfOrigin(origin wire.Origin) string {
-	return fmt.Sprint(origin.Topic, " ", origin.Partition, " ", origin.Offset)
+	name := fmt.Sprint(origin.Topic, " ", origin.Partition, " ", origin.Offset)
+	if origin.Item > 0 {
+		return fmt.Sprint(name, " ", origin.Item)
+	}
+	return name
 }
 
 // RecordOf returns the record in a letter, and false if that is a detection which a consumer has refused.

@@ -71,13 +71,13 @@ func (e *unknownError) Error() string {
 
 // A verdict is what the registry has said of an id.
 type verdict struct {
-	schema *avro.Schema
+	schema *Schema
 	err    error
 	at     time.Time
 }
 
 // Schema returns the schema that has an id.
-func (c *Client) Schema(ctx context.Context, id ID) (*avro.Schema, error) {
+func (c *Client) Schema(ctx context.Context, id ID) (*Schema, error) {
 	v, cached := c.cached(id)
 	if cached {
 		return v.schema, v.err
@@ -94,7 +94,7 @@ func (c *Client) Schema(ctx context.Context, id ID) (*avro.Schema, error) {
 }
 
 // Latest returns the newest schema of the first of the subjects that exists. It returns
-// nil if none does, or if the registry does not show subjects to this client.
+// nil if none does, if that is not Avro, or if the registry does not show subjects to this client.
 func (c *Client) Latest(ctx context.Context, subjects ...string) (latest *avro.Schema, _ error) {
 	const newest = -1
 	err := c.call(func(client *sr.Client) error {
@@ -103,8 +103,12 @@ func (c *Client) Latest(ctx context.Context, subjects ...string) (latest *avro.S
 			if isWithheld(err) {
 				continue
 			}
-			if err == nil {
-				latest, err = c.compiled(ctx, client, found)
+			if err != nil {
+				return err
+			}
+			schema, err := c.compiled(ctx, client, found)
+			if schema != nil {
+				latest = schema.Avro
 			}
 			return err
 		}
@@ -113,7 +117,7 @@ func (c *Client) Latest(ctx context.Context, subjects ...string) (latest *avro.S
 	return latest, err
 }
 
-func (c *Client) compiled(ctx context.Context, client *sr.Client, found sr.SubjectSchema) (*avro.Schema, error) {
+func (c *Client) compiled(ctx context.Context, client *sr.Client, found sr.SubjectSchema) (*Schema, error) {
 	id := ID{Number: found.ID}
 	v, cached := c.cached(id)
 	if cached {
@@ -189,9 +193,6 @@ func fetch(ctx context.Context, client *sr.Client, id ID) (verdict, error) {
 }
 
 func compile(ctx context.Context, client *sr.Client, id ID, found sr.Schema) (verdict, error) {
-	if found.Type != sr.TypeAvro {
-		return verdict{err: fmt.Errorf("schema %s is %s, not Avro", id, found.Type)}, nil
-	}
 	r := resolver{client: client}
 	err := r.add(ctx, found.References)
 	switch {
@@ -202,7 +203,7 @@ func compile(ctx context.Context, client *sr.Client, id ID, found sr.Schema) (ve
 	case err != nil:
 		return verdict{}, err
 	}
-	schema, err := avro.Compile(found.Schema, r.texts...)
+	schema, err := newSchema(found, r.texts)
 	if err != nil {
 		err = fmt.Errorf("schema %s: %w", id, err)
 	}
@@ -216,7 +217,7 @@ var errTooManyReferences = fmt.Errorf("it refers to more than the limit of %d sc
 type resolver struct {
 	client *sr.Client
 	seen   []sr.SchemaReference
-	texts  []string
+	texts  []named
 }
 
 func (r *resolver) add(ctx context.Context, references []sr.SchemaReference) error {
@@ -235,7 +236,7 @@ func (r *resolver) add(ctx context.Context, references []sr.SchemaReference) err
 		if err != nil {
 			return err
 		}
-		r.texts = append(r.texts, found.Schema.Schema)
+		r.texts = append(r.texts, named{reference.Name, found.Schema.Schema})
 	}
 	return nil
 }

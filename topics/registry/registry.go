@@ -1,4 +1,4 @@
-// Package registry looks up and registers Avro schemas in a Schema Registry.
+// Package registry looks up schemas in a Schema Registry, and registers those of outputs.
 package registry
 
 import (

@@ -19,24 +19,45 @@ import (
 
 func (a *app) schemaCommand() *cobra.Command {
 	var input eventfile.Options
+	var table infer.Table
 	cmd := &cobra.Command{
 		Use:   "schema EVENTS...",
 		Short: "Print the create schema statements that fit event files",
 		Long: `Read event files to their end, and print a create schema statement for each type
 in them. Records that give no type are named after their file.`,
 		Example: `  insitu schema calls.csv > types.epl
-  insitu schema --type-field event exports/`,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.printSchemas(cmd.Context(), args, input) },
+  insitu schema --type-field event exports/
+  insitu schema --envelope debezium --table Customers --primary-key id changes.jsonl`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.printSchemas(cmd.Context(), args, input, table)
+		},
 	}
 	registerFormat(cmd, &input)
 	registerTimezone(cmd, new(string))
-	for _, name := range []string{"sending-delay", "timezone"} { // they change no type, but let run's flags be used as they are
+	for _, name := range []string{"sending-delay", "timezone", "id-field", "id-within", "id-limit"} { // they change no type, but let run's flags be used as they are
 		_ = cmd.Flags().MarkHidden(name)
 	}
-	return a.withTopic(cmd)
+	cmd.Flags().StringVar(&table.Name, "table", "", "also print a table of this `NAME`, and the statements that apply Debezium's changes to it")
+	cmd.Flags().StringArrayVar(&table.PrimaryKey, "primary-key", nil, "`COLUMN` of that table's primary key; repeat it for several")
+	cmd.MarkFlagsRequiredTogether("table", "primary-key")
+	return a.withTopic(cmd, &table)
 }
 
-func (a *app) printSchemas(ctx context.Context, args []string, input eventfile.Options) error {
+func (a *app) printTypes(types *infer.Types, table infer.Table) (err error) {
+	text := types.EPL()
+	if table.Name != "" {
+		text, err = types.EPLWithTable(table)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := io.WriteString(a.stdout, text); err != nil {
+		return fmt.Errorf("cannot write the schemas: %w", err)
+	}
+	return nil
+}
+
+func (a *app) printSchemas(ctx context.Context, args []string, input eventfile.Options, table infer.Table) error {
 	if len(args) == 0 {
 		return errors.New("no events: name one or more files, or - for standard input")
 	}
@@ -62,8 +83,8 @@ func (a *app) printSchemas(ctx context.Context, args []string, input eventfile.O
 	if first.Type == "" {
 		return errors.New("no event was read, so there is nothing to declare")
 	}
-	if _, err := io.WriteString(a.stdout, types.EPL()); err != nil {
-		return fmt.Errorf("cannot write the schemas: %w", err)
+	if err := a.printTypes(&types, table); err != nil {
+		return err
 	}
 	for _, hint := range flagHints(&types, &first) {
 		rejected.note(hint)

@@ -1,10 +1,10 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"slices"
 	"strings"
@@ -25,7 +25,7 @@ import (
 const sampleOffsets = 1000
 
 // withTopic lets the schema command read a topic instead of files.
-func (a *app) withTopic(cmd *cobra.Command) *cobra.Command {
+func (a *app) withTopic(cmd *cobra.Command, table *infer.Table) *cobra.Command {
 	fromFiles := cmd.RunE
 	cmd.Example += "\n  insitu schema -c insitu.yaml --site north --topic calls"
 	topic := cmd.Flags().String("topic", "", "read the latest records of the `TOPIC` instead, as the site's inputs say")
@@ -45,12 +45,12 @@ func (a *app) withTopic(cmd *cobra.Command) *cobra.Command {
 		}
 		ctx, cancel := context.WithTimeout(ctx, *timeout)
 		defer cancel()
-		return a.printTopicSchemas(ctx, d, *site, *topic)
+		return a.printTopicSchemas(ctx, d, *site, *topic, *table)
 	}).RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *topic == "" {
 			return fromFiles(cmd, args)
-		} else if len(args) > 0 || slices.ContainsFunc([]string{"type", "type-field", "time-field", "time-format"}, cmd.Flags().Changed) {
+		} else if len(args) > 0 || slices.ContainsFunc([]string{"type", "type-field", "time-field", "time-format", "records", "envelope"}, cmd.Flags().Changed) {
 			return errors.New("--topic takes no files and no flags on their format: say how it is written among the site's inputs")
 		}
 		return fromTopic(cmd, args)
@@ -65,9 +65,11 @@ type topicSample struct {
 	textual   bool
 	untyped   bool // some records have only the topic's name for a type
 	rejected  rejections
+	// specimens has, by type, what adds the fields of its latest record's schema.
+	specimens map[string]func() ([]byte, error)
 }
 
-func (a *app) printTopicSchemas(ctx context.Context, d *client.Deployment, site, topic string) (err error) {
+func (a *app) printTopicSchemas(ctx context.Context, d *client.Deployment, site, topic string, table infer.Table) (err error) {
 	var settings config.Records
 	if input := d.Names.Settings(d.Config, site, topic); input != nil {
 		settings = input.Records
@@ -75,6 +77,7 @@ func (a *app) printTopicSchemas(ctx context.Context, d *client.Deployment, site,
 	schemas := registry.New(d.Config.Sites[site].Registry)
 	defer schemas.Close()
 	s := topicSample{types: infer.Types{Times: settings.Header.Times}, textual: settings.Format == config.CSV, rejected: rejections{out: a.stderr}}
+	s.specimens = map[string]func() ([]byte, error){}
 	if s.converter, err = intake.New(settings, d.Config.Zone(), schemas); err != nil {
 		return err
 	}
@@ -83,8 +86,8 @@ func (a *app) printTopicSchemas(ctx context.Context, d *client.Deployment, site,
 	} else if len(s.types.Names()) == 0 {
 		return fmt.Errorf("no event was read from %s, so there is nothing to declare; if it is not JSON, give its format among the site's inputs", topic)
 	}
-	if _, err := io.WriteString(a.stdout, s.types.EPL()); err != nil {
-		return fmt.Errorf("cannot write the schemas: %w", err)
+	if err := a.printTypes(&s.types, table); err != nil {
+		return err
 	}
 	if s.untyped {
 		s.rejected.note("the type is named after the topic; give the input a type, a type_field or type_from: topic")
@@ -102,27 +105,63 @@ func (s *topicSample) read(ctx context.Context, cluster *kafka.Cluster, topic st
 			return err
 		}
 	}
+	return s.addSpecimens()
+}
+
+// addSpecimens has the schemas declare what the records have left empty, or have shown only in part, as a whole price does.
+func (s *topicSample) addSpecimens() error {
+	for _, name := range s.types.Names() {
+		if s.specimens[name] == nil {
+			continue
+		}
+		specimen, err := s.specimens[name]()
+		if err != nil {
+			s.rejected.note(fmt.Sprintf("%s is declared from its records alone: %v", name, err))
+		}
+		if !bytes.HasPrefix(specimen, []byte("{")) {
+			continue
+		}
+		if err := s.types.Add(name, specimen, false); err != nil {
+			return fmt.Errorf("the schema of %s: %w", name, err)
+		}
+	}
 	return nil
 }
 
 func (s *topicSample) add(ctx context.Context, record *kafka.Record) error {
-	object, format, err := s.converter.Object(ctx, record)
+	objects, err := s.converter.Objects(ctx, record)
 	if errors.Is(err, registry.ErrUnavailable) {
 		return err
 	}
-	var name string
-	if err == nil {
-		name, err = typeName(object, &format)
+	if err != nil {
+		objects.Events = []intake.Event{{Err: err}}
 	}
-	if errors.Is(err, eventjson.ErrNoType) && format.TypeField == "" {
-		name, err, s.untyped = record.Topic, nil, true
-	}
-	if err != nil && !errors.Is(err, intake.ErrHeading) {
-		s.rejected.add(fmt.Sprintf("%s/%d", record.Topic, record.Partition), int(record.Offset), err)
-	} else if name != "" {
-		return s.types.Add(strings.Clone(name), object, s.textual)
+	for _, object := range objects.Events {
+		name, err := s.typeOf(object, &objects.Format, record.Topic)
+		if err != nil && !errors.Is(err, intake.ErrHeading) {
+			s.rejected.add(fmt.Sprintf("%s/%d", record.Topic, record.Partition), int(record.Offset), err)
+		}
+		if name == "" {
+			continue
+		}
+		if err := s.types.Add(name, object.JSON, s.textual); err != nil {
+			return err
+		}
+		s.specimens[name] = objects.Specimen
 	}
 	return nil
+}
+
+func (s *topicSample) typeOf(object intake.Event, format *eventjson.Format, topic string) (string, error) {
+	if object.Err != nil {
+		return "", object.Err
+	}
+	name, err := typeName(object.JSON, format)
+	if errors.Is(err, eventjson.ErrNoType) && format.TypeField == "" {
+		s.untyped = true
+		return topic, nil
+	}
+	return strings.Clone(name), err
 }
 
 // typeName needs no time, since the user may have yet to learn which field holds it.

@@ -10,6 +10,7 @@ import (
 	"insitu/internal/config"
 	"insitu/internal/format/eventfile"
 	"insitu/internal/format/eventjson"
+	"insitu/topics/foreign/intake"
 )
 
 // maxBodyRecords is the limit of the records in a request or a response.
@@ -18,8 +19,12 @@ const maxBodyRecords = 100_000
 var errTooManyRecords = fmt.Errorf("the body holds more than the limit of %d records", maxBodyRecords)
 
 // splitBody returns the items of a JSON array, one JSON object on however many lines, or else each line or row.
+// If the format has a path to the records, the body is one document.
 func splitBody(body []byte, format *config.Records) (records [][]byte, _ error) {
 	body = eventfile.TrimLine(body)
+	if format.Envelope.Records != "" && len(bytes.TrimSpace(body)) > 0 {
+		return intake.Items(body, format)
+	}
 	all := linesOf(body, format)
 	kind := jx.DecodeBytes(body).Next()
 	if kind == jx.Object && jx.Valid(body) {

@@ -223,8 +223,11 @@ func (i *ingest) admit(request *http.Request) (status int, _ error) {
 // events refuses a whole body for one bad record, since the sender is there to be told.
 func (i *ingest) events(ctx context.Context, body []byte) (records []*kafka.Record, status int, _ error) {
 	texts, err := splitBody(body, &i.Records)
-	if err != nil {
+	if errors.Is(err, errTooManyRecords) || errors.Is(err, eventjson.ErrTooLong) {
 		return nil, http.StatusRequestEntityTooLarge, err
+	}
+	if err != nil {
+		return nil, http.StatusBadRequest, err
 	}
 	for n, text := range texts {
 		switch item := i.item(ctx, text, ""); {

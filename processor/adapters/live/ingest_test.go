@@ -8,6 +8,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"insitu/internal/config"
+	"insitu/internal/format/envelope"
 	"insitu/topics/kafka"
 	"insitu/topics/secure"
 )
@@ -44,5 +45,17 @@ func TestTheBookForgetsAllButTheLatestKeys(t *testing.T) {
 	}
 	if len(book.notes) != 2 || book.notes[digest{0}] != nil || len(book.order) != 4 {
 		t.Errorf("it has %v", book.notes)
+	}
+}
+
+func TestAPostedDocumentGivesItsRecords(t *testing.T) {
+	settings := config.Records{Envelope: envelope.Format{Records: "data"}}
+	i := &ingest{producer: testProducer(t, config.Adapter{Records: settings}), maxBytes: 1000}
+	records, _, err := i.events(t.Context(), []byte(`{"page":1,"data":[{"@time":1,"n":1},{"@time":2,"n":2}]}`))
+	if err != nil || len(records) != 2 || string(records[1].Value) != `{"@type":"E","@time":2,"n":2}` {
+		t.Errorf("got %v, %v", records, err)
+	}
+	if _, status, err := i.events(t.Context(), []byte(`{"n":1}`)); status != http.StatusBadRequest {
+		t.Errorf("a body with no records gets %d, %v", status, err)
 	}
 }

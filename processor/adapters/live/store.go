@@ -118,7 +118,7 @@ func (s *store) settle(ctx context.Context, failed *transaction) error {
 
 // letter returns the dead letter of a record. Its origin is the adapter's topic, with no offset.
 func (s *store) letter(record []byte, reason error) *kafka.Record {
-	origin := wire.Origin{Input: wire.Input{Topic: s.topic}, Offset: -1}
+	origin := wire.Origin{Input: wire.Input{Topic: s.topic}, Place: wire.Place{Offset: -1}}
 	record = record[:min(len(record), eventjson.MaxRecordBytes)]
 	return &kafka.Record{Topic: s.deployment.Names.Dead(s.site), Value: wire.EncodeLetter(s.site, origin, record, reason)}
 }

@@ -118,7 +118,7 @@ func (r *reader) account(entry *wire.Entry, input wire.Input, declared bool, rea
 	counts := r.out.count(&entry.Stamp)
 	switch {
 	case reason != nil:
-		origin := wire.Origin{Input: input, Offset: entry.Offset}
+		origin := wire.Origin{Input: input, Place: entry.Place}
 		r.out.reject(&entry.Stamp, wire.EncodeLetter(r.site.Name, origin, entry.JSON(), reason))
 	case !declared:
 		counts.Skip(r.typeOf(entry))

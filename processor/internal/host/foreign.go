@@ -11,7 +11,7 @@ import (
 )
 
 // Convert implements task.Host.
-func (k *Kafka) Convert(ctx context.Context, input *config.Input, record *kafka.Record) ([]byte, error) {
+func (k *Kafka) Convert(ctx context.Context, input *config.Input, record *kafka.Record) ([]intake.Event, error) {
 	converter, loaded := k.converters.Load(input)
 	if !loaded {
 		fresh, err := intake.New(input.Records, k.deployment.Config.Zone(), k.registry)

@@ -47,7 +47,7 @@ func (s *Sequencer) Adopt(state *wire.SequencerState, now int64) {
 			s.lose(p)
 		}
 		for _, stray := range saved.Strays {
-			s.hold(p, stray.Offset, stray.Time, content{data: stray.Data, jsonBytes: len(stray.Data)})
+			s.hold(p, wire.Place{Offset: stray.Offset, Item: stray.Item}, stray.Time, content{data: stray.Data, jsonBytes: len(stray.Data)})
 		}
 	}
 }
@@ -63,6 +63,7 @@ func (s *Sequencer) AddPartition(input wire.Input, topicID []byte, offset, now i
 // Output is what one transaction must hold.
 type Output struct {
 	Log, Letters [][]byte
+	IDPages      []wire.IDPage
 	State        wire.SequencerState
 	Counts       wire.Counts
 }
@@ -71,11 +72,13 @@ type Output struct {
 func (s *Sequencer) Changed() bool { return s.changed }
 
 // Pending estimates the bytes that Take would return.
-func (s *Sequencer) Pending() int { return s.log.Size() + s.pending }
+func (s *Sequencer) Pending() int {
+	return s.log.Size() + s.pending + s.ids.unwrittenBytes + s.ids.openBytes()
+}
 
 // Take returns the output since the last call. If that is not committed, discard s.
 func (s *Sequencer) Take() Output {
-	out := Output{Letters: s.letters, Counts: s.counts, State: wire.SequencerState{Mark: s.mark, Earliest: s.earliest, Clock: s.clock}}
+	out := Output{Letters: s.letters, State: wire.SequencerState{Mark: s.mark, Earliest: s.earliest, Clock: s.clock}}
 	out.State.Amendments = s.amendments
 	out.State.AmendedAt = s.amendedAt
 	out.State.Recalls = slices.Clone(s.recalls)
@@ -96,6 +99,8 @@ func (s *Sequencer) Take() Output {
 		}
 		out.State.Partitions = append(out.State.Partitions, p.checkpoint(s.mark, &s.stock))
 	}
+	s.takePages(&out)
+	out.Counts = s.counts
 	s.letters = nil
 	s.pending = 0
 	s.changed = false
@@ -106,7 +111,7 @@ func (p *partition) checkpoint(mark int64, stock *stock) wire.PartitionState {
 	p.dropHeld(mark, stock)
 	p.Resume = p.next
 	if p.held.len() > 0 {
-		p.Resume = p.held.first().offset
+		p.Resume = p.held.first().place.Offset
 	}
 	if len(p.Late) > 0 {
 		p.Resume = min(p.Resume, p.Late[0].From)
@@ -114,7 +119,10 @@ func (p *partition) checkpoint(mark int64, stock *stock) wire.PartitionState {
 	if p.next >= p.Read { // otherwise some that wait have yet to be read again
 		p.Waiting = p.digest
 	}
-	p.Refused = slices.DeleteFunc(p.Refused, func(run wire.Offsets) bool { return run.To <= p.Resume })
+	p.Refused = slices.DeleteFunc(p.Refused, func(run wire.Offsets) bool { return run.IsBelow(p.Resume) })
+	if p.next >= p.screened {
+		p.dropped = nil
+	}
 	if p.Resume >= p.Judged {
 		p.Logged = nil
 	}
@@ -141,7 +149,7 @@ func (p *partition) dropHeld(mark int64, stock *stock) {
 			return
 		}
 		stock.replace(r, bytes.Clone(r.data)) // or it would keep its neighbours in memory
-		p.Strays = append(p.Strays, wire.Stray{Offset: r.offset, Time: r.time, Data: r.json()})
+		p.Strays = append(p.Strays, wire.Stray{Offset: r.place.Offset, Item: r.place.Item, Time: r.time, Data: r.json()})
 		room -= r.jsonBytes
 	}
 }

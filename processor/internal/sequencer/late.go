@@ -36,20 +36,17 @@ type lateRecords struct {
 // addLate takes an event that is before the mark.
 func (s *Sequencer) addLate(p *partition, r *Record, body content, time int64) {
 	err := s.checkAge(time, s.mark)
-	if r.Offset < p.Judged && (r.Offset < p.Unsure || has(p.Logged, r.Offset)) { // it is in the log, or was refused
+	if r.Offset < p.Judged && (r.Offset < p.Unsure || wire.HasPlace(p.Logged, r.place())) { // it is in the log, or was refused
 		return
 	}
 	if err != nil {
 		s.rejectAsTooOld(p, r, err)
 		return
 	}
-	if last := len(p.Late) - 1; last >= 0 && p.Late[last].To == r.Offset {
-		p.Late[last].To++
-	} else {
-		p.Late = append(p.Late, wire.Offsets{From: r.Offset, To: r.Offset + 1})
-		s.late.runs++
-	}
-	s.holdLate(p, r.Offset, time, body)
+	runs := len(p.Late)
+	p.Late = wire.AppendPlace(p.Late, r.place())
+	s.late.runs += len(p.Late) - runs
+	s.holdLate(p, r.place(), time, body)
 	s.counts.Late++
 }
 
@@ -69,8 +66,8 @@ func (s *Sequencer) rejectAsTooOld(p *partition, r *Record, reason error) {
 	s.counts.TooOld++
 }
 
-func (s *Sequencer) holdLate(p *partition, offset, time int64, body content) {
-	r := &record{time: time, from: p, offset: offset, content: body}
+func (s *Sequencer) holdLate(p *partition, at wire.Place, time int64, body content) {
+	r := &record{time: time, from: p, place: at, content: body}
 	r.content = content{data: slices.Clone(r.json()), jsonBytes: body.jsonBytes}
 	if s.late.records == nil || time < s.late.oldest {
 		s.late.oldest = time
@@ -114,12 +111,12 @@ func (s *Sequencer) EndBatch() {
 	var data []byte
 	for _, r := range s.late.records {
 		if err := s.checkAge(r.time, s.mark); err != nil {
-			s.rejectAsTooOld(r.from, &Record{Offset: r.offset, Original: r.data}, err)
+			s.rejectAsTooOld(r.from, &Record{Offset: r.place.Offset, Item: r.place.Item, Original: r.data}, err)
 			continue
 		}
 		stamp := event.Stamp{Time: r.time, Site: s.first.Site, Rank: part.LateRank(s.options.Site, s.amendments)}
 		data = wire.AppendAmendment(data[:0], wire.Added, &carrier, &stamp, r.data)
-		s.log.AddRaw(&carrier, r.from.Input, r.offset, nil, data)
+		s.log.AddRaw(&carrier, r.from.Input, r.place, nil, data)
 		s.noteRecall(wire.Recall{Time: r.time, Mark: s.mark})
 		s.amendments++
 		s.amendedAt = s.mark

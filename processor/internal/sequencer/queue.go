@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"insitu/internal/format/eventjson"
+	"insitu/schemas/wire"
 )
 
 // A record is an accepted event that waits for the mark.
 type record struct {
 	time   int64
 	from   *partition
-	offset int64
+	place  wire.Place
 	digest int64
 	chunk  *chunk // in which its content lies, if in any
 	content
@@ -39,13 +40,13 @@ func (c *content) size() int {
 	return c.jsonBytes + overhead
 }
 
-// before orders by time, then topic, partition and offset.
+// before orders by time, then topic, partition and place.
 func (r *record) before(other *record) bool {
 	switch {
 	case r.time != other.time:
 		return r.time < other.time
 	case r.from == other.from:
-		return r.offset < other.offset
+		return r.place.Compare(other.place) < 0
 	}
 	return cmp.Or(strings.Compare(r.from.Input.Topic, other.from.Input.Topic), cmp.Compare(r.from.Input.Partition, other.from.Input.Partition)) < 0
 }

@@ -17,32 +17,33 @@ const maxRefusals = 4096
 // changed. So a checkpoint lists the records that were rejected, which stay so, and has a digest of those that waited.
 
 // digestOf is a record's share in its partition's digest, which is their sum.
-func digestOf(offset int64) int64 {
+func digestOf(at wire.Place) int64 {
 	var text [8]byte
-	binary.BigEndian.PutUint64(text[:], uint64(offset))
-	return int64(xxhash.Sum64(text[:]))
+	binary.BigEndian.PutUint64(text[:], uint64(at.Offset))
+	return int64(xxhash.Sum64(text[:])) * int64(1+2*at.Item) // an odd factor loses no bits
 }
 
-// refuse remembers a record that is no event, if it will be read again.
-func (p *partition) refuse(offset int64) {
+// refuse remembers a record that is no event, if it may be read again.
+func (p *partition) refuse(at wire.Place) {
 	last := len(p.Refused) - 1
 	switch {
-	case p.held.len() == 0:
-	case last >= 0 && p.Refused[last].To > p.held.last().offset:
-		p.Refused[last].To = offset + 1
+	case p.held.len() == 0 && at.Item == 0:
+	case last >= 0 && p.held.len() > 0 && p.Refused[last].End().Compare(p.held.last().place) > 0:
+		p.Refused[last].Extend(at)
 	case len(p.Refused) < maxRefusals:
-		p.Refused = append(p.Refused, wire.Offsets{From: offset, To: offset + 1})
+		p.Refused = wire.AppendPlace(p.Refused, at)
 	}
 }
 
-func has(runs []wire.Offsets, offset int64) bool {
-	i, _ := slices.BinarySearchFunc(runs, offset, func(run wire.Offsets, offset int64) int {
-		if run.To <= offset {
-			return -1
-		}
-		return 1
-	})
-	return i < len(runs) && runs[i].From <= offset
+// holdAgain takes an event that was judged before a restart, if it still waits and the checkpoint has not held it itself.
+func (s *Sequencer) holdAgain(p *partition, at wire.Place, time int64, body content) {
+	isStray := func(stray wire.Stray) bool { return stray.Offset == at.Offset && stray.Item == at.Item }
+	switch {
+	case wire.HasPlace(p.Late, at):
+		s.holdLate(p, at, time, body)
+	case time >= s.mark && !wire.HasPlace(p.Refused, at) && !slices.ContainsFunc(p.Strays, isStray):
+		s.accept(p, at, time, body)
+	}
 }
 
 // pass notes that a partition has nothing more below next, which may end its recovery.

@@ -11,6 +11,7 @@ import (
 	"insitu/internal/base/ir"
 	"insitu/internal/base/site/part"
 	"insitu/internal/format/eventjson"
+	"insitu/internal/format/repeats"
 	"insitu/schemas/wire"
 )
 
@@ -30,6 +31,9 @@ type Options struct {
 	// Forgives turns records that are no longer what they were before a restart into a gap.
 	Forgives bool
 	Horizon  Horizon // nil takes no late events
+	// An event is dropped if it has the id of one within so many milliseconds. So many ids are remembered.
+	IDWithin int64
+	IDLimit  int
 }
 
 // Timing is a topic's lateness and idle time-out, in milliseconds. A negative time-out is never.
@@ -41,9 +45,13 @@ type Timing struct {
 // Record is an input record, and the JSON that it has been converted to, or why it has none.
 type Record struct {
 	Offset         int64
+	Item           int // from 1, if it is one of a document's
+	ID             repeats.ID
 	Original, JSON []byte
 	Err            error
 }
+
+func (r *Record) place() wire.Place { return wire.Place{Offset: r.Offset, Item: r.Item} }
 
 // Sequencer holds the records that wait for the mark.
 type Sequencer struct {
@@ -53,6 +61,7 @@ type Sequencer struct {
 	waiting    queue
 	bytes      int // of waiting
 	stock      stock
+	ids        ids
 
 	late                  lateRecords
 	amendments, amendedAt int64 // as in a checkpoint
@@ -91,6 +100,7 @@ type partition struct {
 	held                fifo  // from the resume offset on, by offset; some may have been released
 	digest              int64 // of the records that wait
 	delays              delays
+	screening
 	Timing
 }
 
@@ -108,6 +118,7 @@ func New(options Options) *Sequencer {
 		options: options, mark: event.NoMark, logged: event.NoMark, earliest: never,
 		first: event.Stamp{Site: part.Site(options.Site), Rank: part.FirstRank(options.Site)},
 		clock: event.NoMark, alone: event.NoMark, barrier: event.NoMark,
+		ids: ids{memory: repeats.Memory{Within: options.IDWithin, Limit: options.IDLimit}},
 	}
 }
 
@@ -121,33 +132,52 @@ func (s *Sequencer) UseFormat(format int) {
 // Add takes the next record of a partition. The log gets its JSON, and a dead letter the original.
 // It keeps none of the record's bytes.
 func (s *Sequencer) Add(index int, r Record, now int64) {
-	p := s.partitions[index]
-	header, body, err := s.read(&r)
-	punctual := err == nil && header.Time >= s.mark
+	s.judge(s.partitions[index], &r, now)
+	s.endRecord(index, r.Offset, now)
+}
+
+// AddItems is Add for a record that gives any number of events. The mark waits for the last, so none makes another late.
+func (s *Sequencer) AddItems(index int, offset int64, items []Record, now int64) {
+	for i := range items {
+		s.judge(s.partitions[index], &items[i], now)
+	}
+	s.endRecord(index, offset, now)
+}
+
+func (s *Sequencer) endRecord(index int, offset, now int64) {
+	if s.ids.openBytes() >= pageBytes {
+		s.closePage()
+	}
+	s.Reach(index, offset+1, s.partitions[index].end, now)
+}
+
+func (s *Sequencer) judge(p *partition, r *Record, now int64) {
+	header, body, err := s.read(r)
 	isLoad := ir.IsLoad(header.Type)
-	if punctual && !isLoad {
+	isEvent := err == nil && header.Type != "" && !isLoad
+	s.pass(p, r.Offset)
+	if isEvent && s.isRepeat(p, r, header.Time) {
+		return
+	}
+	if err == nil && header.Time >= s.mark && !isLoad {
 		p.heard = now // rejected records are as good as silence, or a trickle of them would stop time
 		p.heardTime = header.Time
 	}
-	s.pass(p, r.Offset)
 	switch {
 	case r.Offset < p.Read: // it was judged before a restart
-		if punctual && header.Type != "" && !has(p.Refused, r.Offset) {
-			s.accept(p, r.Offset, header.Time, body)
-		} else if err == nil && has(p.Late, r.Offset) {
-			s.holdLate(p, r.Offset, header.Time, body)
+		if err == nil && header.Type != "" {
+			s.holdAgain(p, r.place(), header.Time, body)
 		}
 	case err != nil:
-		s.reject(p, &r, err)
-		p.refuse(r.Offset)
+		s.reject(p, r, err)
+		p.refuse(r.place())
 	case header.Type == "":
 		s.addClockLine(s.capped(header.Time, now))
 	case isLoad:
-		s.addLoad(p, &r, body, header.Time)
+		s.addLoad(p, r, body, header.Time)
 	default:
-		s.addEvent(p, &r, body, header.Time, now)
+		s.addEvent(p, r, body, header.Time, now)
 	}
-	s.Reach(index, r.Offset+1, p.end, now)
 }
 
 // read is the one pass over a record's JSON. It leaves the values ready for the source, if it can.
@@ -187,7 +217,7 @@ func (s *Sequencer) addEvent(p *partition, r *Record, body content, time, now in
 		return
 	}
 	s.earliest = min(s.earliest, time)
-	s.accept(p, r.Offset, time, body)
+	s.accept(p, r.place(), time, body)
 }
 
 func (s *Sequencer) rejectLate(p *partition, r *Record, time int64) {
@@ -204,18 +234,18 @@ func (s *Sequencer) capped(time, now int64) int64 {
 }
 
 // accept holds the record that has just been read.
-func (s *Sequencer) accept(p *partition, offset, time int64, body content) {
-	r := s.hold(p, offset, time, body)
+func (s *Sequencer) accept(p *partition, at wire.Place, time int64, body content) {
+	r := s.hold(p, at, time, body)
 	s.stock.keep(r)
 	p.held.push(r)
 }
 
-func (s *Sequencer) hold(p *partition, offset, time int64, body content) *record {
+func (s *Sequencer) hold(p *partition, at wire.Place, time int64, body content) *record {
 	r := s.stock.newRecord()
 	r.time = time
 	r.from = p
-	r.offset = offset
-	r.digest = digestOf(offset)
+	r.place = at
+	r.digest = digestOf(at)
 	r.content = body
 	s.waiting.push(r)
 	s.bytes += r.size()
@@ -224,7 +254,7 @@ func (s *Sequencer) hold(p *partition, offset, time int64, body content) *record
 }
 
 func (s *Sequencer) reject(p *partition, r *Record, reason error) {
-	letter := wire.EncodeLetter(s.options.Site, wire.Origin{Input: p.Input, Offset: r.Offset}, r.Original, reason)
+	letter := wire.EncodeLetter(s.options.Site, wire.Origin{Input: p.Input, Place: r.place()}, r.Original, reason)
 	s.letters = append(s.letters, letter)
 	s.pending += len(letter)
 	s.counts.Rejected++
@@ -381,7 +411,7 @@ func (s *Sequencer) moveTo(mark int64) {
 			stamp.Time = r.time
 			stamp.Rank = s.first.Rank
 		}
-		s.log.AddRaw(&stamp, r.from.Input, r.offset, r.shape, r.data)
+		s.log.AddRaw(&stamp, r.from.Input, r.place, r.shape, r.data)
 		s.bytes -= r.size()
 		r.from.digest -= r.digest
 		s.counts.Events++

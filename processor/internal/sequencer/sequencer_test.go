@@ -100,7 +100,7 @@ func (r *rig) probe() {
 	r.Probe(ends, r.now)
 }
 
-func (r *rig) commit() {
+func (r *rig) commit() Output {
 	r.t.Helper()
 	out := r.Take()
 	r.state, r.counts = wire.SequencerStateFormat.Append(nil, &out.State), out.Counts
@@ -127,6 +127,7 @@ func (r *rig) commit() {
 		}
 		r.dead = append(r.dead, letter)
 	}
+	return out
 }
 
 func (r *rig) expect(mark int64, dead int, times ...int64) {

@@ -29,7 +29,7 @@ func (s *scenario) damage() {
 	}
 	version := s.plans.Running()[0].Version
 	states := []string{s.names.State(site.name, 0), s.names.State(site.name, version)}
-	histories := []string{s.names.Input(site.name), s.names.Log(site.name)}
+	histories := []string{s.inputOf(site), s.names.Log(site.name)}
 	for _, topic := range slices.Sorted(maps.Keys(site.topics)) {
 		if strings.Contains(topic, ".to.") {
 			histories = append(histories, topic)
@@ -120,7 +120,7 @@ func (s *scenario) verifyDamage() {
 		return
 	}
 	// An event's id has its rank within its millisecond, of which some may be gone.
-	if strings.HasSuffix(s.harmed, ".input") {
+	if strings.HasSuffix(s.harmed, ".input") || s.harmed == feedTopic {
 		for _, list := range [][]string{got, want} {
 			for i := range list {
 				list[i] = ids.ReplaceAllString(list[i], "id")

@@ -13,6 +13,7 @@ import (
 	"insitu/processor/internal/task"
 	"insitu/schemas/ledger"
 	"insitu/schemas/wire"
+	"insitu/topics/foreign/intake"
 	"insitu/topics/kafka"
 )
 
@@ -122,8 +123,8 @@ func (p *process) Seek(ctx context.Context, from int64) (kafka.Position, error) 
 	return at, err
 }
 
-// errNotSimulated fails a run that comes to need what only other people's topics need.
-var errNotSimulated = kafka.Finalf("the simulation has no foreign inputs")
+// errNotSimulated fails a run that comes to need what only patterns of topics need.
+var errNotSimulated = kafka.Finalf("the simulation has no patterns among its inputs")
 
 func (*process) Topics(context.Context) (map[string]int, error) { return nil, errNotSimulated }
 
@@ -132,8 +133,12 @@ func (p *process) OffsetAt(_ context.Context, topic string, partition int32, _ i
 	return p.site.partition(topic, partition).start, nil
 }
 
-func (*process) Convert(context.Context, *config.Input, *kafka.Record) ([]byte, error) {
-	return nil, errNotSimulated
+func (*process) Convert(ctx context.Context, input *config.Input, record *kafka.Record) ([]intake.Event, error) {
+	converter, err := intake.New(input.Records, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	return converter.Convert(ctx, record)
 }
 
 func (p *process) Ledger() *ledger.Ledger { return p.plans.Ledger }

@@ -33,6 +33,11 @@ func (s *scenario) forgetTooOld() (count int64) {
 			if !s.excuses(letter.Reason) {
 				s.failf("%s was refused: %s", letter.Text, letter.Reason)
 			}
+			if strings.Contains(letter.Text, copyMark) {
+				s.tooOldCopies++
+				continue
+			}
+			letter.Text = withoutID(letter.Text)
 			name, _, _ := strings.Cut(site.name, ".")
 			lines := s.load.Lines[name]
 			last := len(lines) - 1

@@ -25,6 +25,7 @@ import (
 // A scenario is a workload, and what an operator does while it runs.
 type scenario struct {
 	*world
+	feeding
 	load *seeded.Workload
 	// At most one of these befalls it. The last site is the one that is split further at each change, or is lost for good.
 	last                           string
@@ -153,7 +154,7 @@ func (s *scenario) finish() {
 		}
 		if s.damaged { // the last clock line may be gone
 			for _, site := range s.order {
-				s.check(site.append(&kafka.Record{Topic: s.names.Input(site.name), Value: fmt.Appendf(nil, `{"@time":%d}`, s.load.End)}, nil))
+				s.check(site.append(&kafka.Record{Topic: s.inputOf(site), Value: fmt.Appendf(nil, `{"@time":%d}`, s.load.End)}, nil))
 			}
 		}
 		return s.isThrough()
@@ -178,6 +179,10 @@ func (s *scenario) do(work func()) {
 
 // produce deals a site's events to its partitions, and gives each every clock line.
 func (s *scenario) produce(site *site, lines []string) {
+	if s.feedChance != nil {
+		s.produceDocuments(site, lines)
+		return
+	}
 	topic := s.names.Input(site.name)
 	for _, line := range lines {
 		if s.chance(4) && !s.sleep(time.Duration(s.random.Int64N(int64(8*inputTime)/int64(len(lines))))) {

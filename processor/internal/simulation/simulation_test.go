@@ -51,7 +51,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"pull in shards", "monitor in shards", "push in shards", "central in shards", "a pull that is split anew",
 			"a stopped shard of a pull", "a lost collector", "a return from a shortcut",
 			"a checkpoint of changes", "output during a checkpoint", "a crash in a checkpoint",
-			"a stay", "a refusal", "pseudonyms", "a lost ask", "a delayed ask", "a repeated ask", "a load", "a version's reopen", "a version's discard",
+			"a stay", "a refusal", "pseudonyms", "documents with ids", "a lost ask", "a delayed ask", "a repeated ask", "a load", "a version's reopen", "a version's discard",
 			"replicate", "a stopped copy", "a lost copy", "copies that are placed anew",
 			"home", "combine", "home in shards", "inherited homes", "merged homes", "lodgers", "moved keys", "joined domains", "retraced homes", "a lost home", "a lost directory",
 		}
@@ -74,13 +74,14 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 		all = append(all, seed)
 	}
 	if *firstSeed == 1 && *seeds == 300 {
-		all = append(all, rareSeeds...)
+		all = slices.Concat(all, rareSeeds, fedSeeds())
 	}
 	for _, seed := range all {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			s := newScenario(t, rand.New(rand.NewPCG(seed, 0)))
 			s.guard(seed)
+			s.feed(seed)
 			if s.run(); s.failure == "" {
 				s.verify()
 				s.verifyBorder()
@@ -100,6 +101,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 
 func (s *scenario) kind() string {
 	kinds := map[string]bool{"split": s.splits, "lost": s.lost, "crowded": s.crowded, s.harm: s.damaged, "late": s.arrivals != nil, "stay": s.inside != nil, "pseudonyms": s.pseudonyms != nil}
+	kinds["documents"] = s.feedChance != nil
 	maps.DeleteFunc(kinds, func(_ string, is bool) bool { return !is })
 	return strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")
 }
@@ -328,9 +330,10 @@ func (s *scenario) verifyExact() {
 	for _, site := range s.order {
 		letters += len(site.all(s.names.Dead(site.name)))
 	}
-	if int64(letters) != want.Rejected+s.tooOld {
-		s.failf("%d dead letters, want %d", letters, want.Rejected+s.tooOld)
+	if refused := want.Rejected + s.tooOld + s.tooOldCopies; int64(letters) != refused {
+		s.failf("%d dead letters, want %d", letters, refused)
 	}
+	s.verifyCopies()
 }
 
 // logged returns the lines of the site that is split, in the order that its parts gave them. Each must be there once.
@@ -354,7 +357,7 @@ func (s *scenario) logged() []string {
 	given := s.load.Lines[s.last]
 	lines := slices.DeleteFunc(slices.Clone(given), func(line string) bool { return header(line).Type != "" })
 	for _, entry := range entries {
-		lines = append(lines, string(entry.JSON()))
+		lines = append(lines, withoutID(string(entry.JSON())))
 	}
 	s.compare("the logged events", slices.Sorted(slices.Values(lines)), slices.Sorted(slices.Values(given)))
 	slices.SortStableFunc(lines, func(a, b string) int { return cmp.Compare(header(a).Time, header(b).Time) })

@@ -124,6 +124,9 @@ func store(t *testing.T, file string) {
 		lost := wire.SequencerState{Notices: wire.Notices{wire.LogGap(1, 2)}}
 		site.create("spare.checkpoint", 1)
 		s.check(site.append(&kafka.Record{Topic: "spare.checkpoint", Value: wire.SequencerStateFormat.Append(nil, &lost)}, nil))
+		page := wire.IDPage{Parts: 1, IDs: make([]byte, 24), Verdicts: []wire.Verdicts{{Through: 1, Repeats: []wire.Offsets{{FromItem: 2, ToItem: 3}}}}}
+		site.create("spare.ids", 1)
+		s.check(site.append(&kafka.Record{Topic: "spare.ids", Value: wire.IDPageFormat.Append(nil, &page)}, nil))
 		d.add(site)
 	}
 	var data bytes.Buffer
@@ -236,6 +239,8 @@ func readRecord(topic string, value []byte, note func([]byte)) (err error) {
 		_, err = wire.StatusFormat.Decode(value)
 	case kind == "checkpoint":
 		_, err = wire.SequencerStateFormat.Decode(value)
+	case kind == "ids":
+		_, err = wire.IDPageFormat.Decode(value)
 	case kind == "asks":
 		_, err = wire.AskFormat.Decode(value)
 	case kind == "dead":

@@ -9,6 +9,7 @@ import (
 	"insitu/internal/config"
 	"insitu/schemas/ledger"
 	"insitu/schemas/wire"
+	"insitu/topics/foreign/intake"
 	"insitu/topics/kafka"
 )
 
@@ -45,8 +46,8 @@ type Host interface {
 	// LastUnreachable returns when the process last failed to connect to one of them, or the zero time.
 	LastUnreachable(site string) time.Time
 
-	// Convert returns an input's record as an event in JSON. registry.Patience says which errors are verdicts on it.
-	Convert(ctx context.Context, input *config.Input, record *kafka.Record) ([]byte, error)
+	// Convert returns the events in an input's record. registry.Patience says which errors are verdicts on it.
+	Convert(ctx context.Context, input *config.Input, record *kafka.Record) ([]intake.Event, error)
 
 	// Ledger returns the site's own copy of the plans as far as it has been read, and SyncLedger with all that it has.
 	Ledger() *ledger.Ledger

@@ -12,6 +12,7 @@ import (
 	"insitu/internal/config"
 	"insitu/processor/internal/sequencer"
 	"insitu/schemas/wire"
+	"insitu/topics/foreign/intake"
 	"insitu/topics/kafka"
 	"insitu/topics/registry"
 )
@@ -107,33 +108,56 @@ func (s *sequencing) add(ctx context.Context, batch *Arrival) error {
 	s.noteOutage()
 	now := s.Now().UnixMilli()
 	s.core.UseFormat(s.format)
-	if err := s.checkIntake(); err != nil && len(batch.Records) > 0 {
+	if err := cmp.Or(s.checkIntake(), s.checkItems(input)); err != nil && len(batch.Records) > 0 {
 		s.core.Reach(batch.Index, batch.Records[0].Offset, batch.End, now)
 		s.stall(batch, err)
 		return s.recoveryFault()
 	}
 	for i, record := range batch.Records {
-		r := sequencer.Record{Offset: record.Offset, Original: record.Value, JSON: record.Value}
-		if converts {
-			r.JSON, r.Err = s.Convert(ctx, input, record)
+		if !converts {
+			r := sequencer.Record{Offset: record.Offset, Original: record.Value}
+			r.JSON, r.Err = s.Pseudonyms.Replace(record.Value, s.notePseudonym)
+			s.core.Add(batch.Index, r, now)
+			continue
 		}
+		events, err := s.Convert(ctx, input, record)
 		place := registry.Place{Partition: batch.Index, Offset: record.Offset, End: batch.End}
-		if r.Err != nil && s.patience.Retries(r.Err, place, s.Now()) {
+		if err != nil && s.patience.Retries(err, place, s.Now()) {
 			s.core.Reach(batch.Index, record.Offset, batch.End, now)
 			batch.Records = batch.Records[i:]
-			s.stall(batch, fmt.Errorf("offset %d in partition %d of %s: %w", record.Offset, record.Partition, record.Topic, r.Err))
+			s.stall(batch, fmt.Errorf("offset %d in partition %d of %s: %w", record.Offset, record.Partition, record.Topic, err))
 			return s.recoveryFault()
 		}
-		if r.Err == nil {
-			r.JSON, r.Err = s.Pseudonyms.Replace(r.JSON, s.notePseudonym)
+		if err != nil {
+			events = []intake.Event{{Original: record.Value, Err: err}}
 		}
-		s.core.Add(batch.Index, r, now)
+		s.addEvents(batch.Index, record.Offset, events, now)
 	}
 	s.core.Reach(batch.Index, batch.Next.Offset, batch.End, now)
 	if !converts { // a converter may keep parts of a record
 		batch.Recycle()
 	}
 	return s.recoveryFault()
+}
+
+// addEvents takes all that one record has given.
+func (s *sequencing) addEvents(index int, offset int64, events []intake.Event, now int64) {
+	items := make([]sequencer.Record, len(events))
+	for i, e := range events {
+		if e.Err == nil {
+			e.JSON, e.Err = s.Pseudonyms.Replace(e.JSON, s.notePseudonym)
+		}
+		items[i] = sequencer.Record{Offset: offset, Item: e.Item, ID: e.ID, Original: e.Original, JSON: e.JSON, Err: e.Err}
+	}
+	s.core.AddItems(index, offset, items, now)
+}
+
+// checkItems says why an input must wait for an upgrade: an earlier release knows neither items nor ids.
+func (s *sequencing) checkItems(input *config.Input) error {
+	if input == nil || !input.TakesApart() || s.scribe.ledger.Live() == nil {
+		return nil
+	}
+	return wire.CheckFormat("an input with records or id_field", wire.ItemsFormat, max(s.format, s.scribe.ledger.WriteFormat()))
 }
 
 func (s *sequencing) recoveryFault() error {

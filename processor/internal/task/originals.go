@@ -11,7 +11,7 @@ import (
 )
 
 // restoreOriginals gives a source's dead letters the bytes that the input has, in place of the
-// JSON that the log has. A record that has left its topic keeps the JSON.
+// JSON that the log has. A record that has left its topic keeps the JSON, and so does one event of a document.
 func (s *sharding) restoreOriginals(ctx context.Context, letters [][]byte) error {
 	if s.Config.Sites[s.Site].Settings == nil {
 		return nil
@@ -25,7 +25,7 @@ func (s *sharding) restoreOriginals(ctx context.Context, letters [][]byte) error
 		}
 		from := letter.Origin.Input
 		input := s.settings(from.Topic)
-		if input == nil || !input.Converts() {
+		if input == nil || !input.Converts() || letter.Origin.Item > 0 {
 			continue
 		}
 		if places[from] == nil {

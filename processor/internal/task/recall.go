@@ -16,8 +16,8 @@ import (
 
 // A trace is what a log has of one input partition.
 type trace struct {
-	settled int64   // above all that was logged before the last batch can have begun, or 0
-	recent  []int64 // the offsets of the others
+	settled int64        // above all that was logged before the last batch can have begun, or 0
+	recent  []wire.Place // of the others
 }
 
 // recallLate completes a checkpoint that is made up from the log.
@@ -35,7 +35,7 @@ func (s *sequencing) recallLate(ctx context.Context, state *wire.SequencerState)
 		noteEntries(block, state, traces)
 		return nil
 	})
-	refused := map[wire.Input][]int64{}
+	refused := map[wire.Input][]wire.Place{}
 	if err == nil {
 		err = s.recallRefused(ctx, refused)
 	}
@@ -46,15 +46,15 @@ func (s *sequencing) recallLate(ctx context.Context, state *wire.SequencerState)
 		own := traces[p.Input]
 		p.Unsure = own.settled
 		if own.settled == 0 && !hasAll { // what lies before its first trace may never have been for this log
-			p.Unsure = slices.Min(append(own.recent, p.Judged))
+			p.Unsure = slices.MinFunc(append(own.recent, wire.Place{Offset: p.Judged}), wire.Place.Compare).Offset
 		}
-		p.Logged = runsOf(append(own.recent, slices.DeleteFunc(refused[p.Input], func(offset int64) bool { return offset < p.Unsure })...))
+		p.Logged = runsOf(append(own.recent, slices.DeleteFunc(refused[p.Input], func(at wire.Place) bool { return at.Offset < p.Unsure })...))
 	}
 	return err
 }
 
-// recallRefused adds the offsets of the records that are dead letters already.
-func (s *sequencing) recallRefused(ctx context.Context, refused map[wire.Input][]int64) error {
+// recallRefused adds the places of the records that are dead letters already.
+func (s *sequencing) recallRefused(ctx context.Context, refused map[wire.Input][]wire.Place) error {
 	span, err := s.spanOf(ctx, kafka.Position{Topic: s.Names.Dead(s.Site)})
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (s *sequencing) recallRefused(ctx context.Context, refused map[wire.Input][
 	return s.Read(ctx, span, func(record *kafka.Record) error {
 		letter, err := wire.DecodeLetter(record.Value)
 		if err == nil { // anyone may have written another record
-			refused[letter.Origin.Input] = append(refused[letter.Origin.Input], letter.Origin.Offset)
+			refused[letter.Origin.Input] = append(refused[letter.Origin.Input], letter.Origin.Place)
 		}
 		return nil
 	})
@@ -82,18 +82,15 @@ func noteEntries(block *wire.Block, state *wire.SequencerState, traces map[wire.
 		if entry.Stamp.Time < state.Mark-sequencer.LongestBatch {
 			own.settled = max(own.settled, entry.Offset+1)
 		} else {
-			own.recent = append(own.recent, entry.Offset)
+			own.recent = append(own.recent, entry.Place)
 		}
 		traces[block.Inputs[entry.Route]] = own
 	}
 }
 
-func runsOf(offsets []int64) (runs []wire.Offsets) {
-	for _, offset := range slices.Sorted(slices.Values(offsets)) {
-		if len(runs) == 0 || runs[len(runs)-1].To < offset {
-			runs = append(runs, wire.Offsets{From: offset})
-		}
-		runs[len(runs)-1].To = offset + 1
+func runsOf(places []wire.Place) (runs []wire.Offsets) {
+	for _, at := range slices.SortedFunc(slices.Values(places), wire.Place.Compare) {
+		runs = wire.AppendPlace(runs, at)
 	}
 	return runs
 }

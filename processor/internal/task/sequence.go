@@ -68,8 +68,9 @@ func Sequence(ctx context.Context, t *Task) error {
 func (s *sequencing) restore(ctx context.Context) (*wire.SequencerState, error) {
 	options := sequencer.Options{
 		Site: s.Site, Wall: s.Config.Clock == config.WallClock, BufferBytes: sequencer.DefaultBufferBytes,
-		Timing:  s.timing,
-		Horizon: func(mark int64) (int64, string) { return s.scribe.ledger.Horizon(s.Site, mark, s.Config.Correctable()) },
+		Timing:   s.timing,
+		Horizon:  func(mark int64) (int64, string) { return s.scribe.ledger.Horizon(s.Site, mark, s.Config.Correctable()) },
+		IDWithin: s.Config.Correctable().Milliseconds(), IDLimit: s.Config.IDLimit,
 	}
 	options.Format.Zone = s.Config.Zone()
 	options.Forgives = s.isAccepting()
@@ -109,11 +110,11 @@ func (s *sequencing) restore(ctx context.Context) (*wire.SequencerState, error) 
 	if givenUp {
 		s.core.AddGap(state.Mark, max(state.Mark, s.Now().UnixMilli())+1)
 	}
-	return state, s.resume(state)
+	return state, s.resume(ctx, state)
 }
 
 // resume follows the partitions of a checkpoint.
-func (s *sequencing) resume(state *wire.SequencerState) error {
+func (s *sequencing) resume(ctx context.Context, state *wire.SequencerState) error {
 	s.parts = state.Parts
 	for _, p := range state.Partitions {
 		if !s.reads(p.Input.Topic) {
@@ -121,7 +122,7 @@ func (s *sequencing) resume(state *wire.SequencerState) error {
 		}
 		s.feeds.add(s.Site, kafka.Position{Topic: p.Input.Topic, Partition: p.Input.Partition, TopicID: p.TopicID, Offset: p.Resume})
 	}
-	return nil
+	return s.restoreIDs(ctx, state)
 }
 
 // turn takes no input while the site holds its mark, so nothing can move that.
@@ -247,6 +248,8 @@ func (s *sequencing) flush(ctx context.Context) error {
 	out := s.core.Take()
 	records := appendRecords(nil, s.Names.Log(s.Site), 0, out.Log)
 	records = appendRecords(records, s.Names.Dead(s.Site), 0, out.Letters)
+	pages := s.idRecords(out.IDPages)
+	records = append(records, pages...)
 	records = append(records, s.takeNotes()...)
 	records = append(records, s.scribe.records...)
 	s.scribe.records = nil
@@ -265,11 +268,17 @@ func (s *sequencing) flush(ctx context.Context) error {
 	if out.Counts.Late > 0 && s.scribe.ledger.Live() == nil { // no rules have set the format yet
 		s.format = max(s.format, wire.AmendmentsFormat)
 	}
+	if s.Config.Sites[s.Site].TakesApart() && s.scribe.ledger.Live() == nil {
+		s.format = max(s.format, wire.ItemsFormat)
+	}
 	progress = *wire.ProgressFormat.Within(s.format, &progress) // Delivered only spares repeats after a loss
 	before := s.Status().Counts
 	err := s.commit(ctx, records, wire.SequencerStateFormat.Append(nil, &out.State), progress)
 	if err != nil {
 		return err
+	}
+	if pages != nil {
+		s.core.PagesEndAt(pages[len(pages)-1].Offset + 1)
 	}
 	s.passOn(records, s.logPosition())
 	s.noteRefusals(&before, &out.Counts)
@@ -281,7 +290,7 @@ func (s *sequencing) flush(ctx context.Context) error {
 	return nil
 }
 
-// noteRefusals makes it known when events have been too old, or have been let go too soon.
+// noteRefusals makes it known when events have been too old, or they or their ids have been let go too soon.
 func (s *sequencing) noteRefusals(before, after *wire.Counts) {
 	if after.TooOld > before.TooOld && s.format >= wire.AmendmentsFormat {
 		s.update(func(status *wire.TaskStatus) { status.TooOldAt = s.Now().UnixMilli() })
@@ -289,6 +298,10 @@ func (s *sequencing) noteRefusals(before, after *wire.Counts) {
 	if after.Hurried > before.Hurried && s.Now().Sub(s.warnedAt) >= reminderInterval {
 		s.warnedAt = s.Now()
 		s.log.Warn("the buffer is full, so events wait for less than the lateness, and others may come late")
+	}
+	if after.Forgotten > before.Forgotten && s.Now().Sub(s.warnedAt) >= reminderInterval {
+		s.warnedAt = s.Now()
+		s.log.Warn("ids are forgotten before correct_within is over, so their repeats would count; raise id_limit")
 	}
 }
 

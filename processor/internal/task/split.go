@@ -43,6 +43,8 @@ func (s *sequencing) split(state *wire.SequencerState, parts int) (records []*ka
 	for index := part.Index(s.Site) + s.parts; index < parts; index += s.parts {
 		name := part.Name(part.Site(s.Site), index)
 		heir := wire.SequencerState{Mark: state.Mark, Earliest: state.Earliest, Clock: state.Clock, Parts: parts, Partitions: of(name)}
+		heir.IDsFrom = state.IDsFrom
+		heir.IDsUntil = state.IDsUntil
 		records = append(records, &kafka.Record{Topic: s.splitTopic(), Key: []byte(name), Value: wire.SequencerStateFormat.Append(nil, &heir)})
 	}
 	state.Parts = parts
@@ -69,6 +71,6 @@ func (s *sequencing) adopt(ctx context.Context, inputs []kafka.Span) error {
 			return unreadable(record, err)
 		}
 		s.core.Adopt(state, s.Now().UnixMilli())
-		return s.resume(state)
+		return s.resume(ctx, state)
 	})
 }

@@ -30,12 +30,6 @@ type avroReader struct {
 	fitted map[*avro.Schema]*avro.Schema // by the writer's
 }
 
-type datum struct {
-	json   []byte
-	name   string // of its record
-	schema *avro.Schema
-}
-
 func newAvroReader(settings *config.Records, schemas *registry.Client) (*avroReader, error) {
 	r := &avroReader{framing: settings.Framing, registry: schemas, byFingerprint: map[uint64]*avro.Schema{}}
 	r.renames.registry = schemas
@@ -77,21 +71,21 @@ func readSchema(path string) (*avro.Schema, error) {
 	return schema, nil
 }
 
-func (r *avroReader) read(ctx context.Context, record *kafka.Record, withAliases bool) (d datum, err error) {
+func (r *avroReader) read(ctx context.Context, record *kafka.Record, withAliases bool) (d value, err error) {
 	writer, data, err := r.unframe(ctx, record)
 	switch {
 	case err != nil:
 	case r.wanted == nil && !withAliases:
-		d.schema = writer
+		d.avro = writer
 	case r.wanted == nil && r.framing == config.RegistryFraming:
-		d.schema, err = r.renames.apply(ctx, record.Topic, writer)
+		d.avro, err = r.renames.apply(ctx, record.Topic, writer)
 	default:
-		d.schema = r.fitToFiles(writer)
+		d.avro = r.fitToFiles(writer)
 	}
 	if err != nil {
 		return d, err
 	}
-	d.json, d.name, err = d.schema.AppendJSON(nil, data)
+	d.json, d.name, err = d.avro.AppendJSON(nil, data)
 	return d, err
 }
 
@@ -129,30 +123,9 @@ func (r *avroReader) unframe(ctx context.Context, record *kafka.Record) (*avro.S
 		}
 		return r.byFingerprint[fingerprint], rest[fingerprintBytes:], nil
 	}
-	id, rest, err := schemaID(record)
+	f, err := unframe(ctx, r.registry, record.Value, record, valueIDHeader)
 	if err != nil {
 		return nil, nil, err
 	}
-	schema, err := r.registry.Schema(ctx, id)
-	return schema, rest, err
-}
-
-// idHeader can hold the id in place of the value's first bytes.
-const idHeader = "__value_schema_id"
-
-// schemaID looks where Confluent's deserializers do: in the last such header, and then in the value.
-func schemaID(record *kafka.Record) (id registry.ID, datum []byte, _ error) {
-	header := kafka.HeaderOf(record, idHeader)
-	if header != nil {
-		id, _, found := registry.CutID(header)
-		if !found {
-			return id, nil, errors.New("the header " + idHeader + " holds neither a registry's schema id nor a GUID")
-		}
-		return id, record.Value, nil
-	}
-	id, datum, found := registry.CutID(record.Value)
-	if !found {
-		return id, nil, errors.New("the record does not begin with a zero byte and a registry's schema id, and has no header " + idHeader)
-	}
-	return id, datum, nil
+	return f.schema.Avro, f.data, f.checkFormat(config.Avro)
 }

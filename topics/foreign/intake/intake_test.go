@@ -56,8 +56,15 @@ func sale() (datum, header string) {
 }
 
 func convert(t testing.TB, c *Converter, value string) (string, error) {
-	event, err := c.Convert(t.Context(), &kafka.Record{Topic: "sales", Timestamp: time.UnixMilli(77), Value: []byte(value)})
-	return string(event), err
+	return only(c.Convert(t.Context(), &kafka.Record{Topic: "sales", Timestamp: time.UnixMilli(77), Value: []byte(value)}))
+}
+
+// only returns the one event of a record that is no document.
+func only(events []Event, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	return string(events[0].JSON), events[0].Err
 }
 
 func TestRecordsBecomeEvents(t *testing.T) {

@@ -98,8 +98,8 @@ func TestTheSchemaIDCanBeInAHeader(t *testing.T) {
 		for _, header := range test.headers {
 			record.Headers = append(record.Headers, kgo.RecordHeader{Key: "__value_schema_id", Value: []byte(header)})
 		}
-		got, err := c.Convert(t.Context(), record)
-		if string(got) != test.want && fmt.Sprint(err) != test.want {
+		got, err := only(c.Convert(t.Context(), record))
+		if got != test.want && fmt.Sprint(err) != test.want {
 			t.Errorf("%q gives %s, %v; want %s", test.headers, got, err, test.want)
 		}
 	}

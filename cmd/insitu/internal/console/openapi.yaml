@@ -505,6 +505,7 @@ components:
               events: {$ref: "#/components/schemas/Counts"}
               dead_letters: {type: integer, format: int64}
               late_events: {description: "Those that came after the mark, and count all the same", type: integer, format: int64}
+              repeated_records: {description: Those that were dropped because they repeat an id, type: integer, format: int64}
               skipped: {description: Events of types that the live version does not declare, type: integer, format: int64}
               undeclared: {description: Those of the first 20 such types, allOf: [{$ref: "#/components/schemas/Counts"}]}
               tasks: {type: array, items: {$ref: "#/components/schemas/Task"}}

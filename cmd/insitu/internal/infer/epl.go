@@ -13,8 +13,10 @@ import (
 )
 
 // EPL returns a create schema statement for each type, after those of the objects inside it.
-func (t *Types) EPL() string {
-	w := writer{taken: map[string]bool{}}
+func (t *Types) EPL() string { return t.write().out.String() }
+
+func (t *Types) write() *writer {
+	w := &writer{taken: map[string]bool{}, columns: map[string][]column{}}
 	for _, name := range t.types.names {
 		w.taken[name] = true
 	}
@@ -24,13 +26,19 @@ func (t *Types) EPL() string {
 	if t.omitted {
 		fmt.Fprintf(&w.out, "// Left out: the fields after the first %d, and those with names of over %d bytes.\n", maxFields, maxNameBytes)
 	}
-	return w.out.String()
+	return w
 }
 
 type writer struct {
-	out   strings.Builder
-	taken map[string]bool // the names of types
+	out     strings.Builder
+	taken   map[string]bool     // the names of types
+	columns map[string][]column // by type
 }
+
+// A column is a field, with its name and type as EPL spells them.
+type column struct{ field, name, kind string }
+
+func (c column) String() string { return c.name + " " + c.kind }
 
 func (w *writer) declare(name string, f *fields) {
 	spelt, ok := spell(name)
@@ -40,8 +48,10 @@ func (w *writer) declare(name string, f *fields) {
 	}
 	var columns, unnamed []string
 	for _, field := range f.names {
-		if column, ok := spell(field); ok {
-			columns = append(columns, "\n  "+column+" "+w.typeOf(f.byName[field], name+"_"+field))
+		if spelt, ok := spell(field); ok {
+			c := column{field, spelt, w.typeOf(f.byName[field], name+"_"+field)}
+			w.columns[name] = append(w.columns[name], c)
+			columns = append(columns, "\n  "+c.String())
 		} else {
 			unnamed = append(unnamed, field)
 		}

@@ -66,7 +66,7 @@ func at(time int64, rank uint32) logged {
 func block(mark int64, events ...logged) []byte {
 	var w wire.BlockWriter
 	for _, e := range events {
-		w.AddRaw(&event.Stamp{Time: e.time, Site: "north", Rank: e.rank}, wire.Input{Topic: "in"}, 0, nil, []byte(e.data))
+		w.AddRaw(&event.Stamp{Time: e.time, Site: "north", Rank: e.rank}, wire.Input{Topic: "in"}, wire.Place{}, nil, []byte(e.data))
 	}
 	return w.Flush(mark)[0]
 }
