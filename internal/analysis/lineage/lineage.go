@@ -10,6 +10,7 @@ import (
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/base/residency"
+	"insitu/internal/format/envelope"
 )
 
 // A Holder is a field of a type, or a variable.
@@ -100,7 +101,7 @@ func (l *Lineage) addHolder(h Holder) {
 // Where its path leads into a map, or into a value with no declared type, that is the whole field.
 func (l *Lineage) Named(field residency.Field) (named Origins) {
 	for _, schema := range l.namedSchemas() {
-		if path, isOwn := field.PathIn(schema.Name); isOwn {
+		for _, path := range pathsIn(schema, field) {
 			named = named.With(l.along(schema, path))
 		}
 	}
@@ -110,6 +111,15 @@ func (l *Lineage) Named(field residency.Field) (named Origins) {
 		}
 	}
 	return named
+}
+
+// pathsIn has two for a field of the type, since a database's change has its row twice.
+func pathsIn(schema *event.Schema, field residency.Field) []string {
+	path, isOwn := field.PathIn(schema.Name)
+	if !isOwn {
+		return nil
+	}
+	return []string{path, envelope.BeforeKey + "." + path}
 }
 
 func (l *Lineage) along(schema *event.Schema, path string) (found Origins) {

@@ -28,7 +28,8 @@ var (
 )
 
 const types = `create schema User (ip string, name string);
-create schema Pay (card string, shop string, amount long, user User, tags string[]);
+create schema Was (card string, shop string);
+create schema Pay (card string, shop string, amount long, user User, tags string[], __before Was);
 create schema BigPay (note string) inherits Pay;
 create schema Block (card string);
 `
@@ -63,6 +64,7 @@ func TestColumns(t *testing.T) {
 		`create table T (k string primary key, n count(*)); into table T select count(*) as n from Pay group by card; on Block select k as x, n as y from T`,
 		`create table T (k string primary key, c string); on Pay merge T where k = shop when matched then update set c = card; select T[card].c as x, T[card].k as y from Block`,
 		`create window W#keepall as Pay; insert into W select * from Pay; on Block select w.card as x, w.shop as y from W as w`,
+		`select __before.card as x, __before.shop as y from Pay`,
 		`select new {c = card} as x, new {s = shop} as y from Pay`,
 	} {
 		program := compile(t, rules)

@@ -117,8 +117,7 @@ func appendPaths(all []path, root *event.Schema, prefix string, way []*event.Sch
 
 // isReplacedBy reports whether the intake, which knows only names, replaces the value or a part of it.
 func (p path) isReplacedBy(field residency.Field) bool {
-	own, isOwn := field.PathIn(p.root.Name)
-	return isOwn && (own == p.path || strings.HasPrefix(own, p.path+"."))
+	return slices.ContainsFunc(pathsIn(p.root, field), func(own string) bool { return strings.HasPrefix(own+".", p.path+".") })
 }
 
 // checkReplaceable refuses a field that cannot hold a pseudonym, or whose values can come in under another name.
@@ -129,9 +128,8 @@ func (l *Lineage) checkReplaceable(field residency.Field, policy residency.Polic
 		return fmt.Errorf("%s cannot have pseudonyms, since it does not come from outside; name the fields that it is made from", field)
 	}
 	for _, p := range paths {
-		own, _ := field.PathIn(p.root.Name)
 		t := p.holder.Schema.Fields[p.holder.Slot].Type
-		if own == p.path && !takesText(t) {
+		if slices.Contains(pathsIn(p.root, field), p.path) && !takesText(t) {
 			return fmt.Errorf("%s is declared as %s, but its pseudonyms are text: declare it as string, which then takes numbers too", p.field(), t)
 		}
 		isReplaced := slices.ContainsFunc(policy.Pseudonyms, func(other residency.Pseudonym) bool { return p.isReplacedBy(other.Field) })
