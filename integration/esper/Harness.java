@@ -20,6 +20,7 @@ import java.util.regex.*;
 public class Harness {
     // Compiling takes most of the time, and many queries start with the same declarations.
     static final Pattern DECLARATIONS = Pattern.compile("(?://.*\n)?((?:create schema .*;\n)*)");
+    static final Pattern PRIORITIES = Pattern.compile("@Priority|@Drop");
     static final Map<String, EPCompiled> declared = new HashMap<>();
     static String latestQuery;
     static List<EPCompiled> latestModules;
@@ -46,7 +47,10 @@ public class Harness {
         } catch (EPCompileException | RuntimeException e) {
             return new JsonObject().add("Refused", String.valueOf(e.getMessage()));
         }
-        EPRuntime runtime = EPRuntimeProvider.getRuntime("harness", configuration());
+        // Esper heeds @Priority and @Drop only if it is asked to.
+        Configuration settings = configuration();
+        settings.getRuntime().getExecution().setPrioritized(PRIORITIES.matcher(latestQuery).find());
+        EPRuntime runtime = EPRuntimeProvider.getRuntime("harness", settings);
         try {
             return new JsonObject().add("Rows", play(runtime, request.get("Events").asArray()));
         } catch (Throwable e) {
@@ -130,6 +134,7 @@ public class Harness {
         if (json.isBoolean()) return json.asBoolean();
         if (json.isNumber()) {
             if (type == Integer.class) return json.asInt();
+            if (type == java.math.BigDecimal.class) return new java.math.BigDecimal(json.toString());
             if (type == Float.class) return json.asFloat();
             if (type == Double.class || !json.toString().matches("-?[0-9]+")) return json.asDouble();
             return json.asLong();

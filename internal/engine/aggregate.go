@@ -82,7 +82,14 @@ func (c *compiler) plainAggregator(source *ir.Aggregate, shelves []*rows.Shelf) 
 	switch kind := source.Kind; kind {
 	case ir.AggCount:
 		return counter{}
+	case ir.AggRate:
+		return &rate{source.Period}
+	case ir.AggLastLeft:
+		return lastLeft{}
 	case ir.AggSum, ir.AggAvg, ir.AggStddev:
+		if source.Type.Kind == event.KindDecimal {
+			return &decimalSum{isAverage: kind == ir.AggAvg, fault: c.Fault}
+		}
 		if source.Type.Kind.Integral() {
 			return &wholeSum{source.Type.Kind}
 		}
@@ -97,7 +104,7 @@ func (c *compiler) plainAggregator(source *ir.Aggregate, shelves []*rows.Shelf) 
 //
 //go:noinline
 func (c *compiler) aggregateValue(index int) eval {
-	a := c.groups.aggregates[index]
+	a := c.groups.results[index]
 	state, offset := a.state, a.offset
 	if state == (counter{}) {
 		return func(f *frame) event.Value { return counter{}.result(f.group.Inner(offset), f) } // which is inlined

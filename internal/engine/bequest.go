@@ -101,7 +101,7 @@ func (b *Bequest) write(t *transfer, heir *ir.Unit) {
 	for _, variable := range donor.Variables {
 		if next := b.variables[variable.ID]; slices.Contains(heir.Variables, next) {
 			item{variableItem, next.ID}.write(t.Codec)
-			t.Value(&t.unit.engine.variables[variable.ID])
+			t.transferVariable(variable)
 		}
 	}
 	stores := slices.DeleteFunc(slices.Clone(donor.stores), func(st *store) bool { return !slices.Contains(heir.Stores, b.stores[st.ID]) })

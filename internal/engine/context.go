@@ -106,6 +106,9 @@ func (l *level) start(p place) {
 	for _, label := range l.Labels {
 		properties := l.newProperties(p)
 		properties.Fields[ir.SlotLabel] = event.String(label)
+		if len(properties.Fields) > ir.SlotFirstKey {
+			properties.Fields[ir.SlotFirstKey] = properties.Fields[ir.SlotID]
+		}
 		l.open(l.add(p, l.idKey(p), properties), true)
 	}
 	if l.Kind != ir.ContextTemporal {
@@ -245,7 +248,8 @@ func (l *level) ended(child place, tags row) {
 	default:
 		l.starter.start(p, true)
 		// As in Esper, an event ends one partition and starts the next only if the statement reads it too.
-		if l.starter.pattern != nil || !p.step.reachesBody {
+		// Statements that share scopes must agree on that.
+		if l.starter.pattern != nil || !p.step.reachesBody || l.statement.tenant != nil {
 			partitionPart.In(p.at).deafIn = p.step.id
 		}
 	}

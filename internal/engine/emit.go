@@ -27,6 +27,7 @@ type emission struct {
 	publishAs string
 	into      *ir.Target
 	origin    row
+	scope     ref // of the partition that has given it
 	place     *ir.Place
 	grounds   *Grounds
 	class     timerClass
@@ -65,6 +66,7 @@ func (s *statement) send(p place, results []result, own ir.RowStreams) {
 	}
 	if into != nil && (into.Streams == own || into.Streams == ir.BothStreams) {
 		out.into = into
+		out.scope = s.scopeOf(p)
 	}
 	if out.publishAs == "" && out.into == nil {
 		return
@@ -214,6 +216,9 @@ func (u *unit) emit(s *statement, out *emission) {
 	switch {
 	case out.into == nil:
 	case out.into.Store != nil:
+		if out.scope != 0 {
+			s.tenant.scopes.point(u, u.At(out.scope))
+		}
 		e.program.stores[out.into.Store.ID].insert(u, s, out.event)
 	case e.step.waking:
 	case out.event.Stamp.Depth > MaxDepth:

@@ -156,7 +156,9 @@ func (e *Engine) startAfresh(stores []*store, statements []*statement) {
 	e.begin(&event.Stamp{Time: e.now})
 	e.step.starting = true
 	for _, st := range stores {
-		st.start(e.units[st.unit.index])
+		if st.scopes == nil { // any other starts with each partition
+			st.start(e.units[st.unit.index])
+		}
 	}
 	for _, s := range statements {
 		if s == nil || s.keys != nil {

@@ -67,7 +67,7 @@ func (u *unit) noteSize() {
 // It does nothing unless those need only the event, and there is just one parent: a statement's root, or a store's.
 func (c *compiler) expect(by *stream, family *arena.Family, st *store, exprs []*ir.Expr, isText bool) {
 	s := c.statement
-	if by == nil || by.filter == nil || by.recognizer != nil || st == nil && s.leaf != s.root || !canForesee(exprs) {
+	if by == nil || by.filter == nil || by.recognizer != nil || st == nil && s.leaf != s.root || s.tenant != nil || !canForesee(exprs) {
 		return
 	}
 	if !family.Single() && !slices.ContainsFunc(by.filter.lookups, func(l lookup) bool { return l.family == family }) {

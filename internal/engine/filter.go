@@ -35,6 +35,8 @@ type filter struct {
 	lookups []lookup
 	// plain is set if the outermost partition hears all that meets the fixed conditions, and does so at once.
 	plain bool
+	// rewriter is set if its events are only changed, before the filters are asked.
+	rewriter *rewriter
 	// fills is set if a key that has heard it cannot be idle.
 	fills bool
 

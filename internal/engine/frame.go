@@ -65,11 +65,12 @@ type compiler struct {
 	unpacks *bool
 
 	// What the expressions at hand can read.
-	arriving   bool // stream 0 is always the arriving event, so none of its fields need be kept
-	foreign    bool // a stream may have an event that has not come through a filter
-	streams    []*stream
-	groups     *grouping
-	recognizer *recognizer
+	arriving     bool // stream 0 is always the arriving event, so none of its fields need be kept
+	foreign      bool // a stream may have an event that has not come through a filter
+	streams      []*stream
+	groups       *grouping
+	recognizer   *recognizer
+	windowCounts *windowCondition
 }
 
 func newCompiler(s *statement) *compiler {
@@ -153,6 +154,9 @@ func (c *compiler) Lend(e *ir.Expr) eval {
 func (c *compiler) state(e *ir.Expr) eval {
 	switch e.Op {
 	case ir.OpVariable:
+		if own := c.ownVariable(e.Variable); own != nil {
+			return own.get
+		}
 		id := e.Variable.ID
 		return func(f *frame) event.Value { return f.engine.variables[id] }
 	case ir.OpAggregate:
@@ -161,7 +165,15 @@ func (c *compiler) state(e *ir.Expr) eval {
 		return func(f *frame) event.Value { return event.Long(f.now()) }
 	case ir.OpEntering:
 		return func(f *frame) event.Value { return event.Bool(!f.leaving) }
+	case ir.OpPeriod:
+		return c.length(e)
+	case ir.OpGroupingSet:
+		place := e.Index
+		return func(f *frame) event.Value { return event.Long(int64(f.Label(f.rows[place]))) }
 	case ir.OpCounter:
+		if c.windowCounts != nil {
+			return c.windowCounts.counter(e.Index)
+		}
 		s, which := c.statement, e.Index
 		return func(f *frame) event.Value { return s.limiter().counter(f.partition(), which) }
 	}

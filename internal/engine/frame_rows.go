@@ -297,7 +297,13 @@ func (c *compiler) allRows(e *ir.Expr) eval {
 		st := c.store(e.Store)
 		c.countScanners(st, 1)
 		c.noteScan(st)
-		return func(f *frame) event.Value { return f.Array(st.appendFound(nil, nil, f)) }
+		s := c.statement
+		return func(f *frame) event.Value {
+			if st.Context != nil {
+				s.focus(f.partition())
+			}
+			return f.Array(st.appendFound(nil, nil, f))
+		}
 	}
 	index := e.Index
 	stream := c.streams[index]

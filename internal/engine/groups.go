@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 	"insitu/internal/engine/arena"
@@ -52,7 +54,8 @@ type grouping struct {
 	key        keyFunc
 	isText     bool
 	head       arena.Part[groupHead]
-	aggregates []*aggregate
+	aggregates []*aggregate  // that are told of each row
+	results    []*aggregate  // those that the query has
 	shelves    []*rows.Shelf // of a sample's rows
 	streams    []*stream
 
@@ -61,6 +64,7 @@ type grouping struct {
 	// remembers is set if a group with no rows differs from a new one.
 	remembers bool
 	writer    *tableWriter
+	reclaimer *groupReclaimer
 }
 
 type groupHead struct {
@@ -84,6 +88,7 @@ func (c *compiler) grouping(q *ir.Select, shelves []*rows.Shelf) *grouping {
 	g := &grouping{shelves: shelves, streams: c.streams, remembers: !q.Forgets()}
 	if q.IntoTable != nil {
 		c.intoTable(g, q)
+		g.results = g.aggregates
 		return g
 	}
 	g.groups, g.key = c.family(c.statement.leaf, q.GroupBy)
@@ -96,13 +101,18 @@ func (c *compiler) grouping(q *ir.Select, shelves []*rows.Shelf) *grouping {
 		state := c.aggregator(source, g.shelves)
 		g.aggregates = append(g.aggregates, c.aggregate(source, state, reserveState(g.groups.Layout, state)))
 	}
+	g.results = g.aggregates
+	if q.Reclaim != nil {
+		g.aggregates = slices.Clone(g.aggregates)
+		c.reclaimGroups(g, q.Reclaim)
+	}
 	return g
 }
 
 // of returns the group of the frame's row, and makes it if need be.
 func (g *grouping) of(p place, f *frame) record {
 	if g.writer != nil {
-		return g.writer.rowFor(p.unit, f)
+		return g.writer.rowFor(p, f)
 	}
 	if g.groups.Single() {
 		g.groups.EnsureSingle(p.at)
@@ -115,7 +125,7 @@ func (g *grouping) of(p place, f *frame) record {
 // find returns the group with a key, or the zero record.
 func (g *grouping) find(p place, key string) record {
 	if g.writer != nil {
-		p = g.writer.table.root(p.unit)
+		p = g.writer.table.rootFor(g.writer.statement, p)
 	}
 	return g.groups.Find(&p.Arena, p.at, key)
 }
@@ -162,16 +172,21 @@ func (g *grouping) settle(group place, keepEmpty bool) {
 }
 
 func (g *grouping) remove(group place) {
-	if group.trace != nil {
-		group.trace.forgetGroup(group.at.Ref)
-	}
 	head := g.head.In(group.at)
 	group.Drop(head.sample)
 	*head = groupHead{}
+	g.empty(group)
+	g.groups.Remove(&group.Arena, group.at)
+}
+
+// empty frees the aggregates of a group.
+func (g *grouping) empty(group place) {
+	if group.trace != nil {
+		group.trace.forgetGroup(group.at.Ref)
+	}
 	for _, a := range g.aggregates {
 		a.state.free(group.inner(a.offset))
 	}
-	g.groups.Remove(&group.Arena, group.at)
 }
 
 func (g *grouping) free(p place) {
@@ -184,6 +199,9 @@ func (g *grouping) free(p place) {
 }
 
 func (g *grouping) idle(p place) bool {
+	if g.reclaimer != nil {
+		return !g.reclaimer.state.In(p.at).begun
+	}
 	if g.writer != nil || g.groups.Len(p.at) == 0 {
 		return true
 	}
@@ -194,6 +212,9 @@ func (g *grouping) transfer(t *transfer, p place) {
 	if g == nil || g.writer != nil {
 		t.nothing()
 		return
+	}
+	if g.reclaimer != nil {
+		g.reclaimer.transferState(t, p)
 	}
 	contents := func(group place) {
 		head := g.head.In(group.at)

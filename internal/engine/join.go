@@ -18,6 +18,8 @@ type join struct {
 	joinsLeaving bool
 	// dropsAtOnce is set if rows that leave need not wait for the end of the turn.
 	dropsAtOnce bool
+	// hasPassing is set if a stream's rows are joined only while their outer event is handled.
+	hasPassing bool
 
 	// Scratch space.
 	frame   frame
@@ -60,6 +62,7 @@ func (c *compiler) join() *join {
 	for i, stream := range s.streams {
 		j.sides = append(j.sides, c.side(j, i, stream))
 		j.directed = j.directed || stream.Unidirectional
+		j.hasPassing = j.hasPassing || stream.Contained != nil && stream.Contained.Passing
 	}
 	j.note = j.noteTuple
 	j.joinsLeaving = !j.directed && !s.selector.onlyEntering
@@ -193,7 +196,7 @@ func isPresent(ev *ir.Expr) *ir.Expr {
 
 func (s *side) consume(p place, in, out []row) {
 	j := s.join
-	if p.step.alone && !p.step.preloading || len(in) == 0 && j.dropsAtOnce && *j.slot.In(p.at) == 0 {
+	if p.step.alone && !p.step.preloading && !j.hasPassing || len(in) == 0 && j.dropsAtOnce && *j.slot.In(p.at) == 0 {
 		j.runSide(p, s, in, out)
 		return
 	}
@@ -296,11 +299,14 @@ func (j *join) run(p place, pending *pendingChange) {
 	if driven && (j.statement.Triggered || c.len() > 0) {
 		j.deliver(p, &c)
 	}
+	if j.hasPassing {
+		j.forgetPassing(p)
+	}
 }
 
 func (s *side) place(p place) place {
 	if s.passive {
-		return s.store.root(p.unit)
+		return s.store.rootFor(s.statement, p)
 	}
 	return p
 }
@@ -316,6 +322,7 @@ func (j *join) deliver(p place, c *change) {
 	}
 	s.selector.update(p, c, s.Triggered)
 	if read != nil {
+		s.focus(p)
 		j.sides[rowStream].store.delete(p.unit, s, read)
 	}
 }

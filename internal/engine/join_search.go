@@ -75,6 +75,7 @@ func (j *join) candidatesOf(s *side, x *probe) []row {
 	case s.rows == nil:
 		return nil
 	case s.passive:
+		s.statement.focus(p)
 		found = s.admitted(p, s.store.appendFound(found, x, f))
 	case x == nil:
 		found = s.rows.appendAll(p, found)

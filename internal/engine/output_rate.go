@@ -22,6 +22,7 @@ type limiter struct {
 	// readsLate has `output all` and `output last` hold events, and compute their rows at the release.
 	readsLate    bool
 	periodVaries bool
+	calendar     calendar
 	singly       bool // a change of one row needs no lists
 
 	state  arena.Part[limiterState]
@@ -63,6 +64,7 @@ func (c *compiler) limiter(s *selector) *limiter {
 	}
 	l.group = arena.Reserve[heldGroup](l.groups.Layout)
 	l.timer = c.timer(leaf, outputTimer, l.fire)
+	l.calendar = c.calendar(o.Period)
 	if s.grouping != nil && s.width == 1 && s.IntoTable == nil && canForesee(s.GroupBy) {
 		l.foreseenKey = c.quiet().key(s.GroupBy)
 	}
@@ -70,7 +72,7 @@ func (c *compiler) limiter(s *selector) *limiter {
 		c.expect(c.firstStream(), l.groups, nil, s.GroupBy, isTextKey(s.GroupBy))
 	}
 	if o.When.HasOp(ir.OpVariable) {
-		c.statement.unit.program.outputsWatch = true
+		c.statement.unit.program.watchesVariables = true
 	}
 	return l
 }
@@ -97,6 +99,8 @@ func (l *limiter) schedule(p place) {
 	switch {
 	case l.Cron != nil:
 		l.timer.set(p, nextCron(l.Cron, p.now()), true)
+	case l.calendar != nil:
+		l.timer.set(p, p.nextOnCalendar(p.now(), l.state.In(p.at).reference, l.calendar(p.over(rows.None))), true)
 	case l.period != nil:
 		period := max(l.period.Long(p.over(rows.None), 1), 1)
 		l.timer.set(p, nextOnGrid(p.now(), l.state.In(p.at).reference, period), true)

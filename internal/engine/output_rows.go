@@ -13,7 +13,7 @@ func (l *limiter) update(p place, c *change) {
 		}
 		return
 	}
-	counts := l.opens(p, c.in.len())
+	counts := l.opens(p, s.arrivals(c.in))
 	switch mode := l.Mode; {
 	case mode == ir.OutputSnapshot:
 		s.absorb(p, c)
@@ -35,7 +35,7 @@ func (l *limiter) update(p place, c *change) {
 		l.keepRows(p, c)
 	}
 	if counts {
-		l.count(p, int64(c.in.len()), int64(c.out.len()))
+		l.count(p, int64(s.arrivals(c.in)), int64(s.arrivals(c.out)))
 	}
 }
 

@@ -57,6 +57,9 @@ type patternNode struct {
 
 	period, low, high, cond eval
 	args, limits            []eval
+	calendar                calendar
+	contained               eval
+	schedule                *schedule
 	key                     keyFunc
 	repeats                 []rowsEval // fork: the events so far of each operand that repeats
 	// recurring timers are restarted by timers alone.
@@ -139,6 +142,9 @@ func (p *pattern) compile(c *compiler, n *patternNode, atStart bool) {
 
 func (n *patternNode) compileExpressions(c *compiler) {
 	n.period = c.Expr(n.Period)
+	n.calendar = c.calendar(n.Period)
+	n.contained = c.onEvent().contained(n.Contained)
+	n.schedule = c.schedule(n.Schedule, n.layout)
 	n.low = c.Expr(n.Low)
 	n.high = c.Expr(n.High)
 	n.cond = c.Expr(n.Cond)
@@ -187,7 +193,7 @@ func (n *patternNode) adopt(child *patternNode) {
 	n.children = append(n.children, child)
 	switch n.Kind {
 	case ir.PatternEvery:
-		child.own = child.Kind != ir.PatternFilter // a filter goes on waiting instead of being started anew
+		child.own = child.Kind != ir.PatternFilter && child.Schedule == nil // those go on instead of being started anew
 	case ir.PatternFollowedBy:
 		child.own = child.operand > 0
 	case ir.PatternUntil:

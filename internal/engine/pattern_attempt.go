@@ -226,6 +226,9 @@ func (a attempt) transfer(t *transfer) {
 	event.Int(t.Codec, &a.state().trail)
 	a.node.filter.transfer(t, a.p)
 	a.node.timer.transfer(t, a.p)
+	if a.node.schedule != nil {
+		a.node.schedule.transfer(t, a.p)
+	}
 	if t.Flag(a.node.memory != nil) {
 		a.transferMemory(t)
 	}

@@ -80,6 +80,8 @@ func (a attempt) startOperands(tags row, t trail) {
 func (a attempt) startTimer() {
 	due, err := a.deadline()
 	switch {
+	case errors.Is(err, errPastSchedule):
+		a.fail()
 	case err != nil:
 		a.fault(err)
 		a.fail()
@@ -100,6 +102,9 @@ func (a attempt) deadline() (due int64, err error) {
 	case ir.PatternAt:
 		return nextCron(node.Cron, a.p.now()), nil
 	case ir.PatternObserver:
+		if node.schedule != nil {
+			return node.schedule.begin(a.p, a.ownFrame())
+		}
 		return a.observe()
 	}
 	period := a.node.period(a.ownFrame())
@@ -125,16 +130,27 @@ func (a attempt) observe() (due int64, err error) {
 }
 
 func (a attempt) fire() {
-	if a.node.Kind == ir.PatternWithin {
+	switch {
+	case a.node.Kind == ir.PatternWithin:
 		a.giveUp()
-	} else {
+	case a.node.schedule != nil:
+		a.fireSchedule()
+	default:
 		a.succeed(a.ownTags(Waited), a.state().trail, true)
 	}
 }
 
 func (a attempt) hear() {
 	node, tags := a.node, a.tags()
-	if node.Tag != ir.NoTag {
+	if node.contained != nil {
+		inside := a.p.packContained(node.contained(a.ownFrame()), a.p.plan.catalog.Plain, &a.p.step.cause)
+		if inside == nil {
+			return
+		}
+		if node.Tag != ir.NoTag {
+			tags = node.pattern.withTag(a.p.unit, tags, node.Tag, a.p.NewList(0, inside))
+		}
+	} else if node.Tag != ir.NoTag {
 		tags = node.pattern.withTag(a.p.unit, tags, node.Tag, a.p.keep(rows.Arriving))
 	}
 	if a.p.trace != nil {
@@ -232,6 +248,9 @@ func (a attempt) forgetOldKeys(f *frame) {
 	for a.hasSeen() {
 		oldest := a.p.At(node.seen.First(a.p.at))
 		due := *node.seenAt.In(oldest) + period
+		if node.calendar != nil {
+			due = a.p.after(*node.seenAt.In(oldest), node.calendar(f))
+		}
 		if due <= a.p.now() {
 			node.seen.Remove(&a.p.Arena, oldest)
 			continue

@@ -18,8 +18,10 @@ type program struct {
 	fingerprint uint64
 	tracer      *Tracer
 
-	// outputsWatch is set if an `output when` reads a variable.
-	outputsWatch bool
+	// watchesVariables is set if an `output when` or the condition of a window reads one.
+	watchesVariables bool
+	// rewrites is set if any statement does.
+	rewrites bool
 	// testsEarly is set if that is so for any statement.
 	testsEarly bool
 	// readsID tells, by schema ID, whether any rule reads the id that an event gets from its stamp.
@@ -36,9 +38,11 @@ type unitPlan struct {
 	statements []*statement
 	stores     []*store
 	// copies stand for the stores of other units, in a fire-and-forget query.
-	copies     map[*ir.Store]*store
-	timerSites int
-	widest     int // the most streams that a statement has
+	copies        map[*ir.Store]*store
+	scopes        map[*ir.ContextLevel]*scopes // by the outermost level of their context
+	windowWatches []windowWatch
+	timerSites    int
+	widest        int // the most rows that a statement's tuple has
 }
 
 // spareUnit is the ID of the unit that has the tables which no statement here uses, for queries.
@@ -59,7 +63,7 @@ func compile(source *ir.Program, options *Options) *program {
 			p.addUnit(u)
 		}
 	}
-	isTaken := func(st *ir.Store) bool { return !st.IsTable() || p.stores[st.ID] != nil }
+	isTaken := func(st *ir.Store) bool { return !st.IsTable() || st.Context != nil || p.stores[st.ID] != nil }
 	p.addUnit(&ir.Unit{ID: spareUnit, Shares: true, Stores: slices.DeleteFunc(slices.Clone(source.Stores), isTaken)})
 	var filters []*filter
 	in := newInspector()
@@ -69,6 +73,7 @@ func compile(source *ir.Program, options *Options) *program {
 		}
 		filters = append(filters, s.filters...)
 		p.testsEarly = p.testsEarly || s.testsEarly
+		p.rewrites = p.rewrites || s.Rewrites
 		if s.keys != nil && options.Shards > 1 {
 			s.sharding = in.sharding(s.Statement)
 		}
@@ -89,6 +94,7 @@ func (p *program) addUnit(source *ir.Unit) {
 		p.statements[s.Rank] = u.newStatement(s)
 		u.statements = append(u.statements, p.statements[s.Rank])
 	}
+	u.reserveVariables()
 	for _, st := range source.Stores {
 		p.stores[st.ID] = u.compileStore(st, len(u.stores))
 		u.stores = append(u.stores, p.stores[st.ID])

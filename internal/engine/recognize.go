@@ -20,6 +20,7 @@ type recognizer struct {
 	conditions []definition // by variable
 	measures   projection
 	interval   eval
+	calendar   calendar
 
 	partitions *arena.Family
 	key        keyFunc
@@ -64,6 +65,7 @@ func (c *compiler) recognize(s *stream, priority int) *recognizer {
 	r.partitions.Layout.Leads(int(r.state)+int(unsafe.Offsetof(recognition{}.threads)), arena.Few)
 	r.measures = c.projection(source.Measures)
 	r.interval = c.Expr(source.Interval)
+	r.calendar = c.calendar(source.Interval)
 	if r.interval != nil {
 		r.timer = c.timer(r.partitions.Layout, patternTimer, r.fire)
 	}
@@ -297,6 +299,9 @@ func (r *recognizer) skip(match thread) {
 }
 
 func (r *recognizer) deadline(p place, t thread) int64 {
+	if r.calendar != nil {
+		return p.after(p.Time(t.first), r.calendar(r.frame(p, rows.None)))
+	}
 	return p.Time(t.first) + r.interval.Long(r.frame(p, rows.None), 0)
 }
 

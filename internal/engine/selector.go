@@ -50,7 +50,8 @@ type selector struct {
 	limiter       *limiter
 	judges        selectorTrace
 
-	width    int
+	width    int  // of a tuple
+	streams  int  // how many of its rows are events
 	perGroup bool // a row for each changed group, not for each event
 	// wantsLeft is set if anything takes the remove stream.
 	wantsLeft bool
@@ -86,7 +87,8 @@ const noTuple = -1
 
 func (c *compiler) selector() *selector {
 	q, streams := c.statement.Select, c.statement.streams
-	s := &selector{Select: q, statement: c.statement, width: len(streams), noRow: make([]row, len(streams))}
+	s := &selector{Select: q, statement: c.statement, width: tupleWidth(c.statement.Statement), streams: len(streams)}
+	s.noRow = make([]row, s.width)
 	s.perGroup = q.Aggregated() && !q.PerEvent
 	s.wantsLeft = q.Streams != ir.InsertStream || q.Into != nil && q.Into.Streams != ir.InsertStream
 	s.where = c.Test(c.statement.whereAfterJoin())
@@ -118,11 +120,11 @@ func (s *selector) planGroups(c *compiler) {
 	isDirected := slices.ContainsFunc(streams, func(s *stream) bool { return s.Unidirectional })
 	s.resets = isDirected && !accumulates(s.Select)
 	if len(s.Aggregates) == 0 {
-		s.ignoresLeaving = s.perGroup && s.width > 1 && !isDirected && s.Output == nil && !s.wantsLeft
-		freedByWindow := s.width == 1 && first.Windows != nil
+		s.ignoresLeaving = s.perGroup && s.streams > 1 && !isDirected && s.Output == nil && !s.wantsLeft
+		freedByWindow := s.streams == 1 && first.Windows != nil
 		s.grouping.onlyKeys = s.PerEvent && !freedByWindow || s.ignoresLeaving
 	}
-	holdsNoRows := s.width == 1 && first.Store == nil && (first.Windows == nil || first.Recognize != nil)
+	holdsNoRows := s.streams == 1 && first.Store == nil && (first.Windows == nil || first.Recognize != nil)
 	s.keepsSamples = s.perGroup && s.GroupBy != nil && s.IntoTable == nil && (s.resets || holdsNoRows)
 	s.verdicts = newVerdicts(s)
 	if s.verdicts != nil {
@@ -166,6 +168,9 @@ func (s *selector) update(p place, c *change, forced bool) {
 		c.in = s.passing(p, c.in, &s.in, false)
 		c.out = s.passing(p, c.out, &s.out, true)
 	}
+	if s.GroupingSets > 0 {
+		*c = change{s.inEachSet(p, c.in), s.inEachSet(p, c.out)}
+	}
 	switch {
 	case len(c.in.rows)+len(c.out.rows) == 0 && !forced:
 	case p.step.preloading:
@@ -187,7 +192,7 @@ func (s *selector) at(p place, tuple []row, leaving bool) *frame {
 	for i, r := range tuple { //nolint:staticcheck // copy takes longer for so few
 		f.rows[i] = r
 	}
-	f.width = len(tuple)
+	f.width = s.streams
 	f.part = p.at.Ref
 	f.leaving = leaving
 	return f
@@ -349,7 +354,7 @@ func (s *selector) build(f *frame) result {
 	if s.OrderBy != nil {
 		r.order = expr.EvalAll(s.order.keys, f)
 	}
-	for _, from := range f.rows[:s.width] {
+	for _, from := range f.rows[:s.streams] {
 		if r.origin == rows.None {
 			r.origin = from
 		}

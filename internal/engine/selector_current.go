@@ -8,7 +8,7 @@ import (
 
 // current returns the query's rows over what its streams hold now. It may leave out those that arrange would.
 func (s *selector) current(p place) []result {
-	if s.statement.streams[0].passive && s.width == 1 || s.statement.capture != nil {
+	if s.statement.streams[0].passive && s.streams == 1 || s.statement.capture != nil {
 		return s.recompute(p)
 	}
 	top := s.newRanking(p)
@@ -28,10 +28,13 @@ func (s *selector) current(p place) []result {
 // held returns the tuples of the from clause that meet the where clause.
 func (s *selector) held(p place) tuples {
 	all := s.statement.contents(p)
-	if s.where == nil {
-		return all
+	if s.where != nil {
+		all = s.passing(p, all, new([]row), false)
 	}
-	return s.passing(p, all, new([]row), false)
+	if s.GroupingSets > 0 {
+		all = s.inEachSet(p, all)
+	}
+	return all
 }
 
 // rankAll gives a row for each tuple or, if the query has one for each group, for the first of each.

@@ -24,10 +24,10 @@ const (
 // newVerdicts returns nil unless a verdict is of use, and cannot change.
 func newVerdicts(s *selector) *verdicts {
 	only := s.statement.streams[0]
-	ownsRows := s.width == 1 && only.window != nil && only.recognizer == nil && only.store == nil
+	ownsRows := s.width == 1 && only.window != nil && only.Windows.Summary == nil && only.Windows.Reclaim == nil && only.recognizer == nil && only.store == nil
 	decides := s.where != nil || !s.grouping.groups.Single()
 	changes := s.Where.Changeable() || slices.ContainsFunc(s.GroupBy, (*ir.Expr).Changeable)
-	if !ownsRows || !decides || changes || s.IntoTable != nil || s.resets {
+	if !ownsRows || !decides || changes || s.IntoTable != nil || s.resets || s.Reclaim != nil {
 		return nil
 	}
 	v := &verdicts{s, arena.Reserve[ref](&only.shelf.Layout)}

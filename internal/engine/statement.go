@@ -30,6 +30,8 @@ type statement struct {
 	selector   *selector
 	trigger    *trigger
 	agent      *agent
+	rewriter   *rewriter
+	tenant     *tenant
 	// operators are those of the body that have state, in the order in which they start and are stored.
 	operators []operator
 	// starters are the streams whose state at their start is more than zeros.
@@ -54,7 +56,7 @@ type operator interface {
 }
 
 func (u *unitPlan) newStatement(source *ir.Statement) *statement {
-	u.widest = max(u.widest, len(source.Streams))
+	u.widest = max(u.widest, tupleWidth(source))
 	return &statement{Statement: source, unit: u, index: len(u.statements), root: arena.MemberLayout()}
 }
 
@@ -71,7 +73,11 @@ func (s *statement) compile() {
 	}
 	s.isLookup = s.Unit != nil && s.Unit.Shares && s.IsLookup()
 	s.wholeBatches = s.NeedsWholeBatches()
+	s.tenant = c.tenant()
 	c.body()
+	if s.tenant != nil {
+		s.operators = append(s.operators, s.tenant)
+	}
 	for _, stream := range s.allStreams() {
 		stream.connect()
 		if !stream.startsAsZeros() {
@@ -80,6 +86,9 @@ func (s *statement) compile() {
 	}
 	if s.keys != nil {
 		s.keys.finish(c)
+	}
+	if s.Drops && !s.Rewrites {
+		s.dropWhatIsHeard()
 	}
 	c.keepWhatIsUnpacked()
 	slices.SortStableFunc(s.filters, func(a, b *filter) int { return cmp.Compare(a.phase(), b.phase()) })
@@ -99,6 +108,10 @@ func (c *compiler) body() {
 	s.subqueries = make([]*subquery, len(s.Subqueries))
 	for _, source := range s.Subqueries {
 		s.operators = append(s.operators, c.subquery(source))
+	}
+	if s.Rewrites {
+		s.rewriter = c.rewriter()
+		return
 	}
 	for i, source := range s.Streams {
 		// A store that is only looked into needs no subscription.
@@ -138,6 +151,9 @@ func (s *statement) startPartition(p place, depth int) {
 	}
 	if s.agent != nil {
 		s.agent.start(p)
+	}
+	if s.tenant != nil {
+		s.tenant.start(p)
 	}
 	if limiter := s.limiter(); limiter != nil {
 		limiter.start(p) // before a stream can give rows
@@ -226,6 +242,9 @@ func (s *statement) limiter() *limiter {
 func (s *statement) shelves() (all []*rows.Shelf) {
 	for _, stream := range s.streams {
 		all = append(all, stream.shelf)
+	}
+	if tupleWidth(s.Statement) > len(all) {
+		all = append(all, s.unit.catalog.Plain)
 	}
 	return all
 }

@@ -32,6 +32,8 @@ type step struct {
 	reachesBody bool
 	// alone is set while the only filter that an event has passed in a statement is heard.
 	alone bool
+	// dropped is set once the event has reached a statement that withholds it from later ones.
+	dropped bool
 	// class is that of the timer that is firing.
 	class timerClass
 	// awaitedAt is the last instant at which a timer fired that does not recur.
@@ -116,6 +118,9 @@ func (e *Engine) runStep(ev *event.Event, how arrival, matched []*filter) {
 	if how == imported && e.options.Takes != nil {
 		matched = slices.DeleteFunc(matched, func(f *filter) bool { return !e.options.Takes(f.statement.Unit) })
 	}
+	if e.program.rewrites {
+		matched = e.rewrite(matched)
+	}
 	if filters := &e.program.filters; !filters.byType[ev.Schema.ID].settled {
 		matched = filters.confirm(e, matched)
 	}
@@ -160,6 +165,9 @@ func (e *Engine) dispatch(matched []*filter) {
 		u.takeTurn(s, matched[:own])
 		u.finish(s)
 		matched = matched[own:]
+		if e.step.dropped {
+			matched = e.afterDrop(matched)
+		}
 	}
 }
 
@@ -287,6 +295,7 @@ func (e *Engine) tidy() {
 	e.freeStopped()
 	for _, u := range e.untidy {
 		u.unswept = false
+		u.freeEndedScopes()
 		u.Sweep()
 		if u.Sparse() && e.err == nil && e.checkpoint == nil && u.trace == nil {
 			u.compact()

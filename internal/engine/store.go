@@ -21,23 +21,29 @@ type store struct {
 
 	// keyExprs are a table's primary key, or the fields by which a named window is unique.
 	keyExprs []*ir.Expr
+	// scopes is set if the store has a context. It then has started in the scopes where it isOpen.
+	scopes *scopes
+	isOpen arena.Part[bool]
 	// isScanned is set if some rule reads rows that it does not find by that key.
 	isScanned bool
 
 	// A named window:
-	window window
+	window    window
+	followers arena.Part[arena.Box[[]follower]]
+	rewriters []*rewriter
 	// batches is set if the window releases its events in batches. Then rows has the last batch, and the window the next.
 	batches bool
+	// hasConditions is set if what the window keeps may change when a row is deleted.
+	hasConditions bool
 
 	*table
 }
 
 // storeState is what a store has outside the heap.
 type storeState struct {
-	root      record
-	cold      *coldRows // nil unless it has had a load that left some
-	followers []follower
-	pending   *storeWork // collects the effects of one change
+	root    record     // in a context: the scope at hand
+	cold    *coldRows  // nil unless it has had a load that left some
+	pending *storeWork // collects the effects of one change
 	// unknownUntil, by column, is when the share of unknownWriter ends. It is event.NoMark if there is none.
 	unknownUntil []int64
 }
@@ -52,6 +58,12 @@ type follower struct {
 func (u *unitPlan) newStore(source *ir.Store, index int) *store {
 	st := &store{Store: source, unit: u, index: index, layout: &arena.Layout{}, shelf: u.catalog.NewShelf()}
 	u.catalog.KeepAll(source.Schema)
+	st.scopes = u.scopesOf(source.Context)
+	if st.scopes != nil {
+		st.scopes.stores = append(st.scopes.stores, st)
+		st.layout = st.scopes.family.Layout
+		st.isOpen = arena.Reserve[bool](st.layout)
+	}
 	st.rows = newRowSet(st.layout, st.shelf, false)
 	return st
 }
@@ -64,7 +76,11 @@ func (u *unitPlan) compileStore(source *ir.Store, index int) *store {
 	}
 	c := newCompiler(u.program.statements[source.Owner.Rank])
 	st.keyExprs = keyFields(source)
-	st.window = c.windows(source.Windows, st.layout, st.shelf, new(consumer(st)))
+	st.followers = arena.Reserve[arena.Box[[]follower]](st.layout)
+	forget := func(p place, gone []row) { st.rows.consume(p, nil, gone) }
+	st.window = c.windows(source.Windows, windowSetting{layout: st.layout, shelf: st.shelf, sink: new(consumer(st)), forget: forget})
+	c.watchVariables(source.Windows, func(p place) { recheck(st.window, st.rootFor(c.statement, p)) })
+	st.hasConditions = source.Windows.GroupBy == nil && slices.ContainsFunc(source.Windows.List, func(w *ir.Window) bool { return w.Condition != nil })
 	st.batches = slices.ContainsFunc(source.Windows.List, func(w *ir.Window) bool { return w.Kind.Batch() })
 	return st
 }
@@ -111,7 +127,10 @@ func (st *store) state(u *unit) *storeState { return &u.stores[st.index] }
 func (st *store) root(u *unit) place { return place{u, u.stores[st.index].root} }
 
 func (st *store) open(u *unit) {
-	*st.state(u) = storeState{root: u.New(st.layout.Words()), unknownUntil: slices.Repeat([]int64{event.NoMark}, len(st.Aggregates))}
+	*st.state(u) = storeState{unknownUntil: slices.Repeat([]int64{event.NoMark}, len(st.Aggregates))}
+	if st.scopes == nil {
+		st.state(u).root = u.New(st.layout.Words())
+	}
 }
 
 func (st *store) start(u *unit) {
@@ -144,15 +163,15 @@ func (st *store) appendFound(found []row, x *probe, f *frame) []row {
 func (s *stream) followerIn(p place) follower { return follower{s, p.at.Ref, *s.following.In(p.at)} }
 
 func (st *store) follow(s *stream, p place) {
-	state := st.state(p.unit)
-	i, _ := slices.BinarySearchFunc(state.followers, s.followerIn(p), compareFollowers)
-	state.followers = slices.Insert(state.followers, i, s.followerIn(p))
+	all := st.followers.In(st.rootFor(s.statement, p).at).Open(&p.Arena)
+	i, _ := slices.BinarySearchFunc(*all, s.followerIn(p), compareFollowers)
+	*all = slices.Insert(*all, i, s.followerIn(p))
 }
 
 func (st *store) unfollow(s *stream, p place) {
-	state := st.state(p.unit)
-	if i, follows := slices.BinarySearchFunc(state.followers, s.followerIn(p), compareFollowers); follows {
-		state.followers = slices.Delete(state.followers, i, i+1)
+	all := st.followers.In(st.rootFor(s.statement, p).at).Open(&p.Arena)
+	if i, follows := slices.BinarySearchFunc(*all, s.followerIn(p), compareFollowers); follows {
+		*all = slices.Delete(*all, i, i+1)
 	}
 }
 
@@ -192,7 +211,7 @@ func (st *store) changeWindow(u *unit, by *statement, in, out []row) {
 	for _, r := range in {
 		st.thawFor(u, r)
 	}
-	work := &storeWork{store: st, offered: slices.Clone(in)}
+	work := &storeWork{store: st, root: p.at, offered: slices.Clone(in)}
 	state.pending = work
 	for _, r := range out {
 		st.window.evict(p, r)
@@ -202,6 +221,9 @@ func (st *store) changeWindow(u *unit, by *statement, in, out []row) {
 	}
 	for _, r := range in {
 		st.window.insert(p, r)
+	}
+	if len(in) == 0 && st.hasConditions {
+		recheck(st.window, p)
 	}
 	state.pending = nil
 	if len(in)+len(out) > 0 {
@@ -218,11 +240,22 @@ func (st *store) consume(p place, in, out []row) {
 		return
 	}
 	owner := st.unit.program.statements[st.Owner.Rank]
-	p.addStoreWork(owner, storeWork{store: st, in: slices.Clone(in), out: slices.Clone(out)})
+	p.addStoreWork(owner, storeWork{store: st, root: p.at, in: slices.Clone(in), out: slices.Clone(out)})
 }
 
 // transfer leaves out a table's aggregates, which come after the statements whose rows they may name.
 func (st *store) transfer(t *transfer) {
+	if st.scopes == nil {
+		st.transferRows(t)
+		return
+	}
+	st.scopes.transfer(t, func(scope record) {
+		t.Bool(st.isOpen.In(scope))
+		st.transferRows(t)
+	})
+}
+
+func (st *store) transferRows(t *transfer) {
 	switch p := st.root(t.unit); {
 	case t.sieve != nil:
 		t.saveRows(t.sieve.tableRows(t.unit, st))

@@ -12,6 +12,7 @@ import (
 // With no store, it is a change of variables. Its rows last, since their unit is swept only at the end of the step.
 type storeWork struct {
 	store   *store
+	root    record // of the rows that have changed
 	by      *statement
 	turn    int
 	insert  *event.Event
@@ -65,9 +66,10 @@ func (e *Engine) runWork(list []storeWork) {
 		switch {
 		case u.dormant: // it has just stopped
 		case work.store == nil:
+			u.recheckWindows(work.by)
 			u.recheckOutputs()
 		case work.insert != nil:
-			work.store.changeWindow(u, work.by, []row{u.Pack(work.store.shelf, work.insert)}, nil)
+			work.store.admit(u, work.by, work.insert)
 			u.fits(work.by, 0)
 			u.sweepSoon()
 		default:
@@ -80,9 +82,24 @@ func (e *Engine) runWork(list []storeWork) {
 	}
 }
 
+// admit inserts an event into a named window.
+func (st *store) admit(u *unit, by *statement, ev *event.Event) {
+	for i := 0; i < len(st.rewriters) && ev != nil; i++ {
+		ev = st.rewriters[i].apply(u, ev)
+	}
+	switch {
+	case ev == nil:
+	case st.scopes != nil:
+		st.insertInScopes(u, by, ev)
+	default:
+		st.changeWindow(u, by, []row{u.Pack(st.shelf, ev)}, nil)
+	}
+}
+
 func (u *unit) tellFollowers(work *storeWork) {
 	u.origin = rows.None
-	for followers := slices.Clone(work.store.state(u).followers); len(followers) > 0; {
+	followers := slices.Clone(*work.store.followers.In(work.root).Open(&u.Arena))
+	for len(followers) > 0 {
 		s := followers[0].stream.statement
 		own := prefix(followers, func(f follower) bool { return f.stream.statement == s })
 		for _, f := range own {
@@ -94,6 +111,9 @@ func (u *unit) tellFollowers(work *storeWork) {
 		}
 		u.finish(s)
 		followers = followers[len(own):]
+		if s.Drops { // the statement that creates the window still delivers the change
+			followers = slices.DeleteFunc(followers, func(f follower) bool { return f.stream.statement.Statement != work.store.Owner })
+		}
 	}
 	e := u.engine
 	if e.step.preloading {

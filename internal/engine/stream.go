@@ -24,10 +24,11 @@ type stream struct {
 
 	filter     *filter
 	pattern    *pattern
+	contained  eval
 	window     window
 	recognizer *recognizer
 
-	// input has the events that enter, and shelf the rows that the sink gets. They differ under match_recognize.
+	// input has the events that enter, and shelf the rows that the sink gets. They differ under match_recognize, and with a summary.
 	input, shelf *rows.Shelf
 	// packs is set if something keeps each event in a list. Otherwise the sink gets the arriving event as it is.
 	packs   bool
@@ -56,14 +57,21 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 		if !passive && source.Store.Owner != c.statement.Statement {
 			c.noteScan(s.store)
 		}
-		s.input = s.store.shelf
+		if source.Contained == nil {
+			s.input = s.store.shelf
+		}
 		s.admits = c.Test(source.Filter.Where)
 		s.following = arena.Reserve[uint64](leaf)
 	case source.Filter != nil:
-		s.listen(c, level, priority)
+		s.listen(c, source.Filter, priority)
+	case source.Contained != nil:
+		s.listen(c, source.Contained.Filter, priority)
 	case source.Pattern != nil:
 		c.catalog.Link(source.Pattern.Schema)
 		s.pattern = c.pattern(source.Pattern, leaf, patternOptions{level, priority, patternTimer, s.matched})
+	}
+	if source.Contained != nil {
+		s.contained = c.contained(source.Contained.Events)
 	}
 	s.shelf = s.input
 	s.next = &s.sink
@@ -73,7 +81,7 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 		s.next = new(consumer(s.recognizer))
 	}
 	if source.Windows != nil {
-		s.window = c.windows(source.Windows, leaf, s.input, s.next)
+		s.compileWindows(c)
 	}
 	if source.Priors > 0 {
 		s.input.ReservePriors(source.Priors)
@@ -89,12 +97,22 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 	return s
 }
 
-func (s *stream) listen(c *compiler, level, priority int) {
+func (s *stream) compileWindows(c *compiler) {
+	if s.Windows.Summary != nil {
+		s.shelf = c.catalog.NewShelf()
+	}
+	own := c.with(func(c *compiler) { c.streams = []*stream{s} })
+	s.window = own.windows(s.Windows, windowSetting{layout: c.statement.leaf, shelf: s.input, summaries: s.shelf, sink: s.next, inBulk: s.Contained != nil})
+	c.watchVariables(s.Windows, func(p place) { recheck(s.window, p) })
+}
+
+func (s *stream) listen(c *compiler, source *ir.Filter, priority int) {
+	level := len(c.statement.Context)
 	if c.statement.levels == nil {
-		s.filter = c.filter(s.Filter, level, priority)
+		s.filter = c.filter(source, level, priority)
 		s.filter.opens = true
 	} else {
-		s.filter = c.awaitedFilter(s.Filter, level, priority, c.statement.leaf)
+		s.filter = c.awaitedFilter(source, level, priority, c.statement.leaf)
 	}
 }
 
@@ -138,10 +156,10 @@ func (s *stream) start(p place) {
 
 // preload shows a new partition what a named window already holds, without giving rows.
 func (s *stream) preload(p place) {
-	held := s.admitted(p, s.store.rows.appendAll(s.store.root(p.unit), nil))
+	held := s.inside(p, s.admitted(p, s.store.rows.appendAll(s.store.rootFor(s.statement, p), nil)))
 	if len(held) > 0 && !s.Unidirectional {
 		p.step.preloading = true
-		s.sink.consume(p, held, nil)
+		s.passOn(p, held, nil)
 		p.step.preloading = false
 	}
 }
@@ -183,6 +201,8 @@ func (s *stream) connect() {
 	hasWork := s.batch != nil || s.Priors > 0 || s.statement.Iterable
 	switch window, shelf := s.window, s.input; {
 	case s.filter == nil:
+	case s.contained != nil:
+		s.filter.hear = s.hearContained
 	case !hasWork && window != nil:
 		s.filter.hear = func(p place) { window.insert(p, p.packOn(shelf)) }
 	case s.packs:
@@ -245,7 +265,17 @@ func (s *stream) storeChanged(p place, in, out []row) {
 		in = s.admitted(p, slices.Clone(in))
 		out = s.admitted(p, slices.Clone(out))
 	}
+	in, out = s.inside(p, in), s.inside(p, out)
 	if len(in)+len(out) > 0 {
+		s.passOn(p, in, out)
+	}
+}
+
+// passOn takes rows of a named window. The only window that a stream can have on those is a summary.
+func (s *stream) passOn(p place, in, out []row) {
+	if s.window != nil {
+		s.window.(summarizer).summarize(p, in, out)
+	} else {
 		s.sink.consume(p, in, out)
 	}
 }
@@ -260,8 +290,9 @@ func (s *stream) contents(p place) []row {
 	switch {
 	case s.recognizer != nil:
 		return nil
-	case s.store != nil:
-		return s.admitted(p, s.store.appendContents(p.unit, nil))
+	case s.store != nil && s.window == nil:
+		s.statement.focus(p)
+		return s.inside(p, s.admitted(p, s.store.appendContents(p.unit, nil)))
 	case s.window != nil:
 		return s.window.appendTo(p, nil)
 	case s.statement.Iterable && *s.last.In(p.at) != rows.None:

@@ -114,7 +114,7 @@ func (s *subquery) each(outer *frame, x search, visit func(*frame) bool) {
 func (s *subquery) eachRow(p place, x search, visit func() bool) {
 	f := &s.frame
 	if s.stream.passive {
-		p = s.stream.store.root(p.unit)
+		p = s.stream.store.rootFor(s.stream.statement, p)
 	}
 	found := x.find(p, f)
 	for r := found.take(p.unit); r != rows.None; r = found.take(p.unit) {

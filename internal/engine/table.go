@@ -62,6 +62,12 @@ func (c *compiler) tableRow(e *ir.Expr) rowEval {
 	st := c.store(e.Store)
 	key := c.keyAs(e.Args, isTextKey(st.keyExprs))
 	c.expect(c.firstStream(), st.entries, st, e.Args, isTextKey(st.keyExprs))
+	if s := c.statement; st.Context != nil {
+		return func(f *frame) row {
+			s.focus(f.partition())
+			return st.rowWith(f.unit, key(f))
+		}
+	}
 	return func(f *frame) row { return st.rowWith(f.unit, key(f)) }
 }
 
@@ -173,9 +179,10 @@ func (st *store) load(root place, r row) {
 
 // tableWriter is how `into table` finds its groups.
 type tableWriter struct {
-	table  *store
-	key    keyFunc
-	values []eval
+	statement *statement
+	table     *store
+	key       keyFunc
+	values    []eval
 }
 
 func (c *compiler) intoTable(g *grouping, q *ir.Select) {
@@ -184,7 +191,7 @@ func (c *compiler) intoTable(g *grouping, q *ir.Select) {
 	g.head = st.head
 	g.key = c.keyAs(q.GroupBy, isTextKey(st.keyExprs))
 	c.expect(c.firstStream(), st.entries, st, q.GroupBy, isTextKey(st.keyExprs))
-	g.writer = &tableWriter{st, g.key, c.glances(q.GroupBy)}
+	g.writer = &tableWriter{c.statement, st, g.key, c.glances(q.GroupBy)}
 	for i, source := range q.Aggregates {
 		state, offset := st.stateFor(q.TableColumns[i], c.statement.Rank)
 		g.aggregates = append(g.aggregates, c.aggregate(source, state, offset))
@@ -192,9 +199,9 @@ func (c *compiler) intoTable(g *grouping, q *ir.Select) {
 }
 
 // rowFor returns the entry of the frame's row, and adds it if there is none.
-func (w *tableWriter) rowFor(u *unit, f *frame) record {
-	st := w.table
-	entry, added := st.entries.Ensure(&u.Arena, st.root(u).at, w.key(f))
+func (w *tableWriter) rowFor(partition place, f *frame) record {
+	st, u := w.table, partition.unit
+	entry, added := st.entries.Ensure(&u.Arena, st.rootFor(w.statement, partition).at, w.key(f))
 	if !added {
 		return entry
 	}

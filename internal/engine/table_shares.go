@@ -130,6 +130,22 @@ func (s storedColumn) isEmptied() bool { return s.lostWriter() && !s.keepsWriter
 
 // transferAggregates takes the heirs of the statements, by rank, if it writes a parcel.
 func (st *store) transferAggregates(t *transfer, heirs []*ir.Statement) {
+	if st.scopes == nil {
+		st.transferColumns(t, heirs)
+		return
+	}
+	st.scopes.transfer(t, func(record) {
+		if t.Loading() { // no row of a context is left out
+			delete(t.tableRows, st)
+			for range st.rows.len(st.root(t.unit)) {
+				t.noteRow(st, true)
+			}
+		}
+		st.transferColumns(t, heirs)
+	})
+}
+
+func (st *store) transferColumns(t *transfer, heirs []*ir.Statement) {
 	if t.Loading() {
 		st.loadAggregates(t)
 		return

@@ -158,7 +158,7 @@ func (c *compiler) traceFilter(f *filter, rest []*ir.Expr) {
 
 // groundsOf is for a row that the stream's sink gets.
 func (s *stream) groundsOf(u *unit, r row, kind FactKind) *Grounds {
-	if s.recognizer != nil && r != rows.None {
+	if s.shelf != s.input && u.IsOn(r, s.shelf) {
 		return u.trace.of[ref(r)]
 	}
 	return s.groundsOfInput(u, r, kind)
@@ -170,10 +170,12 @@ func (s *stream) groundsOfInput(u *unit, r row, kind FactKind) *Grounds {
 		return nil
 	case s.pattern != nil:
 		return u.trace.of[ref(r)]
+	case s.store != nil && s.contained != nil:
+		return u.about(u.newFact(kind, s.statement, &s.Filter.Written), r)
 	case s.store != nil:
 		return s.store.groundsOf(u, s.statement, &s.Filter.Written, r)
 	}
-	return u.about(u.newFact(kind, s.statement, &s.Filter.Written), r)
+	return u.about(u.newFact(kind, s.statement, &s.filter.source.Written), r)
 }
 
 func tupleGrounds(streams []*stream, f *frame, kind FactKind) *Grounds {
@@ -281,6 +283,9 @@ func tupleKey(streams []*stream, f *frame) string {
 		} else {
 			stamp := f.stampOf(r)
 			key = stamp.AppendKey(key)
+			if s.contained != nil { // the events inside one share its stamp
+				key = binary.BigEndian.AppendUint64(key, uint64(r))
+			}
 		}
 	}
 	return string(key)

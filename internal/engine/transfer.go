@@ -223,6 +223,11 @@ func (t *transfer) stamp(r *row) {
 func (t *transfer) unkeyed() {
 	u := t.unit
 	t.Bool(&u.dormant)
+	for _, variable := range u.plan.Variables {
+		if variable.Context != nil { // the others are stored with the clock
+			t.transferVariable(variable)
+		}
+	}
 	for _, st := range u.plan.stores {
 		st.transfer(t)
 	}

@@ -25,9 +25,10 @@ type trigger struct {
 }
 
 type branch struct {
-	matched bool
-	when    test
-	actions []action
+	matched   bool
+	contained eval
+	when      test
+	actions   []action
 }
 
 type action struct {
@@ -41,6 +42,8 @@ type assignment struct {
 	variable *ir.Variable // nil for a slot of the matched row
 	slot     int
 	value    eval
+	// own is set for a variable that each partition of a context has for itself.
+	own *ownVariable
 }
 
 // The streams that a triggered statement's expressions read.
@@ -72,6 +75,7 @@ func (c *compiler) trigger() *trigger {
 	t.judge = c.judge(Tested, s.Where)
 	for _, source := range s.Branches {
 		compiled := branch{matched: source.Matched, when: c.watched(c.Test(source.When), c.judge(Tested, source.When), t.subject)}
+		compiled.contained = c.contained(source.Contained)
 		for _, a := range source.Actions {
 			compiled.actions = append(compiled.actions, action{a, c.Test(a.When), c.projection(a.Project), c.assignments(a.Assign)})
 		}
@@ -83,7 +87,7 @@ func (c *compiler) trigger() *trigger {
 
 func (c *compiler) assignments(list []ir.Assignment) (compiled []assignment) {
 	for _, a := range list {
-		compiled = append(compiled, assignment{a.Variable, a.Slot, c.Expr(a.Value)})
+		compiled = append(compiled, assignment{a.Variable, a.Slot, c.Expr(a.Value), c.ownVariable(a.Variable)})
 	}
 	return compiled
 }
@@ -92,10 +96,13 @@ func (c *compiler) assignments(list []ir.Assignment) (compiled []assignment) {
 func assign(list []assignment, f *frame) {
 	for _, a := range list {
 		value := a.value(f)
-		if a.variable != nil {
-			f.engine.variables[a.variable.ID] = value.Clone()
-		} else {
+		switch {
+		case a.variable == nil:
 			f.rows[rowStream] = f.With(f.rows[rowStream], a.slot, value)
+		case a.own != nil:
+			a.own.set(f, value)
+		default:
+			f.engine.variables[a.variable.ID] = value.Clone()
 		}
 	}
 }
@@ -111,6 +118,7 @@ func (t *trigger) consume(p place, in, _ []row) {
 
 func (t *trigger) run(p place, cause row) {
 	f := t.frame.in(p)
+	t.statement.focus(p)
 	f.rows[triggerStream] = cause
 	t.in = t.in[:0]
 	t.out = t.out[:0]
@@ -154,7 +162,13 @@ func (t *trigger) branch(p place, matched row) {
 	var taken, deleted, changed bool
 	for i := range t.branches {
 		b := &t.branches[i]
-		if taken && !t.statement.AllBranches || b.matched != (matched != rows.None) || !b.when.Passes(f) {
+		switch {
+		case taken && !t.statement.AllBranches || b.matched != (matched != rows.None):
+			continue
+		case b.contained != nil:
+			taken = t.tryEach(p, b) || taken
+			continue
+		case !b.when.Passes(f):
 			continue
 		}
 		taken = true
@@ -198,16 +212,19 @@ func (t *trigger) act(p place, a *action) {
 func (t *trigger) set(p place, a *action) {
 	s, e := t.statement, p.engine
 	assign(a.assign, &t.frame)
-	if e.program.outputsWatch {
+	if e.program.watchesVariables {
 		p.addStoreWork(s, storeWork{})
 	}
 	if !s.isHeard(e) {
 		return
 	}
 	values := event.New(s.Schema)
-	for _, one := range a.Assign {
-		slot, _ := s.Schema.Slot(one.Variable.Name)
-		values.Fields[slot] = e.variables[one.Variable.ID]
+	for _, one := range a.assign {
+		slot, _ := s.Schema.Slot(one.variable.Name)
+		values.Fields[slot] = e.variables[one.variable.ID]
+		if one.own != nil {
+			values.Fields[slot] = one.own.get(&t.frame)
+		}
 	}
 	t.entered = append(t.entered, t.resultOf(values))
 }
@@ -219,6 +236,7 @@ func (t *trigger) insert(p place, a *action) {
 		return
 	}
 	out := emission{event: ev, class: p.step.class, origin: p.origin, into: a.Into, grounds: t.groundsOf(&a.projection)}
+	out.scope = t.statement.scopeOf(p)
 	out.finishing = t.statement.isFinishing(p) || t.finishes()
 	if a.Published {
 		out.publishAs = ev.Schema.Name

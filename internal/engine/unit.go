@@ -22,14 +22,16 @@ type unit struct {
 	step   *step
 	trace  *trace // nil unless the engine is traced
 
-	dormant    bool
-	statements []statementState
-	stores     []storeState
-	lines      []openLine // by timer site
-	awaited    int        // timers that do not recur
-	reported   int64      // the bytes that the process has been told of
-	isLarge    bool       // its state does not fit in the cache
-	changes    changeLog
+	dormant     bool
+	statements  []statementState
+	stores      []storeState
+	scopeRoots  []record // by the index of the scopes
+	endedScopes []endedScope
+	lines       []openLine // by timer site
+	awaited     int        // timers that do not recur
+	reported    int64      // the bytes that the process has been told of
+	isLarge     bool       // its state does not fit in the cache
+	changes     changeLog
 
 	// The turn at hand.
 	frame     frame
@@ -75,6 +77,7 @@ func (u *unit) clearHeap() {
 	for i, s := range u.plan.statements {
 		u.statements[i].root = u.New(s.root.Words())
 	}
+	u.openScopes()
 	u.stores = make([]storeState, len(u.plan.stores))
 	for _, st := range u.plan.stores {
 		st.open(u)

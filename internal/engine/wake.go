@@ -83,7 +83,7 @@ func (t *transfer) inherit(inherited map[item]bool, orders map[int]*tableOrder) 
 		inherited[next] = true
 		switch n := next.number; {
 		case next.kind == variableItem && slices.Contains(plan.Variables, e.program.Variables[n]):
-			t.Value(&e.variables[n])
+			t.transferVariable(e.program.Variables[n])
 		case next.kind == storeItem && e.program.stores[n].unit == plan:
 			t.check(!again || e.program.stores[n].IsTable())
 			e.program.stores[n].transfer(t)

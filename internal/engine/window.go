@@ -5,6 +5,7 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
+	"insitu/internal/base/wallclock"
 	"insitu/internal/engine/arena"
 	"insitu/internal/engine/rows"
 )
@@ -30,18 +31,23 @@ type windowSetting struct {
 	sink   *consumer
 	// groups is set if the window's place is one of its members, and not a partition.
 	groups *arena.Family
+	// summaries is the shelf of the rows that stand for the windows' events, if they have a summary.
+	summaries *rows.Shelf
+	// inBulk asks for a bulkWindow.
+	inBulk bool
+	// forget, if set, is told of the rows that a group had when it was reclaimed.
+	forget func(place, []row)
 }
 
-func (c *compiler) windows(source *ir.Windows, l *arena.Layout, shelf *rows.Shelf, sink *consumer) window {
-	setting := windowSetting{layout: l, shelf: shelf, sink: sink}
-	if source.GroupBy != nil {
+func (c *compiler) windows(source *ir.Windows, setting windowSetting) window {
+	switch {
+	case source.Summary != nil && (source.GroupBy == nil || source.Summary.Merged):
+		return c.summaryWindow(source, setting)
+	case source.GroupBy != nil:
 		return c.groupedWindow(source, setting)
-	}
-	return c.windowsOfGroup(source, setting)
-}
-
-func (c *compiler) windowsOfGroup(source *ir.Windows, setting windowSetting) window {
-	if len(source.List) > 1 {
+	case setting.inBulk:
+		return c.gatheringWindow(source, setting)
+	case len(source.List) > 1:
 		return c.combinedWindow(source, setting)
 	}
 	return c.window(source.List[0], setting)
@@ -50,8 +56,14 @@ func (c *compiler) windowsOfGroup(source *ir.Windows, setting windowSetting) win
 func (c *compiler) window(source *ir.Window, setting windowSetting) window {
 	base := c.windowBase(source, setting)
 	switch kind := source.Kind; {
+	case kind == ir.WindowExprBatch:
+		return &exprBatchWindow{c.batchWindow(base), c.windowCondition(source, setting)}
 	case kind.Batch():
 		return c.batchWindow(base)
+	case kind == ir.WindowExpr:
+		return &exprWindow{base, c.windowCondition(source, setting)}
+	case kind == ir.WindowTimeOrder || kind == ir.WindowTime && source.Period.HasMonths():
+		return c.orderedWindow(base)
 	case kind == ir.WindowTime:
 		return c.timeWindow(base)
 	case kind == ir.WindowUnique || kind == ir.WindowFirstUnique:
@@ -73,6 +85,9 @@ type windowBase struct {
 	// Each window has its own limits, unless they are constants.
 	constant *windowLimits
 	own      arena.Part[windowLimits]
+	// A period with months takes the place of that in the limits.
+	calendar calendar
+	months   arena.Part[wallclock.Period]
 
 	// Scratch space.
 	in  [1]row
@@ -90,6 +105,10 @@ func (c *compiler) windowBase(source *ir.Window, setting windowSetting) windowBa
 		w.constant = new(w.evaluateLimits(nil))
 	} else {
 		w.own = arena.Reserve[windowLimits](setting.layout)
+	}
+	w.calendar = c.calendar(source.Period)
+	if w.calendar != nil {
+		w.months = arena.Reserve[wallclock.Period](setting.layout)
 	}
 	return w
 }
@@ -113,8 +132,12 @@ func (w *windowBase) limits(p place) *windowLimits {
 func (w *windowBase) isFull(p place) bool { return int64(w.rows.len(p)) >= w.limits(p).size }
 
 func (w *windowBase) start(p place) {
-	if w.constant == nil {
-		*w.own.In(p.at) = w.evaluateLimits(w.over(p, rows.None))
+	if w.constant != nil {
+		return
+	}
+	*w.own.In(p.at) = w.evaluateLimits(w.over(p, rows.None))
+	if w.calendar != nil {
+		*w.months.In(p.at) = w.calendar(w.over(p, rows.None))
 	}
 }
 
@@ -165,6 +188,9 @@ func (w *windowBase) reach(p place, _ row, places int64, fromOldest bool) row {
 func (w *windowBase) transferLimits(t *transfer, p place) {
 	if !t.Flag(w.constant == nil) {
 		return
+	}
+	if w.calendar != nil {
+		transferPeriod(t, w.months.In(p.at))
 	}
 	limits := *w.limits(p)
 	event.Int(t.Codec, &limits.size)

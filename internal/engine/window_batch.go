@@ -58,12 +58,11 @@ func (w *batchWindow) anchor(p place, time int64) int64 {
 func (w *batchWindow) isEmpty(p place) bool { return w.rows.len(p)+w.released.len(p) == 0 }
 
 func (w *batchWindow) schedule(p place) {
-	period := w.limits(p).period
 	switch w.Kind {
 	case ir.WindowTimeBatch:
-		w.timer.set(p, nextOnGrid(p.now(), w.anchor(p, p.now()), period), w.isEmpty(p))
+		w.timer.set(p, w.nextOnGrid(p, p.now(), w.anchor(p, p.now())), w.isEmpty(p))
 	case ir.WindowTimeLengthBatch:
-		w.timer.set(p, p.now()+period, w.isEmpty(p))
+		w.timer.set(p, w.after(p, p.now()), w.isEmpty(p))
 	}
 }
 
@@ -90,7 +89,7 @@ func (w *batchWindow) insertTimestamped(p place, r row) {
 	ends := false
 	if w.rows.len(p) > 0 {
 		oldest := w.timestamp.Long(w.over(p, w.rows.first(p)), 0)
-		ends = now >= nextOnGrid(oldest, reference, w.limits(p).period)
+		ends = now >= w.nextOnGrid(p, oldest, reference)
 	}
 	if !ends {
 		w.rows.push(p, r)

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"insitu/internal/base/ir"
 	"insitu/internal/engine/arena"
 	"insitu/internal/engine/rows"
@@ -15,10 +17,18 @@ type groupedWindow struct {
 	frame  frame
 }
 
-func (c *compiler) groupedWindow(source *ir.Windows, setting windowSetting) *groupedWindow {
+func (c *compiler) groupedWindow(source *ir.Windows, setting windowSetting) window {
 	w := &groupedWindow{sink: setting.sink, frame: newFrame(1)}
 	w.groups, w.key = c.family(setting.layout, source.GroupBy)
-	w.inner = c.windowsOfGroup(source, windowSetting{w.groups.Layout, setting.shelf, new(consumer(w)), w.groups})
+	own, inside := *source, setting
+	own.GroupBy = nil
+	inside.layout = w.groups.Layout
+	inside.sink = new(consumer(w))
+	inside.groups = w.groups
+	w.inner = c.windows(&own, inside)
+	if source.Reclaim != nil {
+		return c.reclaimingWindow(w, source.Reclaim, setting)
+	}
 	return w
 }
 
@@ -46,12 +56,43 @@ func (w *groupedWindow) free(p place) {
 }
 
 func (w *groupedWindow) insert(p place, r row) {
+	w.inner.insert(w.groupFor(p, r), r)
+}
+
+// groupFor returns the place of a row's window, and starts that if need be.
+func (w *groupedWindow) groupFor(p place, r row) place {
 	found, added := w.groups.Ensure(&p.Arena, p.at, w.key(p.over(r)))
 	group := place{p.unit, found}
 	if added {
 		w.inner.start(group)
 	}
-	w.inner.insert(group, r)
+	return group
+}
+
+// groupChange is the part of a change that concerns one group.
+type groupChange struct {
+	group   place
+	in, out []row
+}
+
+// byGroup divides a change among its groups, in the order of their first mention.
+func (w *groupedWindow) byGroup(p place, in, out []row, groupFor func(place, row) place) (changes []groupChange) {
+	places := map[ref]int{}
+	for i, r := range slices.Concat(in, out) {
+		group := groupFor(p, r)
+		n, isKnown := places[group.at.Ref]
+		if !isKnown {
+			n = len(changes)
+			places[group.at.Ref] = n
+			changes = append(changes, groupChange{group: group})
+		}
+		if own := &changes[n]; i < len(in) {
+			own.in = append(own.in, r)
+		} else {
+			own.out = append(own.out, r)
+		}
+	}
+	return changes
 }
 
 // groupOf returns the place of a row's window. It may be called while an expression is being evaluated.

@@ -121,7 +121,7 @@ func (c *compiler) slidingWindow(base windowBase) *slidingWindow {
 func (w *slidingWindow) start(p place) {
 	w.windowBase.start(p)
 	if w.Kind == ir.WindowFirstTime {
-		w.timer.set(p, p.now()+w.limits(p).period, true)
+		w.timer.set(p, w.after(p, p.now()), true)
 	}
 }
 
@@ -132,13 +132,13 @@ func (w *slidingWindow) insert(p place, r row) {
 			w.expel(p, w.rows.first(p))
 		}
 	case ir.WindowTimeAccum:
-		w.timer.set(p, p.now()+w.limits(p).period, false)
+		w.timer.set(p, w.after(p, p.now()), false)
 	case ir.WindowExtTimed:
 		now, ok := w.timestampOf(p, r)
 		if !ok {
 			return
 		}
-		w.expelUntil(p, now-w.limits(p).period)
+		w.expelUntil(p, w.before(p, now))
 	case ir.WindowFirstLength, ir.WindowFirstTime:
 		if *w.closed.In(p.at) || w.Kind == ir.WindowFirstLength && w.isFull(p) {
 			return

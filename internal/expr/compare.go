@@ -17,6 +17,8 @@ func comparison(op ir.Op, a, b event.Type) func(a, b event.Value) bool {
 		return event.Equal
 	case op == ir.OpNe:
 		return func(a, b event.Value) bool { return !event.Equal(a, b) }
+	case a.Kind == event.KindDecimal || b.Kind == event.KindDecimal:
+		return func(a, b event.Value) bool { return holds(op, event.Compare(a, b), 0) }
 	case a.Kind == event.KindString || b.Kind == event.KindString:
 		return func(a, b event.Value) bool { return holds(op, a.Str(), b.Str()) }
 	}

@@ -81,7 +81,7 @@ func appendQuantities(found []*ir.Expr, e *ir.Expr, isOperand bool) []*ir.Expr {
 	if e.Constant() {
 		return found
 	}
-	isPlain := e.Type.Kind <= event.KindString || e.Type.Kind == event.KindAny
+	isPlain := e.Type.Kind <= event.KindString || e.Type.Kind >= event.KindAny
 	isLeaf := e.Op == ir.OpField || e.Op == ir.OpVariable
 	isQuantity := isOperand && (e.Type.Kind != event.KindBool || isLeaf) || e.Op == ir.OpAggregate
 	if isPlain && isQuantity && e.Written.Text != "" {

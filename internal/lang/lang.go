@@ -59,6 +59,7 @@ func Compile(sources []diag.Source, options Options) (*ir.Program, error) {
 		return nil, problems[:min(len(problems), diag.MaxErrors)]
 	}
 	program.Analyse()
+	warnOfRaces(program)
 	return program, nil
 }
 

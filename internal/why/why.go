@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"insitu/internal/base/diag"
 	"insitu/internal/base/ir"
@@ -120,7 +119,7 @@ func placeOfRule(s *ir.Statement) *Place { return placeOf(&diag.Excerpt{Pos: s.P
 // nameOf returns the name by which users know a statement's rows. One that only has a number goes by the store that it writes.
 func nameOf(s *ir.Statement) string {
 	name := cmp.Or(s.Type, s.Name)
-	if s.Published || name != fmt.Sprint("Statement", s.Rank+1) {
+	if s.Published || name != s.NumberedName() {
 		return name
 	}
 	switch q := s.Select; {

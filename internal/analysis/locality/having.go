@@ -17,10 +17,7 @@ type translator struct {
 	aggregates []*ir.Aggregate
 }
 
-var (
-	opposite = map[ir.Op]ir.Op{ir.OpLt: ir.OpGe, ir.OpLe: ir.OpGt, ir.OpGt: ir.OpLe, ir.OpGe: ir.OpLt, ir.OpEq: ir.OpNe, ir.OpNe: ir.OpEq}
-	mirrored = map[ir.Op]ir.Op{ir.OpLt: ir.OpGt, ir.OpLe: ir.OpGe, ir.OpGt: ir.OpLt, ir.OpGe: ir.OpLe, ir.OpEq: ir.OpEq, ir.OpNe: ir.OpNe}
-)
+var opposite = map[ir.Op]ir.Op{ir.OpLt: ir.OpGe, ir.OpLe: ir.OpGt, ir.OpGt: ir.OpLe, ir.OpGe: ir.OpLt, ir.OpEq: ir.OpNe, ir.OpNe: ir.OpEq}
 
 func allOf(parts ...*Condition) *Condition {
 	parts = slices.DeleteFunc(parts, func(c *Condition) bool { return c == nil })
@@ -87,7 +84,7 @@ func (t *translator) comparison(e *ir.Expr, negated bool) *Condition {
 		op = opposite[op]
 	}
 	if left.Constant() {
-		op = mirrored[op]
+		op = op.Mirrored()
 		left, right = right, left
 	}
 	spread := t.spread(op, left, right)

@@ -70,11 +70,7 @@ func Window(s *ir.Statement) (most int64) {
 			most = max(most, longest(period))
 		}
 	}
-	streams := slices.Clone(s.Streams)
-	for _, subquery := range s.Subqueries {
-		streams = append(streams, subquery.Stream)
-	}
-	for _, stream := range streams {
+	for _, stream := range s.AllStreams() {
 		if stream.Windows != nil {
 			for _, w := range stream.Windows.List {
 				note(w.Period)
@@ -96,6 +92,8 @@ func Window(s *ir.Statement) (most int64) {
 func standsAlone(s *ir.Statement) *Obstacle {
 	q := s.Select
 	switch {
+	case s.Unit.Intercepts:
+		return &Obstacle{"it runs with a rule that drops or updates its events", "use a filter instead of @Drop, and insert into instead of update istream"}
 	case s.Unit.Shares:
 		return &Obstacle{"it uses a variable, a table or a named window, whose contents depend on all history", "use constants and a data window instead"}
 	case s.Unit.Cyclic:
@@ -104,6 +102,10 @@ func standsAlone(s *ir.Statement) *Obstacle {
 		return nil
 	case q == nil || s.Triggered:
 		return &Obstacle{"it is not a select", ""}
+	case s.ContainedTypes() != nil:
+		return &Obstacle{"it reads the events inside others", "insert them into a stream, and read that in a second rule"}
+	case q.Reclaim != nil:
+		return &Obstacle{"when its idle groups are forgotten depends on the events of all groups", "remove the hint reclaim_group_aged"}
 	case s.Iterable:
 		return &Obstacle{"@IterableUnbound keeps its last row for ever", "remove that"}
 	case q.Output != nil:

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"insitu/internal/base/ir"
+	"insitu/internal/expr"
 )
 
 // recognize accepts a match_recognize whose matches depend only on the events in its time window.
@@ -90,7 +91,7 @@ func canOverlap(r *ir.Recognize) bool {
 	standsApart := func(place int) bool {
 		own := r.Variables[variables[place]].Where
 		others := slices.Delete(slices.Clone(variables), place, place+1)
-		return !slices.ContainsFunc(others, func(other int) bool { return !exclusive(own, r.Variables[other].Where) })
+		return !slices.ContainsFunc(others, func(other int) bool { return !expr.Exclusive(own, r.Variables[other].Where) })
 	}
 	last := len(variables) - 1
 	beginsApart := isOneEvent(r.Regex, func([]*ir.Regex) int { return 0 }) && standsApart(0)

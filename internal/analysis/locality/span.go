@@ -10,7 +10,7 @@ import (
 // windows and aggregates hold what they would if it had always run. Unlike Horizon, this says nothing of its
 // output clause, of the tables and variables that it shares, or of the order of its timers.
 func Span(s *ir.Statement) (millis int64, ok bool) {
-	if s.Select == nil || s.Triggered || s.Iterable || keyedContext(s) != nil || !followsContents(s) {
+	if s.Select == nil || s.Triggered || s.Iterable || s.Unit.Intercepts || keyedContext(s) != nil || !followsContents(s) {
 		return 0, false
 	}
 	streams := slices.Clone(s.Streams)
@@ -40,7 +40,7 @@ func streamSpan(s *ir.Statement, stream *ir.Stream) (int64, bool) {
 	if stream.Windows == nil {
 		return longestStay(s, stream)
 	}
-	if slices.ContainsFunc(stream.Windows.GroupBy, (*ir.Expr).Changeable) {
+	if !stream.Windows.IsPlain() || slices.ContainsFunc(stream.Windows.GroupBy, (*ir.Expr).Changeable) {
 		return 0, false
 	}
 	batch := stream.Windows.ByClock()

@@ -110,7 +110,7 @@ func (w *Watch) findWindow(s *ir.Statement) *Obstacle {
 	q, windows := s.Select, s.Streams[0].Windows
 	window := windows.ByClock()
 	switch {
-	case window == nil && windows != nil && windows.List[0].Kind == ir.WindowTimeBatch:
+	case window == nil && windows != nil && windows.IsPlain() && windows.List[0].Kind == ir.WindowTimeBatch:
 		return &Obstacle{"its batches are timed from the first event of any key, or report when empty", "anchor them, as in #time_batch(1 hour, 0L)"}
 	case window == nil || longest(window.Period) == unbounded:
 		return errWindow

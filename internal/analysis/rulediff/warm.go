@@ -141,14 +141,10 @@ func ownsState(s *ir.Statement) bool {
 	if s.Agent != nil {
 		return !s.KeepsNothing()
 	}
-	streams := slices.Clone(s.Streams)
-	for _, subquery := range s.Subqueries {
-		streams = append(streams, subquery.Stream)
-	}
 	remembers := func(stream *ir.Stream) bool {
 		return stream.Windows != nil || stream.Pattern != nil || stream.Recognize != nil || stream.Priors > 0
 	}
-	if len(s.Context) > 0 || s.Iterable || slices.ContainsFunc(streams, remembers) {
+	if len(s.Context) > 0 || s.Iterable || slices.ContainsFunc(s.AllStreams(), remembers) {
 		return true
 	}
 	if slices.ContainsFunc(s.Subqueries, func(subquery *ir.Subquery) bool { return subquery.Stream.Store == nil }) {

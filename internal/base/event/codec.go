@@ -211,6 +211,8 @@ func (c *Codec) Value(v *Value) {
 		s := v.Str()
 		c.String(&s)
 		read = String(s)
+	case KindDecimal:
+		read = c.decimal(*v)
 	case KindRow:
 		row := v.Row()
 		c.Event(&row)

@@ -13,8 +13,8 @@ func (v Value) Footprint() int64 { return v.footprint(footprintDepth) }
 
 func (v Value) footprint(depth int) int64 {
 	switch v.Kind() {
-	case KindString:
-		return int64(len(v.Str()))
+	case KindString, KindDecimal:
+		return int64(len(v.text()))
 	case KindRow:
 		row := v.Row()
 		return int64(unsafe.Sizeof(*row)) + int64(len(row.Stamp.Path)) + footprintOfAll(row.Fields, depth)

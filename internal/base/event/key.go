@@ -22,6 +22,9 @@ func AppendKey(b []byte, v Value) []byte {
 			f = math.NaN()
 		}
 		return binary.BigEndian.AppendUint64(append(b, byte(KindDouble)), math.Float64bits(f))
+	case KindDecimal:
+		s := v.Decimal().Stripped().String()
+		return append(binary.AppendUvarint(append(b, byte(kind)), uint64(len(s))), s...)
 	case KindRow:
 		return appendKeys(append(b, byte(kind)), v.Row().Visible())
 	case KindArray, KindMap:
@@ -34,6 +37,10 @@ func AppendKey(b []byte, v Value) []byte {
 // NumberOfKey returns a number that has the key, or null if that is no number's.
 func NumberOfKey(key string) Value {
 	switch Kind(key[0]) {
+	case KindDecimal:
+		_, size := binary.Uvarint(Bytes(key[1:]))
+		number, _ := ParseDecimal(key[1+size:])
+		return number
 	case KindLong:
 		n, _ := binary.Varint([]byte(key[1:]))
 		return Long(n)
@@ -69,7 +76,7 @@ func keyLength(keys string) int {
 	count, size := binary.Uvarint(Bytes(keys[1:]))
 	length := 1 + size
 	switch Kind(keys[0]) {
-	case KindString:
+	case KindString, KindDecimal:
 		length += int(count)
 	case KindRow, KindArray, KindMap:
 		for range count {

@@ -18,6 +18,7 @@ const (
 	KindArray
 	KindMap
 	KindAny
+	KindDecimal // exact, and not among the Numeric kinds
 )
 
 // Numeric reports whether k is a number.
@@ -27,7 +28,7 @@ func (k Kind) Numeric() bool { return k >= KindInt && k <= KindDouble }
 func (k Kind) Integral() bool { return k == KindInt || k == KindLong }
 
 func (k Kind) String() string {
-	return [...]string{"null", "boolean", "int", "long", "float", "double", "string", "event", "array", "map", "object"}[k]
+	return [...]string{"null", "boolean", "int", "long", "float", "double", "string", "event", "array", "map", "object", "BigDecimal"}[k]
 }
 
 // Type is what the compiler knows of a value. Every type admits null.
@@ -39,14 +40,15 @@ type Type struct {
 
 // The types that need no parameter.
 var (
-	NullType   = Type{Kind: KindNull}
-	BoolType   = Type{Kind: KindBool}
-	IntType    = Type{Kind: KindInt}
-	LongType   = Type{Kind: KindLong}
-	FloatType  = Type{Kind: KindFloat}
-	DoubleType = Type{Kind: KindDouble}
-	StringType = Type{Kind: KindString}
-	AnyType    = Type{Kind: KindAny}
+	NullType    = Type{Kind: KindNull}
+	BoolType    = Type{Kind: KindBool}
+	IntType     = Type{Kind: KindInt}
+	LongType    = Type{Kind: KindLong}
+	FloatType   = Type{Kind: KindFloat}
+	DoubleType  = Type{Kind: KindDouble}
+	StringType  = Type{Kind: KindString}
+	AnyType     = Type{Kind: KindAny}
+	DecimalType = Type{Kind: KindDecimal}
 )
 
 // ArrayOf returns the type of an array of elem.

@@ -17,8 +17,8 @@ func (v Value) String() string {
 	case KindFloat, KindDouble:
 		var space [32]byte
 		return string(v.AppendFraction(space[:0]))
-	case KindString:
-		return v.Str()
+	case KindString, KindDecimal:
+		return v.text()
 	case KindArray:
 		parts := make([]string, len(v.Items()))
 		for i, item := range v.Items() {

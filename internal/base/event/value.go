@@ -221,6 +221,8 @@ func Compare(a, b Value) int {
 		return cmp.Compare(ka, kb)
 	case ka == KindString:
 		return strings.Compare(a.Str(), b.Str())
+	case ka == KindDecimal:
+		return a.Decimal().Compare(b.Decimal())
 	case ka == KindRow:
 		return slices.CompareFunc(a.Row().Visible(), b.Row().Visible(), Compare)
 	case ka == KindArray || ka == KindMap:

@@ -52,7 +52,7 @@ func (s *Statement) withoutBatchFilters() *Statement {
 		if stream.Filter == nil || stream.Store != nil || stream.Windows == nil || stream.Recognize != nil {
 			continue
 		}
-		onlyBatch := len(stream.Windows.List) == 1 && stream.Windows.List[0].Kind.Batch()
+		onlyBatch := stream.Windows.IsPlain() && len(stream.Windows.List) == 1 && stream.Windows.List[0].Kind.Batch()
 		// A filter that reads anything but its event is part of the state.
 		where := stream.Filter.Where
 		if onlyBatch && !where.Changeable() && !where.HasOp(OpTag, OpContext) {

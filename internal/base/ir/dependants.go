@@ -32,7 +32,7 @@ func (u *Unit) ReadsAny(schemas []*event.Schema) bool {
 
 // OnlyReads reports whether the statement leaves all that it shares with others as it is.
 func (s *Statement) OnlyReads() bool {
-	if s.Select == nil || s.Consumes || s.Unit.Cyclic || s.Select.IntoTable != nil {
+	if s.Select == nil || s.Consumes || s.Unit.Cyclic || s.Unit.Intercepts || s.Select.IntoTable != nil {
 		return false
 	}
 	assigns := false

@@ -1,7 +1,6 @@
 package ir
 
 import (
-	"fmt"
 	"slices"
 
 	"insitu/internal/base/event"
@@ -47,7 +46,7 @@ func (p *Program) LastBatch(s *Statement) (ending Ending, ok bool) {
 // hasOwnName is false for a name that comes from the statement's place or stream, and so can pass to another statement.
 func (s *Statement) hasOwnName() bool {
 	isStreamName := s.Select != nil && s.Select.Into != nil && s.Type == s.Select.Project.Schema.Name
-	return !isStreamName && s.Type != fmt.Sprint("Statement", s.Rank+1)
+	return !isStreamName && s.Type != s.NumberedName()
 }
 
 // After returns the program as it runs after some endings. It shares all else with p.

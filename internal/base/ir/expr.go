@@ -39,7 +39,7 @@ const (
 	OpAggregate           // aggregate Index of the current group
 	OpNow                 // the clock
 	OpEntering            // whether the row is of the insert stream
-	OpCounter             // output condition: Index is one of the Count constants
+	OpCounter             // in the condition of an output clause or a window: Index is one of the Count constants
 
 	OpField // slot Index of Args[0]
 	OpTime  // the time of the event Args[0]
@@ -80,7 +80,15 @@ const (
 	OpExists    // whether Subquery has a row
 	OpTableRow  // the row of Store with the key Args
 	OpTableRows // all rows of Store, as an array
+
+	OpPeriod      // the milliseconds from now until Args[0] months, Args[1] days and Args[2] milliseconds later
+	OpGroupingSet // the number of the row's grouping set; Index counts the query's streams
 )
+
+// Mirrored returns the comparison that means the same with its operands swapped.
+func (op Op) Mirrored() Op {
+	return map[Op]Op{OpLt: OpGt, OpLe: OpGe, OpGt: OpLt, OpGe: OpLe, OpEq: OpEq, OpNe: OpNe}[op]
+}
 
 // What OpCounter can read.
 const (
@@ -89,6 +97,10 @@ const (
 	CountInsertTotal
 	CountRemoveTotal
 	CountLastOutput
+
+	// These two are for the condition of a window.
+	CountHeld
+	CountExpired
 )
 
 // Func is a pure function. An error is a fault of the calling statement, and gives null.
@@ -166,8 +178,11 @@ func (e *Expr) HasOp(ops ...Op) bool {
 // Changeable reports whether e can give two values for the same events and partition.
 func (e *Expr) Changeable() bool {
 	return e.HasOp(OpVariable, OpAggregate, OpNow, OpEntering, OpCounter, OpPrev, OpPrevAll, OpPrior,
-		OpSubquery, OpExists, OpTableRow, OpTableRows)
+		OpSubquery, OpExists, OpTableRow, OpTableRows, OpPeriod, OpGroupingSet)
 }
+
+// HasMonths reports whether e, which may be nil, is a period whose length depends on the calendar.
+func (e *Expr) HasMonths() bool { return e != nil && e.Op == OpPeriod }
 
 // Correlated reports whether e, in a subquery, reads the query around it.
 func (e *Expr) Correlated() bool {

@@ -44,7 +44,7 @@ func FilteredFields(readers []*Statement, schema *event.Schema) []int {
 
 // whereMayComeFirst reports whether an event that the where clause rejects affects no other event's stay or row.
 func (s *Statement) whereMayComeFirst() bool {
-	if s.Select == nil || s.Select.Output != nil || s.Triggered || s.Iterable || len(s.Context) > 0 || s.LooksBack() {
+	if s.Select == nil || s.Select.Output != nil || s.Triggered || s.Drops || s.Iterable || len(s.Context) > 0 || s.LooksBack() {
 		return false
 	}
 	return !slices.ContainsFunc(s.Streams, func(stream *Stream) bool {
@@ -55,7 +55,7 @@ func (s *Statement) whereMayComeFirst() bool {
 
 // ByClock returns the only window, if an event's stay in it depends on nothing but the event's time.
 func (w *Windows) ByClock() *Window {
-	if w == nil || len(w.List) != 1 {
+	if w == nil || len(w.List) != 1 || !w.IsPlain() {
 		return nil
 	}
 	only := w.List[0]
@@ -63,6 +63,44 @@ func (w *Windows) ByClock() *Window {
 		return only
 	}
 	return nil
+}
+
+// IsPlain reports whether the windows give their own events, forget none in silence, and have periods of a fixed length.
+func (w *Windows) IsPlain() bool {
+	return w.Summary == nil && w.Reclaim == nil && !slices.ContainsFunc(w.List, func(one *Window) bool { return one.Period.HasMonths() })
+}
+
+// AllStreams lists the statement's own streams, and then those of its subqueries.
+func (s *Statement) AllStreams() []*Stream {
+	streams := slices.Clone(s.Streams)
+	for _, subquery := range s.Subqueries {
+		streams = append(streams, subquery.Stream)
+	}
+	return streams
+}
+
+// ContainedTypes lists the types of the events that the statement takes out of others.
+func (s *Statement) ContainedTypes() (types []*event.Schema) {
+	note := func(events *Expr) {
+		if events != nil {
+			types = append(types, events.Type.Elem.Schema)
+		}
+	}
+	notePattern := func(p *Pattern) {
+		if p != nil {
+			p.Root.Walk(func(n *PatternNode) { note(n.Contained) })
+		}
+	}
+	for _, stream := range s.AllStreams() {
+		notePattern(stream.Pattern)
+		if stream.Contained != nil {
+			note(stream.Contained.Events)
+		}
+	}
+	for _, branch := range s.Branches {
+		note(branch.Contained)
+	}
+	return types
 }
 
 // LooksBack reports whether the statement reads earlier events by their place, through prev or prior.

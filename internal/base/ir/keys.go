@@ -41,10 +41,10 @@ func (s *Statement) findKeys() map[*event.Schema][]*Expr {
 		return s.contextKeys()
 	}
 	if q := s.Select; s.Iterable ||
-		q != nil && (q.Output != nil || q.OrderBy != nil || q.Limit != nil || q.Distinct) {
+		q != nil && (q.Output != nil || q.OrderBy != nil || q.Limit != nil || q.Distinct || q.Reclaim != nil) {
 		return nil
 	}
-	if s.LooksBack() {
+	if s.LooksBack() || s.ContainedTypes() != nil {
 		return nil
 	}
 	var keys map[*event.Schema][]*Expr
@@ -91,7 +91,10 @@ func (s *Statement) contextKeys() map[*event.Schema][]*Expr {
 			keys[exact] = partition.Keys
 		}
 	}
-	tied := true
+	// An event inside another may have a type that is keyed, and yet another key.
+	tied := !slices.ContainsFunc(s.ContainedTypes(), func(inner *event.Schema) bool {
+		return slices.ContainsFunc(inner.Family(), func(exact *event.Schema) bool { return keys[exact] != nil })
+	})
 	s.Walk(Visitor{
 		Filter: func(f *Filter) {
 			opens := slices.ContainsFunc(level.Partitions, func(p ContextPartition) bool { return p.Filter == f })
@@ -132,12 +135,31 @@ func (s *Statement) candidates() []*candidate {
 		return slices.DeleteFunc(branchCandidates(stream.Pattern), func(c *candidate) bool { return !stream.Windows.splitBy(c) })
 	case stream.Filter == nil:
 		return nil
+	case stream.Windows != nil && stream.Windows.Summary != nil:
+		return s.summaryCandidates()
 	}
 	var found []*candidate
 	for _, key := range s.mentionedKeys() {
 		c := &candidate{events: map[*event.Schema]*Expr{}, rows: []*Expr{key}}
 		known := slices.ContainsFunc(found, func(other *candidate) bool { return Same(other.rows[0], key) })
 		if !known && key.OfStream(0) && c.assign(stream.Filter.Schema, key) && stream.Windows.splitBy(c) {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+// summaryCandidates splits a statement that only passes on the summary of each group of its windows.
+func (s *Statement) summaryCandidates() (found []*candidate) {
+	stream := s.Streams[0]
+	windows := *stream.Windows
+	if windows.Summary.Merged || stream.Recognize != nil || s.Select.Aggregated() {
+		return nil
+	}
+	windows.Summary = nil
+	for _, key := range windows.GroupBy {
+		c := &candidate{events: map[*event.Schema]*Expr{}, rows: []*Expr{key}}
+		if key.OfStream(0) && c.assign(stream.Filter.Schema, key) && windows.splitBy(c) {
 			found = append(found, c)
 		}
 	}
@@ -170,6 +192,9 @@ func (s *Statement) mentionedKeys() []*Expr {
 func (w *Windows) splitBy(c *candidate) bool {
 	if w == nil {
 		return true
+	}
+	if !w.IsPlain() {
+		return false
 	}
 	if slices.ContainsFunc(w.List, func(window *Window) bool {
 		return window.ForceUpdate || window.StartEager || window.Kind == WindowFirstTime

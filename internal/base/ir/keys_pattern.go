@@ -94,7 +94,7 @@ func (s *Statement) lookBackCandidates() []*candidate {
 func (c *candidate) tieSubquery(sub *Subquery, ofPattern *candidate, p *Pattern) bool {
 	stream := sub.Stream
 	if stream.Filter == nil || stream.Priors > 0 || sub.Select.Aggregated() ||
-		stream.Windows == nil || stream.Windows.GroupBy != nil || len(stream.Windows.List) != 1 || stream.Windows.List[0].Kind != WindowTime {
+		stream.Windows.ByClock() == nil || stream.Windows.GroupBy != nil || stream.Windows.ByClock().Kind != WindowTime {
 		return false
 	}
 	return slices.ContainsFunc(sub.Select.Where.Conjuncts(), func(e *Expr) bool {

@@ -40,8 +40,8 @@ func (p *Program) addLoads() {
 	for _, unit := range p.Units {
 		for _, store := range unit.Stores {
 			name := loadPrefix + store.Name
-			if p.Schema(name) != nil {
-				continue // the rules have taken the name, in backticks
+			if store.Context != nil || p.Schema(name) != nil {
+				continue // a file cannot say which partition gets a row, or the rules have taken the name, in backticks
 			}
 			store.Load = p.NewSchema(name)
 			store.Load.IsLoad = true
@@ -96,5 +96,5 @@ func (w *Windows) Ageless() bool {
 // Expires reports whether the clock takes rows out of the store. It then takes no load from before the start,
 // because its unit may run where the start of time is not known.
 func (s *Store) Expires() bool {
-	return !s.IsTable() && slices.ContainsFunc(s.Windows.List, func(window *Window) bool { return window.Period != nil })
+	return !s.IsTable() && slices.ContainsFunc(s.Windows.List, func(window *Window) bool { return window.Period != nil || window.Timestamp != nil })
 }

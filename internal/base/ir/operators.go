@@ -12,7 +12,29 @@ type Windows struct {
 	GroupBy []*Expr // one set of windows per key
 	List    []*Window
 	Union   bool // an event stays while any window holds it, not only while all do
+
+	Reclaim *Reclaim // of the groups
+	// Summary stands for the events in the windows, and List may then be empty.
+	Summary *Summary
 }
+
+// Reclaim forgets the groups that have been idle for longer than Age, and gives no rows for that.
+// It looks for them when an event enters any group, at most once in Every.
+type Reclaim struct{ Age, Every *Expr }
+
+// Summary is one row about some events, which is replaced whenever one enters or leaves.
+type Summary struct {
+	Aggregates []*Aggregate
+	Row        Projection // stream 0 is the latest event that has entered
+	// Merged has one row for all groups of the windows, and not one for each.
+	Merged bool
+}
+
+// The streams that a window's condition reads, besides the event at hand.
+const (
+	OldestStream = 1
+	NewestStream = 2
+)
 
 // Window is one data window.
 type Window struct {
@@ -25,6 +47,12 @@ type Window struct {
 	Order     []SortKey
 	// ForceUpdate reports empty batches. StartEager starts them before the first event.
 	ForceUpdate, StartEager bool
+
+	// Condition keeps the oldest event, or ends a batch. Its Aggregates are over the events in the window.
+	Condition  *Expr
+	Aggregates []*Aggregate
+	// KeepsTrigger leaves the event that ends a batch for the next.
+	KeepsTrigger bool
 }
 
 // WindowKind names a data window.
@@ -40,6 +68,7 @@ const (
 	WindowTimeBatch
 	WindowTimeLengthBatch
 	WindowExtTimedBatch
+	WindowExprBatch
 	WindowTimeAccum
 	WindowFirstLength
 	WindowFirstTime
@@ -47,10 +76,12 @@ const (
 	WindowFirstUnique
 	WindowSort
 	WindowRank
+	WindowExpr
+	WindowTimeOrder // keeps an event until its Timestamp, plus any Period
 )
 
 // Batch reports whether the window releases its events together.
-func (k WindowKind) Batch() bool { return k >= WindowLengthBatch && k <= WindowExtTimedBatch }
+func (k WindowKind) Batch() bool { return k >= WindowLengthBatch && k <= WindowExprBatch }
 
 // Pattern is a tree of operators. A match is an event with a field per tag.
 type Pattern struct {
@@ -65,6 +96,8 @@ type PatternNode struct {
 
 	Filter *Filter
 	Tag    int // slot, or NoTag
+	// Contained, on the filter's event, gives the array that the tag gets in its place. It must not be empty.
+	Contained *Expr
 
 	Period    *Expr   // interval, within, expiry of distinct keys; milliseconds
 	Cron      *Cron   // at
@@ -76,9 +109,21 @@ type PatternNode struct {
 
 	Guard    GuardFunc
 	Observer ObserverFunc
+	// Schedule, instead of Observer, is an array with the Schedule constants as its indexes. Its atom can match repeatedly.
+	Schedule *Expr
 
 	Written diag.Excerpt // of a guard, only that
 }
+
+// The parts of a schedule. Each may be null.
+const (
+	ScheduleRepetitions = iota // negative for no end
+	ScheduleDate
+	ScheduleMonths
+	ScheduleDays
+	ScheduleMillis
+	ScheduleParts
+)
 
 // NoTag is the Tag of an atom whose event is not kept.
 const NoTag = -1
@@ -130,13 +175,16 @@ type ContextLevel struct {
 	Properties *event.Schema
 
 	Partitions []ContextPartition // ContextKeyed
-	Labels     []string           // ContextCategory
+	Labels     []string           // ContextCategory; if the partitions have a key, that is their number
 
 	Start, End  *Condition // a missing End never comes
 	StartNow    bool
 	Overlapping bool
 	Distinct    []*Expr // of the starting event: at most one open partition per key
 }
+
+// Lasts reports whether a partition of the level is known by its key or its category, and never ends.
+func (l *ContextLevel) Lasts() bool { return l.Kind != ContextTemporal && l.End == nil }
 
 // The properties that every partition has. Keys and tags follow them.
 const (
@@ -235,6 +283,7 @@ type Aggregate struct {
 	Index  *Expr     // first, last: how many to pass over
 	Order  []SortKey // sorted, and minby and maxby as its first element
 	Plugin func() Accumulator
+	Period int64 // rate: milliseconds
 }
 
 // AggregateKind names an aggregate function.
@@ -256,6 +305,8 @@ const (
 	AggSorted
 	AggSortedFirst
 	AggPlugin
+	AggRate     // how many of its values, which are times, lie in each second of the last Period
+	AggLastLeft // the value that was the last to leave
 )
 
 // Accumulator is a user's aggregate function. It is rebuilt from a group's

@@ -63,6 +63,8 @@ type Variable struct {
 	Initial event.Value
 	// Declaration is normalised. The value outlives a change of rules that leaves it the same.
 	Declaration string
+	// Context is set if each partition of that context has a value of its own.
+	Context []*ContextLevel
 }
 
 // Store is a table or a named window: rows that statements share.
@@ -78,7 +80,12 @@ type Store struct {
 	// A table has key slots, and may have columns that are aggregates.
 	Key        []int
 	Aggregates []TableAggregate
-	// Load is the type of the events that replace its rows. It is nil if no statement uses the store.
+	// Context is set if each partition of that context has rows of its own.
+	Context []*ContextLevel
+	// Entry, for a named window in a context, says which partitions get an inserted event.
+	Entry *Filter
+
+	// Load is the type of the events that replace its rows. It is nil if no statement uses the store, or if it has a Context.
 	Load *event.Schema
 }
 
@@ -93,7 +100,8 @@ type TableAggregate struct {
 
 // Statement is one rule. It has a Select, Branches or an Agent.
 type Statement struct {
-	Rank     int
+	Rank     int    // its turn among the statements that see one event
+	Number   int    // its place as written, from 1
 	Name     string // unique in the program
 	Type     string // the @type of its detections
 	Pos      diag.Pos
@@ -101,6 +109,12 @@ type Statement struct {
 	Text     string // normalised, with the declarations that it uses
 	Identity uint64 // survives edits to unrelated statements and fields
 	Hints    Hints
+	// Priority decides Rank. Drops withholds the events that reach the statement from those of later ranks.
+	Priority int
+	Drops    bool
+	// Rewrites has its one action change each event of Streams[0] before any other statement sees it. With Drops, none does.
+	Rewrites bool
+
 	// Iterable keeps the last row of a stream with no window, for iteration.
 	Iterable bool
 
@@ -138,13 +152,15 @@ type Statement struct {
 	Keys map[*event.Schema][]*Expr
 }
 
-// Stream is a source of rows: a filter, a pattern or a store.
+// Stream is a source of rows: a filter, a pattern, a store, or what their events contain.
 type Stream struct {
 	Schema  *event.Schema
 	Filter  *Filter // with Store, the condition on its rows
 	Pattern *Pattern
 	Store   *Store
-	Windows *Windows
+	// Contained turns each event into those inside it, which Schema then describes.
+	Contained *Contained
+	Windows   *Windows
 	// Recognize turns the stream into its matches, which Schema then describes.
 	Recognize *Recognize
 	// Priors is how many earlier events each event remembers.
@@ -155,6 +171,15 @@ type Stream struct {
 	On   *Expr
 	// NullKeysMatch makes an equality of two fields in On hold for two nulls, if both events are there.
 	NullKeysMatch bool
+}
+
+// Contained gives the events inside an event. They have its stamp.
+type Contained struct {
+	// Filter selects the outer events, unless they are a store's. The stream has none of its own then, since its rows are others.
+	Filter *Filter
+	Events *Expr // an array; the outer event is stream 0
+	// Passing has a join keep them only while it handles the outer event.
+	Passing bool
 }
 
 // JoinKind says which sides of a join are kept without a partner.
@@ -182,6 +207,9 @@ type Select struct {
 	Where      *Expr
 	GroupBy    []*Expr
 	Aggregates []*Aggregate
+	// GroupingSets, unless it is zero, is how often each row is grouped: once for each value of OpGroupingSet.
+	GroupingSets int
+	Reclaim      *Reclaim // of the groups
 	// IgnoredKeys are group keys that change no row, but count towards the statement's identity.
 	IgnoredKeys []*Expr
 	// Wildcard is set if the select clause has a *.
@@ -207,8 +235,11 @@ func (s *Select) Aggregated() bool { return len(s.Aggregates) > 0 || len(s.Group
 
 // Forgets reports whether a row that leaves is taken out of every aggregate.
 func (s *Select) Forgets() bool {
-	return !slices.ContainsFunc(s.Aggregates, func(a *Aggregate) bool { return a.Ever })
+	return s.Reclaim == nil && !slices.ContainsFunc(s.Aggregates, (*Aggregate).Remembers)
 }
+
+// Remembers reports whether the result may depend on rows that have left.
+func (a *Aggregate) Remembers() bool { return a.Ever || a.Kind == AggLastLeft }
 
 // RowStreams chooses between entering and leaving rows.
 type RowStreams uint8
@@ -289,8 +320,10 @@ type Subquery struct {
 // Branch is one alternative of a triggered statement.
 type Branch struct {
 	Matched bool // applies to each matching row; else when there is none
-	When    *Expr
-	Actions []*Action
+	// Contained, if set, is an array of events. The branch is tried for each, which takes the place of stream 0.
+	Contained *Expr
+	When      *Expr
+	Actions   []*Action
 }
 
 // Action is one effect of a branch.
@@ -315,7 +348,7 @@ const (
 	ActionSet
 )
 
-// Assignment sets a variable or, if Variable is nil, a slot of the matched row.
+// Assignment sets a variable or, if Variable is nil, a slot of the matched row or of the event that is rewritten.
 type Assignment struct {
 	Variable *Variable
 	Slot     int

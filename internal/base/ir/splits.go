@@ -104,7 +104,7 @@ func splitsOfDistinct(s *Statement) (splits []Split) {
 	}
 	stream := s.Streams[0]
 	keepsRows := stream.Windows != nil || stream.Recognize != nil || q.Aggregated() || q.Output != nil
-	if stream.Pattern == nil || keepsRows || q.OrderBy != nil || q.Limit != nil || q.Distinct {
+	if stream.Pattern == nil || s.ContainedTypes() != nil || keepsRows || q.OrderBy != nil || q.Limit != nil || q.Distinct {
 		return nil
 	}
 	hasTimedStep := false
@@ -189,7 +189,7 @@ func (s *Statement) reportsGroups() bool {
 // keepsGroupsApart reports whether the statement has an output clause with a fixed period, and nothing that it keeps of one group depends on another.
 func (s *Statement) keepsGroupsApart() bool {
 	q := s.Select
-	if q == nil || q.Output == nil || q.GroupBy == nil || !s.readsOneFilter() || len(s.Subqueries) > 0 {
+	if q == nil || q.Output == nil || q.GroupBy == nil || q.Reclaim != nil || !s.readsOneFilter() || len(s.Subqueries) > 0 {
 		return false
 	}
 	o := q.Output
@@ -213,7 +213,7 @@ func (s *Statement) beginsWithFilter() bool {
 		return false
 	}
 	first := s.Streams[0]
-	return first.Filter != nil && first.Store == nil && first.Recognize == nil
+	return first.Filter != nil && first.Store == nil && first.Recognize == nil && s.ContainedTypes() == nil
 }
 
 // NumbersByOrigin reports whether the rows that a timer gives are ordered and numbered by the events that they stem from.

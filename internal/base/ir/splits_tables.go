@@ -11,7 +11,7 @@ import (
 func (u *Unit) tableSplits() (splits []Split) {
 	isWindow := func(store *Store) bool { return !store.IsTable() }
 	keepsMore := func(s *Statement) bool { return !s.keepsOnlyTables() }
-	if u.Variables != nil || slices.ContainsFunc(u.Stores, isWindow) || slices.ContainsFunc(u.Statements, keepsMore) {
+	if u.Intercepts || u.Variables != nil || slices.ContainsFunc(u.Stores, isWindow) || slices.ContainsFunc(u.Statements, keepsMore) {
 		return nil
 	}
 	first := u.Stores[0]

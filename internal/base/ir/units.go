@@ -8,7 +8,7 @@ import (
 )
 
 // Unit is the smallest thing that a plan can place: one statement, or several
-// that share a variable or a store, or feed each other in a cycle.
+// that share a variable or a store, feed each other in a cycle, or intercept each other's events.
 type Unit struct {
 	ID         int // index in Program.Units
 	Statements []*Statement
@@ -32,8 +32,10 @@ type Unit struct {
 	Combines bool
 	// NeedsStart units may depend on the time at which the deployment started.
 	NeedsStart bool
-	// Shares is set if the unit has a variable or a store.
+	// Shares is set if the unit has a variable or a store, or Intercepts.
 	Shares bool
+	// Intercepts is set if one of its statements drops or rewrites events, which the others then see through that one.
+	Intercepts bool
 	// Cyclic units read events that they insert.
 	Cyclic bool
 	// Publishes is set if the unit can produce detections.
@@ -42,7 +44,9 @@ type Unit struct {
 
 // Analyse groups the statements into units and works out their keys and identities.
 func (p *Program) Analyse() {
-	for _, members := range p.components() {
+	p.rankByPriority()
+	interceptions := p.interceptions()
+	for _, members := range p.components(interceptions) {
 		unit := &Unit{ID: len(p.Units), Statements: members}
 		p.Units = append(p.Units, unit)
 		unit.analyse()
@@ -53,7 +57,7 @@ func (p *Program) Analyse() {
 			p.Writers[output.ID] = append(p.Writers[output.ID], s)
 		}
 	}
-	p.identify()
+	p.identify(interceptions)
 	p.addLoads()
 }
 
@@ -84,14 +88,9 @@ func (u *Unit) analyse() {
 	slices.SortFunc(u.Stores, func(a, b *Store) int { return cmp.Compare(a.ID, b.ID) })
 	slices.SortFunc(u.Variables, func(a, b *Variable) int { return cmp.Compare(a.ID, b.ID) })
 	u.Stores, u.Variables = slices.Compact(u.Stores), slices.Compact(u.Variables)
-	u.Shares = len(u.Stores)+len(u.Variables) > 0
-	// Statements that share state take each other's places, last first. As in Esper,
-	// a periodic reader of a table or a named window then still sees what expires at that instant.
-	for i, s := range u.Statements {
-		if s.TimerRank = s.Rank; u.Shares {
-			s.TimerRank = u.Statements[len(u.Statements)-1-i].Rank
-		}
-	}
+	u.Intercepts = slices.ContainsFunc(u.Statements, (*Statement).intercepts)
+	u.Shares = len(u.Stores)+len(u.Variables) > 0 || u.Intercepts
+	u.rankTimers()
 	u.Cyclic = slices.ContainsFunc(u.Outputs, func(s *event.Schema) bool { return slices.Contains(u.Inputs, s) })
 	if s := u.Statements[0]; len(u.Statements) == 1 && !u.Shares && !u.Cyclic {
 		if u.Stateless = s.KeepsNothing() && !s.Hints.Gathers(); !u.Stateless {
@@ -120,7 +119,7 @@ func (s *Statement) KeepsNothing() bool {
 		return false
 	}
 	stream := s.Streams[0]
-	if stream.Filter == nil || stream.Windows != nil || stream.Recognize != nil || stream.Priors > 0 {
+	if stream.Filter == nil && stream.Contained == nil || stream.Windows != nil || stream.Recognize != nil || stream.Priors > 0 {
 		return false
 	}
 	return s.Select == nil || !s.Select.Aggregated() && s.Select.Output == nil
@@ -131,12 +130,8 @@ func (s *Statement) needsStart() bool {
 	if s.Agent != nil {
 		return s.Agent.NeedsStart()
 	}
-	streams := slices.Clone(s.Streams)
-	for _, subquery := range s.Subqueries {
-		streams = append(streams, subquery.Stream)
-	}
 	return len(s.Context) > 0 || s.Select != nil && s.Select.Output != nil ||
-		slices.ContainsFunc(streams, func(stream *Stream) bool {
+		slices.ContainsFunc(s.AllStreams(), func(stream *Stream) bool {
 			windows := stream.Windows
 			if stream.Store != nil {
 				windows = stream.Store.Windows
@@ -148,15 +143,19 @@ func (s *Statement) needsStart() bool {
 }
 
 // components returns the strongly connected components of the statements,
-// producers first. Sharing a variable or a store connects in both directions.
-func (p *Program) components() [][]*Statement {
+// producers first. Sharing a variable, a store or an intercepted type connects in both directions.
+func (p *Program) components(interceptions []interception) [][]*Statement {
 	// Schemas, variables and stores are nodes too, which keeps the edges linear in the program's size.
 	schemas := len(p.Statements)
 	variables := schemas + len(p.Schemas)
 	stores := variables + len(p.Variables)
-	needs := make([][]int, stores+len(p.Stores))
+	intercepted := stores + len(p.Stores)
+	needs := make([][]int, intercepted+len(p.Schemas))
 	share := func(a, b int) { needs[a], needs[b] = append(needs[a], b), append(needs[b], a) }
 	for i, s := range p.Statements {
+		for _, schema := range interceptions[i].types {
+			share(i, intercepted+schema.ID)
+		}
 		s.Walk(Visitor{
 			Filter: func(f *Filter) {
 				for _, schema := range f.Schema.Family() {

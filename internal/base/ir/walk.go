@@ -30,11 +30,17 @@ func (s *Statement) Walk(v Visitor) {
 		v.query(subquery.Select)
 		v.exprs(subquery.Value)
 	}
+	if store := s.OwnWindow(); store != nil {
+		v.windowState(store.Windows)
+		if store.Entry != nil {
+			v.exprs(store.Entry.Where)
+		}
+	}
 	v.agent(s.Agent)
 	v.query(s.Select)
 	v.exprs(s.Where)
 	for _, branch := range s.Branches {
-		v.exprs(branch.When)
+		v.exprs(branch.Contained, branch.When)
 		for _, action := range branch.Actions {
 			v.exprs(action.When)
 			v.projection(action.Project)
@@ -42,6 +48,14 @@ func (s *Statement) Walk(v Visitor) {
 			v.assignments(action.Assign)
 		}
 	}
+}
+
+// OwnWindow returns the named window that the statement creates, or nil.
+func (s *Statement) OwnWindow() *Store {
+	if len(s.Streams) == 0 || s.Streams[0].Store == nil || s.Streams[0].Store.Owner != s {
+		return nil
+	}
+	return s.Streams[0].Store
 }
 
 // Walk calls visit for n and all nodes below it, parents first.
@@ -97,7 +111,7 @@ func (v Visitor) pattern(p *Pattern) {
 		if n.Filter != nil {
 			v.filter(n.Filter)
 		}
-		v.exprs(n.Period, n.Low, n.High, n.Cond)
+		v.exprs(n.Period, n.Low, n.High, n.Cond, n.Contained, n.Schedule)
 		v.exprs(n.Args...)
 		v.exprs(n.Limits...)
 	})
@@ -111,6 +125,12 @@ func (v Visitor) stream(s *Stream) {
 	case s.Filter != nil:
 		v.filter(s.Filter)
 	}
+	if s.Contained != nil {
+		if s.Contained.Filter != nil {
+			v.filter(s.Contained.Filter)
+		}
+		v.exprs(s.Contained.Events)
+	}
 	v.pattern(s.Pattern)
 	v.exprs(s.On)
 	if s.Windows != nil {
@@ -120,6 +140,7 @@ func (v Visitor) stream(s *Stream) {
 			v.exprs(w.Keys...)
 			v.order(w.Order)
 		}
+		v.windowState(s.Windows)
 	}
 	if r := s.Recognize; r != nil {
 		v.exprs(r.PartitionBy...)
@@ -131,6 +152,32 @@ func (v Visitor) stream(s *Stream) {
 	}
 }
 
+// windowState visits what some windows evaluate besides their limits and keys.
+func (v Visitor) windowState(windows *Windows) {
+	for _, w := range windows.List {
+		v.exprs(w.Condition)
+		v.aggregates(w.Aggregates)
+	}
+	v.reclaim(windows.Reclaim)
+	if summary := windows.Summary; summary != nil {
+		v.aggregates(summary.Aggregates)
+		v.projection(summary.Row)
+	}
+}
+
+func (v Visitor) reclaim(r *Reclaim) {
+	if r != nil {
+		v.exprs(r.Age, r.Every)
+	}
+}
+
+func (v Visitor) aggregates(list []*Aggregate) {
+	for _, a := range list {
+		v.exprs(a.Arg, a.Filter, a.Index)
+		v.order(a.Order)
+	}
+}
+
 func (v Visitor) query(q *Select) {
 	if q == nil {
 		return
@@ -138,10 +185,8 @@ func (v Visitor) query(q *Select) {
 	v.exprs(q.Where, q.Having, q.Limit, q.Offset)
 	v.exprs(q.GroupBy...)
 	v.exprs(q.IgnoredKeys...)
-	for _, a := range q.Aggregates {
-		v.exprs(a.Arg, a.Filter, a.Index)
-		v.order(a.Order)
-	}
+	v.aggregates(q.Aggregates)
+	v.reclaim(q.Reclaim)
 	v.projection(q.Project)
 	v.order(q.OrderBy)
 	v.target(q.Into, q.Project)

@@ -120,7 +120,7 @@ func (c cell) scalar(text string, kind event.Kind) ([]byte, error) {
 		}
 		return nil, nil
 	}
-	if kind.Numeric() {
+	if kind.Numeric() || kind == event.KindDecimal {
 		if number, ok := spelling.ReadNumber(text); ok {
 			return c.number(number)
 		}

@@ -193,6 +193,9 @@ func (d *Decoder) scalar(t *event.Type) (event.Value, error) {
 	var value event.Value
 	var ok bool
 	switch text := scalarText(raw); {
+	case t.Kind == event.KindDecimal:
+		value, err = event.ParseDecimal(text)
+		ok = err == nil
 	case t.Kind != event.KindAny:
 		value, ok = parseScalar(text, raw[0] == '"', t.Kind)
 	case text == "true" || text == "false":
@@ -267,7 +270,7 @@ func describe(t event.Type) string {
 		return "an int (a whole number of 32 bits)"
 	case event.KindLong:
 		return "a long (a whole number of 64 bits, or a date and time)"
-	case event.KindFloat, event.KindDouble:
+	case event.KindFloat, event.KindDouble, event.KindDecimal:
 		return "a " + t.String() + " (a number such as 1234.5)"
 	case event.KindString:
 		return "a string (text in quotes)"

@@ -113,6 +113,8 @@ func (w *writer) value(v event.Value, depth int) {
 	switch v.Kind() {
 	case event.KindString:
 		w.out = AppendString(w.out, v.Str())
+	case event.KindDecimal:
+		w.out = append(w.out, v.String()...)
 	case event.KindLong:
 		w.out = strconv.AppendInt(w.out, v.Long(), 10)
 	case event.KindFloat, event.KindDouble:

@@ -40,7 +40,7 @@ var (
 	errArrayTooLong  = fmt.Errorf("the result has more than %d elements", MaxArrayItems)
 )
 
-var functions = merged(mathFunctions(), numberFunctions(), stringFunctions(), placeFunctions())
+var functions = merged(mathFunctions(), numberFunctions(), stringFunctions(), placeFunctions(), digestFunctions(), decimalFunctions())
 
 var nondeterministic = []string{
 	"Math.random", "StrictMath.random", "System.currentTimeMillis", "System.nanoTime", "System.getenv",
@@ -64,22 +64,23 @@ func Function(name string, args []event.Type) (*Overload, error) {
 }
 
 func unqualified(name string) string {
-	for _, prefix := range []string{"java.lang.", "java.util.concurrent.", "java.util.", "java.time."} {
+	for _, prefix := range []string{"java.lang.", "java.util.concurrent.", "java.util.", "java.time.", "java.math."} {
 		name = strings.TrimPrefix(name, prefix)
 	}
 	return name
 }
 
 var methods = map[event.Kind]library{
-	event.KindNull:   merged(objectMethods(), stringMethods()),
-	event.KindBool:   merged(objectMethods(), boolMethods()),
-	event.KindInt:    merged(objectMethods(), numberMethods(event.IntType)),
-	event.KindLong:   merged(objectMethods(), numberMethods(event.LongType)),
-	event.KindFloat:  merged(objectMethods(), numberMethods(event.FloatType)),
-	event.KindDouble: merged(objectMethods(), numberMethods(event.DoubleType)),
-	event.KindString: merged(objectMethods(), stringMethods()),
-	event.KindRow:    objectMethods(),
-	event.KindAny:    objectMethods(),
+	event.KindNull:    merged(objectMethods(), stringMethods()),
+	event.KindBool:    merged(objectMethods(), boolMethods()),
+	event.KindInt:     merged(objectMethods(), numberMethods(event.IntType)),
+	event.KindLong:    merged(objectMethods(), numberMethods(event.LongType)),
+	event.KindFloat:   merged(objectMethods(), numberMethods(event.FloatType)),
+	event.KindDouble:  merged(objectMethods(), numberMethods(event.DoubleType)),
+	event.KindString:  merged(objectMethods(), stringMethods()),
+	event.KindRow:     objectMethods(),
+	event.KindAny:     objectMethods(),
+	event.KindDecimal: merged(objectMethods(), decimalMethods()),
 }
 
 // Method returns a method of args[0]. Date-time methods work in the zone.

@@ -124,14 +124,3 @@ func (f field) bounds(t time.Time) (floor, ceiling time.Time, late bool) {
 	w[f]++
 	return floor, w.in(t.Location()), late
 }
-
-// addMonths stays in the month that it reaches: a month after 31 January is in February.
-func addMonths(t time.Time, months int) time.Time {
-	if months == 0 {
-		return t
-	}
-	w := wallClockOf(t)
-	w[month] += months
-	w[day] = min(w[day], w.daysInMonth())
-	return w.in(t.Location())
-}

@@ -19,8 +19,12 @@ func Cast(from, to event.Type) (*ir.Func, error) {
 		eval = asLimitedText
 	case from.Kind == event.KindString && (to.Kind.Numeric() || to.Kind == event.KindBool):
 		eval = func(a []event.Value) (event.Value, error) { return parseScalar(trim(a[0].Str()), to.Kind) }
-	case to.Kind.Numeric() && (open || from.Kind.Numeric()):
-		eval = func(a []event.Value) (event.Value, error) { return event.Convert(a[0], to.Kind), nil }
+	case from.Kind == event.KindString && to.Kind == event.KindDecimal:
+		eval = func(a []event.Value) (event.Value, error) { return event.ParseDecimal(trim(a[0].Str())) }
+	case to.Kind == event.KindDecimal && (open || from.Kind.Numeric()):
+		eval = toDecimal
+	case to.Kind.Numeric() && (open || from.Kind.Numeric() || from.Kind == event.KindDecimal):
+		eval = func(a []event.Value) (event.Value, error) { return toNumber(a[0], to.Kind), nil }
 	case open || from.Kind == to.Kind || from.Kind.Numeric() && to.Kind == event.KindBool:
 		eval = func(a []event.Value) (event.Value, error) {
 			if !event.Fits(a[0], to) {

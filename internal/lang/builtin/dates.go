@@ -16,13 +16,12 @@ func dateMethods(zone *time.Location) library {
 	d := dates{zone}
 	instant, number, flag := event.LongType, event.IntType, event.BoolType
 	l := library{
-		"toMillisec": {total(instant, itself, instant)},
-		"get":        {d.ofField(number, func(t time.Time, f field, _ []event.Value) int64 { return int64(f.get(t)) })},
-		"set":        {d.ofField(instant, func(t time.Time, f field, a []event.Value) int64 { return f.set(t, int(a[2].Long())).UnixMilli() }, number)},
-		"withMin":    {d.ofField(instant, func(t time.Time, f field, _ []event.Value) int64 { return f.set(t, f.min()).UnixMilli() })},
-		"withMax":    {d.ofField(instant, func(t time.Time, f field, _ []event.Value) int64 { return f.set(t, f.max(t)).UnixMilli() })},
-		"withDate":   {total(instant, d.withFields(year), instant, number, number, number).withNullArguments()},
-		"withTime":   {total(instant, d.withFields(hour), instant, number, number, number, number).withNullArguments()},
+		"get":      {d.ofField(number, func(t time.Time, f field, _ []event.Value) int64 { return int64(f.get(t)) })},
+		"set":      {d.ofField(instant, func(t time.Time, f field, a []event.Value) int64 { return f.set(t, int(a[2].Long())).UnixMilli() }, number)},
+		"withMin":  {d.ofField(instant, func(t time.Time, f field, _ []event.Value) int64 { return f.set(t, f.min()).UnixMilli() })},
+		"withMax":  {d.ofField(instant, func(t time.Time, f field, _ []event.Value) int64 { return f.set(t, f.max(t)).UnixMilli() })},
+		"withDate": {total(instant, d.withFields(year), instant, number, number, number).withNullArguments()},
+		"withTime": {total(instant, d.withFields(hour), instant, number, number, number, number).withNullArguments()},
 
 		"roundFloor":   {d.rounding(func(bool) bool { return false })},
 		"roundCeiling": {d.rounding(func(bool) bool { return true })},
@@ -40,6 +39,10 @@ func dateMethods(zone *time.Location) library {
 			fallible(event.StringType, d.format, instant),
 			fallible(event.StringType, d.format, instant, event.StringType),
 		},
+	}
+	// Java's Date and Calendar are their milliseconds here.
+	for _, name := range []string{"toMillisec", "toDate", "toCalendar", "getTime", "getTimeInMillis"} {
+		l[name] = []signature{total(instant, itself, instant)}
 	}
 	for name, get := range map[string]func(time.Time) int{
 		"getYear": year.get, "getMonthOfYear": month.get, "getWeekyear": week.get, "getDayOfMonth": day.get,
@@ -97,7 +100,7 @@ func (d dates) shifts(sign int64) []signature {
 	shift := func(a []event.Value) event.Value {
 		t := d.time(a[0])
 		if len(a) > 2 {
-			t = addMonths(t, int(sign*a[1].Long()))
+			t = wallclock.AddMonths(t, int(sign*a[1].Long()))
 		}
 		if len(a) > 3 {
 			t = wallclock.AddDays(t, int(sign*a[2].Long()))

@@ -57,7 +57,7 @@ func Enumeration(name string, source event.Type, lambda *event.Type, args []even
 func checkValues(name string, values event.Type) error {
 	switch kind := values.Kind; name {
 	case "sumOf", "average":
-		if !kind.Numeric() && kind != event.KindNull {
+		if !kind.Numeric() && kind != event.KindNull && kind != event.KindDecimal {
 			return fmt.Errorf("%s needs numbers, not %s", name, values)
 		}
 	case "min", "max", "minBy", "maxBy", "orderBy", "orderByDesc":
@@ -146,9 +146,17 @@ func valueMethods(source, value event.Type, second int) library {
 	method := func(result event.Type, eval func(items, values []event.Value) event.Value) []signature {
 		return paired(result, eval, second, source, event.ArrayOf(value))
 	}
+	sums := library{
+		"sumOf":   method(value, func(_, values []event.Value) event.Value { return sum(values, value.Kind) }),
+		"average": method(event.DoubleType, func(_, values []event.Value) event.Value { return average(values) }),
+	}
+	if value.Kind == event.KindDecimal {
+		sums["sumOf"] = method(value, func(_, values []event.Value) event.Value { return sumOfDecimals(values, false) })
+		sums["average"] = method(value, func(_, values []event.Value) event.Value { return sumOfDecimals(values, true) })
+	}
 	return library{
-		"sumOf":         method(value, func(_, values []event.Value) event.Value { return sum(values, value.Kind) }),
-		"average":       method(event.DoubleType, func(_, values []event.Value) event.Value { return average(values) }),
+		"sumOf":         sums["sumOf"],
+		"average":       sums["average"],
 		"min":           method(value, func(_, values []event.Value) event.Value { return itemAt(values, extreme(values, -1)) }),
 		"max":           method(value, func(_, values []event.Value) event.Value { return itemAt(values, extreme(values, 1)) }),
 		"mostFrequent":  method(value, func(_, values []event.Value) event.Value { return byFrequency(values, 1) }),

@@ -46,6 +46,9 @@ var constants = map[string]struct {
 // Constant returns a static field, such as Math.PI.
 func Constant(name string) (event.Value, event.Type, bool) {
 	constant, ok := constants[strings.TrimPrefix(name, "java.lang.")]
+	if !ok {
+		return decimalConstant(unqualified(name))
+	}
 	return constant.value, constant.of, ok
 }
 

@@ -20,8 +20,10 @@ func objectMethods() library {
 	}
 }
 
-// equals is Java's, for which a long never equals a double.
-func equals(a, b event.Value) bool { return a.Kind() == b.Kind() && event.Equal(a, b) }
+// equals is Java's, for which a long never equals a double, nor the decimal 1.0 the decimal 1.00.
+func equals(a, b event.Value) bool {
+	return a.Kind() == b.Kind() && event.Equal(a, b) && (a.Kind() != event.KindDecimal || a.String() == b.String())
+}
 
 // sameClass tells an int from a long, which their values cannot.
 func sameClass(a, b event.Kind) bool { return a == b || !a.Integral() || !b.Integral() }

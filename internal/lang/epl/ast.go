@@ -103,6 +103,12 @@ type schemaSyntax struct {
 	inherits, copyFrom []name
 }
 
+// variantSyntax is a variant schema. With no members it takes any type.
+type variantSyntax struct {
+	name
+	members []name
+}
+
 type columnSyntax struct {
 	name
 	typ        *typeSyntax
@@ -145,6 +151,7 @@ type levelSyntax struct {
 	name
 	kind        ir.ContextKind
 	partitions  []partitionSyntax
+	hashed      *hashSyntax
 	initiators  []partitionSyntax // of a keyed context; they have no keys
 	groups      []selectItem      // category
 	from        *filterSyntax     // category
@@ -152,6 +159,12 @@ type levelSyntax struct {
 	startNow    bool
 	overlapping bool
 	distinct    []*expr
+}
+
+// hashSyntax makes a keyed level one of buckets. Each of its partitions has one key, which gives the hash.
+type hashSyntax struct {
+	granularity *expr
+	preallocate bool
 }
 
 type partitionSyntax struct {
@@ -180,6 +193,7 @@ type selectSyntax struct {
 	recognize *recognizeSyntax
 	where     *expr
 	groupBy   []*expr
+	sets      *setsSyntax // nil unless group by has rollup, cube or grouping sets; groupBy then has each key once
 	having    *expr
 	output    *outputSyntax
 	orderBy   []*expr
@@ -201,7 +215,15 @@ type selectItem struct {
 type filterSyntax struct {
 	name
 	conditions []*expr
+	contained  []containedSyntax // outermost first
 	written    diag.Excerpt
+}
+
+// containedSyntax is [select items from events@type(eventType) as alias where condition].
+type containedSyntax struct {
+	items            []selectItem
+	events, where    *expr
+	eventType, alias name
 }
 
 type streamSyntax struct {
@@ -248,10 +270,19 @@ type onSyntax struct {
 	alwaysUnmatched bool
 }
 
+// updateSyntax is update istream.
+type updateSyntax struct {
+	stream *streamSyntax
+	assign []assignmentSyntax
+	where  *expr
+}
+
 type branchSyntax struct {
-	matched bool
-	when    *expr
-	actions []actionSyntax
+	matched   bool
+	contained []containedSyntax
+	alias     name // of the contained events
+	when      *expr
+	actions   []actionSyntax
 }
 
 type actionSyntax struct {

@@ -38,13 +38,7 @@ func (s scope) aggregateCall(e *expr) *ir.Expr {
 	if s.measuring {
 		return s.measure(e)
 	}
-	if s.query == nil {
-		hint := ""
-		if s.place == whereClause {
-			hint = "; put the condition in having"
-		}
-		fail(e.pos, "the aggregate function %s cannot be used in %s%s", e.text, s.place, hint)
-	}
+	s.requireQuery(e)
 	a := s.aggregate(e)
 	if s.unbounded() && s.query.IntoTable == nil {
 		if a.Kind == ir.AggWindow || a.Kind == ir.AggSorted || a.Index != nil && a.Index.Op != ir.OpConst {
@@ -52,6 +46,22 @@ func (s scope) aggregateCall(e *expr) *ir.Expr {
 		}
 		a.Ever = true
 	}
+	return s.collect(a, e)
+}
+
+func (s scope) requireQuery(e *expr) {
+	if s.query != nil {
+		return
+	}
+	hint := ""
+	if s.place == whereClause {
+		hint = "; put the condition in having"
+	}
+	fail(e.pos, "the aggregate function %s cannot be used in %s%s", e.text, s.place, hint)
+}
+
+// collect adds an aggregate to the query's, unless it has that, and returns its result.
+func (s scope) collect(a *ir.Aggregate, e *expr) *ir.Expr {
 	index := slices.IndexFunc(s.query.Aggregates, func(other *ir.Aggregate) bool { return sameAggregate(a, other) })
 	if index < 0 || s.query.IntoTable != nil {
 		index = len(s.query.Aggregates)
@@ -64,7 +74,7 @@ func (s scope) aggregateCall(e *expr) *ir.Expr {
 
 // unbounded reports whether no row ever leaves the query's aggregates.
 func (s scope) unbounded() bool {
-	if len(s.streams) != 1 {
+	if len(s.streams) != 1 || s.isInWindow {
 		return false
 	}
 	stream := s.streams[0].stream
@@ -72,7 +82,7 @@ func (s scope) unbounded() bool {
 }
 
 func sameAggregate(a, b *ir.Aggregate) bool {
-	return a.Kind == b.Kind && a.Kind != ir.AggPlugin && a.Distinct == b.Distinct && a.Ever == b.Ever &&
+	return a.Kind == b.Kind && a.Kind != ir.AggPlugin && a.Distinct == b.Distinct && a.Ever == b.Ever && a.Period == b.Period &&
 		ir.Same(a.Arg, b.Arg) && ir.Same(a.Filter, b.Filter) && ir.Same(a.Index, b.Index) &&
 		slices.EqualFunc(a.Order, b.Order, func(x, y ir.SortKey) bool { return x.Descending == y.Descending && ir.Same(x.Expr, y.Expr) })
 }
@@ -134,15 +144,19 @@ func (s scope) summary(e *expr, a *ir.Aggregate) {
 		}
 	case ir.AggMin, ir.AggMax:
 		a.Arg = s.check(arg)
-		if a.Type = a.Arg.Type; a.Type.Kind > event.KindString {
+		if a.Type = a.Arg.Type; a.Type.Kind > event.KindString && !isDecimal(a.Type) {
 			fail(arg.pos, "%s has no order", article(a.Type))
 		}
 	case ir.AggPlugin:
 		plugin := s.plugins.Aggregates[strings.ToLower(e.text)]
 		a.Arg, a.Type = assignable(s.argument(arg), plugin.Param, arg.pos, "the argument of "+e.text), plugin.Result
 	default:
-		if a.Arg, a.Type = s.number(arg, e.text), event.DoubleType; a.Kind == ir.AggSum {
+		a.Arg, a.Type = s.amount(arg, e.text), event.DoubleType
+		switch {
+		case a.Kind == ir.AggSum || a.Kind == ir.AggAvg && isDecimal(a.Arg.Type):
 			a.Type = a.Arg.Type
+		case isDecimal(a.Arg.Type):
+			a.Arg = castTo(a.Arg, event.DoubleType, arg.pos)
 		}
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 // specialFunctions are part of the language rather than of the function library.
 var specialFunctions = []string{
-	"coalesce", "current_timestamp", "exists", "instanceof", "istream", "prev", "prevcount", "prevtail",
+	"coalesce", "current_timestamp", "exists", "grouping", "grouping_id", "instanceof", "istream", "leaving", "prev", "prevcount", "prevtail",
 	"prevwindow", "prior", "transpose", "typeof",
 }
 
@@ -41,7 +41,14 @@ func (s scope) function(e *expr) *ir.Expr {
 	if d := s.declaration(e.text); d != nil {
 		return s.expand(d, e)
 	}
-	if rowWise || slices.Contains(specialFunctions, lower) {
+	// These names were free in the first release, so a field or an extension may have them.
+	_, isPlugin := s.plugins.Functions[lower]
+	isTaken := isPlugin || s.known(e.text)
+	if lower == "rate" && !isTaken {
+		return s.rate(e)
+	}
+	isRecent := lower == "grouping" || lower == "grouping_id" || lower == "leaving"
+	if rowWise || slices.Contains(specialFunctions, lower) && !(isRecent && isTaken) {
 		return s.special(lower, e)
 	}
 	if plugin, ok := s.plugins.Functions[lower]; ok {
@@ -67,11 +74,11 @@ func (s scope) library(function string, e *expr, args []*expr) *ir.Expr {
 	checked := s.checkAll(args)
 	overload, err := builtin.Function(function, typesOf(checked))
 	if errors.Is(err, builtin.ErrUnknown) && e.kind == exprCall {
-		if slices.Contains([]string{"rate", "leaving", "grouping", "grouping_id", "current_evaluation_context"}, strings.ToLower(function)) {
+		if strings.EqualFold(function, "current_evaluation_context") {
 			unsupported(e.pos, "the function "+function)
 		}
 		s.unknown(name{function, e.pos}, "function", slices.Concat(specialFunctions, keysOf(aggregateFunctions), keysOf(s.declared),
-			keysOf(s.expressions), keysOf(s.plugins.Functions), keysOf(s.plugins.Aggregates), []string{"geo_distance", "cidr_match"}))
+			keysOf(s.expressions), keysOf(s.plugins.Functions), keysOf(s.plugins.Aggregates), []string{"geo_distance", "cidr_match", "sha256", "hmac_sha256"}))
 	}
 	return s.apply(overload, err, checked, e.pos)
 }
@@ -122,6 +129,14 @@ func (s scope) special(function string, e *expr) *ir.Expr {
 	case "current_timestamp":
 		arity(e, 0, 0)
 		return ir.New(ir.OpNow, event.LongType)
+	case "grouping":
+		arity(e, 1, 1)
+		return s.groupingID(e)
+	case "grouping_id":
+		arity(e, 1, maxGroupingKeys)
+		return s.groupingID(e)
+	case "leaving":
+		return s.leaving(e)
 	case "istream":
 		arity(e, 0, 0)
 		return ir.New(ir.OpEntering, event.BoolType)
@@ -132,7 +147,7 @@ func (s scope) special(function string, e *expr) *ir.Expr {
 	case "min", "max":
 		var args []*ir.Expr
 		for _, arg := range e.args {
-			args = append(args, s.number(arg, function))
+			args = append(args, s.amount(arg, function))
 		}
 		return ir.Call(map[string]*ir.Func{"min": leastFunc, "max": greatestFunc}[function], unify(e.pos, function, args...), args...)
 	case "exists":
@@ -208,6 +223,8 @@ func (s scope) lookBack(function string, e *expr) *ir.Expr {
 	case s.recognize != nil && !s.measuring && function == "prev":
 		earlier.Op, earlier.Level = ir.OpPrior, s.distance(distance)
 		s.recognize.Priors = max(s.recognize.Priors, earlier.Level)
+	case stream.stream != nil && stream.stream.Windows != nil && stream.stream.Windows.Summary != nil:
+		unsupported(e.pos, function+" on a statistics view")
 	case stream.stream == nil || stream.stream.Store != nil:
 		fail(e.pos, "%s cannot be used in %s, or on a table or a named window", function, s.place)
 	case function == "prior":

@@ -21,6 +21,9 @@ type contextLevel struct {
 	firstTag int // slot
 	// divides has the types of a keyed level. They open its partitions too, unless it has initiators.
 	divides []ir.ContextPartition
+	// isHashed is set if the key is the number of a bucket. If those are all opened at the start, onDemand is the level without that.
+	isHashed bool
+	onDemand *ir.ContextLevel
 	// A category level admits to partition i the events that pass from and groups[i].
 	from   *ir.Filter
 	groups []*ir.Expr
@@ -60,6 +63,10 @@ func (s scope) contextLevel(level *contextLevel, syntax *levelSyntax) {
 	switch level.Kind {
 	case ir.ContextKeyed:
 		s.keyedLevel(level, syntax)
+		level.isHashed = syntax.hashed != nil
+		if level.isHashed && syntax.hashed.preallocate {
+			level.preallocate(s.constant(syntax.hashed.granularity, event.IntType).Long())
+		}
 	case ir.ContextCategory:
 		level.from = s.contextFilter(syntax.from, "")
 		for _, group := range syntax.groups {
@@ -85,6 +92,9 @@ func (s scope) contextFilter(syntax *filterSyntax, alias string) *ir.Filter {
 	if s.stores[syntax.text] != nil {
 		unsupported(syntax.pos, "a context over a table or a named window")
 	}
+	if syntax.contained != nil {
+		unsupported(syntax.pos, "a context over contained events")
+	}
 	return s.filter(syntax, alias)
 }
 
@@ -97,7 +107,12 @@ func (s scope) keyedLevel(level *contextLevel, syntax *levelSyntax) {
 		}) {
 			fail(one.filter.pos, "the context already partitions %s, or a type related to it", schema.Name)
 		}
-		partition.Keys = s.over(streamName{name: one.alias.text, schema: schema}, "partition by").checkAll(one.keys)
+		inside := s.over(streamName{name: one.alias.text, schema: schema}, "partition by")
+		if syntax.hashed != nil {
+			partition.Keys = []*ir.Expr{inside.bucket(one.keys[0], syntax.hashed)}
+		} else {
+			partition.Keys = inside.checkAll(one.keys)
+		}
 		if len(one.keys) != len(syntax.partitions[0].keys) {
 			fail(one.filter.pos, "each type of a keyed context needs the same number of keys")
 		}
@@ -139,11 +154,16 @@ func (s scope) contextCondition(level *contextLevel, syntax *conditionSyntax) *i
 	if syntax == nil {
 		return nil
 	}
-	condition := &ir.Condition{Period: s.duration(syntax.period), Cron: s.cron(syntax.cron, syntax.pos), Inclusive: syntax.inclusive, Single: syntax.single}
+	condition := &ir.Condition{Period: s.wait(syntax.period), Cron: s.cron(syntax.cron, syntax.pos), Inclusive: syntax.inclusive, Single: syntax.single}
 	if syntax.pattern == nil {
 		return condition
 	}
 	condition.Pattern = s.pattern(syntax.pattern)
+	condition.Pattern.Root.Walk(func(n *ir.PatternNode) {
+		if n.Contained != nil {
+			unsupported(syntax.pos, "a context over contained events")
+		}
+	})
 	for _, tag := range condition.Pattern.Schema.Fields {
 		condition.Slots = append(condition.Slots, len(level.Properties.Fields))
 		addField(level.Properties, name{tag.Name, syntax.pos}, tag.Type)
@@ -217,10 +237,13 @@ func (c *checker) checkPartitioned(pos diag.Pos) {
 		for _, partition := range level.divides {
 			filters = append(filters, partition.Filter)
 		}
-		divided := level.Kind == ir.ContextTemporal
-		body.Walk(ir.Visitor{Filter: func(f *ir.Filter) {
-			divided = divided || slices.ContainsFunc(filters, func(own *ir.Filter) bool { return own != nil && f.Schema.Is(own.Schema) })
-		}})
+		divided := level.Kind == ir.ContextTemporal || level.onDemand != nil
+		body.Walk(ir.Visitor{
+			Filter: func(f *ir.Filter) {
+				divided = divided || slices.ContainsFunc(filters, func(own *ir.Filter) bool { return own != nil && f.Schema.Is(own.Schema) })
+			},
+			Store: func(store *ir.Store) { divided = divided || store.Context != nil },
+		})
 		if !divided {
 			fail(pos, "the statement reads none of the event types that the context %s divides", level.name)
 		}
@@ -254,7 +277,10 @@ func (s scope) contextProperty(e *expr) *ir.Expr {
 	level := levels[depth]
 	slot, ok := level.Properties.Slot(e.text)
 	timed := slot == ir.SlotStartTime || slot == ir.SlotEndTime
-	if !ok || slot == ir.SlotLabel && level.Kind != ir.ContextCategory || timed && level.Kind != ir.ContextTemporal {
+	if level.isHashed && slot == ir.SlotID {
+		slot = ir.SlotFirstKey
+	}
+	if !ok || slot == ir.SlotLabel && level.from == nil || timed && level.Kind != ir.ContextTemporal {
 		fail(e.pos, "the context %s has no property %q%s", level.name, e.text, diag.Suggest(e.text, level.Properties.FieldNames()))
 	}
 	return level.property(depth, slot)
@@ -273,7 +299,7 @@ func (s scope) contextTag(n name) *ir.Expr {
 // partitionFields lists the keys of a keyed context that is not nested, as read from each of the scope's streams in turn.
 func (s scope) partitionFields() []*ir.Expr {
 	levels := s.knownLevels()
-	if len(levels) != 1 {
+	if len(levels) != 1 || levels[0].isHashed {
 		return nil
 	}
 	var fields []*ir.Expr
@@ -302,4 +328,33 @@ func (s scope) readKeysFromContext(columns columnList, fields []*ir.Expr) {
 		columns.list[i].value = columns.list[i].value.Replace(swap)
 	}
 	s.query.Having = s.query.Having.Replace(swap)
+}
+
+// requireContext fails unless the statement is in the context, if any, that something is declared in.
+func (c *checker) requireContext(declaredIn []*ir.ContextLevel, n name) {
+	switch {
+	case declaredIn == nil:
+	case c.transient:
+		unsupported(n.pos, "a query on what is declared in a context")
+	case c.statement.Context == nil || c.statement.Context[0] != declaredIn[0]:
+		fail(n.pos, "%s is declared in a context, so only a statement of that context can use it", n.text)
+	}
+}
+
+// entry returns the conditions on which an event that is inserted into a named window belongs to a partition.
+// They are those of the type that the window is modelled on, which may be nil.
+func (c *checker) entry(window, model *event.Schema, pos diag.Pos) *ir.Filter {
+	var conditions []*ir.Expr
+	if model != nil {
+		conditions = c.scope("").partitionConditions(model)
+	}
+	if conditions == nil && slices.ContainsFunc(c.context.levels, func(level *contextLevel) bool { return level.Kind != ir.ContextTemporal }) {
+		fail(pos, "a named window in this context must be declared as one of the event types that the context divides")
+	}
+	return &ir.Filter{Schema: window, Where: ir.And(conditions...).Replace(func(e *ir.Expr) *ir.Expr {
+		if e.Op != ir.OpField || e.Args[0].Op != ir.OpStream {
+			return nil
+		}
+		return ir.FieldOf(ir.StreamRef(0, window), slotOf(window, name{e.Args[0].Type.Schema.Fields[e.Index].Name, pos}))
+	})}
 }

@@ -1,6 +1,7 @@
 package epl
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -48,7 +49,10 @@ func (s scope) lower(e *expr) *ir.Expr {
 	case exprNot:
 		return negate(s.typed(e.args[0], event.BoolType, "the operand of not"), true)
 	case exprNegate:
-		operand := s.number(e.args[0], "-")
+		operand := s.amount(e.args[0], "-")
+		if isDecimal(operand.Type) {
+			return ir.Call(builtin.DecimalOperator("*"), operand.Type, operand, widen(longConst(-1), operand.Type))
+		}
 		return ir.New(ir.OpNeg, operand.Type, operand)
 	case exprIn:
 		return negate(s.quantified(e, ir.OpAny, ir.OpEq), e.negated)
@@ -119,7 +123,10 @@ func (s scope) typed(e *expr, t event.Type, thing string) *ir.Expr {
 func (s scope) condition(e *expr) *ir.Expr { return s.typed(e, event.BoolType, s.place) }
 
 func (s scope) number(e *expr, operator string) *ir.Expr {
-	checked := s.check(e)
+	return requireNumber(s.check(e), e, operator)
+}
+
+func requireNumber(checked *ir.Expr, e *expr, operator string) *ir.Expr {
 	if !numeric(checked.Type) {
 		hint := ""
 		if checked.Type.Kind == event.KindString && operator == "+" {
@@ -178,11 +185,13 @@ func isOrdering(op ir.Op) bool { return op >= ir.OpLt && op <= ir.OpGe }
 
 func (s scope) binary(e *expr) *ir.Expr {
 	if op, ok := arithmetic[e.text]; ok {
-		a, b := s.number(e.args[0], e.text), s.number(e.args[1], e.text)
-		if op == ir.OpDiv {
-			return ir.New(op, event.DoubleType, a, b)
+		operands := []*ir.Expr{s.amount(e.args[0], e.text), s.amount(e.args[1], e.text)}
+		if matchDecimals(operands) {
+			return ir.Call(builtin.DecimalOperator(e.text), event.DecimalType, operands...)
 		}
-		operands := []*ir.Expr{a, b}
+		if op == ir.OpDiv {
+			return ir.New(op, event.DoubleType, operands...)
+		}
 		return ir.New(op, unify(e.pos, e.text, operands...), operands...)
 	}
 	if e.text == "||" {
@@ -191,6 +200,7 @@ func (s scope) binary(e *expr) *ir.Expr {
 	}
 	operands := s.checkAll(e.args)
 	if op, ok := comparisons[e.text]; ok {
+		matchDecimals(operands)
 		checkComparable(e.pos, operands[0].Type, operands[1].Type, isOrdering(op))
 		return negate(ir.New(op, event.BoolType, operands...), e.text == "is not")
 	}
@@ -216,8 +226,15 @@ func (s scope) anyOrAll(e *expr) *ir.Expr {
 func (s scope) quantified(e *expr, quantifier, comparison ir.Op) *ir.Expr {
 	left := s.check(e.args[0])
 	against := func(array *ir.Expr, pos diag.Pos) *ir.Expr {
-		checkComparable(pos, left.Type, *array.Type.Elem, isOrdering(comparison))
-		return &ir.Expr{Op: quantifier, Type: event.BoolType, Index: int(comparison), Args: []*ir.Expr{left, array}}
+		value := left
+		switch element := *array.Type.Elem; {
+		case isDecimal(element) && value.Type.Kind.Numeric():
+			value = widen(value, element)
+		case isDecimal(value.Type) && element.Kind.Numeric():
+			array = s.each(array, func(item, _ *ir.Expr) *ir.Expr { return widen(item, event.DecimalType) })
+		}
+		checkComparable(pos, value.Type, *array.Type.Elem, isOrdering(comparison))
+		return &ir.Expr{Op: quantifier, Type: event.BoolType, Index: int(comparison), Args: []*ir.Expr{value, array}}
 	}
 	if len(e.args) == 2 && e.args[1].kind == exprSubquery {
 		return against(s.subquery(e.args[1], ir.OpSubquery), e.pos)
@@ -230,12 +247,17 @@ func (s scope) quantified(e *expr, quantifier, comparison ir.Op) *ir.Expr {
 			}
 			parts = append(parts, against(item, arg.pos))
 		} else {
-			checkComparable(arg.pos, left.Type, item.Type, isOrdering(comparison))
-			scalars = append(scalars, item)
+			pair := []*ir.Expr{left, item}
+			matchDecimals(pair)
+			checkComparable(arg.pos, pair[0].Type, pair[1].Type, isOrdering(comparison))
+			scalars = append(scalars, pair[1])
 		}
 	}
 	if scalars != nil {
 		element := left.Type
+		if matchDecimals(scalars) {
+			element = event.DecimalType
+		}
 		for _, item := range scalars {
 			if item.Type.Kind.Numeric() && element.Kind.Numeric() || element.Kind == event.KindNull || item.Type.Kind == event.KindAny {
 				element.Kind = max(element.Kind, item.Type.Kind)
@@ -256,6 +278,7 @@ func (s scope) quantified(e *expr, quantifier, comparison ir.Op) *ir.Expr {
 
 func (s scope) between(e *expr) *ir.Expr {
 	operands := s.checkAll(e.args)
+	matchDecimals(operands)
 	for _, bound := range operands[1:] {
 		checkComparable(e.pos, operands[0].Type, bound.Type, true)
 	}
@@ -318,7 +341,7 @@ func castTo(value *ir.Expr, to event.Type, pos diag.Pos) *ir.Expr {
 	switch {
 	case value.Type.Kind.Numeric() && to.Kind.Numeric():
 		return ir.New(ir.OpConvert, to, value)
-	case to.Kind > event.KindString || value.Type.Kind == event.KindNull:
+	case to.Kind > event.KindString && !isDecimal(to) || value.Type.Kind == event.KindNull:
 		return ir.Call(narrowFunc(to), to, value)
 	}
 	f, err := builtin.Cast(value.Type, to)
@@ -344,6 +367,25 @@ func (s scope) duration(e *expr) *ir.Expr {
 	return fold(s.period(e, false)[0], e.pos)
 }
 
+// wait is duration for places where a period may have months and years.
+func (s scope) wait(e *expr) *ir.Expr {
+	if e == nil || e.kind != exprPeriod || !slices.ContainsFunc(e.words, func(unit string) bool { return unitMillis[unit] == 0 }) {
+		return s.duration(e)
+	}
+	parts := s.period(e, true)
+	for i, part := range parts {
+		parts[i] = fold(part, e.pos)
+		if parts[i].Value.Long() < 0 {
+			fail(e.pos, "a period with months or years cannot have a part below zero")
+		}
+	}
+	if months := parts[0]; months.Op == ir.OpConst && months.Value.Long() == 0 {
+		const day = 86_400_000
+		return fold(ir.New(ir.OpAdd, event.LongType, ir.New(ir.OpMul, event.LongType, parts[1], longConst(day)), parts[2]), e.pos)
+	}
+	return ir.New(ir.OpPeriod, event.LongType, parts...)
+}
+
 // period lowers a time period to milliseconds or, on the calendar, to months, days and milliseconds.
 func (s scope) period(e *expr, calendar bool) []*ir.Expr {
 	if e.kind != exprPeriod {
@@ -358,7 +400,7 @@ func (s scope) period(e *expr, calendar bool) []*ir.Expr {
 		amount, part, factor := s.number(e.args[i], "a time period"), millis, unitMillis[unit]
 		switch {
 		case factor == 0 && !calendar:
-			unsupported(e.pos, "a period in months or years, outside plus and minus,")
+			fail(e.pos, "months and years have no fixed length, which %s needs here", s.place)
 		case strings.HasPrefix(unit, "year"):
 			part, factor = months, 12
 		case strings.HasPrefix(unit, "month"):
@@ -390,4 +432,4 @@ func (s scope) count(e *expr, thing string) *ir.Expr {
 	return positive(s.typed(e, event.LongType, thing), e, thing)
 }
 
-func (s scope) span(e *expr, thing string) *ir.Expr { return positive(s.duration(e), e, thing) }
+func (s scope) span(e *expr, thing string) *ir.Expr { return positive(s.wait(e), e, thing) }

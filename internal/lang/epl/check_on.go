@@ -64,7 +64,11 @@ func (s scope) branches(syntax *onSyntax) {
 		if !one.matched {
 			visible.streams = s.streams[:1]
 		}
-		branch := &ir.Branch{Matched: one.matched, When: visible.in("the condition").condition(one.when)}
+		branch := &ir.Branch{Matched: one.matched, Contained: visible.contained(one.contained, visible.streams[0])}
+		if branch.Contained != nil {
+			visible.streams = []streamName{{name: one.alias.text, schema: branch.Contained.Type.Elem.Schema}}
+		}
+		branch.When = visible.in("the condition").condition(one.when)
 		for _, action := range one.actions {
 			branch.Actions = append(branch.Actions, visible.action(action))
 		}
@@ -140,7 +144,37 @@ func (s scope) assignee(target *expr, store *ir.Store) (ir.Assignment, event.Typ
 		fail(target.pos, "%s is a constant and cannot be set", target.text)
 	}
 	s.uses[v.text] = true
+	s.requireContext(v.shared.Context, name{target.text, target.pos})
 	return ir.Assignment{Variable: v.shared}, v.shared.Type
+}
+
+// updateStatement lowers update istream. Each assignment reads the event as it was before all of them.
+func (c *checker) updateStatement(syntax *updateSyntax) {
+	if c.context != nil {
+		fail(syntax.stream.pos, "update istream cannot be in a context")
+	}
+	s, of := c.scope("the set clause"), syntax.stream.filter.name
+	alias := cmp.Or(syntax.stream.alias.text, of.text)
+	filter := s.filter(syntax.stream.filter, alias)
+	if c.stores[of.text] != nil {
+		filter.Window = c.target(of)
+		if filter.Window.IsTable() {
+			fail(of.pos, "a table has no stream to update; use on ... update")
+		}
+	}
+	s.streams = []streamName{{name: alias, schema: filter.Schema}}
+	action := &ir.Action{Kind: ir.ActionUpdate}
+	for _, one := range syntax.assign {
+		field := s.check(one.target)
+		if field.Op != ir.OpField || field.Args[0].Op != ir.OpStream {
+			unsupported(one.target.pos, "assigning to anything but a field of "+of.text)
+		}
+		action.Assign = append(action.Assign, ir.Assignment{Slot: field.Index, Value: s.typed(one.value, field.Type, one.target.text)})
+	}
+	c.statement.Rewrites = true
+	c.statement.Schema = filter.Schema
+	c.statement.Streams = []*ir.Stream{{Schema: filter.Schema, Filter: filter}}
+	c.statement.Branches = []*ir.Branch{{When: s.in(whereClause).condition(syntax.where), Actions: []*ir.Action{action}}}
 }
 
 func (c *checker) fireAndForget(body any) {

@@ -66,11 +66,17 @@ func (p *patternChecker) atom(n *ir.PatternNode, syntax *patternSyntax) {
 		if n.Filter.Window = p.store(syntax.filter.name); n.Filter.Window.IsTable() {
 			fail(syntax.filter.pos, "a table sends no events, so it cannot be part of a pattern")
 		}
+		if n.Filter.Window.Context != nil {
+			unsupported(syntax.filter.pos, "a pattern on a named window that is declared in a context")
+		}
+	}
+	t := event.RowOf(n.Filter.Schema)
+	if n.Contained = p.contained(syntax.filter.contained, streamName{name: syntax.tag.text, schema: n.Filter.Schema}); n.Contained != nil {
+		t = n.Contained.Type
 	}
 	if !syntax.tag.given() {
 		return
 	}
-	t := event.RowOf(n.Filter.Schema)
 	tag := p.tags[syntax.tag.text]
 	if tag == nil {
 		tag = &ir.Expr{Op: ir.OpTag, Type: t, Index: len(p.order)}
@@ -119,16 +125,16 @@ func (p *patternChecker) observer(n *ir.PatternNode, syntax *patternSyntax) {
 	switch syntax.function {
 	case "timer:interval":
 		arity(called, 1, 1)
-		n.Kind, n.Period = ir.PatternInterval, p.duration(syntax.args[0])
+		n.Kind, n.Period = ir.PatternInterval, p.wait(syntax.args[0])
 	case "timer:at":
 		n.Kind, n.Cron = ir.PatternAt, p.cron(syntax.args, syntax.pos)
 	case "timer:schedule":
-		unsupported(syntax.pos, syntax.function)
+		n.Schedule = p.schedule(called)
 	case "timer:within", "timer:withinmax":
 		fail(syntax.pos, "%s is a guard: write `A where %s(...)`", syntax.function, syntax.function)
 	default:
 		if n.Observer = p.plugins.Observers[syntax.function]; n.Observer == nil {
-			p.unknown(name{syntax.function, syntax.pos}, "pattern observer", append(keysOf(p.plugins.Observers), "timer:interval", "timer:at"))
+			p.unknown(name{syntax.function, syntax.pos}, "pattern observer", append(keysOf(p.plugins.Observers), "timer:interval", "timer:at", "timer:schedule"))
 		}
 		n.Args = p.checkAll(syntax.args)
 	}
@@ -139,11 +145,11 @@ func (p *patternChecker) guard(n *ir.PatternNode, syntax *patternSyntax) {
 	switch syntax.function {
 	case "timer:withinmax":
 		arity(called, 2, 2)
-		n.Kind, n.Period = ir.PatternWithin, p.duration(syntax.args[0])
+		n.Kind, n.Period = ir.PatternWithin, p.wait(syntax.args[0])
 		n.High = p.typed(syntax.args[1], event.LongType, "the number of matches")
 	case "timer:within":
 		arity(called, 1, 1)
-		n.Kind, n.Period = ir.PatternWithin, p.duration(syntax.args[0])
+		n.Kind, n.Period = ir.PatternWithin, p.wait(syntax.args[0])
 	default:
 		if n.Guard = p.plugins.Guards[syntax.function]; n.Guard == nil {
 			p.unknown(name{syntax.function, syntax.pos}, "pattern guard", append(keysOf(p.plugins.Guards), "timer:within", "timer:withinmax"))

@@ -23,6 +23,7 @@ type columnList struct {
 
 func (s scope) columns(items []selectItem) columnList {
 	var columns columnList
+	items = withOneStar(items)
 	for _, item := range items {
 		e := item.expr
 		if e.kind == exprCall && strings.EqualFold(e.text, "transpose") && len(e.args) == 1 {
@@ -53,6 +54,13 @@ func (s scope) columns(items []selectItem) columnList {
 	return columns
 }
 
+// withOneStar leaves out each * after the first, which adds nothing.
+func withOneStar(items []selectItem) []selectItem {
+	isStar := func(item selectItem) bool { return item.expr.kind == exprStar && item.expr.args == nil }
+	first := slices.IndexFunc(items, isStar) + 1
+	return append(items[:first:first], slices.DeleteFunc(slices.Clone(items[first:]), isStar)...)
+}
+
 func columnName(item selectItem) name {
 	if item.alias.given() {
 		return item.alias
@@ -69,7 +77,8 @@ func columnName(item selectItem) name {
 
 // project builds rows from the columns, in the shape of the insert's target if there is one.
 func (s scope) project(columns columnList, insert *insertSyntax) ir.Projection {
-	if insert == nil && columns.whole != nil {
+	// An event of a variant shows only the variant's fields.
+	if insert == nil && columns.whole != nil && s.variants[columns.whole.Type.Schema] == nil {
 		return ir.Projection{Schema: columns.whole.Type.Schema, Whole: columns.whole}
 	}
 	if insert == nil {
@@ -84,7 +93,10 @@ func (s scope) project(columns columnList, insert *insertSyntax) ir.Projection {
 		}
 	}
 	if s.stores[insert.text] != nil {
-		return s.projectOnto(s.store(insert.name).Schema, columns)
+		return s.projectOnto(s.target(insert.name).Schema, columns)
+	}
+	if schema := s.types[insert.text]; s.variants[schema] != nil && !s.transient {
+		return s.projectOntoVariant(schema, columns, insert.pos)
 	}
 	if s.types[insert.text] != nil {
 		return s.projectOnto(s.types[insert.text], columns)

@@ -20,7 +20,7 @@ func (c *checker) selectStatement(syntax *selectSyntax) {
 	}
 	s.mainQuery(syntax)
 	// With no window, where is as good as a filter, which is indexed and runs at the source. Even prior then sees only what passes.
-	if q, only := c.statement.Select, streams[0]; len(streams) == 1 && only.Filter != nil && only.Store == nil &&
+	if q, only := c.statement.Select, streams[0]; len(streams) == 1 && only.Filter != nil && only.Store == nil && !c.statement.Drops &&
 		only.Windows == nil && only.Recognize == nil && q.Where != nil && q.Where.OfEventAlone(0) {
 		only.Filter.Where, q.Where = ir.And(only.Filter.Where, q.Where), nil
 	}
@@ -53,6 +53,7 @@ func (s scope) clauses(syntax *selectSyntax) columnList {
 	q.Distinct = syntax.distinct
 	q.Where = s.in(whereClause).condition(syntax.where)
 	s.place = "the select clause"
+	s.sets = s.groupingSets(syntax)
 	columns := s.columns(syntax.items)
 
 	q.GroupBy = s.in("group by").checkAll(syntax.groupBy)
@@ -82,6 +83,10 @@ func (s scope) clauses(syntax *selectSyntax) columnList {
 	limits := s.scope("the limit")
 	q.Limit, q.Offset = limits.typed(syntax.limit, event.LongType, "the limit"), limits.typed(syntax.offset, event.LongType, "the offset")
 	s.chooseShape(columns, syntax)
+	if s.sets != nil {
+		s.sets.apply(q, columns)
+	}
+	s.reclaimGroups()
 	return columns
 }
 
@@ -184,7 +189,7 @@ func (s scope) output(syntax *outputSyntax) *ir.Output {
 	o := &ir.Output{
 		Mode: syntax.mode, AtEnd: syntax.atEnd, Cron: s.cron(syntax.cron, syntax.pos), Written: syntax.written,
 		Period: s.span(syntax.period, "the output period"), Events: s.count(syntax.events, "the number of events"),
-		AfterPeriod: s.duration(syntax.afterPeriod), AfterEvents: s.typed(syntax.afterEvents, event.LongType, "the number of events"),
+		AfterPeriod: s.wait(syntax.afterPeriod), AfterEvents: s.typed(syntax.afterEvents, event.LongType, "the number of events"),
 	}
 	for counter, index := range outputCounters {
 		s = s.bind(counter, &ir.Expr{Op: ir.OpCounter, Type: event.LongType, Index: index})
@@ -220,6 +225,9 @@ func (s scope) subquery(e *expr, op ir.Op) *ir.Expr {
 	}
 	if sub.Select.Where.Correlated() && sub.Stream.Windows == nil && sub.Stream.Store == nil {
 		fail(e.pos, "a subquery that depends on the outer query needs a data window")
+	}
+	if sub.Stream.Store != nil && sub.Stream.Contained != nil {
+		unsupported(e.pos, "a subquery on the events inside those of a table or a named window")
 	}
 	value := columns.whole
 	if value == nil && len(columns.list) == 1 {

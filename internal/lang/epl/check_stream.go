@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
-	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
 )
 
@@ -48,8 +46,14 @@ func (s scope) fromClause(syntax []*streamSyntax) (scope, []*ir.Stream) {
 
 // checkJoin fails unless each stream keeps the rows that the others need.
 func checkJoin(streams []*ir.Stream, syntax []*streamSyntax) {
-	directed := 0
+	directed, isWithinEvent := 0, joinsWithinEvent(streams)
 	for i, stream := range streams {
+		if isWithinEvent {
+			stream.Contained.Passing = !stream.Unidirectional
+		}
+		if stream.Store != nil && stream.Contained != nil && len(streams) > 1 && !stream.Unidirectional {
+			unsupported(syntax[i].pos, "a join that keeps the events inside those of a table or a named window")
+		}
 		if stream.Store != nil && !stream.Store.IsTable() && len(streams) > 1 && stream.Filter.Where.Changeable() {
 			unsupported(syntax[i].pos, "in a join, a filter on a named window that reads a variable or a subquery")
 		}
@@ -70,7 +74,7 @@ func checkJoin(streams []*ir.Stream, syntax []*streamSyntax) {
 	isTable := func(stream *ir.Stream) bool { return stream.Store != nil && stream.Store.IsTable() }
 	live := slices.DeleteFunc(slices.Clone(streams), isTable)
 	for i, stream := range streams {
-		if len(streams) == 1 || stream.Windows != nil || stream.Store != nil || stream.Unidirectional {
+		if len(streams) == 1 || isWithinEvent || stream.Windows != nil || stream.Store != nil || stream.Unidirectional {
 			continue
 		}
 		if len(live) == 1 {
@@ -90,9 +94,7 @@ func (s scope) stream(syntax *streamSyntax) streamName {
 		stream.Schema = stream.Pattern.Schema
 	case s.stores[syntax.filter.text] != nil:
 		stream.Store = s.store(syntax.filter.name)
-		if len(syntax.windows.views) > 0 {
-			fail(syntax.windows.views[0].pos, "a table or a named window cannot have a data window on top")
-		}
+		s.checkViewsOfStore(stream.Store, syntax)
 		fallthrough
 	default:
 		if !syntax.alias.given() {
@@ -100,11 +102,42 @@ func (s scope) stream(syntax *streamSyntax) streamName {
 		}
 		stream.Filter = s.filter(syntax.filter, named.name)
 		stream.Schema = stream.Filter.Schema
+		s.openEvents(stream, syntax.filter.contained, named.name)
 	}
 	named.schema = stream.Schema
 	stream.Windows = s.windows(syntax.windows, named)
+	if stream.Windows != nil && stream.Windows.Summary != nil {
+		stream.Schema = stream.Windows.Summary.Row.Schema
+		named.schema = stream.Schema
+	}
 	named.stream = stream
 	return named
+}
+
+// checkViewsOfStore allows only a statistics view, and only on a named window.
+func (s scope) checkViewsOfStore(store *ir.Store, syntax *streamSyntax) {
+	for _, view := range syntax.windows.views {
+		simple := s.viewName(view)
+		if _, isSummary := summaryForms[simple]; !isSummary && simple != "groupwin" && simple != "merge" || store.IsTable() {
+			fail(view.pos, "a table or a named window cannot have a data window on top")
+		}
+		if s.insideSubquery || s.transient || syntax.filter.contained != nil {
+			unsupported(view.pos, "in this place, a statistics view on a named window")
+		}
+	}
+}
+
+// openEvents has a stream give the events inside its own, if it selects any.
+func (s scope) openEvents(stream *ir.Stream, levels []containedSyntax, alias string) {
+	events := s.contained(levels, streamName{name: alias, schema: stream.Schema})
+	if events == nil {
+		return
+	}
+	stream.Contained = &ir.Contained{Events: events}
+	stream.Schema = events.Type.Elem.Schema
+	if stream.Store == nil {
+		stream.Contained.Filter, stream.Filter = stream.Filter, nil
+	}
 }
 
 // filter lowers a filter, and ties it to the partition of the enclosing contexts.
@@ -118,144 +151,4 @@ func (s scope) filter(syntax *filterSyntax, alias string) *ir.Filter {
 	}
 	filter.Where = ir.And(conditions...)
 	return filter
-}
-
-type windowForm struct {
-	kind      ir.WindowKind
-	namespace string
-	// params has a letter for each parameter, in capitals if it is required:
-	// size, period, timestamp, reference point, options, keys and order.
-	params string
-	usage  string
-}
-
-var windowForms = map[string]windowForm{
-	"keepall":           {ir.WindowKeepAll, "win", "", "keepall"},
-	"length":            {ir.WindowLength, "win", "S", "length(size)"},
-	"lastevent":         {ir.WindowLength, "std", "", "lastevent"},
-	"time":              {ir.WindowTime, "win", "P", "time(period)"},
-	"ext_timed":         {ir.WindowExtTimed, "win", "TP", "ext_timed(timestamp, period)"},
-	"length_batch":      {ir.WindowLengthBatch, "win", "S", "length_batch(size)"},
-	"time_batch":        {ir.WindowTimeBatch, "win", "Prf", "time_batch(period [, reference point] [, options])"},
-	"time_length_batch": {ir.WindowTimeLengthBatch, "win", "PSf", "time_length_batch(period, size [, options])"},
-	"ext_timed_batch":   {ir.WindowExtTimedBatch, "win", "TPr", "ext_timed_batch(timestamp, period [, reference point])"},
-	"time_accum":        {ir.WindowTimeAccum, "win", "P", "time_accum(period)"},
-	"firstlength":       {ir.WindowFirstLength, "win", "S", "firstlength(size)"},
-	"firstevent":        {ir.WindowFirstLength, "std", "", "firstevent"},
-	"firsttime":         {ir.WindowFirstTime, "win", "P", "firsttime(period)"},
-	"unique":            {ir.WindowUnique, "std", "K", "unique(key, ...)"},
-	"firstunique":       {ir.WindowFirstUnique, "std", "K", "firstunique(key, ...)"},
-	"sort":              {ir.WindowSort, "ext", "SO", "sort(size, key [desc], ...)"},
-	"rank":              {ir.WindowRank, "ext", "KSO", "rank(unique key, ..., size, key [desc], ...)"},
-	"groupwin":          {ir.WindowUnique, "std", "K", "groupwin(key, ...)"},
-}
-
-var unsupportedViews = wordSet("expr expr_batch time_order timetolive size uni linest correl weighted_avg merge")
-
-func (s scope) windows(syntax windowsSyntax, stream streamName) *ir.Windows {
-	if syntax.views == nil {
-		return nil
-	}
-	s = s.over(stream, "a data window")
-	windows := &ir.Windows{Union: syntax.union}
-	for i, view := range syntax.views {
-		namespace, simple, qualified := strings.Cut(strings.ToLower(view.text), ":")
-		if !qualified {
-			simple = namespace
-		}
-		form, known := windowForms[simple]
-		switch {
-		case unsupportedViews[simple]:
-			unsupported(view.pos, "the view "+simple)
-		case !known:
-			s.unknown(name{simple, view.pos}, "data window", keysOf(windowForms))
-		case qualified && namespace != form.namespace:
-			fail(view.pos, "this window is written .%s:%s or #%s", form.namespace, simple, simple)
-		case simple != "groupwin":
-			windows.List = append(windows.List, s.window(form, view))
-		case i > 0 || len(syntax.views) == 1:
-			fail(view.pos, "groupwin must come first, and be followed by a data window")
-		default:
-			windows.GroupBy = s.window(form, view).Keys
-		}
-	}
-	batches := slices.DeleteFunc(slices.Clone(windows.List), func(w *ir.Window) bool { return !w.Kind.Batch() })
-	if len(batches) > 1 || len(batches) == 1 && windows.Union && len(windows.List) > 1 {
-		unsupported(syntax.views[0].pos, "a batch window with another batch window, or in a union,")
-	}
-	return windows
-}
-
-func (s scope) window(form windowForm, view annotation) *ir.Window {
-	w, args := &ir.Window{Kind: form.kind}, view.args
-	if form.params == "" && form.kind != ir.WindowKeepAll {
-		w.Size = longConst(1)
-	}
-	isText := func(e *expr) bool { return e.kind == exprLiteral && e.typ.Kind == event.KindString }
-	for _, param := range form.params {
-		if len(args) == 0 && param < 'a' {
-			fail(view.pos, "this window is written %s", form.usage)
-		}
-		if len(args) == 0 || param == 'r' && isText(args[0]) {
-			continue
-		}
-		taken := 1
-		switch arg := args[0]; param {
-		case 'S':
-			w.Size = s.fixed(s.count(arg, "a window's size"), arg)
-		case 'P':
-			w.Period = s.fixed(s.span(arg, "a window's period"), arg)
-		case 'r':
-			w.Reference = s.fixed(s.typed(arg, event.LongType, "the reference point"), arg)
-		case 'T':
-			w.Timestamp = s.typed(arg, event.LongType, "the timestamp")
-		case 'f':
-			s.batchOptions(w, arg)
-		case 'O':
-			w.Order, taken = s.sortKeys(args), len(args)
-		case 'K':
-			for taken = 0; taken < len(args); taken++ {
-				key := s.check(args[taken])
-				if form.kind == ir.WindowRank && key.Constant() {
-					break
-				}
-				w.Keys = append(w.Keys, key)
-			}
-		}
-		args = args[taken:]
-	}
-	if len(args) > 0 {
-		fail(args[0].pos, "this window is written %s", form.usage)
-	}
-	for _, key := range w.Keys {
-		if key.Changeable() {
-			unsupported(view.pos, "a window key that can change while the event is kept")
-		}
-	}
-	return w
-}
-
-// fixed fails unless a window's parameter can be worked out when the window starts. A variable is read then, once.
-func (s scope) fixed(checked *ir.Expr, e *expr) *ir.Expr {
-	if checked.HasOp(ir.OpStream) {
-		fail(e.pos, "this parameter of a window cannot depend on the event")
-	}
-	if checked.HasOp(ir.OpNow, ir.OpSubquery, ir.OpExists, ir.OpTableRow, ir.OpTableRows) {
-		unsupported(e.pos, "a window whose size or period comes from a subquery, a table or the clock")
-	}
-	return checked
-}
-
-func (s scope) batchOptions(w *ir.Window, e *expr) {
-	for option := range strings.SplitSeq(s.in("a window's options").constant(e, event.StringType).Str(), ",") {
-		switch strings.ToUpper(strings.TrimSpace(option)) {
-		case "START_EAGER":
-			w.StartEager, w.ForceUpdate = true, true
-		case "FORCE_UPDATE":
-			w.ForceUpdate = true
-		case "":
-		default:
-			fail(e.pos, "a batch window's options are FORCE_UPDATE and START_EAGER, not %q", option)
-		}
-	}
 }

@@ -26,8 +26,11 @@ type Compiler struct {
 	contexts    map[string]*contextDef
 	expressions map[string]*declaration
 	names       map[string]*ir.Statement
+	variants    map[*event.Schema]*variant
 	// broken holds what faulty statements would have declared. Uses of it are not reported again.
 	broken map[string]bool
+	// foreign holds the unknown annotations that have been named in a warning.
+	foreign map[string]bool
 	// unread are publications that stand unless some statement reads the schema.
 	unread []publication
 }
@@ -43,7 +46,7 @@ func NewCompiler(program *ir.Program, plugins *ir.Plugins) *Compiler {
 		program: program, types: map[string]*event.Schema{}, stores: map[string]*ir.Store{},
 		variables: map[string]*variable{}, contexts: map[string]*contextDef{}, expressions: map[string]*declaration{},
 		names: map[string]*ir.Statement{}, broken: map[string]bool{},
-		adopted: map[*event.Schema]bool{},
+		adopted: map[*event.Schema]bool{}, foreign: map[string]bool{}, variants: map[*event.Schema]*variant{},
 	}
 	if plugins != nil {
 		c.plugins = *plugins
@@ -144,6 +147,7 @@ type checker struct {
 	locals   int
 
 	insideSubquery bool
+	reclaimHint    reclaimHint
 }
 
 func (c *Compiler) newChecker() *checker {
@@ -184,9 +188,11 @@ func (c *checker) add(syntax *statementSyntax) {
 		c.selectStatement(body)
 	case *onSyntax:
 		c.onStatement(body)
+	case *updateSyntax:
+		c.updateStatement(body)
 	default:
-		if syntax.context.given() {
-			unsupported(syntax.context.pos, "a declaration inside a context")
+		if _, isContext := body.(*contextSyntax); isContext && syntax.context.given() {
+			fail(syntax.context.pos, "a context cannot be declared in another; nest them, as in create context C context A ..., context B ...")
 		}
 		if c.declare(syntax); s.Streams == nil {
 			if s.Hints.Pos.Source != nil {
@@ -195,6 +201,7 @@ func (c *checker) add(syntax *statementSyntax) {
 			return
 		}
 	}
+	c.openBucketsOnDemand()
 	s.Text = named.text + " " + syntax.text + c.used()
 	c.placeAtHome(syntax.annotations)
 	c.register(named)
@@ -220,7 +227,7 @@ func (c *checker) register(named name) {
 	case q.Into == nil:
 		s.Published = true
 	case q.Into.Store == nil:
-		s.Type = q.Project.Schema.Name
+		s.Type = streamOf(q.Project.Schema).Name
 		c.unread = append(c.unread, publication{q.Project.Schema, &s.Published})
 	}
 	for _, branch := range s.Branches {
@@ -241,52 +248,4 @@ func (c *checker) register(named name) {
 		c.names[s.Name] = s
 	}
 	c.program.Statements = append(c.program.Statements, s)
-}
-
-// inertAnnotations change nothing about a statement's rows.
-var inertAnnotations = wordSet("description tag public protected private buseventtype eventrepresentation nolock audit")
-
-// annotate applies the annotations and returns the statement's @name, if it has one.
-func (c *checker) annotate(annotations []annotation) (named name) {
-	for _, note := range annotations {
-		switch key := strings.ToLower(note.text); {
-		case key == "name":
-			if named = (name{annotationText(note), note.pos}); !named.given() {
-				fail(note.pos, "a statement's name cannot be empty")
-			}
-		case key == "iterableunbound":
-			c.statement.Iterable = true
-		case key == "hint":
-			hint := strings.ToLower(annotationText(note))
-			if strings.Contains(hint, "reclaim_group_aged") || strings.Contains(hint, "disable_outputlimit_opt") ||
-				strings.Contains(hint, "iterate_only") || strings.Contains(hint, "silent_delete") {
-				unsupported(note.pos, "the hint "+hint)
-			}
-		case key == "audit" && len(c.program.Warnings) < diag.MaxErrors:
-			c.program.Warnings = append(c.program.Warnings, diag.Errorf(note.pos, "@Audit prints nothing; insitu why says what a rule has done with an event"))
-		case key == "priority" || key == "drop" || key == "hook":
-			unsupported(note.pos, "@"+note.text)
-		case !inertAnnotations[key] && !isPlacement(note):
-			c.unknown(note.name, "annotation", slices.Concat(keysOf(inertAnnotations), placementAnnotations, []string{"name", "hint", "IterableUnbound"}))
-		}
-	}
-	return named
-}
-
-var annotationExamples = map[string]string{
-	"strategy": ", as in @strategy('push')", "coordinator": ", as in @coordinator('north')", "latency": ", as in @latency('2 sec')",
-}
-
-func annotationText(note annotation) string {
-	if len(note.args) == 1 {
-		arg := note.args[0]
-		if arg.kind == exprBinary && arg.text == "=" && arg.args[0].text == "value" {
-			arg = arg.args[1]
-		}
-		if arg.kind == exprLiteral && arg.typ.Kind == event.KindString {
-			return arg.value.Str()
-		}
-	}
-	fail(note.pos, "@%s takes one string, in quotes%s", note.text, annotationExamples[strings.ToLower(note.text)])
-	return ""
 }

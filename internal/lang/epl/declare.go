@@ -19,6 +19,8 @@ func (c *checker) declare(syntax *statementSyntax) {
 	switch body := syntax.body.(type) {
 	case *schemaSyntax:
 		c.declareSchema(body)
+	case *variantSyntax:
+		c.declareVariant(body)
 	case *variableSyntax:
 		c.declareVariable(body, syntax.text)
 	case *tableSyntax:
@@ -33,7 +35,7 @@ func (c *checker) declare(syntax *statementSyntax) {
 		}
 		c.expressions[body.text] = body
 	case *indexSyntax: // lookups are indexed whether asked for or not
-		schema := c.store(body.store).Schema
+		schema := c.anyStore(body.store).Schema
 		for _, column := range body.columns {
 			slotOf(schema, column)
 		}
@@ -56,7 +58,22 @@ func (c *checker) eventType(n name) *event.Schema {
 	return c.types[n.text]
 }
 
+// store returns one that the statement is to read or change.
 func (c *checker) store(n name) *ir.Store {
+	store := c.anyStore(n)
+	c.requireContext(store.Context, n)
+	return store
+}
+
+// target returns one that the statement inserts into. A named window finds the partitions itself, so it takes events from outside its context.
+func (c *checker) target(n name) *ir.Store {
+	if store := c.anyStore(n); !store.IsTable() && !c.transient {
+		return store
+	}
+	return c.store(n)
+}
+
+func (c *checker) anyStore(n name) *ir.Store {
 	store := c.stores[n.text]
 	if store == nil && c.types[n.text] != nil {
 		fail(n.pos, "%s is an event type, but a table or a named window is needed here", n.text)
@@ -158,10 +175,13 @@ func (c *checker) declareVariable(syntax *variableSyntax, text string) {
 		value = c.scope("an initial value").constant(syntax.initial, t)
 	}
 	declared := &variable{text: text + value.String()}
+	if c.context != nil {
+		declared.text += c.context.text
+	}
 	if syntax.constant {
 		declared.constant = ir.Const(t, value)
 	} else {
-		declared.shared = &ir.Variable{ID: len(c.program.Variables), Name: syntax.text, Type: t, Initial: value, Declaration: declared.text}
+		declared.shared = &ir.Variable{ID: len(c.program.Variables), Name: syntax.text, Type: t, Initial: value, Declaration: declared.text, Context: c.statement.Context}
 		c.program.Variables = append(c.program.Variables, declared.shared)
 	}
 	c.variables[syntax.text] = declared
@@ -169,6 +189,7 @@ func (c *checker) declareVariable(syntax *variableSyntax, text string) {
 
 func (c *checker) addStore(store *ir.Store, text string) {
 	store.ID = len(c.program.Stores)
+	store.Context = c.statement.Context
 	c.program.Stores = append(c.program.Stores, store)
 	c.stores[store.Name], store.Declaration = store, text+c.used()
 }
@@ -216,9 +237,11 @@ func (c *checker) namedWindow(syntax *windowSyntax) *ir.Store {
 	for _, column := range syntax.columns {
 		addField(schema, column.name, c.plainColumn(column))
 	}
+	var model *event.Schema
 	if syntax.model.given() {
+		model = c.eventType(syntax.model)
 		s, items := c.scope("a window's columns"), syntax.items
-		s.streams = []streamName{{name: syntax.model.text, schema: c.eventType(syntax.model)}}
+		s.streams = []streamName{{name: syntax.model.text, schema: model}}
 		if items == nil {
 			items = []selectItem{{expr: &expr{kind: exprStar, pos: syntax.model.pos}}}
 		}
@@ -227,12 +250,35 @@ func (c *checker) namedWindow(syntax *windowSyntax) *ir.Store {
 		}
 	}
 	store := &ir.Store{Name: syntax.text, Schema: schema, Owner: c.statement}
-	if store.Windows = c.scope("").windows(syntax.windows, streamName{schema: schema}); store.Windows == nil {
-		fail(syntax.pos, "a named window needs a data window, such as %s#keepall", syntax.text)
+	store.Windows = c.windowsOfStore(syntax, schema)
+	if c.context != nil {
+		store.Entry = c.entry(schema, model, syntax.pos)
 	}
 	// The statement that creates the window delivers what enters and leaves it.
 	c.statement.Schema = schema
 	c.statement.Streams = []*ir.Stream{{Schema: schema, Store: store, Filter: &ir.Filter{Schema: schema}}}
 	c.statement.Select = &ir.Select{Project: ir.Projection{Schema: schema, Whole: ir.StreamRef(0, schema)}, Streams: ir.BothStreams}
 	return store
+}
+
+func (c *checker) windowsOfStore(syntax *windowSyntax, schema *event.Schema) *ir.Windows {
+	windows := c.scope("").windows(syntax.windows, streamName{schema: schema})
+	switch {
+	case windows == nil:
+		fail(syntax.pos, "a named window needs a data window, such as %s#keepall", syntax.text)
+	case windows.Summary != nil:
+		fail(syntax.pos, "a named window keeps events, so it cannot have a statistics view; put that on a query of the window")
+	case windows.Reclaim != nil && slices.ContainsFunc(windows.List, func(w *ir.Window) bool { return w.Kind.Batch() }):
+		unsupported(syntax.pos, "the hint reclaim_group_aged on a named window with batches")
+	}
+	// The window's state lies apart from the partitions of the statement that creates it.
+	readsPartition := func(e *ir.Expr) bool {
+		return e.Op == ir.OpContext || e.Op == ir.OpVariable && e.Variable.Context != nil
+	}
+	(&ir.Statement{Streams: []*ir.Stream{{Windows: windows}}}).Walk(ir.Visitor{Expr: func(e *ir.Expr) {
+		if e.Has(readsPartition) {
+			unsupported(syntax.pos, "a named window whose parameters read a property or a variable of its context")
+		}
+	}})
+	return windows
 }

@@ -66,7 +66,7 @@ var sizeFunc = total("size", false, func(args []event.Value) event.Value { retur
 
 var typeOfFunc = total("typeof", false, func(args []event.Value) event.Value {
 	if row := args[0].Row(); row != nil {
-		return event.String(row.Schema.Name)
+		return event.String(memberName(row.Schema))
 	}
 	return event.String(javaClasses[args[0].Kind()])
 })
@@ -74,6 +74,7 @@ var typeOfFunc = total("typeof", false, func(args []event.Value) event.Value {
 var javaClasses = map[event.Kind]string{
 	event.KindBool: "Boolean", event.KindInt: "Integer", event.KindLong: "Long", event.KindFloat: "Float",
 	event.KindDouble: "Double", event.KindString: "String", event.KindArray: "Object[]", event.KindMap: "LinkedHashMap",
+	event.KindDecimal: "BigDecimal",
 }
 
 func instanceOfFunc(types []event.Type) *ir.Func {

@@ -250,7 +250,7 @@ func (p *parser) primary() *expr {
 	case p.sees("new", "{"):
 		return p.newRow()
 	case p.sees("new") && p.ahead(1).isName() && slices.Contains([]string{"(", ".", "["}, p.ahead(2).key):
-		unsupported(t.pos, "creating Java objects with new")
+		return p.newObject()
 	case p.sees("?"):
 		unsupported(t.pos, "a substitution parameter")
 	case (t.isName() || t.key == "exists") && p.ahead(1).key == "(":
@@ -360,6 +360,19 @@ func (p *parser) cast() *expr {
 		unsupported(p.pos(), "cast with a date format")
 	}
 	return e
+}
+
+// newObject parses the constructors that the function library has.
+func (p *parser) newObject() *expr {
+	pos := p.take().pos
+	class := p.word("a class")
+	for p.accept(".") {
+		class = p.word("a class")
+	}
+	if !p.sees("(") || !slices.Contains([]string{"BigDecimal", "MathContext", "Date"}, class.text) {
+		unsupported(pos, "creating Java objects with new")
+	}
+	return &expr{kind: exprCall, pos: pos, text: "new " + class.text, args: p.arguments()}
 }
 
 func (p *parser) newRow() *expr {

@@ -19,7 +19,7 @@ func (p *parser) on() *onSyntax {
 		on.query.items = p.selectItems()
 		p.onSelect(on)
 	case p.seesAny("select", "insert"):
-		if q := p.selectClause(); q.insert == nil || p.sees("from") {
+		if q := p.selectClause(); q.insert == nil || p.sees("from") && !p.sees("from", "[") {
 			on.query = q
 			p.onSelect(on)
 		} else {
@@ -62,7 +62,14 @@ func (p *parser) split(on *onSyntax, q *selectSyntax) {
 			fail(q.pos, "each part of a split is `insert into NAME select COLUMNS [where CONDITION]`")
 		}
 		action := actionSyntax{pos: q.pos, kind: ir.ActionInsert, insert: q.insert, items: q.items}
-		on.branches = append(on.branches, branchSyntax{when: p.optional("where"), actions: []actionSyntax{action}})
+		branch := branchSyntax{actions: []actionSyntax{action}}
+		if p.sees("from", "[") {
+			p.take()
+			branch.contained = p.containedEvents()
+			branch.alias = p.alias()
+		}
+		branch.when = p.optional("where")
+		on.branches = append(on.branches, branch)
 		if !p.sees("insert") {
 			break
 		}

@@ -33,10 +33,7 @@ func (p *parser) selectClause() *selectSyntax {
 func (p *parser) laterClauses(q *selectSyntax) {
 	q.where = p.optional("where")
 	if p.accept("group", "by") {
-		if p.sees("rollup", "(") || p.sees("cube", "(") || p.sees("grouping", "sets") {
-			unsupported(p.pos(), "group by with rollup, cube or grouping sets")
-		}
-		q.groupBy = p.expressions()
+		p.groupBy(q)
 	}
 	q.having = p.optional("having")
 	if p.sees("output") {
@@ -129,6 +126,10 @@ func (p *parser) joinKind() (kind ir.JoinKind, ok bool) {
 
 func (p *parser) stream() *streamSyntax {
 	s := &streamSyntax{pos: p.pos()}
+	if p.ahead(1).key == "=" { // a tag, as in a pattern; Esper passes over it
+		p.name("a tag")
+		p.take()
+	}
 	switch {
 	case p.sees("sql", ":") || p.sees("method", ":"):
 		unsupported(s.pos, "reading from a database or a method")
@@ -160,11 +161,44 @@ func (p *parser) filter() *filterSyntax {
 	if p.sees("(") {
 		f.conditions = list(p, p.expression)
 	}
-	if p.sees("[") {
-		unsupported(p.pos(), "contained-event selection")
-	}
+	f.contained = p.containedEvents()
 	f.written = p.since(f.pos)
 	return f
+}
+
+func (p *parser) containedEvents() (levels []containedSyntax) {
+	outside := p.depth
+	for p.sees("[") {
+		p.nest()
+		levels = append(levels, bracketed(p, "[", "]", p.containedLevel))
+	}
+	p.depth = outside
+	return levels
+}
+
+func (p *parser) containedLevel() (level containedSyntax) {
+	if p.accept("select") {
+		level.items = p.selectItems()
+		p.expect("from")
+	}
+	level.events = p.expression()
+	level.eventType = p.typeAnnotation()
+	level.alias = p.alias()
+	level.where = p.optional("where")
+	return level
+}
+
+// typeAnnotation parses an optional @type(Name).
+func (p *parser) typeAnnotation() name {
+	if !p.accept("@", "type") {
+		return name{}
+	}
+	return bracketed(p, "(", ")", func() name {
+		if t := p.peek(); t.kind == tokenString {
+			return name{p.take().text, t.pos}
+		}
+		return p.typeName()
+	})
 }
 
 // views parses `.win:time(...)` and `#time(...)`. A view's name keeps its namespace, if it has one.

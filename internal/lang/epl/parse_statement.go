@@ -1,23 +1,6 @@
 package epl
 
-import (
-	"strings"
-
-	"insitu/internal/base/ir"
-)
-
-func (p *parser) annotations() (notes []annotation) {
-	for p.accept("@") {
-		note := annotation{name: p.word("an annotation")}
-		if p.sees("(") {
-			start := p.at
-			note.args = p.arguments()
-			note.argsText = strings.TrimSpace(normalise(p.tokens[start+1 : p.at-1]))
-		}
-		notes = append(notes, note)
-	}
-	return notes
-}
+import "insitu/internal/base/ir"
 
 func (p *parser) statement() *statementSyntax {
 	s := &statementSyntax{annotations: p.annotations()}
@@ -35,13 +18,10 @@ func (p *parser) statement() *statementSyntax {
 		s.body = p.create()
 	case p.accept("on"):
 		s.body = p.on()
-	case p.sees("update", "istream"):
-		unsupported(s.pos, "update istream")
-	case p.accept("module") || p.accept("uses") || p.sees("import", "java") && p.accept("import"):
-		p.dataType() // all files share one namespace, and Java's own classes need no import
-		p.accept(".", "*")
-	case p.sees("import"):
-		unsupported(s.pos, "importing Java classes")
+	case p.accept("update", "istream"):
+		s.body = &updateSyntax{stream: p.storeReference(), assign: p.assignments(), where: p.optional("where")}
+	case p.accept("module") || p.accept("uses") || p.accept("import", "static") || p.accept("import"):
+		p.qualifiedName() // all files share one namespace, and a class that is unknown is refused where it is used
 	case p.seesAny("inlined_class"):
 		unsupported(s.pos, "an inlined Java class")
 	default:
@@ -50,6 +30,13 @@ func (p *parser) statement() *statementSyntax {
 	p.finish()
 	s.written = p.since(s.pos).Text
 	return s
+}
+
+func (p *parser) qualifiedName() {
+	p.word("a name")
+	for !p.accept(".", "*") && p.accept(".") {
+		p.word("a name")
+	}
 }
 
 func (p *parser) declaration() *declaration {
@@ -91,7 +78,9 @@ func (p *parser) create() any {
 		return p.declaration()
 	case p.accept("index"):
 		return p.index()
-	case p.seesAny("unique", "variant", "dataflow", "inlined_class", "xml"):
+	case p.accept("variant", "schema"):
+		return p.variant()
+	case p.seesAny("unique", "dataflow", "inlined_class", "xml"):
 		unsupported(pos, "create "+p.take().key+" "+p.peek().text)
 	}
 	p.expected("schema, variable, table, window, context, expression or index",
@@ -118,6 +107,23 @@ func (p *parser) schema() *schemaSyntax {
 	}
 }
 
+func (p *parser) variant() *variantSyntax {
+	v := &variantSyntax{name: p.name("a type name")}
+	p.accept("as")
+	takesAny := false
+	for more := true; more; more = p.accept(",") {
+		if p.accept("*") {
+			takesAny = true
+		} else {
+			v.members = append(v.members, p.typeName())
+		}
+	}
+	if takesAny {
+		v.members = nil
+	}
+	return v
+}
+
 func (p *parser) column() columnSyntax {
 	c := columnSyntax{name: p.columnName()}
 	if p.ahead(1).key == "(" {
@@ -125,14 +131,7 @@ func (p *parser) column() columnSyntax {
 	} else {
 		c.typ = p.dataType()
 	}
-	if p.accept("@", "type") {
-		c.eventType = bracketed(p, "(", ")", func() name {
-			if t := p.peek(); t.kind == tokenString {
-				return name{p.take().text, t.pos}
-			}
-			return p.typeName()
-		})
-	}
+	c.eventType = p.typeAnnotation()
 	c.primaryKey = p.accept("primary", "key")
 	return c
 }
@@ -233,16 +232,29 @@ func (p *parser) contextLevel(named name) *levelSyntax {
 		}
 		level.overlapping, level.startNow = true, p.accept("@", "now", "and")
 		level.start = p.condition()
-	case p.sees("coalesce"):
-		unsupported(p.pos(), "a hash context")
+	case p.accept("coalesce"):
+		p.buckets(level)
+		return level
 	default:
-		p.expected("partition, group, start or initiated", "partition", "group", "start", "initiated")
+		p.expected("partition, coalesce, group, start or initiated", "partition", "coalesce", "group", "start", "initiated")
 	}
 	if p.accept("terminated") {
 		p.accept("by")
 		level.end = p.condition()
 	}
 	return level
+}
+
+func (p *parser) buckets(level *levelSyntax) {
+	p.accept("by")
+	level.kind = ir.ContextKeyed
+	level.partitions = separated(p, ",", func() partitionSyntax {
+		hash := p.postfix()
+		p.expect("from")
+		return partitionSyntax{keys: []*expr{hash}, filter: p.filter()}
+	})
+	p.expect("granularity")
+	level.hashed = &hashSyntax{granularity: p.primary(), preallocate: p.accept("preallocate")}
 }
 
 func (p *parser) condition() *conditionSyntax {

@@ -22,11 +22,14 @@ type scope struct {
 	aliases map[string]binder   // of columns
 	// query collects aggregates. It is nil where they are not allowed.
 	query *ir.Select
+	sets  *groupingSets // of that query
 	// levels counts the context levels whose properties are known.
 	levels int
 	// recognize is set inside match_recognize, and measuring inside its measures.
 	recognize *ir.Recognize
 	measuring bool
+	// isInWindow is set in the condition of a window, whose aggregates lose the events that leave it.
+	isInWindow bool
 }
 
 // A binder gives a name's meaning in the scope that uses it.
@@ -125,6 +128,7 @@ func (s scope) global(n name) *ir.Expr {
 		if s.uses[v.text] = true; v.constant != nil {
 			return v.constant
 		}
+		s.requireContext(v.shared.Context, n)
 		return &ir.Expr{Op: ir.OpVariable, Type: v.shared.Type, Variable: v.shared}
 	}
 	if d := s.declaration(n.text); d != nil {
@@ -150,7 +154,7 @@ func (s scope) name(e *expr, qualifier bool) *ir.Expr {
 	if found := s.lookup(n, qualifier); found != nil {
 		return found
 	}
-	if e.dynamic && len(s.streams) == 1 {
+	if len(s.streams) == 1 && (e.dynamic || s.takesAnyField(s.streams[0].schema)) {
 		return dynamicField(s.streamRef(0, 0), e.text)
 	}
 	if s.broken[e.text] {
@@ -234,7 +238,7 @@ func (s scope) member(e *expr) *ir.Expr {
 	of := s.receiver(e.args[0])
 	switch of.Type.Kind {
 	case event.KindRow:
-		if _, declared := of.Type.Schema.Slot(e.text); !declared && (e.dynamic || e.args[0].dynamic) {
+		if _, declared := of.Type.Schema.Slot(e.text); !declared && (e.dynamic || e.args[0].dynamic || s.takesAnyField(of.Type.Schema) && e.text[0] != '@') {
 			return dynamicField(of, e.text)
 		}
 		return s.field(of, n)

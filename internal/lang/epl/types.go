@@ -43,7 +43,11 @@ func (c *checker) elementType(syntax *typeSyntax) event.Type {
 		return event.MapOf(last)
 	case simple == "list" || simple == "collection" || simple == "arraylist":
 		return event.ArrayOf(last)
-	case strings.Contains(syntax.text, ".") || strings.HasPrefix(simple, "big") || simple == "date" || simple == "calendar":
+	case simple == "bigdecimal" || simple == "java.math.bigdecimal":
+		return event.DecimalType
+	case simple == "date" || simple == "calendar":
+		return event.LongType
+	case strings.Contains(syntax.text, ".") || strings.HasPrefix(simple, "big"):
 		unsupported(syntax.pos, "the Java type "+syntax.text)
 	}
 	c.unknown(syntax.name, "type", append(keysOf(c.types), keysOf(scalarTypes)...))
@@ -83,6 +87,8 @@ func widen(e *ir.Expr, to event.Type) *ir.Expr {
 	switch from := e.Type; {
 	case from.Kind.Numeric() && to.Kind.Numeric() && from.Kind < to.Kind:
 		return ir.New(ir.OpConvert, to, e)
+	case from.Kind.Numeric() && isDecimal(to):
+		return castTo(e, to, diag.Pos{})
 	case from.Kind == event.KindNull && e.Op == ir.OpConst:
 		return ir.Const(to, event.Null)
 	case holdsAsIs(to, from):
@@ -143,6 +149,8 @@ func unify(pos diag.Pos, what string, exprs ...*ir.Expr) event.Type {
 		switch t := e.Type; {
 		case t.Kind.Numeric() && common.Kind.Numeric():
 			common.Kind = widerKind(common.Kind, t.Kind)
+		case isDecimal(t) && common.Kind.Numeric() || isDecimal(common) && t.Kind.Numeric():
+			common = event.DecimalType
 		case holdsAsIs(common, t):
 		case holdsAsIs(t, common):
 			common = t
@@ -174,7 +182,7 @@ func checkComparable(pos diag.Pos, a, b event.Type, ordering bool) {
 		fail(pos, "a value of unknown type has no order; give it one with cast")
 	case !holdsAsIs(a, b) && !holdsAsIs(b, a):
 		fail(pos, "cannot compare %s with %s", article(a), article(b))
-	case ordering && a.Kind != event.KindString:
+	case ordering && a.Kind != event.KindString && !isDecimal(a):
 		fail(pos, "%s has no order", article(a))
 	}
 }

@@ -29,6 +29,8 @@ func (c *Converter) fromGo(v reflect.Value, to *event.Type, depth int) (event.Va
 		return c.fromGo(v.Elem(), to, depth+1)
 	case kind == reflect.String && accepts(event.KindString):
 		return event.String(v.String()), nil
+	case to.Kind == event.KindDecimal && (kind == reflect.String || v.CanInt() || v.CanUint() || v.CanFloat()):
+		return event.ParseDecimal(fmt.Sprint(v))
 	case kind == reflect.Bool && accepts(event.KindBool):
 		return event.Bool(v.Bool()), nil
 	case v.CanInt(), v.CanUint(), v.CanFloat(), v.Type() == timeType:

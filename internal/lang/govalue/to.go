@@ -10,7 +10,7 @@ import (
 	"insitu/internal/base/event"
 )
 
-// Plain returns v as nil, bool, int64, float64, string, []any or map[string]any.
+// Plain returns v as nil, bool, int64, float64, string, []any or map[string]any. A decimal is its text.
 func Plain(v event.Value) any {
 	switch v.Kind() {
 	case event.KindNull:
@@ -21,6 +21,8 @@ func Plain(v event.Value) any {
 		return v.Long()
 	case event.KindString:
 		return strings.Clone(v.Str()) // it may be part of a large record
+	case event.KindDecimal:
+		return v.String()
 	case event.KindArray:
 		items := make([]any, len(v.Items()))
 		for i, item := range v.Items() {
@@ -66,6 +68,10 @@ func (c *Converter) ToGo(v event.Value, into reflect.Value) error {
 		into.SetBool(v.IsTrue())
 	case kind == reflect.String && from == event.KindString:
 		into.SetString(strings.Clone(v.Str()))
+	case kind == reflect.String && from == event.KindDecimal:
+		into.SetString(v.String())
+	case from == event.KindDecimal && into.CanFloat():
+		into.SetFloat(v.Decimal().Float())
 	case from.Numeric() && setNumber(v, into):
 	case kind == reflect.Slice && from == event.KindArray:
 		into.Set(reflect.MakeSlice(to, len(v.Items()), len(v.Items())))

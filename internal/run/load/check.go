@@ -101,7 +101,7 @@ func checkWindows(store *ir.Store) error {
 func isUnfit(w *ir.Window) bool {
 	needsMore := func(key *ir.Expr) bool { return !key.OfEventAlone(0) }
 	switch {
-	case w.Kind.Batch() || w.Kind == ir.WindowExtTimed || w.Kind == ir.WindowFirstTime:
+	case w.Kind.Batch() || w.Timestamp != nil || w.Condition != nil || w.Kind == ir.WindowFirstTime:
 		return true
 	case w.Size != nil && w.Size.Op != ir.OpConst:
 		return true

@@ -117,7 +117,7 @@ func (w *avroWriter) branch(t event.Type) string {
 	switch t.Kind {
 	case event.KindRow:
 		return w.records[t.Schema].name
-	case event.KindNull, event.KindAny:
+	case event.KindNull, event.KindAny, event.KindDecimal:
 		return "string"
 	}
 	return t.Kind.String()

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"fmt"
 	"strings"
 
 	"insitu/internal/base/ir"
@@ -34,7 +33,7 @@ func (s *server) programOf(p *plan.Plan) *ir.Program {
 func labelsOf(program *ir.Program) map[string]string {
 	labels := map[string]string{}
 	for _, s := range program.Statements {
-		if s.Published || s.Name != fmt.Sprint("Statement", s.Rank+1) {
+		if s.Published || s.Name != s.NumberedName() {
 			continue
 		}
 		text, _, _ := strings.Cut(s.Pos.Source.Text[s.Pos.Offset:], ";")

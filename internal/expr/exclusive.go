@@ -1,4 +1,4 @@
-package locality
+package expr
 
 import (
 	"cmp"
@@ -6,11 +6,10 @@ import (
 
 	"insitu/internal/base/event"
 	"insitu/internal/base/ir"
-	"insitu/internal/expr"
 )
 
-// exclusive reports whether two conditions are known never to hold for one event.
-func exclusive(a, b *ir.Expr) bool {
+// Exclusive reports whether two conditions are known never to hold for one event.
+func Exclusive(a, b *ir.Expr) bool {
 	for _, one := range a.Conjuncts() {
 		for _, other := range b.Conjuncts() {
 			if one.OfEventAlone(0) && other.OfEventAlone(0) && contradict(one, other) {
@@ -25,7 +24,7 @@ func contradict(a, b *ir.Expr) bool {
 	if negates(a, b) || negates(b, a) {
 		return true
 	}
-	one, other := asComparison(a), asComparison(b)
+	one, other := asBound(a), asBound(b)
 	if one == nil || other == nil || !ir.Same(one.subject, other.subject) {
 		return false
 	}
@@ -40,8 +39,8 @@ func contradict(a, b *ir.Expr) bool {
 
 func negates(a, b *ir.Expr) bool { return a.Op == ir.OpNot && ir.Same(a.Args[0], b) }
 
-// A comparison holds if its subject lies, from its constant, in one of its outcomes.
-type comparison struct {
+// A bound holds if its subject lies, from its constant, in one of its outcomes.
+type bound struct {
 	subject  *ir.Expr
 	constant event.Value
 	outcomes int
@@ -57,21 +56,21 @@ var outcomesOf = map[ir.Op]int{
 	ir.OpLt: below, ir.OpLe: below | equal, ir.OpEq: equal, ir.OpNe: below | above, ir.OpGe: equal | above, ir.OpGt: above,
 }
 
-// asComparison returns nil unless the comparison rounds nothing, and needs no order of texts.
-func asComparison(e *ir.Expr) *comparison {
+// asBound returns nil unless the comparison rounds nothing, and needs no order of texts.
+func asBound(e *ir.Expr) *bound {
 	op := e.Op
 	if outcomesOf[op] == 0 {
 		return nil
 	}
 	subject, constant := e.Args[0], e.Args[1]
 	if subject.Constant() {
-		op = mirrored[op]
+		op = op.Mirrored()
 		subject, constant = constant, subject
 	}
 	if !constant.Constant() {
 		return nil
 	}
-	value, err := expr.Evaluate(constant)
+	value, err := Evaluate(constant)
 	if err != nil || value.IsNull() {
 		return nil
 	}
@@ -80,14 +79,17 @@ func asComparison(e *ir.Expr) *comparison {
 	if !ofNumbers && !ofTexts {
 		return nil
 	}
-	return &comparison{subject, value, outcomesOf[op]}
+	return &bound{subject, value, outcomesOf[op]}
 }
 
 func isPrecise(e *ir.Expr) bool { return e.Type.Kind.Integral() || e.Type.Kind == event.KindDouble }
 
-func (c *comparison) compareConstants(other *comparison) int {
+func (c *bound) compareConstants(other *bound) int {
 	if c.constant.IsString() {
 		return cmp.Compare(c.constant.Str(), other.constant.Str())
 	}
 	return cmp.Compare(c.constant.Double(), other.constant.Double())
 }
+
+// maxWhole is a number up to which every whole one is a double too.
+const maxWhole = 1 << 52

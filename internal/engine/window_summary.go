@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"slices"
+
+	"insitu/internal/base/ir"
+	"insitu/internal/engine/arena"
+	"insitu/internal/engine/rows"
+)
+
+// summaryWindow passes on one row about the events in some windows, and replaces it whenever they change.
+type summaryWindow struct {
+	inner      window // nil if no event ever leaves
+	stream     *stream
+	totals     *windowTotals
+	projection projection
+	windowSetting
+	state arena.Part[summaryState]
+}
+
+type summaryState struct {
+	_               [0]uint64 // it begins a word, so that the trace can name it
+	latest, current row
+}
+
+func (c *compiler) summaryWindow(source *ir.Windows, setting windowSetting) *summaryWindow {
+	w := &summaryWindow{stream: c.streams[0], windowSetting: setting, state: arena.Reserve[summaryState](setting.layout)}
+	totals, inside := c.totals(source.Summary.Aggregates, setting)
+	w.totals = totals
+	w.projection = inside.projection(source.Summary.Row)
+	c.catalog.KeepAll(source.Summary.Row.Schema)
+	if source.List != nil {
+		plain := *source
+		plain.Summary = nil
+		setting.sink = new(consumer(w))
+		w.inner = c.windows(&plain, setting)
+	}
+	return w
+}
+
+func (w *summaryWindow) start(p place) {
+	if w.inner != nil {
+		w.inner.start(p)
+	}
+}
+
+func (w *summaryWindow) insert(p place, r row) {
+	if w.inner != nil {
+		w.inner.insert(p, r)
+	} else {
+		w.consume(p, []row{r}, nil)
+	}
+}
+
+// consume takes what enters and leaves the windows.
+func (w *summaryWindow) consume(p place, in, out []row) {
+	state := w.state.In(p.at)
+	before := w.present(p)
+	for _, r := range in {
+		w.count(p, r, 1)
+		p.Replace(&state.latest, r)
+	}
+	for _, r := range out {
+		w.count(p, r, -1)
+	}
+	p.Replace(&state.current, w.build(p, p.origin))
+	if slices.ContainsFunc(in, func(r row) bool { return p.finishers[r] }) {
+		p.addFinisher(state.current)
+	}
+	(*w.sink).consume(p, []row{state.current}, []row{before})
+}
+
+func (w *summaryWindow) count(p place, r row, sign int64) {
+	w.totals.apply(p, r, sign)
+	if p.trace != nil {
+		members := &grouping{aggregates: w.totals.aggregates, streams: []*stream{w.stream}}
+		p.trace.enrol(members, w.traceName(p), w.totals.over(p, r), sign)
+	}
+}
+
+func (w *summaryWindow) traceName(p place) ref { return p.at.Inner(int(w.state)).Ref }
+
+// present returns the row as it stands, which before the first change is that of no events.
+func (w *summaryWindow) present(p place) row {
+	if current := w.state.In(p.at).current; current != rows.None {
+		return current
+	}
+	return w.build(p, rows.None)
+}
+
+// build gives the row the stamp of the event that has entered or left, which orders it among those of other keys.
+func (w *summaryWindow) build(p place, origin row) row {
+	ev := w.projection.build(w.totals.over(p, w.state.In(p.at).latest))
+	ev.Stamp = p.stampOf(origin)
+	r := p.Pack(w.summaries, ev)
+	if p.trace != nil {
+		p.trace.of[ref(r)] = p.trace.membersOf(w.traceName(p))
+	}
+	return r
+}
+
+func (w *summaryWindow) appendTo(p place, all []row) []row { return append(all, w.present(p)) }
+
+// A front end allows a summary neither in a named window, nor with prev.
+func (w *summaryWindow) evict(place, row)                  {}
+func (w *summaryWindow) recent(place, row) []row           { return nil }
+func (w *summaryWindow) reach(place, row, int64, bool) row { return rows.None }
+
+func (w *summaryWindow) idle(p place) bool {
+	return w.state.In(p.at).current == rows.None && (w.inner == nil || w.inner.idle(p))
+}
+
+func (w *summaryWindow) free(p place) {
+	if w.inner != nil {
+		w.inner.free(p)
+	}
+	if p.trace != nil {
+		p.trace.forgetGroup(w.traceName(p))
+	}
+	w.totals.free(p)
+	state := w.state.In(p.at)
+	p.Replace(&state.latest, rows.None)
+	p.Replace(&state.current, rows.None)
+}
+
+func (w *summaryWindow) transfer(t *transfer, p place) {
+	if w.inner != nil {
+		w.inner.transfer(t, p)
+	}
+	w.totals.transfer(t, p)
+	state := w.state.In(p.at)
+	t.tuples(&state.latest, []*rows.Shelf{w.shelf})
+	t.tuples(&state.current, []*rows.Shelf{w.summaries})
+}
+
+// A summarizer is a summary, or one for each group, over rows that a named window keeps.
+type summarizer interface {
+	summarize(p place, in, out []row)
+}
+
+func (w *summaryWindow) summarize(p place, in, out []row) { w.consume(p, in, out) }
+
+func (w *groupedWindow) summarize(p place, in, out []row) {
+	for _, own := range w.byGroup(p, in, out, w.groupFor) {
+		w.inner.(summarizer).summarize(own.group, own.in, own.out)
+	}
+}
