@@ -226,7 +226,7 @@ func (m *moments) result(at record, f *frame) event.Value {
 	case state.count <= 0:
 		return event.Null
 	case m.Kind == ir.AggStddev:
-		return deviation(f.unit, state)
+		return m.spread(f.unit, state)
 	}
 	sum := state.sum.Value()
 	if state.rest != 0 {
@@ -242,10 +242,17 @@ func (m *moments) result(at record, f *frame) event.Value {
 	return event.Double(sum)
 }
 
-func deviation(u *unit, state *momentsState) event.Value {
-	if state.count <= 1 {
+func (m *moments) spread(u *unit, state *momentsState) event.Value {
+	switch {
+	case state.count <= 1:
 		return event.Null
+	case m.Squared:
+		return event.Double(variance(u, state))
 	}
+	return event.Double(math.Sqrt(variance(u, state)))
+}
+
+func variance(u *unit, state *momentsState) float64 {
 	n := float64(state.count)
 	total := state.total(u, u.step.terms[:])
 	sumHigh, sumLow := total.Split()
@@ -258,9 +265,9 @@ func deviation(u *unit, state *momentsState) event.Value {
 	spread.AddProduct(-2*sumHigh, sumLow, 1)
 	spread.AddProduct(-sumLow, sumLow, 1)
 	if value := spread.Value(); value > float64(n*squaresHigh)*0x1p-100 || math.IsNaN(value) {
-		return event.Double(math.Sqrt(value / (n * (n - 1))))
+		return value / (n * (n - 1))
 	}
-	return event.Double(0)
+	return 0
 }
 
 func (*moments) absorb(into, from place) {

@@ -8,7 +8,7 @@ import (
 	"insitu/internal/engine/rows"
 )
 
-// rate keeps the times of the last period. It has no result until one of them has become older than that.
+// rate keeps the times that lie within a period of the latest. It has no result until it has dropped one.
 type rate struct{ period int64 }
 
 type rateState struct {
@@ -18,28 +18,21 @@ type rateState struct {
 
 func (*rate) words() int { return arena.WordsOf[rateState]() }
 
-// expired counts the times that are a period old.
-func (r *rate) expired(u *unit, state *rateState) int {
-	count, _ := slices.BinarySearch(state.times.Items(&u.Arena), u.now()-r.period+1)
-	return count
-}
-
 func (r *rate) change(at record, v event.Value, _ int64, f *frame) {
 	state := arena.As[rateState](at)
-	old := r.expired(f.unit, state)
+	old, _ := slices.BinarySearch(state.times.Items(&f.Arena), v.Long()-r.period+1)
 	state.warmed = state.warmed || old > 0
 	state.times.Push(&f.Arena, v.Long())
 	state.times.Delete(&f.Arena, 0, old)
 	f.Items += 1 - old
 }
 
-func (r *rate) result(at record, f *frame) event.Value {
+func (r *rate) result(at record, _ *frame) event.Value {
 	state := arena.As[rateState](at)
-	old := r.expired(f.unit, state)
-	if !state.warmed && old == 0 {
+	if !state.warmed {
 		return event.Null
 	}
-	return event.Double(float64((state.times.Len()-old)*1000) / float64(r.period))
+	return event.Double(float64(state.times.Len()*1000) / float64(r.period))
 }
 
 func (*rate) absorb(into, from place) {

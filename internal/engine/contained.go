@@ -29,7 +29,8 @@ func (c *compiler) contained(events *ir.Expr) eval {
 
 // hearContained takes the events inside the arriving one as a single change.
 func (s *stream) hearContained(p place) {
-	all := s.inside(p, []row{rows.Arriving})
+	events := s.contained(p.over(rows.Arriving))
+	all := p.packContained(events, s.input, &p.step.cause)
 	if s.batch != nil {
 		all = slices.DeleteFunc(all, func(r row) bool { return !s.joinsBatch(p, r, false) })
 	}
@@ -37,11 +38,11 @@ func (s *stream) hearContained(p place) {
 		s.givePriors(p, all[i])
 	}
 	switch {
-	case len(all) == 0:
+	case events.IsNull():
 	case s.window != nil:
 		s.window.(bulkWindow).insertAll(p, all)
 	default:
-		if s.statement.Iterable {
+		if s.statement.Iterable && len(all) > 0 {
 			p.Replace(s.last.In(p.at), all[len(all)-1])
 		}
 		(*s.next).consume(p, all, nil)
@@ -91,12 +92,8 @@ func (w *gatheringWindow) consume(p place, in, out []row) {
 }
 
 func (w *gatheringWindow) insertAll(p place, all []row) {
-	// A batch that ends by its size takes them all, even if it is then too large.
-	if batch, isBatch := w.window.(*batchWindow); isBatch && batch.Size != nil {
-		for ; len(all) > 1; all = all[1:] {
-			batch.rows.push(p, all[0])
-		}
-		batch.insert(p, all[0])
+	if batch, isBatch := w.window.(interface{ collectAll(place, []row) }); isBatch {
+		batch.collectAll(p, all)
 		return
 	}
 	w.isGathering = true
@@ -105,8 +102,45 @@ func (w *gatheringWindow) insertAll(p place, all []row) {
 	}
 	in, out := w.in, w.out
 	*w = gatheringWindow{window: w.window, sink: w.sink}
-	if len(in)+len(out) > 0 {
+	if len(in)+len(out) > 0 || len(all) == 0 && passesNothingOn(w.window) {
 		(*w.sink).consume(p, in, out)
+	}
+}
+
+// passesNothingOn reports whether Esper's window of this kind reports a change that has no events.
+func passesNothingOn(w window) bool {
+	one, isSimple := w.(interface{ kind() ir.WindowKind })
+	silent := []ir.WindowKind{ir.WindowFirstLength, ir.WindowFirstTime, ir.WindowFirstUnique, ir.WindowTimeAccum}
+	return isSimple && !slices.Contains(silent, one.kind())
+}
+
+// collectAll puts all rows into one batch, even if that is then too large.
+func (w *batchWindow) collectAll(p place, all []row) {
+	for i, r := range all {
+		if i < len(all)-1 && w.Size != nil {
+			w.rows.push(p, r)
+		} else {
+			w.insert(p, r)
+		}
+	}
+}
+
+// collectAll ends the batch after the last row, if any has met the condition.
+func (w *exprBatchWindow) collectAll(p place, all []row) {
+	ends := false
+	for _, r := range all {
+		w.collect(p, r)
+		ends = ends || w.condition.test(p, &w.rows, r, 0)
+	}
+	if ends {
+		w.endWith(p, all[len(all)-1])
+	}
+}
+
+// triggerEach runs an on-select for each of some events, on its own.
+func (s *side) triggerEach(p place, all []row) {
+	for i := range all {
+		s.join.runSide(p, s, all[i:i+1], nil)
 	}
 }
 
@@ -137,7 +171,7 @@ func (w *groupedWindow) insertEach(changes []groupChange) {
 // forgetPassing ends the handling of an event whose contained events are joined only with each other.
 func (j *join) forgetPassing(p place) {
 	for _, s := range j.sides {
-		if s.Contained != nil && s.Contained.Passing {
+		if s.Passing {
 			s.rows.free(p)
 		}
 	}

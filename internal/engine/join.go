@@ -62,7 +62,7 @@ func (c *compiler) join() *join {
 	for i, stream := range s.streams {
 		j.sides = append(j.sides, c.side(j, i, stream))
 		j.directed = j.directed || stream.Unidirectional
-		j.hasPassing = j.hasPassing || stream.Contained != nil && stream.Contained.Passing
+		j.hasPassing = j.hasPassing || stream.Passing
 	}
 	j.note = j.noteTuple
 	j.joinsLeaving = !j.directed && !s.selector.onlyEntering
@@ -196,6 +196,10 @@ func isPresent(ev *ir.Expr) *ir.Expr {
 
 func (s *side) consume(p place, in, out []row) {
 	j := s.join
+	if s.contained != nil && j.statement.Triggered {
+		s.triggerEach(p, in)
+		return
+	}
 	if p.step.alone && !p.step.preloading && !j.hasPassing || len(in) == 0 && j.dropsAtOnce && *j.slot.In(p.at) == 0 {
 		j.runSide(p, s, in, out)
 		return

@@ -143,11 +143,12 @@ func (a attempt) fire() {
 func (a attempt) hear() {
 	node, tags := a.node, a.tags()
 	if node.contained != nil {
-		inside := a.p.packContained(node.contained(a.ownFrame()), a.p.plan.catalog.Plain, &a.p.step.cause)
-		if inside == nil {
+		events := node.contained(a.ownFrame())
+		if events.IsNull() {
 			return
 		}
 		if node.Tag != ir.NoTag {
+			inside := a.p.packContained(events, a.p.plan.catalog.Plain, &a.p.step.cause)
 			tags = node.pattern.withTag(a.p.unit, tags, node.Tag, a.p.NewList(0, inside))
 		}
 	} else if node.Tag != ir.NoTag {

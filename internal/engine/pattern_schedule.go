@@ -84,11 +84,11 @@ func (s *schedule) advance(p place) (due int64, err error) {
 	return 0, errPastSchedule
 }
 
-// fireSchedule goes on to the next time only if the schedule stands right under an every.
+// fireSchedule goes on to the next time, with or without an every.
 func (a attempt) fireSchedule() {
 	node := a.node
 	due, err := node.schedule.advance(a.p)
-	goesOn := err == nil && node.parent != nil && node.parent.Kind == ir.PatternEvery
+	goesOn := err == nil
 	if goesOn {
 		node.timer.set(a.p, due, node.recurring)
 	}

@@ -135,7 +135,8 @@ func (s *stream) startsActive() bool {
 func (s *stream) startsAsZeros() bool {
 	evaluates := func(w *ir.Window) bool { return !hasConstantLimits(w) || w.Reference != nil }
 	windowEvaluates := s.Windows != nil && slices.ContainsFunc(s.Windows.List, evaluates)
-	return s.filter != nil && s.filter.waiters == nil && !windowEvaluates && !s.startsActive()
+	hasSummary := s.Windows != nil && s.Windows.Summary != nil
+	return s.filter != nil && s.filter.waiters == nil && !hasSummary && !windowEvaluates && !s.startsActive()
 }
 
 func (s *stream) start(p place) {

@@ -61,6 +61,9 @@ func (s *subquery) search(needsOne bool, more ...*ir.Expr) search {
 	if s.running {
 		return search{}
 	}
+	if s.stream.passive && s.stream.contained != nil { // no index has the events inside others
+		return search{s.inner.probe(s.rows, s.stream.store, nil), s.inner.Test(s.Select.Where)}
+	}
 	x := s.inner.probe(s.rows, s.stream.store, equalities(0, append(s.Select.Where.Conjuncts(), more...), anything))
 	x.needsOne = needsOne && s.Select.Where == nil && s.stream.admits == nil && s.grouping == nil && s.having == nil
 	s.inner.noteUse(x)
@@ -113,6 +116,10 @@ func (s *subquery) each(outer *frame, x search, visit func(*frame) bool) {
 
 func (s *subquery) eachRow(p place, x search, visit func() bool) {
 	f := &s.frame
+	if s.stream.passive && s.stream.contained != nil {
+		s.eachContained(p, x, visit)
+		return
+	}
 	if s.stream.passive {
 		p = s.stream.store.rootFor(s.stream.statement, p)
 	}
@@ -120,6 +127,26 @@ func (s *subquery) eachRow(p place, x search, visit func() bool) {
 	for r := found.take(p.unit); r != rows.None; r = found.take(p.unit) {
 		f.rows[0] = r
 		if !s.stream.admits.Passes(f) || !x.where.Passes(f) {
+			continue
+		}
+		if f.trace != nil {
+			s.traceRow(f)
+		}
+		if !visit() {
+			return
+		}
+	}
+}
+
+// eachContained is eachRow for the events inside the rows of a store.
+func (s *subquery) eachContained(p place, x search, visit func() bool) {
+	f, outer := &s.frame, &p.frame
+	own := outer.rows[0] // the stream uses the unit's frame, which may be that of the query around
+	all := s.stream.contents(p)
+	outer.rows[0] = own
+	for _, r := range all {
+		f.rows[0] = r
+		if !x.where.Passes(f) {
 			continue
 		}
 		if f.trace != nil {

@@ -129,6 +129,8 @@ func (w *windowBase) limits(p place) *windowLimits {
 	return w.own.In(p.at)
 }
 
+func (w *windowBase) kind() ir.WindowKind { return w.Kind }
+
 func (w *windowBase) isFull(p place) bool { return int64(w.rows.len(p)) >= w.limits(p).size }
 
 func (w *windowBase) start(p place) {

@@ -91,14 +91,19 @@ type exprBatchWindow struct {
 
 func (w *exprBatchWindow) insert(p place, r row) {
 	w.collect(p, r)
-	switch {
-	case !w.condition.test(p, &w.rows, r, 0):
-	case w.KeepsTrigger:
-		w.rows.remove(p, r)
-		w.end(p, r)
-	default:
-		w.end(p, rows.None)
+	if w.condition.test(p, &w.rows, r, 0) {
+		w.endWith(p, r)
 	}
+}
+
+// endWith takes the newest row, which has met the condition.
+func (w *exprBatchWindow) endWith(p place, trigger row) {
+	if !w.KeepsTrigger {
+		w.end(p, rows.None)
+		return
+	}
+	w.rows.remove(p, trigger)
+	w.end(p, trigger)
 }
 
 func (w *exprBatchWindow) collect(p place, r row) {
@@ -107,7 +112,7 @@ func (w *exprBatchWindow) collect(p place, r row) {
 }
 
 func (w *exprBatchWindow) recheck(p place) {
-	if w.rows.len(p) > 0 && w.condition.test(p, &w.rows, rows.None, 0) {
+	if !w.isEmpty(p) && w.condition.test(p, &w.rows, rows.None, 0) {
 		w.end(p, rows.None)
 	}
 }

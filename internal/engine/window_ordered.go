@@ -18,8 +18,8 @@ type orderedWindow struct {
 }
 
 type orderedEntry struct {
-	time int64
-	row  row
+	due int64
+	row row
 }
 
 func (c *compiler) orderedWindow(base windowBase) *orderedWindow {
@@ -30,28 +30,30 @@ func (c *compiler) orderedWindow(base windowBase) *orderedWindow {
 
 func (w *orderedWindow) all(p place) []orderedEntry { return w.entries.In(p.at).Items(&p.Arena) }
 
-// cutOff returns the latest time with which a row cannot stay.
-func (w *orderedWindow) cutOff(p place) int64 {
-	if w.Period == nil {
-		return p.now()
+// dueOf returns when a new row is to leave.
+func (w *orderedWindow) dueOf(p place, r row) (due int64, ok bool) {
+	if w.timestamp == nil {
+		due = w.after(p, p.now())
+		if all := w.all(p); len(all) > 0 { // the last days of a month may all lead to one day, and rows leave in order
+			due = max(due, all[len(all)-1].due)
+		}
+		return due, true
 	}
-	return w.before(p, p.now())
+	due, ok = w.timestampOf(p, r)
+	due = min(max(due, -never), never)
+	if w.Period != nil {
+		due = w.after(p, due)
+	}
+	return due, ok
 }
 
 func (w *orderedWindow) insert(p place, r row) {
-	time, ok := p.now(), true
-	if w.timestamp != nil {
-		time, ok = w.timestampOf(p, r)
-	}
-	switch {
+	switch due, ok := w.dueOf(p, r); {
 	case !ok:
 		return
-	case time <= w.cutOff(p):
+	case due <= p.now():
 		w.out = append(w.out, r)
-	case w.add(p, orderedEntry{min(time, never), r}) > 0:
-	case w.timestamp == nil:
-		w.timer.set(p, w.after(p, time), false)
-	default:
+	case w.add(p, orderedEntry{due, r}) == 0:
 		w.schedule(p)
 	}
 	w.report(p, r)
@@ -62,25 +64,23 @@ func (w *orderedWindow) add(p place, entry orderedEntry) int {
 	w.entries.In(p.at).Push(&p.Arena, entry)
 	p.Hold(entry.row)
 	all := w.all(p)
-	i := sort.Search(len(all)-1, func(i int) bool { return all[i].time > entry.time })
+	i := sort.Search(len(all)-1, func(i int) bool { return all[i].due > entry.due })
 	copy(all[i+1:], all[i:])
 	all[i] = entry
 	return i
 }
 
-// schedule sets the timer for when the cut-off, at its present distance from the clock, reaches the first row.
 func (w *orderedWindow) schedule(p place) {
 	if all := w.all(p); len(all) > 0 {
-		w.timer.set(p, all[0].time+p.now()-w.cutOff(p), false)
+		w.timer.set(p, all[0].due, false)
 	} else {
 		w.timer.cancel(p)
 	}
 }
 
 func (w *orderedWindow) expire(p place) {
-	cutOff := w.cutOff(p)
 	p.origin = w.all(p)[0].row
-	for len(w.all(p)) > 0 && w.all(p)[0].time <= cutOff {
+	for len(w.all(p)) > 0 && w.all(p)[0].due <= p.now() {
 		w.out = append(w.out, w.all(p)[0].row)
 		w.removeAt(p, 0)
 	}
@@ -95,9 +95,7 @@ func (w *orderedWindow) removeAt(p place, i int) {
 
 func (w *orderedWindow) evict(p place, r row) {
 	w.removeAt(p, slices.IndexFunc(w.all(p), func(entry orderedEntry) bool { return entry.row == r }))
-	if w.idle(p) {
-		w.timer.cancel(p)
-	}
+	w.schedule(p)
 }
 
 func (w *orderedWindow) free(p place) {
@@ -142,11 +140,11 @@ func (w *orderedWindow) transfer(t *transfer, p place) {
 	for i := range t.Len(len(w.all(p))) {
 		if t.Loading() {
 			entry := orderedEntry{row: t.loadRowOn(w.shelf)}
-			event.Int(t.Codec, &entry.time)
+			event.Int(t.Codec, &entry.due)
 			w.add(p, entry)
 		} else {
 			t.saveRow(w.all(p)[i].row)
-			event.Int(t.Codec, &w.all(p)[i].time)
+			event.Int(t.Codec, &w.all(p)[i].due)
 		}
 	}
 	w.timer.transfer(t, p)

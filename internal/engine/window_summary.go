@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"insitu/internal/base/ir"
@@ -11,11 +12,13 @@ import (
 // summaryWindow passes on one row about the events in some windows, and replaces it whenever they change.
 type summaryWindow struct {
 	inner      window // nil if no event ever leaves
+	then       window // nil if a row leaves as the next enters
 	stream     *stream
 	totals     *windowTotals
 	projection projection
 	windowSetting
 	state arena.Part[summaryState]
+	*ir.Summary
 }
 
 type summaryState struct {
@@ -24,11 +27,14 @@ type summaryState struct {
 }
 
 func (c *compiler) summaryWindow(source *ir.Windows, setting windowSetting) *summaryWindow {
-	w := &summaryWindow{stream: c.streams[0], windowSetting: setting, state: arena.Reserve[summaryState](setting.layout)}
+	w := &summaryWindow{stream: c.streams[0], windowSetting: setting, Summary: source.Summary, state: arena.Reserve[summaryState](setting.layout)}
 	totals, inside := c.totals(source.Summary.Aggregates, setting)
 	w.totals = totals
 	w.projection = inside.projection(source.Summary.Row)
 	c.catalog.KeepAll(source.Summary.Row.Schema)
+	if source.Summary.Then != nil {
+		w.then = c.windows(source.Summary.Then, windowSetting{layout: setting.layout, shelf: setting.summaries, sink: setting.sink, groups: setting.groups})
+	}
 	if source.List != nil {
 		plain := *source
 		plain.Summary = nil
@@ -39,9 +45,26 @@ func (c *compiler) summaryWindow(source *ir.Windows, setting windowSetting) *sum
 }
 
 func (w *summaryWindow) start(p place) {
-	if w.inner != nil {
-		w.inner.start(p)
+	for _, own := range w.windows() {
+		own.start(p)
 	}
+	// As in Esper, a join has the count of no events from the start.
+	if w.IsCount && w.groups == nil && w.then == nil && w.stream.isJoined() {
+		w.replace(p, rows.None, rows.None)
+		wasPreloading := p.step.preloading
+		p.step.preloading = true
+		(*w.sink).consume(p, []row{w.state.In(p.at).current}, nil)
+		p.step.preloading = wasPreloading
+	}
+}
+
+func (s *stream) isJoined() bool {
+	_, is := s.sink.(*side)
+	return is
+}
+
+func (w *summaryWindow) windows() []window {
+	return slices.DeleteFunc([]window{w.inner, w.then}, func(own window) bool { return own == nil })
 }
 
 func (w *summaryWindow) insert(p place, r row) {
@@ -55,7 +78,11 @@ func (w *summaryWindow) insert(p place, r row) {
 // consume takes what enters and leaves the windows.
 func (w *summaryWindow) consume(p place, in, out []row) {
 	state := w.state.In(p.at)
-	before := w.present(p)
+	member := cmp.Or(append(slices.Clip(in), out...)...)
+	var before []row
+	if _, isQuery := w.stream.sink.(*selector); isQuery || state.current != rows.None { // the others keep rows, and have only been given real ones
+		before = []row{w.present(p, member)}
+	}
 	for _, r := range in {
 		w.count(p, r, 1)
 		p.Replace(&state.latest, r)
@@ -63,11 +90,18 @@ func (w *summaryWindow) consume(p place, in, out []row) {
 	for _, r := range out {
 		w.count(p, r, -1)
 	}
-	p.Replace(&state.current, w.build(p, p.origin))
+	if w.IsCount && len(in) == len(out) {
+		return
+	}
+	w.replace(p, member, p.origin)
 	if slices.ContainsFunc(in, func(r row) bool { return p.finishers[r] }) {
 		p.addFinisher(state.current)
 	}
-	(*w.sink).consume(p, []row{state.current}, []row{before})
+	if w.then != nil {
+		w.then.insert(p, state.current)
+	} else {
+		(*w.sink).consume(p, []row{state.current}, before)
+	}
 }
 
 func (w *summaryWindow) count(p place, r row, sign int64) {
@@ -81,16 +115,22 @@ func (w *summaryWindow) count(p place, r row, sign int64) {
 func (w *summaryWindow) traceName(p place) ref { return p.at.Inner(int(w.state)).Ref }
 
 // present returns the row as it stands, which before the first change is that of no events.
-func (w *summaryWindow) present(p place) row {
+func (w *summaryWindow) present(p place, member row) row {
 	if current := w.state.In(p.at).current; current != rows.None {
 		return current
 	}
-	return w.build(p, rows.None)
+	return w.build(p, member, rows.None)
 }
 
-// build gives the row the stamp of the event that has entered or left, which orders it among those of other keys.
-func (w *summaryWindow) build(p place, origin row) row {
-	ev := w.projection.build(w.totals.over(p, w.state.In(p.at).latest))
+func (w *summaryWindow) replace(p place, member, origin row) {
+	p.Replace(&w.state.In(p.at).current, w.build(p, member, origin))
+}
+
+// build takes any event of the group, and the one that has caused the change. The stamp of that orders the row among those of other keys.
+func (w *summaryWindow) build(p place, member, origin row) row {
+	f := w.totals.over(p, w.state.In(p.at).latest)
+	f.rows[ir.GroupStream] = member
+	ev := w.projection.build(f)
 	ev.Stamp = p.stampOf(origin)
 	r := p.Pack(w.summaries, ev)
 	if p.trace != nil {
@@ -99,7 +139,15 @@ func (w *summaryWindow) build(p place, origin row) row {
 	return r
 }
 
-func (w *summaryWindow) appendTo(p place, all []row) []row { return append(all, w.present(p)) }
+func (w *summaryWindow) appendTo(p place, all []row) []row {
+	if w.then != nil {
+		return w.then.appendTo(p, all)
+	}
+	if w.groups != nil && w.state.In(p.at).current == rows.None {
+		return all
+	}
+	return append(all, w.present(p, rows.None))
+}
 
 // A front end allows a summary neither in a named window, nor with prev.
 func (w *summaryWindow) evict(place, row)                  {}
@@ -111,8 +159,8 @@ func (w *summaryWindow) idle(p place) bool {
 }
 
 func (w *summaryWindow) free(p place) {
-	if w.inner != nil {
-		w.inner.free(p)
+	for _, own := range w.windows() {
+		own.free(p)
 	}
 	if p.trace != nil {
 		p.trace.forgetGroup(w.traceName(p))
@@ -124,8 +172,8 @@ func (w *summaryWindow) free(p place) {
 }
 
 func (w *summaryWindow) transfer(t *transfer, p place) {
-	if w.inner != nil {
-		w.inner.transfer(t, p)
+	for _, own := range w.windows() {
+		own.transfer(t, p)
 	}
 	w.totals.transfer(t, p)
 	state := w.state.In(p.at)

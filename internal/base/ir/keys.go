@@ -153,7 +153,7 @@ func (s *Statement) candidates() []*candidate {
 func (s *Statement) summaryCandidates() (found []*candidate) {
 	stream := s.Streams[0]
 	windows := *stream.Windows
-	if windows.Summary.Merged || stream.Recognize != nil || s.Select.Aggregated() {
+	if windows.Summary.Merged || windows.Summary.Then != nil || stream.Recognize != nil || s.Select.Aggregated() {
 		return nil
 	}
 	windows.Summary = nil

@@ -25,10 +25,17 @@ type Reclaim struct{ Age, Every *Expr }
 // Summary is one row about some events, which is replaced whenever one enters or leaves.
 type Summary struct {
 	Aggregates []*Aggregate
-	Row        Projection // stream 0 is the latest event that has entered
+	Row        Projection // stream 0 is the latest event that has entered, and GroupStream any of the group's
+	// IsCount is set if the first column counts the events. The row is then replaced only when that changes.
+	IsCount bool
 	// Merged has one row for all groups of the windows, and not one for each.
 	Merged bool
+	// Then, if set, keeps the successive rows, and decides when they leave.
+	Then *Windows
 }
+
+// GroupStream is where a summary reads the keys of its group.
+const GroupStream = 1
 
 // The streams that a window's condition reads, besides the event at hand.
 const (
@@ -96,7 +103,7 @@ type PatternNode struct {
 
 	Filter *Filter
 	Tag    int // slot, or NoTag
-	// Contained, on the filter's event, gives the array that the tag gets in its place. It must not be empty.
+	// Contained, on the filter's event, gives the array that the tag gets in its place. Null is no match.
 	Contained *Expr
 
 	Period    *Expr   // interval, within, expiry of distinct keys; milliseconds
@@ -279,11 +286,12 @@ type Aggregate struct {
 	Filter   *Expr
 	Distinct bool
 	// Ever ignores rows that leave.
-	Ever   bool
-	Index  *Expr     // first, last: how many to pass over
-	Order  []SortKey // sorted, and minby and maxby as its first element
-	Plugin func() Accumulator
-	Period int64 // rate: milliseconds
+	Ever    bool
+	Index   *Expr     // first, last: how many to pass over
+	Order   []SortKey // sorted, and minby and maxby as its first element
+	Plugin  func() Accumulator
+	Period  int64 // rate: milliseconds
+	Squared bool  // stddev: gives the variance
 }
 
 // AggregateKind names an aggregate function.

@@ -166,6 +166,8 @@ type Stream struct {
 	// Priors is how many earlier events each event remembers.
 	Priors         int
 	Unidirectional bool
+	// Passing has a join keep the stream's rows only while it handles the event that they have come with.
+	Passing bool
 	// Join and On attach the stream to those before it.
 	Join JoinKind
 	On   *Expr
@@ -177,9 +179,7 @@ type Stream struct {
 type Contained struct {
 	// Filter selects the outer events, unless they are a store's. The stream has none of its own then, since its rows are others.
 	Filter *Filter
-	Events *Expr // an array; the outer event is stream 0
-	// Passing has a join keep them only while it handles the outer event.
-	Passing bool
+	Events *Expr // an array, or null for no change at all; the outer event is stream 0
 }
 
 // JoinKind says which sides of a join are kept without a partner.

@@ -133,15 +133,7 @@ func (v Visitor) stream(s *Stream) {
 	}
 	v.pattern(s.Pattern)
 	v.exprs(s.On)
-	if s.Windows != nil {
-		v.exprs(s.Windows.GroupBy...)
-		for _, w := range s.Windows.List {
-			v.exprs(w.Size, w.Period, w.Reference, w.Timestamp)
-			v.exprs(w.Keys...)
-			v.order(w.Order)
-		}
-		v.windowState(s.Windows)
-	}
+	v.windows(s.Windows)
 	if r := s.Recognize; r != nil {
 		v.exprs(r.PartitionBy...)
 		v.exprs(r.Interval)
@@ -150,6 +142,19 @@ func (v Visitor) stream(s *Stream) {
 			v.exprs(variable.Where)
 		}
 	}
+}
+
+func (v Visitor) windows(windows *Windows) {
+	if windows == nil {
+		return
+	}
+	v.exprs(windows.GroupBy...)
+	for _, w := range windows.List {
+		v.exprs(w.Size, w.Period, w.Reference, w.Timestamp)
+		v.exprs(w.Keys...)
+		v.order(w.Order)
+	}
+	v.windowState(windows)
 }
 
 // windowState visits what some windows evaluate besides their limits and keys.
@@ -162,6 +167,7 @@ func (v Visitor) windowState(windows *Windows) {
 	if summary := windows.Summary; summary != nil {
 		v.aggregates(summary.Aggregates)
 		v.projection(summary.Row)
+		v.windows(summary.Then)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // Hash returns consistent_hash_crc32 or hash_code for values of some types, or nil for any other name.
 // They give the numbers that Esper's do, since those decide which events share a partition.
 func Hash(name string, types []event.Type) (*ir.Func, error) {
-	hash := map[string]func([]event.Type, []event.Value) int32{"consistent_hash_crc32": checksum, "hash_code": javaHash}[name]
+	hash := map[string]func([]event.Type, []event.Value) int64{"consistent_hash_crc32": checksum, "hash_code": javaHash}[name]
 	if hash == nil {
 		return nil, nil
 	}
@@ -23,14 +23,14 @@ func Hash(name string, types []event.Type) (*ir.Func, error) {
 			return nil, fmt.Errorf("%s takes strings, numbers and booleans, not %s", name, t)
 		}
 	}
-	eval := func(a []event.Value) (event.Value, error) { return integer(int(hash(types, a))), nil }
+	eval := func(a []event.Value) (event.Value, error) { return event.Long(hash(types, a)), nil }
 	return &ir.Func{Name: name + typeList(types), TakesNull: true, Eval: eval}, nil
 }
 
 // checksum is over the bytes of a single string, and otherwise over what Java's DataOutput writes. It leaves out nulls.
-func checksum(types []event.Type, values []event.Value) int32 {
+func checksum(types []event.Type, values []event.Value) int64 {
 	if len(values) == 1 && types[0].Kind == event.KindString {
-		return int32(crc32.ChecksumIEEE(event.Bytes(values[0].Str())))
+		return int64(crc32.ChecksumIEEE(event.Bytes(values[0].Str())))
 	}
 	var data []byte
 	for i, v := range values {
@@ -46,7 +46,7 @@ func checksum(types []event.Type, values []event.Value) int32 {
 			data = binary.BigEndian.AppendUint64(data, javaBits(v, kind))
 		}
 	}
-	return int32(crc32.ChecksumIEEE(data))
+	return int64(crc32.ChecksumIEEE(data))
 }
 
 // appendModifiedUTF8 writes a length, and then each UTF-16 unit as if it were a character. Zero takes two bytes.
@@ -81,7 +81,8 @@ func javaBits(v event.Value, kind event.Kind) uint64 {
 }
 
 // javaHash combines the hashCode of each value that is not null.
-func javaHash(types []event.Type, values []event.Value) (hash int32) {
+func javaHash(types []event.Type, values []event.Value) int64 {
+	var hash int32
 	const ofTrue, ofFalse = 1231, 1237
 	for i, v := range values {
 		var own int32
@@ -101,5 +102,5 @@ func javaHash(types []event.Type, values []event.Value) (hash int32) {
 		}
 		hash = 31*hash + own
 	}
-	return hash
+	return int64(hash)
 }

@@ -82,7 +82,7 @@ func (s scope) unbounded() bool {
 }
 
 func sameAggregate(a, b *ir.Aggregate) bool {
-	return a.Kind == b.Kind && a.Kind != ir.AggPlugin && a.Distinct == b.Distinct && a.Ever == b.Ever && a.Period == b.Period &&
+	return a.Kind == b.Kind && a.Kind != ir.AggPlugin && a.Distinct == b.Distinct && a.Ever == b.Ever && a.Period == b.Period && a.Squared == b.Squared &&
 		ir.Same(a.Arg, b.Arg) && ir.Same(a.Filter, b.Filter) && ir.Same(a.Index, b.Index) &&
 		slices.EqualFunc(a.Order, b.Order, func(x, y ir.SortKey) bool { return x.Descending == y.Descending && ir.Same(x.Expr, y.Expr) })
 }

@@ -13,7 +13,7 @@ import (
 const maxPreallocated = 65_536
 
 var bucketFunc = total("bucket", true, func(args []event.Value) event.Value {
-	rest := int64(int32(args[0].Long())) % args[1].Long() // null is zero
+	rest := args[0].Long() % args[1].Long() // null is zero
 	return event.Long(max(rest, -rest))
 })
 
@@ -41,7 +41,7 @@ func (s scope) hash(e *expr) *ir.Expr {
 	if err != nil {
 		fail(e.pos, "%v", err)
 	}
-	return ir.Call(function, event.IntType, args...)
+	return ir.Call(function, event.LongType, args...)
 }
 
 // preallocate has a level of buckets open them all at its start, as it would categories. It keeps the level as it was in onDemand.

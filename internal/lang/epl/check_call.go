@@ -312,6 +312,9 @@ func (s scope) method(e *expr) *ir.Expr {
 		}
 		return s.mapped(s.field(of, name{e.text, e.pos}), args[0], e)
 	}
+	if e.text == "toString" && len(args) == 0 {
+		of = s.printable(of, e.pos)
+	}
 	checked := []*ir.Expr{of}
 	for _, arg := range args {
 		switch method := strings.ToLower(e.text); {
@@ -319,12 +322,38 @@ func (s scope) method(e *expr) *ir.Expr {
 			checked = append(checked, s.check(arg))
 		case method == "plus" || method == "minus":
 			checked = append(checked, s.period(arg, true)...)
+		case method == "before":
+			checked = append(checked, s.lengthFrom(of, arg))
+		case method == "after" && len(checked) > 1:
+			checked = append(checked, s.lengthFrom(checked[1], arg))
 		default:
 			checked = append(checked, s.duration(arg))
 		}
 	}
-	overload, err := builtin.Method(e.text, typesOf(checked), s.program.Zone)
-	return s.apply(overload, err, checked, e.pos)
+	return s.callMethod(e.text, e.pos, checked...)
+}
+
+// callMethod takes the receiver, and then the arguments.
+func (s scope) callMethod(method string, pos diag.Pos, args ...*ir.Expr) *ir.Expr {
+	overload, err := builtin.Method(method, typesOf(args), s.program.Zone)
+	return s.apply(overload, err, args, pos)
+}
+
+// lengthFrom returns the milliseconds of a period that begins at a time.
+func (s scope) lengthFrom(start *ir.Expr, e *expr) *ir.Expr {
+	period := s.wait(e)
+	if !period.HasMonths() {
+		return period
+	}
+	return ir.New(ir.OpSub, event.LongType, s.callMethod("plus", e.pos, append([]*ir.Expr{start}, period.Args...)...), start)
+}
+
+// printable returns the result of toDate as Java's text, and any other value as it is.
+func (s scope) printable(e *ir.Expr, pos diag.Pos) *ir.Expr {
+	if e.Op != ir.OpCall || !strings.HasPrefix(e.Func.Name, "toDate(") {
+		return e
+	}
+	return s.callMethod("format", pos, e, stringConst("EEE MMM dd HH:mm:ss zzz yyyy"))
 }
 
 func isEnumeration(method string, source event.Type) bool {

@@ -42,7 +42,12 @@ func (s scope) contained(levels []containedSyntax, outer streamName) *ir.Expr {
 		return nil
 	}
 	outer.stream = nil
-	return nesting{scope: s.over(outer, "a selection of contained events"), events: []*ir.Expr{ir.StreamRef(0, outer.schema)}}.descend(levels)
+	n := nesting{scope: s.over(outer, "a selection of contained events"), events: []*ir.Expr{ir.StreamRef(0, outer.schema)}}
+	events := n.descend(levels)
+	if len(levels) == 1 && levels[0].items == nil {
+		return events // as in Esper, an empty array is then a change all the same, which makes an aggregate give a row
+	}
+	return ir.Call(nonEmptyFunc, events.Type, events)
 }
 
 func (n nesting) descend(levels []containedSyntax) *ir.Expr {
@@ -146,9 +151,18 @@ func (n nesting) result() *ir.Expr {
 	return ir.New(ir.OpRow, event.RowOf(row.Schema), row.Columns...)
 }
 
-// joinsWithinEvent reports whether all streams of a join take their events out of one type, and keep none.
+// joinsWithinEvent reports whether the streams of a join have no windows, and are the events of one type and what those contain.
 func joinsWithinEvent(streams []*ir.Stream) bool {
-	return len(streams) > 1 && !slices.ContainsFunc(streams, func(stream *ir.Stream) bool {
-		return stream.Contained == nil || stream.Store != nil || stream.Windows != nil || stream.Contained.Filter.Schema != streams[0].Contained.Filter.Schema
-	})
+	types, hasContained := map[*event.Schema]bool{}, false
+	for _, stream := range streams {
+		switch {
+		case stream.Store != nil || stream.Windows != nil || stream.Pattern != nil:
+			return false
+		case stream.Contained != nil:
+			types[stream.Contained.Filter.Schema], hasContained = true, true
+		default:
+			types[stream.Filter.Schema] = true
+		}
+	}
+	return len(streams) > 1 && len(types) == 1 && hasContained
 }

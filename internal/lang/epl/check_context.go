@@ -237,7 +237,7 @@ func (c *checker) checkPartitioned(pos diag.Pos) {
 		for _, partition := range level.divides {
 			filters = append(filters, partition.Filter)
 		}
-		divided := level.Kind == ir.ContextTemporal || level.onDemand != nil
+		divided := level.Kind == ir.ContextTemporal
 		body.Walk(ir.Visitor{
 			Filter: func(f *ir.Filter) {
 				divided = divided || slices.ContainsFunc(filters, func(own *ir.Filter) bool { return own != nil && f.Schema.Is(own.Schema) })
@@ -277,7 +277,7 @@ func (s scope) contextProperty(e *expr) *ir.Expr {
 	level := levels[depth]
 	slot, ok := level.Properties.Slot(e.text)
 	timed := slot == ir.SlotStartTime || slot == ir.SlotEndTime
-	if level.isHashed && slot == ir.SlotID {
+	if level.onDemand != nil && slot == ir.SlotID { // the same, whether or not the statement opens all buckets
 		slot = ir.SlotFirstKey
 	}
 	if !ok || slot == ir.SlotLabel && level.from == nil || timed && level.Kind != ir.ContextTemporal {

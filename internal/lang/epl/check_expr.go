@@ -334,7 +334,11 @@ func (s scope) cast(e *expr) *ir.Expr {
 	if narrow := strings.ToLower(e.target.text); narrow == "byte" || narrow == "short" || narrow == "char" {
 		unsupported(e.target.pos, "a cast to "+narrow)
 	}
-	return castTo(s.check(e.args[0]), s.dataType(e.target), e.target.pos)
+	value, to := s.check(e.args[0]), s.dataType(e.target)
+	if to.Kind == event.KindString {
+		value = s.printable(value, e.pos)
+	}
+	return castTo(value, to, e.target.pos)
 }
 
 func castTo(value *ir.Expr, to event.Type, pos diag.Pos) *ir.Expr {
@@ -371,6 +375,11 @@ func (s scope) duration(e *expr) *ir.Expr {
 func (s scope) wait(e *expr) *ir.Expr {
 	if e == nil || e.kind != exprPeriod || !slices.ContainsFunc(e.words, func(unit string) bool { return unitMillis[unit] == 0 }) {
 		return s.duration(e)
+	}
+	for i, unit := range e.words {
+		if amount := e.args[i]; unitMillis[unit] == 0 && amount.kind == exprLiteral && !amount.typ.Kind.Integral() {
+			fail(amount.pos, "months and years must be whole numbers")
+		}
 	}
 	parts := s.period(e, true)
 	for i, part := range parts {

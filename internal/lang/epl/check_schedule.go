@@ -8,6 +8,8 @@ import (
 	"insitu/internal/lang/builtin"
 )
 
+var scheduleParameters = wordSet("iso repetitions date period")
+
 // schedule lowers the arguments of timer:schedule: ISO 8601 text, or any of repetitions, date and period.
 func (s scope) schedule(e *expr) *ir.Expr {
 	given := map[string]*expr{}
@@ -16,7 +18,7 @@ func (s scope) schedule(e *expr) *ir.Expr {
 		if arg.kind == exprNamed {
 			label, value = arg.text, arg.args[0]
 		}
-		if given[label] != nil || !slices.Contains([]string{"iso", "repetitions", "date", "period"}, label) {
+		if given[label] != nil || !scheduleParameters[label] {
 			fail(arg.pos, "timer:schedule takes iso:, or any of repetitions:, date: and period:, each once")
 		}
 		given[label] = value

@@ -20,7 +20,7 @@ func (c *checker) selectStatement(syntax *selectSyntax) {
 	}
 	s.mainQuery(syntax)
 	// With no window, where is as good as a filter, which is indexed and runs at the source. Even prior then sees only what passes.
-	if q, only := c.statement.Select, streams[0]; len(streams) == 1 && only.Filter != nil && only.Store == nil && !c.statement.Drops &&
+	if q, only := c.statement.Select, streams[0]; len(streams) == 1 && only.Filter != nil && only.Store == nil &&
 		only.Windows == nil && only.Recognize == nil && q.Where != nil && q.Where.OfEventAlone(0) {
 		only.Filter.Where, q.Where = ir.And(only.Filter.Where, q.Where), nil
 	}
@@ -225,9 +225,6 @@ func (s scope) subquery(e *expr, op ir.Op) *ir.Expr {
 	}
 	if sub.Select.Where.Correlated() && sub.Stream.Windows == nil && sub.Stream.Store == nil {
 		fail(e.pos, "a subquery that depends on the outer query needs a data window")
-	}
-	if sub.Stream.Store != nil && sub.Stream.Contained != nil {
-		unsupported(e.pos, "a subquery on the events inside those of a table or a named window")
 	}
 	value := columns.whole
 	if value == nil && len(columns.list) == 1 {

@@ -43,14 +43,14 @@ func (s scope) statistics(form summaryForm, view annotation, groups []*ir.Expr, 
 	}
 	others := s.columns(passed).list
 	for i := 0; i < len(groups) && !isMerged; i++ {
-		others = append(others, column{name: name{groups[i].Written.Text, view.pos}, value: groups[i]})
+		others = append(others, column{name: name{groups[i].Written.Text, view.pos}, value: groups[i].Of(ir.StreamRef(ir.GroupStream, nil))})
 	}
 	for _, other := range others {
 		if !slices.ContainsFunc(columns, func(known column) bool { return known.text == other.text }) {
 			columns = append(columns, other)
 		}
 	}
-	return &ir.Summary{Aggregates: m.query.Aggregates, Row: freshProjection(s.newSchema(""), columns), Merged: isMerged}
+	return &ir.Summary{Aggregates: m.query.Aggregates, Row: freshProjection(s.newSchema(""), columns), IsCount: form.numbers == 0, Merged: isMerged}
 }
 
 // sample builds statistics of the events that have all of a view's numbers. Over too few events they are NaN.
@@ -91,13 +91,18 @@ func (m *sample) of(kind ir.AggregateKind, number *ir.Expr, otherwise float64) *
 
 func (m *sample) sum(x *ir.Expr) *ir.Expr       { return m.of(ir.AggSum, x, 0) }
 func (m *sample) mean(x *ir.Expr) *ir.Expr      { return m.of(ir.AggAvg, x, math.NaN()) }
-func (m *sample) deviation(x *ir.Expr) *ir.Expr { return m.of(ir.AggStddev, x, math.NaN()) }
-func (m *sample) variance(x *ir.Expr) *ir.Expr  { return product(m.deviation(x), m.deviation(x)) }
+func (m *sample) deviation(x *ir.Expr) *ir.Expr { return root(m.variance(x)) }
+
+func (m *sample) variance(x *ir.Expr) *ir.Expr { return m.varianceOr(x, math.NaN()) }
+
+func (m *sample) varianceOr(x *ir.Expr, otherwise float64) *ir.Expr {
+	result := m.collect(&ir.Aggregate{Kind: ir.AggStddev, Squared: true, Type: event.DoubleType, Arg: x, Filter: m.counts}, m.view)
+	return ir.New(ir.OpCoalesce, event.DoubleType, result, doubleConst(otherwise))
+}
 
 // squares is the sum of the squared distances from the mean.
 func (m *sample) squares(x *ir.Expr) *ir.Expr {
-	deviation := m.of(ir.AggStddev, x, 0)
-	return product(product(deviation, deviation), difference(m.size(), longConst(1)))
+	return product(m.varianceOr(x, 0), difference(m.size(), longConst(1)))
 }
 
 func (m *sample) deviationOfPopulation(x *ir.Expr) *ir.Expr {

@@ -48,11 +48,9 @@ func (s scope) fromClause(syntax []*streamSyntax) (scope, []*ir.Stream) {
 func checkJoin(streams []*ir.Stream, syntax []*streamSyntax) {
 	directed, isWithinEvent := 0, joinsWithinEvent(streams)
 	for i, stream := range streams {
-		if isWithinEvent {
-			stream.Contained.Passing = !stream.Unidirectional
-		}
+		stream.Passing = isWithinEvent && !stream.Unidirectional
 		if stream.Store != nil && stream.Contained != nil && len(streams) > 1 && !stream.Unidirectional {
-			unsupported(syntax[i].pos, "a join that keeps the events inside those of a table or a named window")
+			fail(syntax[i].pos, "in a join, the events inside those of a named window must be unidirectional")
 		}
 		if stream.Store != nil && !stream.Store.IsTable() && len(streams) > 1 && stream.Filter.Where.Changeable() {
 			unsupported(syntax[i].pos, "in a join, a filter on a named window that reads a variable or a subquery")

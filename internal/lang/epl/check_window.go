@@ -52,6 +52,10 @@ func (s scope) windows(syntax windowsSyntax, stream streamName) *ir.Windows {
 	windows := &ir.Windows{Union: syntax.union}
 	isMerged := false
 	for i, view := range syntax.views {
+		if windows.Summary != nil && s.viewName(view) != "merge" {
+			windows.Summary.Then = s.windowsOfSummary(syntax.views[i:], windows.Summary, isMerged)
+			break
+		}
 		simple := s.viewName(view)
 		form, isWindow := windowForms[simple]
 		switch {
@@ -59,8 +63,6 @@ func (s scope) windows(syntax windowsSyntax, stream streamName) *ir.Windows {
 			fail(view.pos, "merge ends a groupwin, and there is none")
 		case simple == "merge":
 			isMerged = true
-		case windows.Summary != nil:
-			unsupported(view.pos, "a view after a statistics view")
 		case !isWindow:
 			windows.Summary = s.statistics(summaryForms[simple], view, windows.GroupBy, isMerged)
 		case isMerged:
@@ -82,6 +84,18 @@ func (s scope) windows(syntax windowsSyntax, stream streamName) *ir.Windows {
 	batches := slices.DeleteFunc(slices.Clone(windows.List), func(w *ir.Window) bool { return !w.Kind.Batch() })
 	if len(batches) > 1 || len(batches) == 1 && windows.Union && len(windows.List) > 1 {
 		unsupported(syntax.views[0].pos, "a batch window with another batch window, or in a union,")
+	}
+	return windows
+}
+
+// windowsOfSummary lowers the views after a statistics view.
+func (s scope) windowsOfSummary(views []annotation, summary *ir.Summary, isMerged bool) *ir.Windows {
+	windows := s.windows(windowsSyntax{views: views}, streamName{schema: summary.Row.Schema})
+	needsMore := func(w *ir.Window) bool {
+		return w.Kind.Batch() || w.Kind == ir.WindowFirstTime || w.Size.Changeable() || w.Period.Changeable() || w.Condition != nil
+	}
+	if isMerged && !summary.Merged || windows.GroupBy != nil || windows.Summary != nil || slices.ContainsFunc(windows.List, needsMore) {
+		unsupported(views[0].pos, "after a statistics view, anything but sliding windows with constant limits")
 	}
 	return windows
 }

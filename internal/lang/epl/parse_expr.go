@@ -292,7 +292,7 @@ func (p *parser) argument() *expr {
 		return &expr{kind: exprStar, pos: pos}
 	case p.sees("["):
 		return &expr{kind: exprList, pos: pos, args: bracketed(p, "[", "]", func() []*expr { return separated(p, ",", p.argument) })}
-	case p.peek().kind == tokenWord && p.ahead(1).key == ":" && p.ahead(2).kind != tokenNumber:
+	case p.peek().kind == tokenWord && p.ahead(1).key == ":" && (p.ahead(2).kind != tokenNumber || scheduleParameters[p.peek().key]):
 		label := p.take().key
 		p.take()
 		return &expr{kind: exprNamed, pos: pos, text: label, args: []*expr{p.expression()}}

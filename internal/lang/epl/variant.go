@@ -74,8 +74,26 @@ func (s scope) projectOntoVariant(schema *event.Schema, columns columnList, pos 
 	if members != nil && (source == nil || !slices.ContainsFunc(members, source.Is)) {
 		fail(pos, "%s takes only whole events of its own types, as in insert into %s select * from %s", schema.Name, schema.Name, members[0].Name)
 	}
-	return s.projectOnto(s.subtypeOfVariant(schema, source, columns.list), columnList{list: columns.list})
+	projection := s.projectOnto(s.subtypeOfVariant(schema, source, columns.list), columnList{list: columns.list})
+	if source == nil || source.Subs == nil {
+		return projection
+	}
+	// An event keeps its own subtype, among those declared so far.
+	byType := ir.New(ir.OpCase, event.RowOf(schema))
+	for _, exact := range source.Subs {
+		row := ir.Call(narrowFunc(event.RowOf(exact)), event.RowOf(exact), columns.whole)
+		var own columnList
+		for slot, field := range exact.Fields {
+			own.list = append(own.list, column{name{field.Name, pos}, ir.FieldOf(row, slot), true})
+		}
+		isExact := ir.New(ir.OpEq, event.BoolType, ir.Call(typeOfFunc, event.StringType, columns.whole), stringConst(memberName(exact)))
+		byType.Args = append(byType.Args, isExact, rowOf(s.projectOnto(s.subtypeOfVariant(schema, exact, own.list), own)))
+	}
+	byType.Args = append(byType.Args, rowOf(projection))
+	return ir.Projection{Schema: schema, Whole: byType}
 }
+
+func rowOf(p ir.Projection) *ir.Expr { return ir.New(ir.OpRow, event.RowOf(p.Schema), p.Columns...) }
 
 // subtypeOfVariant returns the type of the events that have some columns in a variant. Its name must outlast edits to other rules.
 func (s scope) subtypeOfVariant(schema, source *event.Schema, columns []column) *event.Schema {
