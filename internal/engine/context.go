@@ -63,7 +63,8 @@ func (l *level) compile(c *compiler, parent *arena.Layout) {
 	}
 	l.starter = c.condition(l.Start, parent, l.depth, startPriority, l.started)
 	l.ender = c.condition(l.End, l.children.Layout, l.depth, endPriority, l.ended)
-	for _, partition := range l.Partitions {
+	for i := 0; i < len(l.Partitions) && l.Kind == ir.ContextKeyed; i++ {
+		partition := l.Partitions[i]
 		opener := c.awaitedFilter(partition.Filter, l.depth, startPriority, parent)
 		key, values := c.onEvent().key(partition.Keys), c.onEvent().Exprs(partition.Keys)
 		opener.hear = func(p place) { l.openKey(p, key, values, partition.Slot) }

@@ -17,15 +17,12 @@ func (e *Engine) Leaked() (items int, bytes int64) {
 				}
 			})
 		}
+		u.freeEndedScopes()
 		for _, st := range u.plan.stores {
-			root := st.root(u)
-			st.thawAll(u)
-			if st.IsTable() {
-				st.delete(u, nil, st.rows.appendAll(root, nil))
-				continue
+			if st.scopes == nil {
+				st.thawAll(u)
+				st.free(u)
 			}
-			st.window.free(root)
-			st.rows.free(root)
 		}
 		u.Sweep()
 	}

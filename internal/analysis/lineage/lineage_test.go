@@ -66,6 +66,15 @@ func TestColumns(t *testing.T) {
 		`create window W#keepall as Pay; insert into W select * from Pay; on Block select w.card as x, w.shop as y from W as w`,
 		`select __before.card as x, __before.shop as y from Pay`,
 		`select new {c = card} as x, new {s = shop} as y from Pay`,
+		`update istream Pay set shop = card; select shop as x, amount as y from BigPay`,
+		`select card as x, size as y from Pay#length(2)#size(card)`,
+		`select total as x, datapoints as y from Pay#uni(card.length())`,
+		`select c as x, @time as y from Pay[select card as c, name from user]`,
+		`create schema Digit (d string); select d as x, @time as y from Pay[card.split('')@type(Digit)]`,
+		`select card as x, shop as y, count(*) from Pay group by rollup(card, shop)`,
+		`create variant schema V as Pay, Block; insert into V select * from Pay; select card as x, @time as y from V`,
+		`create context C coalesce by hash_code(card) from Pay granularity 8 preallocate;
+		 context C select context.id as x, count(*) as y from Pay output snapshot every 1 sec`,
 	} {
 		program := compile(t, rules)
 		l := lineage.Of(program)

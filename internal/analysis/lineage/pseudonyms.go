@@ -51,6 +51,12 @@ func (c *useChecker) checkStatement() {
 		queries[subquery.Value] = subquery.Select
 		queries[subquery.Select.Having] = subquery.Select
 	}
+	for _, stream := range s.AllStreams() {
+		noteWindows(queries, stream.Windows)
+	}
+	if window := s.OwnWindow(); window != nil {
+		noteWindows(queries, window.Windows)
+	}
 	s.Walk(ir.Visitor{Expr: func(whole *ir.Expr) {
 		c.query = s.Select
 		if own, isOfSubquery := queries[whole]; isOfSubquery {
@@ -67,6 +73,21 @@ func (c *useChecker) checkStatement() {
 	}
 	for level := range s.Context {
 		c.checkKeys(c.contextKeys(level))
+	}
+}
+
+// noteWindows adds the expressions that read the aggregates of some windows, which may be nil.
+func noteWindows(queries map[*ir.Expr]*ir.Select, windows *ir.Windows) {
+	if windows == nil {
+		return
+	}
+	for _, w := range windows.List {
+		queries[w.Condition] = &ir.Select{Aggregates: w.Aggregates}
+	}
+	if summary := windows.Summary; summary != nil {
+		for _, column := range summary.Row.Columns {
+			queries[column] = &ir.Select{Aggregates: summary.Aggregates}
+		}
 	}
 }
 
@@ -103,7 +124,7 @@ func (c *useChecker) check(e *ir.Expr) {
 // The functions that only compare two texts, and those whose results are equal where their arguments are.
 var (
 	comparers = []string{"equals", "==", "=", "!="}
-	carriers  = []string{"||", "concat", "tostring", "valueof", "trim", "isempty", "sha256", "hmac_sha256", "expression"}
+	carriers  = []string{"||", "concat", "tostring", "valueof", "trim", "isempty", "sha256", "hmac_sha256", "expression", "consistent_hash_crc32", "hash_code"}
 )
 
 // passesOn also holds for a call that puts texts together, or picks one from an array.

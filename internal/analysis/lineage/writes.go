@@ -17,6 +17,9 @@ func (l *Lineage) followWrites(statement *ir.Statement) {
 	if statement.Select != nil {
 		s.followSelect(statement.Select)
 	}
+	for _, events := range statement.ContainedEvents() {
+		s.followContained(events)
+	}
 	for _, branch := range statement.Branches {
 		for _, action := range branch.Actions {
 			s.insert(action.Project, action.Into)
@@ -33,6 +36,21 @@ func (l *Lineage) followWrites(statement *ir.Statement) {
 func (s scope) followStream(stream *ir.Stream) {
 	if stream.Recognize != nil {
 		s.insert(stream.Recognize.Measures, nil)
+	}
+	if stream.Windows != nil && stream.Windows.Summary != nil {
+		summary := stream.Windows.Summary
+		s.query = &ir.Select{Aggregates: summary.Aggregates}
+		s.insert(summary.Row, nil)
+	}
+}
+
+// followContained gives each field of the events inside another the origins of what they are taken from.
+func (s scope) followContained(events *ir.Expr) {
+	origins := s.own(events)
+	for _, own := range schemaIn(events.Type).Family() {
+		for slot := range own.Fields {
+			s.add(Holder{Schema: own, Slot: slot}, origins)
+		}
 	}
 }
 
@@ -88,9 +106,15 @@ func (s scope) project(p ir.Projection, schema *event.Schema) {
 
 func (s scope) assign(list []ir.Assignment) {
 	for _, a := range list {
-		if a.Variable != nil {
+		switch schema := s.statement.Schema; {
+		case a.Variable != nil:
 			s.add(Holder{Variable: a.Variable}, s.into(a.Variable.Type, a.Value))
-		} else {
+		case s.statement.Rewrites:
+			for _, own := range schema.Family() {
+				slot, _ := own.Slot(schema.Fields[a.Slot].Name)
+				s.store(own, slot, a.Value)
+			}
+		default:
 			s.store(s.statement.Streams[1].Store.Schema, a.Slot, a.Value)
 		}
 	}

@@ -102,7 +102,7 @@ func standsAlone(s *ir.Statement) *Obstacle {
 		return nil
 	case q == nil || s.Triggered:
 		return &Obstacle{"it is not a select", ""}
-	case s.ContainedTypes() != nil:
+	case s.ContainedEvents() != nil:
 		return &Obstacle{"it reads the events inside others", "insert them into a stream, and read that in a second rule"}
 	case q.Reclaim != nil:
 		return &Obstacle{"when its idle groups are forgotten depends on the events of all groups", "remove the hint reclaim_group_aged"}

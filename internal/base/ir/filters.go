@@ -79,11 +79,11 @@ func (s *Statement) AllStreams() []*Stream {
 	return streams
 }
 
-// ContainedTypes lists the types of the events that the statement takes out of others.
-func (s *Statement) ContainedTypes() (types []*event.Schema) {
+// ContainedEvents lists the arrays of the events that the statement takes out of others.
+func (s *Statement) ContainedEvents() (arrays []*Expr) {
 	note := func(events *Expr) {
 		if events != nil {
-			types = append(types, events.Type.Elem.Schema)
+			arrays = append(arrays, events)
 		}
 	}
 	notePattern := func(p *Pattern) {
@@ -100,7 +100,7 @@ func (s *Statement) ContainedTypes() (types []*event.Schema) {
 	for _, branch := range s.Branches {
 		note(branch.Contained)
 	}
-	return types
+	return arrays
 }
 
 // LooksBack reports whether the statement reads earlier events by their place, through prev or prior.

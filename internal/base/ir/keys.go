@@ -44,7 +44,7 @@ func (s *Statement) findKeys() map[*event.Schema][]*Expr {
 		q != nil && (q.Output != nil || q.OrderBy != nil || q.Limit != nil || q.Distinct || q.Reclaim != nil) {
 		return nil
 	}
-	if s.LooksBack() || s.ContainedTypes() != nil {
+	if s.LooksBack() || s.ContainedEvents() != nil {
 		return nil
 	}
 	var keys map[*event.Schema][]*Expr
@@ -92,8 +92,8 @@ func (s *Statement) contextKeys() map[*event.Schema][]*Expr {
 		}
 	}
 	// An event inside another may have a type that is keyed, and yet another key.
-	tied := !slices.ContainsFunc(s.ContainedTypes(), func(inner *event.Schema) bool {
-		return slices.ContainsFunc(inner.Family(), func(exact *event.Schema) bool { return keys[exact] != nil })
+	tied := !slices.ContainsFunc(s.ContainedEvents(), func(inner *Expr) bool {
+		return slices.ContainsFunc(inner.Type.Elem.Schema.Family(), func(exact *event.Schema) bool { return keys[exact] != nil })
 	})
 	s.Walk(Visitor{
 		Filter: func(f *Filter) {

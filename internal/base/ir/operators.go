@@ -181,7 +181,7 @@ type ContextLevel struct {
 	// Properties describes a partition; the Slot constants give the layout.
 	Properties *event.Schema
 
-	Partitions []ContextPartition // ContextKeyed
+	Partitions []ContextPartition // ContextKeyed; they open nothing in a ContextCategory
 	Labels     []string           // ContextCategory; if the partitions have a key, that is their number
 
 	Start, End  *Condition // a missing End never comes

@@ -104,7 +104,7 @@ func splitsOfDistinct(s *Statement) (splits []Split) {
 	}
 	stream := s.Streams[0]
 	keepsRows := stream.Windows != nil || stream.Recognize != nil || q.Aggregated() || q.Output != nil
-	if stream.Pattern == nil || s.ContainedTypes() != nil || keepsRows || q.OrderBy != nil || q.Limit != nil || q.Distinct {
+	if stream.Pattern == nil || s.ContainedEvents() != nil || keepsRows || q.OrderBy != nil || q.Limit != nil || q.Distinct {
 		return nil
 	}
 	hasTimedStep := false
@@ -213,7 +213,7 @@ func (s *Statement) beginsWithFilter() bool {
 		return false
 	}
 	first := s.Streams[0]
-	return first.Filter != nil && first.Store == nil && first.Recognize == nil && s.ContainedTypes() == nil
+	return first.Filter != nil && first.Store == nil && first.Recognize == nil && s.ContainedEvents() == nil
 }
 
 // NumbersByOrigin reports whether the rows that a timer gives are ordered and numbered by the events that they stem from.

@@ -49,7 +49,6 @@ func (level *contextLevel) preallocate(count int64) {
 	level.onDemand = new(*level.ContextLevel)
 	level.Kind = ir.ContextCategory
 	level.Labels = make([]string, count)
-	level.Partitions = nil
 }
 
 // openBucketsOnDemand spares a statement the buckets that have had no event, if it cannot tell. It can then be split by bucket.

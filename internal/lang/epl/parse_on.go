@@ -32,7 +32,10 @@ func (p *parser) on() *onSyntax {
 }
 
 func (p *parser) storeReference() *streamSyntax {
-	return &streamSyntax{pos: p.pos(), filter: &filterSyntax{name: p.name("a table or a named window")}, alias: p.alias()}
+	pos := p.pos()
+	filter := &filterSyntax{name: p.name("a table or a named window")}
+	filter.written = p.since(pos)
+	return &streamSyntax{pos: pos, filter: filter, alias: p.alias()}
 }
 
 func (p *parser) onSelect(on *onSyntax) {
