@@ -133,6 +133,11 @@ func (c *compiler) body() {
 	s.selector = c.selector()
 	if len(s.streams) == 1 {
 		s.streams[0].sink = s.selector
+		if s.Streams[0].Disjoint {
+			s.streams[0].keepAll(c)
+			s.streams[0].disjoint = c.disjoint(s.selector)
+			s.streams[0].sink = s.streams[0].disjoint
+		}
 		if s.streams[0].passive {
 			c.noteScan(s.streams[0].store)
 		}

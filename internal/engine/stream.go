@@ -27,6 +27,7 @@ type stream struct {
 	contained  eval
 	window     window
 	recognizer *recognizer
+	disjoint   *disjoint
 
 	// input has the events that enter, and shelf the rows that the sink gets. They differ under match_recognize, and with a summary.
 	input, shelf *rows.Shelf
@@ -173,6 +174,7 @@ func (s *stream) free(p place) {
 	}
 	if s.pattern != nil {
 		s.pattern.stop(p)
+		s.disjoint.forget(p)
 	}
 	if s.window != nil {
 		s.window.free(p)
@@ -277,7 +279,7 @@ func (s *stream) passOn(p place, in, out []row) {
 	if s.window != nil {
 		s.window.(summarizer).summarize(p, in, out)
 	} else {
-		s.sink.consume(p, in, out)
+		(*s.next).consume(p, in, out)
 	}
 }
 

@@ -104,6 +104,8 @@ func standsAlone(s *ir.Statement) *Obstacle {
 		return &Obstacle{"it is not a select", ""}
 	case s.ContainedEvents() != nil:
 		return &Obstacle{"it reads the events inside others", "insert them into a stream, and read that in a second rule"}
+	case s.Streams[0].Disjoint:
+		return &Obstacle{"whether a match counts depends on the other matches", "remove @SuppressOverlappingMatches"}
 	case q.Reclaim != nil:
 		return &Obstacle{"when its idle groups are forgotten depends on the events of all groups", "remove the hint reclaim_group_aged"}
 	case s.Iterable:

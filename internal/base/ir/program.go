@@ -158,6 +158,9 @@ type Stream struct {
 	Filter  *Filter // with Store, the condition on its rows
 	Pattern *Pattern
 	Store   *Store
+	// Disjoint drops a match of Pattern that shares a tagged event with an earlier match of the same cause.
+	// Only matches that pass the where clause count.
+	Disjoint bool
 	// Contained turns each event into those inside it, which Schema then describes.
 	Contained *Contained
 	Windows   *Windows

@@ -104,7 +104,7 @@ func splitsOfDistinct(s *Statement) (splits []Split) {
 	}
 	stream := s.Streams[0]
 	keepsRows := stream.Windows != nil || stream.Recognize != nil || q.Aggregated() || q.Output != nil
-	if stream.Pattern == nil || s.ContainedEvents() != nil || keepsRows || q.OrderBy != nil || q.Limit != nil || q.Distinct {
+	if stream.Pattern == nil || stream.Disjoint || s.ContainedEvents() != nil || keepsRows || q.OrderBy != nil || q.Limit != nil || q.Distinct {
 		return nil
 	}
 	hasTimedStep := false

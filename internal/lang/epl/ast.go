@@ -307,6 +307,7 @@ type patternSyntax struct {
 	low, high *expr
 	limits    []*expr
 	written   diag.Excerpt
+	disjoint  name // the annotation @SuppressOverlappingMatches, before a whole pattern
 }
 
 type recognizeSyntax struct {

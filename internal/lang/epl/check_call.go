@@ -64,7 +64,7 @@ func (s scope) mapped(of *ir.Expr, key, e *expr) *ir.Expr {
 	result := event.AnyType
 	if of.Type.Kind == event.KindMap {
 		result = *of.Type.Elem
-	} else if of.Type.Kind != event.KindAny {
+	} else if of.Type.Kind != event.KindAny && of.Type.Kind != event.KindRow {
 		fail(e.pos, "%s is %s, not a map", e.text, article(of.Type))
 	}
 	return ir.Call(lookupFunc, result, of, s.typed(key, event.StringType, "a map's key"))

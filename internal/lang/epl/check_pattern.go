@@ -14,6 +14,9 @@ type patternChecker struct {
 }
 
 func (s scope) pattern(syntax *patternSyntax) *ir.Pattern {
+	if note := syntax.disjoint; note.given() && syntax != s.mainPattern {
+		fail(note.pos, "@%s is only for the one stream of a select, not for a join, a subquery, a context or on", note.text)
+	}
 	s.streams, s.outer, s.tags = nil, nil, map[string]*ir.Expr{}
 	p := &patternChecker{scope: s.in("a pattern")}
 	pattern := &ir.Pattern{Root: p.node(syntax), Schema: s.newSchema("")}
@@ -156,4 +159,18 @@ func (p *patternChecker) guard(n *ir.PatternNode, syntax *patternSyntax) {
 		}
 		n.Args = p.checkAll(syntax.args)
 	}
+}
+
+const suppressOverlaps = "SuppressOverlappingMatches"
+
+// suppressOverlaps marks the stream of a select whose pattern has that annotation.
+// Esper then takes the matches of one event together, so clauses that could tell are refused.
+func (c *checker) suppressOverlaps(syntax *selectSyntax) {
+	s, note := c.statement, c.mainPattern.disjoint
+	stream, q := s.Streams[0], s.Select
+	if stream.Windows != nil || stream.Recognize != nil || s.ContainedEvents() != nil || s.LooksBack() ||
+		syntax.having != nil || q.Aggregated() || q.Distinct || q.Output != nil || q.OrderBy != nil || q.Limit != nil {
+		fail(note.pos, "with @%s, a select can have only columns and a where clause; insert its matches into a stream, and do the rest in a second statement", note.text)
+	}
+	stream.Disjoint = true
 }

@@ -18,6 +18,9 @@ func (s scope) matchRecognize(syntax *recognizeSyntax) scope {
 	if len(s.streams) > 1 || input.stream.Store != nil && input.stream.Store.IsTable() {
 		fail(syntax.pos, "match_recognize needs exactly one stream, which cannot be a table")
 	}
+	if s.transient {
+		unsupported(syntax.pos, "match_recognize in a query on demand")
+	}
 	r := &ir.Recognize{Input: input.schema, AllMatches: syntax.allMatches, Skip: syntax.skip, OrTerminated: syntax.orTerminated}
 	r.PartitionBy = s.over(streamName{name: input.name, schema: input.schema}, "partition by").checkAll(syntax.partitionBy)
 	r.Interval = s.scope("the interval").span(syntax.interval, "the interval")

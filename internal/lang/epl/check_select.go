@@ -11,6 +11,9 @@ import (
 const whereClause = "the where clause"
 
 func (c *checker) selectStatement(syntax *selectSyntax) {
+	if len(syntax.from) == 1 {
+		c.mainPattern = syntax.from[0].pattern
+	}
 	s, streams := c.scope("the statement").fromClause(syntax.from)
 	if c.statement.Streams = streams; !c.transient {
 		checkJoin(streams, syntax.from)
@@ -19,6 +22,9 @@ func (c *checker) selectStatement(syntax *selectSyntax) {
 		s = s.matchRecognize(syntax.recognize)
 	}
 	s.mainQuery(syntax)
+	if c.mainPattern != nil && c.mainPattern.disjoint.given() {
+		c.suppressOverlaps(syntax)
+	}
 	// With no window, where is as good as a filter, which is indexed and runs at the source. Even prior then sees only what passes.
 	if q, only := c.statement.Select, streams[0]; len(streams) == 1 && only.Filter != nil && only.Store == nil &&
 		only.Windows == nil && only.Recognize == nil && q.Where != nil && q.Where.OfEventAlone(0) {

@@ -33,6 +33,8 @@ type Compiler struct {
 	foreign map[string]bool
 	// unread are publications that stand unless some statement reads the schema.
 	unread []publication
+	// guesses are the dynamic properties that their event types lack. A later subtype may yet declare them.
+	guesses []guess
 }
 
 type publication struct {
@@ -112,6 +114,7 @@ func (c *Compiler) Finish() diag.List {
 	for _, p := range c.unread {
 		*p.published = !read[p.schema]
 	}
+	c.warnOfUndeclared()
 	return c.problems
 }
 
@@ -146,6 +149,7 @@ type checker struct {
 	depth    int
 	locals   int
 
+	mainPattern    *patternSyntax // of a select that reads nothing else
 	insideSubquery bool
 	reclaimHint    reclaimHint
 }
@@ -220,7 +224,7 @@ func (c *checker) register(named name) {
 	switch q := s.Select; {
 	case named.given():
 		if namesake := c.names[named.text]; namesake != nil && namesake.Published {
-			fail(named.pos, "another statement is already named %q", named.text)
+			c.warn(named.pos, "another statement is already named %q, so the detections of both have that type", named.text)
 		}
 		s.Type, s.Published = named.text, true
 	case q == nil || q.IntoTable != nil || s.Streams[0].Store != nil && s.Streams[0].Store.Owner == s:
@@ -240,7 +244,7 @@ func (c *checker) register(named name) {
 	s.Name = s.Type
 	if namesake := c.names[s.Name]; namesake != nil {
 		renamed := s
-		if named.given() {
+		if named.given() && !namesake.Published {
 			renamed, c.names[s.Name] = namesake, s
 		}
 		renamed.Name = fmt.Sprintf("%s#%d", s.Type, renamed.Rank+1)

@@ -9,10 +9,15 @@ import (
 )
 
 func (p *parser) bracketedPattern() *patternSyntax {
-	if p.expect("pattern"); p.sees("@") {
-		unsupported(p.pos(), "the pattern annotation @"+p.ahead(1).text)
+	var note name
+	for p.expect("pattern"); p.accept("@"); {
+		if note = p.name("an annotation"); !strings.EqualFold(note.text, suppressOverlaps) {
+			unsupported(note.pos, "the pattern annotation @"+note.text)
+		}
 	}
-	return bracketed(p, "[", "]", p.pattern)
+	whole := bracketed(p, "[", "]", p.pattern)
+	whole.disjoint = note
+	return whole
 }
 
 func (p *parser) pattern() *patternSyntax {

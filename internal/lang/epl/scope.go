@@ -155,7 +155,7 @@ func (s scope) name(e *expr, qualifier bool) *ir.Expr {
 		return found
 	}
 	if len(s.streams) == 1 && (e.dynamic || s.takesAnyField(s.streams[0].schema)) {
-		return dynamicField(s.streamRef(0, 0), e.text)
+		return s.guessField(s.streamRef(0, 0), n)
 	}
 	if s.broken[e.text] {
 		panic(errFollowOn)
@@ -239,7 +239,7 @@ func (s scope) member(e *expr) *ir.Expr {
 	switch of.Type.Kind {
 	case event.KindRow:
 		if _, declared := of.Type.Schema.Slot(e.text); !declared && (e.dynamic || e.args[0].dynamic || s.takesAnyField(of.Type.Schema) && e.text[0] != '@') {
-			return dynamicField(of, e.text)
+			return s.guessField(of, n)
 		}
 		return s.field(of, n)
 	case event.KindMap:
@@ -251,10 +251,6 @@ func (s scope) member(e *expr) *ir.Expr {
 	}
 	fail(e.pos, "%s is %s, which has no field %q", e.args[0], article(of.Type), e.text)
 	return nil
-}
-
-func dynamicField(of *ir.Expr, field string) *ir.Expr {
-	return ir.Call(lookupFunc, event.AnyType, of, stringConst(field))
 }
 
 func (s scope) index(e *expr) *ir.Expr {

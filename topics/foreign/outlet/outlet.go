@@ -29,10 +29,18 @@ func ByType(outputs []config.Output, program *ir.Program) (outlets map[string][]
 	for i := range outputs {
 		output := &outputs[i]
 		var taken []string
+		schemas := map[string]*event.Schema{}
 		for _, s := range program.Statements {
-			if !s.Published || !output.Takes(s.Type) || slices.Contains(taken, s.Type) {
+			if !s.Published || !output.Takes(s.Type) {
 				continue
 			}
+			if first := schemas[s.Type]; first != nil {
+				if output.Format == config.Avro && !slices.EqualFunc(first.Fields, s.Schema.Fields, sameColumn) {
+					return nil, nil, fmt.Errorf("the output %s cannot take %s: two statements of that name have different columns; rename one", output.Topic, s.Type)
+				}
+				continue
+			}
+			schemas[s.Type] = s.Schema
 			o, err := newOutlet(output, s.Type, s.Schema)
 			if err != nil {
 				return nil, nil, fmt.Errorf("the output %s cannot take %s: %w", output.Topic, s.Type, err)
@@ -51,6 +59,8 @@ func ByType(outputs []config.Output, program *ir.Program) (outlets map[string][]
 	}
 	return outlets, warnings, nil
 }
+
+func sameColumn(a, b event.Field) bool { return a.Name == b.Name && a.Type.Same(b.Type) }
 
 func newOutlet(output *config.Output, typeName string, schema *event.Schema) (o *Outlet, err error) {
 	o = &Outlet{Output: output}
