@@ -38,6 +38,20 @@ func TestAHostsAnnotationIsNamedOnce(t *testing.T) {
 	}
 }
 
+func TestAPropertyThatIsAlwaysNullIsNamedOnce(t *testing.T) {
+	got := warningsOf(t, `select fee?, tip? from Pay(fee? is not null); create schema Meal (tip int) inherits Pay;`)
+	if len(got) != 1 || !strings.Contains(got[0], "fee? is always null") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestANameThatIsUsedTwiceIsNamed(t *testing.T) {
+	got := warningsOf(t, `@name('X') select * from Pay; @name('X') select * from Ask;`)
+	if len(got) != 1 || !strings.HasPrefix(got[0], `q.epl:3:32: another statement is already named "X"`) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestARaceIsNamed(t *testing.T) {
 	const writer = "into table T select sum(amount) as total from Pay group by card;\n"
 	const reader = "select T[card].total from Pay;\n"

@@ -267,5 +267,8 @@ func (g *Guest) Finish(stream *ir.Stream, subqueries []*ir.Subquery, where *ir.E
 	s := c.statement
 	s.Streams, s.Subqueries, s.Select, s.Schema = []*ir.Stream{stream}, subqueries, q, q.Project.Schema
 	s.Text = normalise(innerTokens(g.Tokens)) + c.used()
+	if namesake := c.names[g.Name.Text]; namesake != nil && namesake.Published {
+		fail(g.Name.Pos, "another statement is already named %q", g.Name.Text)
+	}
 	c.register(g.Name.name())
 }

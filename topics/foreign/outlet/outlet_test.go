@@ -94,3 +94,16 @@ func TestAWithdrawalFollowsItsDetection(t *testing.T) {
 		}
 	}
 }
+
+func TestOneAvroTypeCannotHaveTwoShapes(t *testing.T) {
+	program, err := lang.Compile([]diag.Source{{Name: "r.epl", Text: rules + "@name('Other') select x from A;"}}, lang.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := ByType([]config.Output{{Topic: "t"}}, program); err != nil {
+		t.Errorf("JSON takes any columns, but: %v", err)
+	}
+	if _, _, err := ByType([]config.Output{{Topic: "t", Format: config.Avro}}, program); !strings.Contains(fmt.Sprint(err), "different columns") {
+		t.Errorf("got %v", err)
+	}
+}
