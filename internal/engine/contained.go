@@ -34,7 +34,7 @@ func (s *stream) hearContained(p place) {
 	if s.batch != nil {
 		all = slices.DeleteFunc(all, func(r row) bool { return !s.joinsBatch(p, r, false) })
 	}
-	for i := 0; i < len(all) && s.Priors > 0; i++ {
+	for i := 0; i < len(all) && s.Priors > 0 && s.priorsOf() == s.input; i++ {
 		s.givePriors(p, all[i])
 	}
 	switch {

@@ -241,6 +241,22 @@ func (st *store) insertInScopes(u *unit, by *statement, ev *event.Event) {
 	}
 }
 
+// waitInScope adds the scope to the key of a pattern's filter, so that it hears only its own partition's named window.
+func (c *compiler) waitInScope(w *waiters, own []*ir.Expr) {
+	s, parts := c.statement, c.onEvent().Exprs(own)
+	w.wanted.isText = false
+	w.wanted.parts = append(w.wanted.parts, soughtPart{value: func(f *frame) event.Value {
+		return event.Long(int64(s.scopeOf(f.partition())))
+	}})
+	w.ownKey = func(f *frame) string {
+		var key []byte
+		for _, part := range parts {
+			key = event.AppendKey(key, part(f))
+		}
+		return string(event.AppendKey(key, event.Long(int64(f.step.scope))))
+	}
+}
+
 // free gives back all that the store has in the scope at hand.
 func (st *store) free(u *unit) {
 	root := st.root(u)

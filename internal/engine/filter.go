@@ -91,7 +91,11 @@ func (c *compiler) awaitedFilter(source *ir.Filter, level, priority int, l *aren
 	}
 	own, wanted := c.seeker(equalities)
 	w := &waiters{ownKey: c.onEvent().key(own), wanted: wanted, waiter: arena.Reserve[waiter](l), links: arena.ReserveLinks(l)}
-	if own == nil {
+	isScoped := source.Window != nil && source.Window.Context != nil
+	if isScoped {
+		c.waitInScope(w, own)
+	}
+	if own == nil && !isScoped {
 		w.queues = arena.NewSingle(c.statement.top)
 	} else {
 		w.queues = arena.NewFamily(c.statement.top, 0)

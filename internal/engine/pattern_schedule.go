@@ -84,11 +84,23 @@ func (s *schedule) advance(p place) (due int64, err error) {
 	return 0, errPastSchedule
 }
 
-// fireSchedule goes on to the next time, with or without an every.
+// schedulesAgain reports whether a schedule goes on after its first time.
+// As in Esper, it does under an every, and where its match is at once that of the whole pattern.
+func (n *patternNode) schedulesAgain() bool {
+	above := n.parent
+	if above != nil && above.Kind == ir.PatternEvery {
+		return true
+	}
+	for above != nil && above.Kind == ir.PatternOr {
+		above = above.parent
+	}
+	return above == nil
+}
+
 func (a attempt) fireSchedule() {
 	node := a.node
 	due, err := node.schedule.advance(a.p)
-	goesOn := err == nil
+	goesOn := err == nil && node.schedulesAgain()
 	if goesOn {
 		node.timer.set(a.p, due, node.recurring)
 	}

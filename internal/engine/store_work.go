@@ -121,6 +121,7 @@ func (u *unit) tellFollowers(work *storeWork) {
 	}
 	for _, r := range work.offered {
 		if e.program.filters.hasAny(u.Schema(r)) {
+			e.step.scope = work.root.Ref
 			e.arrive(u.Event(r), inserted)
 			e.dispatch(e.program.filters.match(e))
 		}

@@ -85,7 +85,7 @@ func (c *compiler) stream(source *ir.Stream, priority int, passive bool) *stream
 		s.compileWindows(c)
 	}
 	if source.Priors > 0 {
-		s.input.ReservePriors(source.Priors)
+		s.priorsOf().ReservePriors(source.Priors)
 		s.earlier = arena.Reserve[rows.Queue](leaf)
 	}
 	if c.statement.Iterable {
@@ -231,7 +231,7 @@ func (s *stream) take(p place, r row, finishes bool) {
 	if s.batch != nil && !s.joinsBatch(p, r, finishes) {
 		return
 	}
-	if s.Priors > 0 {
+	if s.Priors > 0 && s.priorsOf() == s.input {
 		s.givePriors(p, r)
 	}
 	if finishes {
@@ -246,6 +246,14 @@ func (s *stream) take(p place, r row, finishes bool) {
 	}
 	s.one[0] = r
 	(*s.next).consume(p, s.one[:], nil)
+}
+
+// priorsOf returns the shelf of the rows that remember earlier ones: a summary's rows, or else the events.
+func (s *stream) priorsOf() *rows.Shelf {
+	if s.Windows != nil && s.Windows.Summary != nil && s.Recognize == nil {
+		return s.shelf
+	}
+	return s.input
 }
 
 // givePriors has a row hold the events before it. Those are copies with no priors, or each row would hold all history.

@@ -94,6 +94,13 @@ func (w *summaryWindow) consume(p place, in, out []row) {
 		return
 	}
 	w.replace(p, member, p.origin)
+	if w.stream.Priors > 0 {
+		partition := p
+		if w.groups != nil {
+			partition.at = w.groups.Parent(&p.Arena, p.at)
+		}
+		w.stream.givePriors(partition, state.current)
+	}
 	if slices.ContainsFunc(in, func(r row) bool { return p.finishers[r] }) {
 		p.addFinisher(state.current)
 	}

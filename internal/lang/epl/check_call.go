@@ -223,8 +223,8 @@ func (s scope) lookBack(function string, e *expr) *ir.Expr {
 	case s.recognize != nil && !s.measuring && function == "prev":
 		earlier.Op, earlier.Level = ir.OpPrior, s.distance(distance)
 		s.recognize.Priors = max(s.recognize.Priors, earlier.Level)
-	case stream.stream != nil && stream.stream.Windows != nil && stream.stream.Windows.Summary != nil:
-		unsupported(e.pos, function+" on a statistics view")
+	case function != "prior" && stream.stream != nil && stream.stream.Windows != nil && stream.stream.Windows.Summary != nil:
+		fail(e.pos, "%s needs a data window, and a statistics view is none; use prior", function)
 	case stream.stream == nil || stream.stream.Store != nil:
 		fail(e.pos, "%s cannot be used in %s, or on a table or a named window", function, s.place)
 	case function == "prior":

@@ -114,12 +114,16 @@ func (s scope) action(syntax actionSyntax) *ir.Action {
 func (s scope) assignments(list []assignmentSyntax, store *ir.Store) []ir.Assignment {
 	var assignments []ir.Assignment
 	for _, syntax := range list {
-		target := syntax.target
-		if target.kind != exprName && target.kind != exprMember {
-			unsupported(target.pos, "assigning to anything but a variable or a column")
-		}
+		target, key := syntax.whole()
 		assignment, t := s.assignee(target, store)
-		assignment.Value = s.in("the set clause").typed(syntax.value, t, target.text)
+		switch inside := s.in("the set clause"); {
+		case key == nil:
+			assignment.Value = inside.typed(syntax.value, t, target.text)
+		case assignment.Variable != nil:
+			assignment.Value = inside.withPart(s.global(name{target.text, target.pos}), key, syntax)
+		default:
+			assignment.Value = inside.withPart(s.check(target), key, syntax)
+		}
 		assignments = append(assignments, assignment)
 	}
 	return assignments
@@ -165,11 +169,20 @@ func (c *checker) updateStatement(syntax *updateSyntax) {
 	s.streams = []streamName{{name: alias, schema: filter.Schema}}
 	action := &ir.Action{Kind: ir.ActionUpdate}
 	for _, one := range syntax.assign {
-		field := s.check(one.target)
+		target, key := one.whole()
+		field := s.check(target)
 		if field.Op != ir.OpField || field.Args[0].Op != ir.OpStream {
 			unsupported(one.target.pos, "assigning to anything but a field of "+of.text)
 		}
-		action.Assign = append(action.Assign, ir.Assignment{Slot: field.Index, Value: s.typed(one.value, field.Type, one.target.text)})
+		earlier := slices.IndexFunc(action.Assign, func(a ir.Assignment) bool { return a.Slot == field.Index })
+		switch {
+		case key == nil:
+			action.Assign = append(action.Assign, ir.Assignment{Slot: field.Index, Value: s.typed(one.value, field.Type, target.text)})
+		case earlier < 0:
+			action.Assign = append(action.Assign, ir.Assignment{Slot: field.Index, Value: s.withPart(field, key, one)})
+		default:
+			action.Assign[earlier].Value = s.withPart(action.Assign[earlier].Value, key, one)
+		}
 	}
 	c.statement.Rewrites = true
 	c.statement.Schema = filter.Schema

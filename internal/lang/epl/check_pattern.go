@@ -69,9 +69,6 @@ func (p *patternChecker) atom(n *ir.PatternNode, syntax *patternSyntax) {
 		if n.Filter.Window = p.store(syntax.filter.name); n.Filter.Window.IsTable() {
 			fail(syntax.filter.pos, "a table sends no events, so it cannot be part of a pattern")
 		}
-		if n.Filter.Window.Context != nil {
-			unsupported(syntax.filter.pos, "a pattern on a named window that is declared in a context")
-		}
 	}
 	t := event.RowOf(n.Filter.Schema)
 	if n.Contained = p.contained(syntax.filter.contained, streamName{name: syntax.tag.text, schema: n.Filter.Schema}); n.Contained != nil {
