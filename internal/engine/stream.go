@@ -285,7 +285,7 @@ func (s *stream) storeChanged(p place, in, out []row) {
 // passOn takes rows of a named window. The only window that a stream can have on those is a summary.
 func (s *stream) passOn(p place, in, out []row) {
 	if s.window != nil {
-		s.window.(summarizer).summarize(p, in, out)
+		s.window.(summariser).summarise(p, in, out)
 	} else {
 		(*s.next).consume(p, in, out)
 	}

@@ -188,15 +188,15 @@ func (w *summaryWindow) transfer(t *transfer, p place) {
 	t.tuples(&state.current, []*rows.Shelf{w.summaries})
 }
 
-// A summarizer is a summary, or one for each group, over rows that a named window keeps.
-type summarizer interface {
-	summarize(p place, in, out []row)
+// A summariser is a summary, or one for each group, over rows that a named window keeps.
+type summariser interface {
+	summarise(p place, in, out []row)
 }
 
-func (w *summaryWindow) summarize(p place, in, out []row) { w.consume(p, in, out) }
+func (w *summaryWindow) summarise(p place, in, out []row) { w.consume(p, in, out) }
 
-func (w *groupedWindow) summarize(p place, in, out []row) {
+func (w *groupedWindow) summarise(p place, in, out []row) {
 	for _, own := range w.byGroup(p, in, out, w.groupFor) {
-		w.inner.(summarizer).summarize(own.group, own.in, own.out)
+		w.inner.(summariser).summarise(own.group, own.in, own.out)
 	}
 }

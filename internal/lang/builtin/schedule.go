@@ -64,8 +64,13 @@ var isoPeriod = regexp.MustCompile(`^P(?:(\d{1,9})Y)?(?:(\d{1,9})M)?(?:(\d{1,9})
 
 // isoUnits says, for each number in isoPeriod, which part of a schedule it adds to, and how much.
 var isoUnits = []struct{ part, size int64 }{
-	{ir.ScheduleMonths, 12}, {ir.ScheduleMonths, 1}, {ir.ScheduleDays, 7}, {ir.ScheduleDays, 1},
-	{ir.ScheduleMillis, 3_600_000}, {ir.ScheduleMillis, 60_000}, {ir.ScheduleMillis, 1000},
+	{ir.ScheduleMonths, 12},
+	{ir.ScheduleMonths, 1},
+	{ir.ScheduleDays, 7},
+	{ir.ScheduleDays, 1},
+	{ir.ScheduleMillis, 3_600_000},
+	{ir.ScheduleMillis, 60_000},
+	{ir.ScheduleMillis, 1000},
 }
 
 func parseISOPeriod(text string, parts []event.Value) error {

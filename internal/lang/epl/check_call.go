@@ -48,7 +48,7 @@ func (s scope) function(e *expr) *ir.Expr {
 		return s.rate(e)
 	}
 	isRecent := lower == "grouping" || lower == "grouping_id" || lower == "leaving"
-	if rowWise || slices.Contains(specialFunctions, lower) && !(isRecent && isTaken) {
+	if rowWise || slices.Contains(specialFunctions, lower) && (!isRecent || !isTaken) {
 		return s.special(lower, e)
 	}
 	if plugin, ok := s.plugins.Functions[lower]; ok {

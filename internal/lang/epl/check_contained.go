@@ -75,10 +75,10 @@ func (n nesting) resolved(e *ir.Expr, pos diag.Pos) *ir.Expr {
 		fail(pos, "a selection of contained events cannot have a subquery")
 	}
 	return e.Replace(func(part *ir.Expr) *ir.Expr {
-		switch {
-		case part.Op == ir.OpTime || part.Op == ir.OpSite: // only the outermost event has a stamp
+		switch part.Op {
+		case ir.OpTime, ir.OpSite: // only the outermost event has a stamp
 			return ir.New(part.Op, part.Type, n.events[len(n.events)-1])
-		case part.Op == ir.OpStream:
+		case ir.OpStream:
 			return n.events[part.Index]
 		}
 		return nil

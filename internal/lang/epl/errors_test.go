@@ -99,7 +99,7 @@ func TestErrorsNamePlaceAndCause(t *testing.T) {
 		`select * from pattern [§timer:schedule(repetitions: 3)]`:                     "needs a date or a period",
 		`@§Priority('high') select * from A`:                                          "takes a whole number",
 		`@§Priorty(1) select * from A`:                                                `did you mean "Priority"?`,
-		`@§Nmae('X') select * from A`:                                                 `did you mean "name"?`,
+		`@§Naem('X') select * from A`:                                                 `did you mean "name"?`,
 		`@§Hint('reclaim_group_aged') select * from A`:                                "takes seconds or a variable",
 		`@§Hint('iterate_only') select * from A`:                                      "is not supported",
 		`context C create variable int n; select §n from A`:                           "only a statement of that context can use it",
