@@ -101,10 +101,16 @@ func (a attempt) fireSchedule() {
 	node := a.node
 	due, err := node.schedule.advance(a.p)
 	goesOn := err == nil && node.schedulesAgain()
+	t := a.state().trail
 	if goesOn {
 		node.timer.set(a.p, due, node.recurring)
+		// Only this time was open at a cutover, unless all of the parent was.
+		if t&marked != 0 && (node.parent == nil || a.parent().state().trail&marked == 0) {
+			a.state().trail &^= marked
+			a.p.engine.open--
+		}
 	}
-	a.succeed(a.ownTags(Waited), a.state().trail, !goesOn)
+	a.succeed(a.ownTags(Waited), t, !goesOn)
 }
 
 func (s *schedule) transfer(t *transfer, p place) {
