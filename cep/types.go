@@ -48,7 +48,7 @@ func describe(name string, schema *event.Schema) Type {
 	for _, super := range schema.Supers {
 		t.Supertypes = append(t.Supertypes, super.Name)
 	}
-	for _, field := range schema.Fields {
+	for _, field := range schema.Declared() {
 		t.Fields = append(t.Fields, Field{field.Name, field.Type.String()})
 	}
 	return t

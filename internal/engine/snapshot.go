@@ -295,7 +295,7 @@ func (p *program) findFingerprint(options *Options) uint64 {
 		}
 	}
 	for _, schema := range p.OwnSchemas() {
-		for _, field := range schema.Fields {
+		for _, field := range schema.Declared() {
 			parts = append(append(parts, field.Name...), byte(field.Type.Kind))
 		}
 		parts = append(parts, ';')

@@ -39,7 +39,7 @@ func TestAHostsAnnotationIsNamedOnce(t *testing.T) {
 }
 
 func TestAPropertyThatIsAlwaysNullIsNamedOnce(t *testing.T) {
-	got := warningsOf(t, `select fee?, tip? from Pay(fee? is not null); create schema Meal (tip int) inherits Pay;`)
+	got := warningsOf(t, `insert into S select tip? as tip from Pay; select fee?, tip? from S(fee? is not null);`)
 	if len(got) != 1 || !strings.Contains(got[0], "fee? is always null") {
 		t.Errorf("got %q", got)
 	}

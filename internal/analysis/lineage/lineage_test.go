@@ -65,6 +65,7 @@ func TestColumns(t *testing.T) {
 		`create table T (k string primary key, c string); on Pay merge T where k = shop when matched then update set c = card; select T[card].c as x, T[card].k as y from Block`,
 		`create window W#keepall as Pay; insert into W select * from Pay; on Block select w.card as x, w.shop as y from W as w`,
 		`select __before.card as x, __before.shop as y from Pay`,
+		`select card? as x, fee? as y from Pay`,
 		`select new {c = card} as x, new {s = shop} as y from Pay`,
 		`update istream Pay set shop = card; select shop as x, amount as y from BigPay`,
 		`select card as x, size as y from Pay#length(2)#size(card)`,

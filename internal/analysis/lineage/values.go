@@ -63,6 +63,9 @@ func (s scope) own(e *ir.Expr) (all Origins) {
 	if isCount(e) {
 		return nil
 	}
+	if isNamed(e) {
+		return s.own(e.Args[0]).With(s.ofName(e.Args[0].Type.Schema, e.Args[1].Value.Str()))
+	}
 	if sumsUpLambda(e) {
 		return s.own(e.Args[0]).With(s.whole(e.Args[1]))
 	}
@@ -86,6 +89,21 @@ func isCount(e *ir.Expr) bool {
 }
 
 var counters = []string{"countof", "size"}
+
+// isNamed reports whether a call reads an event's field by its name, as x? does.
+func isNamed(e *ir.Expr) bool {
+	return e.Op == ir.OpCall && e.Func.Name == "lookup" && e.Args[0].Type.Kind == event.KindRow && e.Args[1].Op == ir.OpConst
+}
+
+// ofName takes the field whole, since the result has no type.
+func (s scope) ofName(schema *event.Schema, name string) (all Origins) {
+	for _, own := range schema.Family() {
+		if slot, has := own.Slot(name); has {
+			all = all.With(s.Field(own, slot))
+		}
+	}
+	return all
+}
 
 // sumsUpLambda reports whether a call, such as sumOf, makes one plain value of what a lambda gives for each item.
 func sumsUpLambda(e *ir.Expr) bool {

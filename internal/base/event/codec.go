@@ -27,6 +27,8 @@ type Codec struct {
 	loaded  []*Event
 	sites   map[string]string
 	into    *Translation
+
+	lacksGuessed bool
 }
 
 // NewEncoder returns a Codec that appends to data.
@@ -38,6 +40,12 @@ func NewTranslator(into *Translation) *Codec { return &Codec{into: into} }
 // NewDecoder returns a Codec that reads data, whose events are of the schemas.
 func NewDecoder(data []byte, schemas []*Schema) *Codec {
 	return &Codec{data: data, loading: true, schemas: schemas}
+}
+
+// WithoutGuessed has a decoder read events that have only their declared fields, as the first release stored them.
+func (c *Codec) WithoutGuessed() *Codec {
+	c.lacksGuessed = true
+	return c
 }
 
 // Reset starts a new sequence, which refers to no earlier event. An encoder appends to data, and a decoder reads it.
@@ -271,7 +279,10 @@ func (c *Codec) Contents(e *Event) bool {
 	for i := range e.Fields {
 		c.Value(&e.Fields[i])
 	}
-	if count < len(e.Schema.Fields) {
+	if declared := len(e.Schema.Declared()); c.lacksGuessed && count >= declared {
+		e.Fields = slices.Insert(e.Fields, declared, make([]Value, e.Schema.Guessed)...)
+	}
+	if len(e.Fields) < len(e.Schema.Fields) {
 		c.Fail()
 	}
 	return !c.failed

@@ -104,8 +104,16 @@ type Schema struct {
 	IsLoad bool      // its events are the parts of a load of a table or a named window
 	// Stamped is set for the types of a Proton network, and for no others.
 	Stamped *Stamped
+	// Guessed is how many of the last Fields are there only because a rule reads them as x?. They are shown nowhere.
+	Guessed int
 	slots   map[string]int
 }
+
+// Declared returns the fields that are not guessed.
+func (s *Schema) Declared() []Field { return s.Fields[:len(s.Fields)-s.Guessed] }
+
+// DeclaredNames lists them in slot order.
+func (s *Schema) DeclaredNames() []string { return s.FieldNames()[:len(s.Declared())] }
 
 // Add appends a field, unless its name is taken.
 func (s *Schema) Add(name string, t Type) bool {

@@ -33,7 +33,7 @@ func (v Value) String() string {
 		return "{" + strings.Join(parts, ", ") + "}"
 	case KindRow:
 		var parts []string
-		for i, field := range v.Row().Schema.Fields {
+		for i, field := range v.Row().Schema.Declared() {
 			parts = append(parts, field.Name+"="+v.Row().Fields[i].String())
 		}
 		return "{" + strings.Join(parts, ", ") + "}"

@@ -196,7 +196,7 @@ func (v Value) Lookup(key string) (Value, bool) {
 		if !ok {
 			return Null, false
 		}
-		return row.Fields[slot], true
+		return row.Fields[slot], slot < len(row.Schema.Declared()) || !row.Fields[slot].IsNull()
 	}
 	if v.Kind() == KindMap {
 		for pairs := v.Items(); len(pairs) > 0; pairs = pairs[2:] {

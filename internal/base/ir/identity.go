@@ -91,7 +91,7 @@ func (p *Program) fingerprint() uint64 {
 		parts = binary.BigEndian.AppendUint64(parts, s.Identity)
 	}
 	for _, schema := range p.Schemas {
-		parts = fmt.Appendf(parts, "%q%q", schema.Name, schema.FieldNames())
+		parts = fmt.Appendf(parts, "%q%q", schema.Name, schema.DeclaredNames())
 	}
 	for _, store := range p.Stores {
 		parts = fmt.Appendf(parts, "%q", store.Name)

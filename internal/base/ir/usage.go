@@ -125,7 +125,7 @@ func (u *usage) whole(t event.Type) {
 	}
 	u.wholes[t.Schema] = true
 	fact := "all of " + t.Schema.Name
-	for _, field := range t.Schema.Fields {
+	for _, field := range t.Schema.Declared() {
 		fact += fmt.Sprintf(" %q %s %s", field.Name, field.Type, field.Default)
 		u.whole(field.Type)
 	}

@@ -36,7 +36,7 @@ func (t Translator) Parcel(old []byte) ([]byte, error) { return t.translate(old,
 func (t Translator) translate(old []byte, read func(*reader) part) ([]byte, error) {
 	r := &reader{source: &source{
 		Translator: t,
-		Codec:      event.NewDecoder(old, t.Program.Schemas),
+		Codec:      event.NewDecoder(old, t.Program.Schemas).WithoutGuessed(),
 		shelves:    map[*ir.Store]*shelf{},
 		meters:     map[*ir.Expr]func(*event.Event) []event.Value{},
 	}}

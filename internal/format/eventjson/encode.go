@@ -51,7 +51,7 @@ func appendDetection(b, begun []byte, missing int, d *ir.Detection) ([]byte, err
 	if d.Remove {
 		w.out = append(w.out, `,"`+RemoveKey+`":true`...)
 	}
-	for slot, field := range d.Row.Schema.Fields {
+	for slot, field := range d.Row.Schema.Declared() {
 		name := field.Name
 		if reserved(name) {
 			name = "@" + name
@@ -125,7 +125,7 @@ func (w *writer) value(v event.Value, depth int) {
 		}
 	case event.KindRow:
 		row := v.Row()
-		w.list("{}", len(row.Schema.Fields), depth, func(i int) event.Value {
+		w.list("{}", len(row.Schema.Declared()), depth, func(i int) event.Value {
 			w.out = appendKey(w.out, row.Schema.Fields[i].Name)
 			return row.Fields[i]
 		})

@@ -114,7 +114,7 @@ func (c *Compiler) Finish() diag.List {
 	for _, p := range c.unread {
 		*p.published = !read[p.schema]
 	}
-	c.warnOfUndeclared()
+	c.keepGuessed()
 	return c.problems
 }
 

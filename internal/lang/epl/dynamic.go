@@ -25,17 +25,31 @@ func (c *checker) guessField(row *ir.Expr, n name) *ir.Expr {
 	return dynamicField(row, n.text)
 }
 
-// warnOfUndeclared names each dynamic property that is always null, since an event keeps only its declared fields.
-func (c *Compiler) warnOfUndeclared() {
+// keepGuessed has the events that come from outside keep the fields that rules guess at. It comes once all rules
+// are checked, so that no wildcard takes those fields.
+func (c *Compiler) keepGuessed() {
+	for _, g := range c.guesses {
+		for _, schema := range g.schema.Family() {
+			if schema.Input && schema.Stamped == nil && schema.Add(g.text, event.AnyType) {
+				schema.Guessed++
+			}
+		}
+	}
+	c.warnOfLost()
+}
+
+// warnOfLost names each guess at a stream or a store that no event can bring the field to.
+func (c *Compiler) warnOfLost() {
 	named := map[string]bool{}
 	for _, g := range c.guesses {
-		declares := func(schema *event.Schema) bool {
+		has := func(schema *event.Schema) bool {
 			_, has := schema.Slot(g.text)
 			return has
 		}
-		if full := g.schema.Name + "." + g.text; g.schema.Input && !named[full] && !slices.ContainsFunc(g.schema.Family(), declares) {
+		full := g.schema.Name + "." + g.text
+		if g.schema.Name != "" && c.variants[g.schema] == nil && !named[full] && !slices.ContainsFunc(g.schema.Family(), has) {
 			named[full] = true
-			c.warn(g.pos, "%s? is always null, since an event keeps only its declared fields; add `%[1]s object` to the schema %s", g.text, g.schema.Name)
+			c.warn(g.pos, "%s? is always null, since %s has only its own columns; give it `%[1]s? as %[1]s` where it is filled", g.text, g.schema.Name)
 		}
 	}
 }

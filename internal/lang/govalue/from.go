@@ -93,8 +93,8 @@ func (c *Converter) row(v reflect.Value, schema *event.Schema, depth int) (event
 	case kind == reflect.Struct:
 		plan, err = c.plan(v.Type(), schema)
 	case kind == reflect.Slice || kind == reflect.Array:
-		if v.Len() != len(schema.Fields) {
-			err = fmt.Errorf("got %d values for the %d fields %v", v.Len(), len(schema.Fields), schema.FieldNames())
+		if v.Len() != len(schema.Declared()) {
+			err = fmt.Errorf("got %d values for the %d fields %v", v.Len(), len(schema.Declared()), schema.DeclaredNames())
 		}
 	case !hasStringKeys(v.Type()):
 		err = fmt.Errorf("an event is a struct, a map with string keys or a slice, not a Go %s", v.Type())
@@ -119,9 +119,9 @@ func source(v reflect.Value, plan [][]int, slot int, name string) reflect.Value 
 	switch {
 	case v.Kind() == reflect.Map:
 		return v.MapIndex(reflect.ValueOf(name).Convert(v.Type().Key()))
-	case v.Kind() != reflect.Struct:
+	case v.Kind() != reflect.Struct && slot < v.Len():
 		return v.Index(slot)
-	case plan[slot] == nil:
+	case v.Kind() != reflect.Struct || plan[slot] == nil:
 		return reflect.Value{}
 	}
 	field, _ := v.FieldByIndexErr(plan[slot]) // fails inside a nil embedded struct

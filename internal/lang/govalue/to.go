@@ -44,7 +44,7 @@ func Plain(v event.Value) any {
 // parts returns the fields of an event, or the entries of a map.
 func parts(v event.Value) (names []string, values []event.Value) {
 	if row := v.Row(); row != nil {
-		return row.Schema.FieldNames(), row.Visible()
+		return row.Schema.DeclaredNames(), row.Fields[:len(row.Schema.Declared())]
 	}
 	for pairs := v.Items(); len(pairs) > 0; pairs = pairs[2:] {
 		names, values = append(names, pairs[0].Str()), append(values, pairs[1])
@@ -133,7 +133,7 @@ func (c *Converter) toStruct(v event.Value, into reflect.Value) (err error) {
 	} else if plan, err = c.plan(into.Type(), row.Schema); err != nil {
 		return err
 	}
-	for i, index := range plan {
+	for i, index := range plan[:len(values)] {
 		if index == nil {
 			continue
 		}

@@ -78,7 +78,7 @@ func Columns(programs ...*ir.Program) []string {
 		for _, s := range program.Statements {
 			removes = removes || s.Published && (s.Branches != nil || s.Select != nil && s.Select.Streams == ir.BothStreams)
 			for _, schema := range publishedBy(s) {
-				for _, name := range schema.FieldNames() {
+				for _, name := range schema.DeclaredNames() {
 					if slices.Contains(stampKeys, name) {
 						name = "@" + name
 					}

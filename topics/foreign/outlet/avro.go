@@ -88,7 +88,7 @@ func newAvroWriter(typeName string, schema *event.Schema) (*avroWriter, error) {
 
 func (w *avroWriter) declareFields(r *record, schema *event.Schema, taken names) []any {
 	declared := []any{}
-	for _, f := range schema.Fields {
+	for _, f := range schema.Declared() {
 		name := taken.make(f.Name)
 		r.fields = append(r.fields, field{f.Name, name, f.Type})
 		declared = append(declared, object{"name": name, "type": w.declare(f.Type), "default": nil})

@@ -35,7 +35,7 @@ func ByType(outputs []config.Output, program *ir.Program) (outlets map[string][]
 				continue
 			}
 			if first := schemas[s.Type]; first != nil {
-				if output.Format == config.Avro && !slices.EqualFunc(first.Fields, s.Schema.Fields, sameColumn) {
+				if output.Format == config.Avro && !slices.EqualFunc(first.Declared(), s.Schema.Declared(), sameColumn) {
 					return nil, nil, fmt.Errorf("the output %s cannot take %s: two statements of that name have different columns; rename one", output.Topic, s.Type)
 				}
 				continue
