@@ -110,7 +110,8 @@ func TestAKeyThatStaysKeepsItsAggregates(t *testing.T) {
 			@name('Row') on Other select card, hits from Blocked order by card;`,
 		"e.jsonl": payLine(1, "a") + payLine(1, "b") + partLine("Blocked", 2, "x", 1, 1, `{"card":"a"},{"card":"c"}`) + `{"@type":"Other","@time":3}`,
 	})
-	expectOutcome(t, "run -q r.epl e.jsonl", 0, `{"@type":"Row","@time":3,"card":"a","hits":1}`+"\n"+`{"@type":"Row","@time":3,"card":"c","hits":0}`+"\n")
+	expectOutcome(t, "run -q r.epl e.jsonl", 0, `{"@type":"Row","@time":3,"card":"a","hits":1}`+"\n"+`{"@type":"Row","@time":3,"card":"c","hits":0}`+"\n",
+		"reads the table Blocked, and the one at r.epl:4:1 changes it on the same Pay")
 }
 
 func TestWhatTheReadersOfALoadedWindowSee(t *testing.T) {
