@@ -31,6 +31,16 @@ func TestRulesWithOneKeyShareTheirHomes(t *testing.T) {
 	}
 }
 
+func TestWhatAKeyedContextDeclaresHasAHome(t *testing.T) {
+	p := mustPlan(t, busy(`create context Caller partition by caller from CallPOPDWH;
+		context Caller create window Recent#length(5) as CallPOPDWH;
+		insert into Recent select * from CallPOPDWH;
+		@strategy('home') context Caller select sum(cost) from Recent;`))
+	if len(p.Domains) != 1 || p.Domains[0].Name != "caller" || len(p.Domains[0].Homes) != 3 {
+		t.Errorf("got the domains %+v", p.Domains)
+	}
+}
+
 func TestHomesAreRefusedWithTheReason(t *testing.T) {
 	for rule, want := range map[string]string{
 		`@strategy('home') select count(*) from CallPOPDWH#length(9);`: "no key divides all of its state",

@@ -138,7 +138,7 @@ func (t *transfer) statement(s *statement) {
 	switch {
 	case s.keys != nil:
 		t.keys(s.keys)
-	case s.Unit.Shares: // if it has a split, all that it keeps is in tables
+	case s.Unit.Shares && s.levels == nil: // if it has a split, all that it keeps is in tables
 		t.unsieved(func() { s.transferPartition(t, t.unit.top(s), 0) })
 	default:
 		s.transferPartition(t, t.unit.top(s), 0)

@@ -283,18 +283,38 @@ func (l *level) transfer(t *transfer, p place) {
 		opener.transfer(t, p)
 	}
 	l.starter.transfer(t, p)
-	t.family(l.children, p, func(child place) {
-		own := partitionPart.In(child.at)
-		properties := &event.Event{Schema: l.Properties}
-		if !t.Loading() {
-			properties = child.Event(own.properties)
+	if !t.Loading() {
+		t.sievedFamily(l.children, p, hasTextKey(l.ContextLevel), func(child place) {
+			t.unsieved(func() { l.transferChild(t, child) })
+		})
+		return
+	}
+	for range t.Len(0) {
+		var key string
+		t.Borrowed(&key)
+		if earlier := l.children.Find(&p.Arena, p.at, key); earlier.Exists() { // from another parcel
+			l.remove(place{p.unit, earlier})
 		}
-		t.Values(&properties.Fields)
-		if t.Loading() {
-			l.describe(child, properties)
-		}
-		t.Bool(&own.finishing)
-		l.ender.transfer(t, child)
-		l.statement.transferPartition(t, child, l.depth+1)
-	})
+		child, _ := l.children.Ensure(&p.Arena, p.at, key)
+		l.transferChild(t, place{p.unit, child})
+	}
+}
+
+func hasTextKey(l *ir.ContextLevel) bool {
+	return l.Kind == ir.ContextKeyed && isTextKey(l.Partitions[0].Keys)
+}
+
+func (l *level) transferChild(t *transfer, child place) {
+	own := partitionPart.In(child.at)
+	properties := &event.Event{Schema: l.Properties}
+	if !t.Loading() {
+		properties = child.Event(own.properties)
+	}
+	t.Values(&properties.Fields)
+	if t.Loading() {
+		l.describe(child, properties)
+	}
+	t.Bool(&own.finishing)
+	l.ender.transfer(t, child)
+	l.statement.transferPartition(t, child, l.depth+1)
 }

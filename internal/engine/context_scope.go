@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"encoding/hex"
 	"maps"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 // A store works on the scope that it was last pointed at, and so a statement must focus before it uses one.
 type scopes struct {
 	index   int // in its unit
+	context []*ir.ContextLevel
 	root    arena.Layout
 	family  *arena.Family
 	stores  []*store
@@ -39,7 +41,7 @@ func (u *unitPlan) scopesOf(context []*ir.ContextLevel) *scopes {
 	if known := u.scopes[context[0]]; known != nil {
 		return known
 	}
-	x := &scopes{index: len(u.scopes), values: map[*ir.Variable]arena.Part[ownValue]{}}
+	x := &scopes{index: len(u.scopes), context: context, values: map[*ir.Variable]arena.Part[ownValue]{}}
 	x.family = arena.NewFamily(&x.root, 1)
 	x.isEnded = arena.Reserve[bool](x.family.Layout)
 	u.scopes[context[0]] = x
@@ -78,23 +80,34 @@ func (x *scopes) point(u *unit, scope record) {
 func (x *scopes) transfer(t *transfer, contents func(scope record)) {
 	u := t.unit
 	root := u.scopeRoots[x.index]
-	next := x.family.First(root)
-	for range t.Len(x.family.Len(root)) {
+	var kept []record
+	if !t.Loading() {
+		kept = slices.DeleteFunc(slices.Collect(x.family.All(&u.Arena, root)), func(scope record) bool { return !x.isKept(t.sieve, scope) })
+	}
+	for i := range t.Len(len(kept)) {
 		var scope record
 		if t.Loading() {
 			var key string
 			t.Borrowed(&key)
 			scope, _ = x.family.Ensure(&u.Arena, root, key)
 		} else {
-			scope = u.At(next)
-			next = x.family.Next(scope)
+			scope = kept[i]
 			t.Borrowed(new(x.family.Key(scope)))
 		}
 		for _, st := range x.stores {
 			st.state(u).root = scope
 		}
-		contents(scope)
+		t.unsieved(func() { contents(scope) })
 	}
+}
+
+// isKept takes a sieve, which may be nil, by a key of the outermost level.
+func (x *scopes) isKept(s *sieve, scope record) bool {
+	if s == nil {
+		return true
+	}
+	outermost, _ := event.CutKey(x.family.Key(scope))
+	return s.keepsMember(outermost.Str(), hasTextKey(x.context[0]))
 }
 
 // transferVariable stores the value of one that has no context, or else those of all partitions.
@@ -165,20 +178,31 @@ func (t *tenant) scopeOf(p place) record {
 	return p.At(*own)
 }
 
-// keyOf names a partition by its key, if that is never used again, and otherwise by its number and its start.
+// keyOf names a partition, from the outermost level inwards. Each gives its key or its number, and its start if it can end.
 func (t *tenant) keyOf(p place) string {
 	var key []byte
 	for _, l := range slices.Backward(t.statement.levels) {
-		if l.Lasts() {
-			key = event.AppendKey(key, event.String(l.children.Key(p.at)))
-		} else {
-			properties := partitionPart.In(p.at).properties
-			key = event.AppendKey(key, p.Field(properties, l.columns[ir.SlotID]))
-			key = event.AppendKey(key, p.Field(properties, l.columns[ir.SlotStartTime]))
+		properties := partitionPart.In(p.at).properties
+		name := event.String(l.children.Key(p.at))
+		if l.Kind == ir.ContextTemporal {
+			name = p.Field(properties, l.columns[ir.SlotID])
 		}
+		own := event.AppendKey(nil, name)
+		if !l.Lasts() {
+			own = event.AppendKey(own, p.Field(properties, l.columns[ir.SlotStartTime]))
+		}
+		key = append(own, key...)
 		p = l.parent(p)
 	}
 	return string(key)
+}
+
+// nameOf returns what keyOf has given a scope. It lasts until the end of the step.
+func (t *tenant) nameOf(u *unit, scope ref) string { return t.scopes.family.Key(u.At(scope)) }
+
+// partitionOrigin returns a stamp that sorts as the partition's name does, and is the same in every engine.
+func partitionOrigin(name string) event.Stamp {
+	return event.Stamp{Site: hex.EncodeToString([]byte(name))}
 }
 
 func (t *tenant) start(p place) {
@@ -190,6 +214,9 @@ func (t *tenant) start(p place) {
 
 func (t *tenant) free(p place) {
 	t.entry.cancel(p)
+	if p.engine.loading { // a later parcel takes the partition's place, and has filled its scope
+		return
+	}
 	scope := t.scopeOf(p)
 	if isEnded := t.scopes.isEnded.In(scope); !*isEnded {
 		*isEnded = true

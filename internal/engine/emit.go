@@ -66,11 +66,11 @@ func (s *statement) send(p place, results []result, own ir.RowStreams) {
 	}
 	if into != nil && (into.Streams == own || into.Streams == ir.BothStreams) {
 		out.into = into
-		out.scope = s.scopeOf(p)
 	}
 	if out.publishAs == "" && out.into == nil {
 		return
 	}
+	out.scope = s.scopeOf(p)
 	finishing := s.isFinishing(p)
 	for i := range results {
 		r := &results[i]
@@ -162,6 +162,9 @@ func (u *unit) stampAndEmit(s *statement, all []emission) {
 	// came from gives each a place that does not depend on the other keys.
 	byOrigin := s.NumbersByOrigin() && all[0].class != noTimer
 	compare := func(a, b emission) int {
+		if s.StaysInPartition {
+			return cmp.Or(cmp.Compare(a.class, b.class), cmp.Compare(s.tenant.nameOf(u, a.scope), s.tenant.nameOf(u, b.scope)))
+		}
 		return cmp.Or(cmp.Compare(a.class, b.class), u.compareOrigins(a.origin, b.origin))
 	}
 	if byOrigin && len(all) > 1 {
@@ -175,7 +178,7 @@ func (u *unit) stampAndEmit(s *statement, all []emission) {
 		out := &all[i]
 		if byOrigin && (i == 0 || compare(all[i-1], *out) != 0) {
 			hop.Class = byte(out.class)
-			hop.Origin = u.stampOf(out.origin)
+			hop.Origin = u.originOf(s, out)
 			hop.Index = 0
 		}
 		out.event.Stamp = u.step.cause.Child(hop)
@@ -188,6 +191,13 @@ func (u *unit) stampAndEmit(s *statement, all []emission) {
 	}
 }
 
+func (u *unit) originOf(s *statement, out *emission) event.Stamp {
+	if s.StaysInPartition {
+		return partitionOrigin(s.tenant.nameOf(u, out.scope))
+	}
+	return u.stampOf(out.origin)
+}
+
 // respond returns the hop to the first of some rows that follow from store work.
 func (u *unit) respond(s *statement, count int) event.Hop {
 	step, own := u.step, u.of(s)
@@ -196,6 +206,10 @@ func (u *unit) respond(s *statement, count int) event.Hop {
 		own.responses = 0
 	}
 	hop := event.Hop{Step: ir.StoreSteps + step.responding - 1, Class: event.Response, Place: step.storeRows, Responder: s.Rank, Index: own.responses}
+	if step.storePartition != "" {
+		hop.Class = event.KeyedResponse
+		hop.Origin = partitionOrigin(step.storePartition)
+	}
 	step.storeRows += count
 	own.responses += count
 	return hop

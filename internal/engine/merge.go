@@ -28,7 +28,7 @@ func (s *statement) canMerge() bool {
 
 // mergeStatement adds a parcel's state of a statement to what is there.
 func (t *transfer) mergeStatement(s *statement) {
-	if s.keys != nil {
+	if s.keys != nil || s.levels != nil || s.Rewrites {
 		t.statement(s)
 		return
 	}
@@ -113,8 +113,8 @@ func (t *transfer) noteRow(table *store, isKept bool) {
 // keyColumns returns the slots by which a unit may have had a table divided.
 func keyColumns(u *ir.Unit, table *ir.Store) (slots []int) {
 	for _, split := range u.Splits {
-		if !split.IsAsked() {
-			slots = append(slots, split.Columns[table])
+		if slot, isByColumn := split.Columns[table]; isByColumn && !split.IsAsked() {
+			slots = append(slots, slot)
 		}
 	}
 	return slots

@@ -83,7 +83,7 @@ func (e *Engine) overwriteKeys(same *Bequest, source *ir.Unit, from *Engine, key
 	switch {
 	case source.Keyed:
 		u.dropKeys(keys)
-	case source.Shares:
+	case keys.Split.Columns != nil:
 		for _, st := range u.plan.stores {
 			st.dropKeys(u, keys)
 		}

@@ -23,6 +23,9 @@ func (e *Engine) EachKey(source *ir.Unit, split *ir.Split, visit func(key []byte
 		visit(key)
 		return false
 	}})
+	for _, variable := range source.Variables {
+		t.transferVariable(variable)
+	}
 	for _, st := range t.unit.plan.stores {
 		st.transfer(t)
 	}

@@ -51,7 +51,9 @@ type step struct {
 	storeRound uint64 // counts such runs
 	storeDepth int
 	storeRows  int // rows emitted by that work
-	scope      ref // of the named window whose insert patterns are hearing
+	// storePartition is as that work has it.
+	storePartition string
+	scope          ref // of the named window whose insert patterns are hearing
 
 	detection ir.Detection
 	// Scratch space.

@@ -184,7 +184,7 @@ func (st *store) insert(u *unit, by *statement, ev *event.Event) {
 	if st.IsTable() {
 		st.replace(u, by, rows.None, st.pack(u, ev))
 	} else {
-		u.addStoreWork(by, storeWork{store: st, insert: ev})
+		u.addStoreWork(by, storeWork{store: st, root: st.root(u).at, insert: ev})
 	}
 }
 
@@ -250,6 +250,9 @@ func (st *store) transfer(t *transfer) {
 		return
 	}
 	st.scopes.transfer(t, func(scope record) {
+		if t.Loading() && *st.isOpen.In(scope) { // an earlier parcel has had the same key
+			st.free(t.unit)
+		}
 		t.Bool(st.isOpen.In(scope))
 		st.transferRows(t)
 	})
@@ -262,7 +265,7 @@ func (st *store) transferRows(t *transfer) {
 	case st.IsTable():
 		st.rows.transfer(t, p, func(root place, r row) {
 			only := t.unit.engine.loadsOnly
-			isKept := only == nil || only.keepsRow(st, t.unit.Borrow(r))
+			isKept := only == nil || st.scopes != nil || only.keepsRow(st, t.unit.Borrow(r))
 			if t.noteRow(st, isKept); isKept {
 				st.thawFor(t.unit, r)
 				st.load(root, r)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,6 +21,8 @@ type storeWork struct {
 	offered []row // patterns see an insert even if the window holds it back or turns it away
 	depth   int
 	serial  uint64 // a follower that is younger has had the change when it started
+	// partition names that whose timer has caused the work, if each numbers its own rows.
+	partition string
 }
 
 func (u *unit) addStoreWork(by *statement, work storeWork) {
@@ -28,6 +31,9 @@ func (u *unit) addStoreWork(by *statement, work storeWork) {
 	work.turn = by.turn(step)
 	work.depth = step.storeDepth + 1
 	work.serial = u.engine.serial
+	if by.StaysInPartition && step.class != noTimer && work.store != nil {
+		work.partition = by.tenant.nameOf(u, work.root.Ref)
+	}
 	if work.depth > 2*MaxDepth {
 		u.fault(by, fmt.Errorf("a chain of changes to named windows is longer than %d, and was cut here; do rules feed each other without end?", MaxDepth))
 		return
@@ -45,15 +51,27 @@ func (e *Engine) runStoreWork() {
 	step.class = noTimer
 	for len(all) > 0 {
 		first := prefix(all, func(work storeWork) bool { return work.by == all[0].by })
-		step.responding = first[0].turn + 1
-		step.storeRows = 0
-		step.storeRound++
-		e.runWork(first)
 		all = all[len(first):]
+		slices.SortStableFunc(first, func(a, b storeWork) int { return cmp.Compare(a.partition, b.partition) })
+		e.runRounds(first)
 	}
 	step.storeWork = nil
 	step.responding = 0
 	step.storeDepth = 0
+}
+
+// runRounds takes the work of one statement. The rows are counted afresh for each partition.
+func (e *Engine) runRounds(list []storeWork) {
+	step := &e.step
+	for len(list) > 0 {
+		round := prefix(list, func(work storeWork) bool { return work.partition == list[0].partition })
+		step.responding = round[0].turn + 1
+		step.storePartition = round[0].partition
+		step.storeRows = 0
+		step.storeRound++
+		e.runWork(round)
+		list = list[len(round):]
+	}
 }
 
 // runWork shows each change to the followers before it makes the next insert.

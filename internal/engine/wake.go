@@ -85,7 +85,7 @@ func (t *transfer) inherit(inherited map[item]bool, orders map[int]*tableOrder) 
 		case next.kind == variableItem && slices.Contains(plan.Variables, e.program.Variables[n]):
 			t.transferVariable(e.program.Variables[n])
 		case next.kind == storeItem && e.program.stores[n].unit == plan:
-			t.check(!again || e.program.stores[n].IsTable())
+			t.check(!again || e.program.stores[n].IsTable() || e.program.stores[n].Context != nil)
 			e.program.stores[n].transfer(t)
 		case next.kind == aggregatesItem && e.program.stores[n].unit == plan:
 			e.program.stores[n].transferAggregates(t, nil)

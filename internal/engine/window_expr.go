@@ -167,19 +167,6 @@ func (w *combinedWindow) recheck(p place) {
 
 func (w *summaryWindow) recheck(p place) { recheck(w.inner, p) }
 
-// watchedVariables lists those that the conditions of some windows, which may be nil, read.
-func watchedVariables(windows *ir.Windows) (variables []*ir.Variable) {
-	for i := 0; windows != nil && i < len(windows.List); i++ {
-		windows.List[i].Condition.Has(func(e *ir.Expr) bool {
-			if e.Op == ir.OpVariable {
-				variables = append(variables, e.Variable)
-			}
-			return false
-		})
-	}
-	return variables
-}
-
 // A windowWatch has a window, in each partition of a statement, follow some variables.
 type windowWatch struct {
 	statement *statement
@@ -188,7 +175,7 @@ type windowWatch struct {
 }
 
 func (c *compiler) watchVariables(windows *ir.Windows, recheck func(place)) {
-	if variables := watchedVariables(windows); variables != nil {
+	if variables := windows.WatchedVariables(); variables != nil {
 		plan := c.statement.unit
 		plan.windowWatches = append(plan.windowWatches, windowWatch{c.statement, variables, recheck})
 		plan.program.watchesVariables = true

@@ -28,7 +28,7 @@ type Hop struct {
 	// key, whose shards cannot count each other's rows. Class 0 has no Origin.
 	Class  byte
 	Origin Stamp
-	// With the class Response, Responder is the statement that gave the row, and Index counts its rows only.
+	// With a class of response, Responder is the statement that gave the row, and Index counts its rows only.
 	// Place orders the rows of all responders, and is no part of an identity.
 	Place, Responder int
 	Index            int
@@ -36,6 +36,9 @@ type Hop struct {
 
 // Response is the class of a row that follows from what the statement in Step did to a named window or a variable.
 const Response byte = 0x7F
+
+// KeyedResponse is a Response with an Origin, among whose rows alone Place and Index count.
+const KeyedResponse byte = 0x80
 
 // Compare orders two stamps.
 func (s *Stamp) Compare(other *Stamp) int {
@@ -68,14 +71,17 @@ func (s *Stamp) Child(hop Hop) Stamp {
 	}
 	var space [64]byte
 	path := append(appendOrdered(append(space[:0], s.Path...), uint64(hop.Step)), hop.Class)
-	if hop.Class == Response {
-		path = appendOrdered(appendOrdered(path, uint64(hop.Place)), uint64(hop.Responder))
-	} else if hop.Class != 0 {
+	if hasOrigin(hop.Class) {
 		path = hop.Origin.AppendKey(path)
+	}
+	if hop.Class >= Response {
+		path = appendOrdered(appendOrdered(path, uint64(hop.Place)), uint64(hop.Responder))
 	}
 	child.Path = string(appendOrdered(path, uint64(hop.Index)))
 	return child
 }
+
+func hasOrigin(class byte) bool { return class != 0 && class != Response }
 
 // firstHops has the commonest paths, by step: those of the first row that a root causes. They then need no memory.
 var firstHops = func() (paths [oneByteLimit + 1]string) {
@@ -135,15 +141,16 @@ func rewriteKey(out, key []byte, replace func(int, bool) uint64, identity bool) 
 		step, key = cutOrdered(key)
 		class, key = cutOrdered(key)
 		out, timed = append(appendStep(out, replace(int(step), timed), identity), byte(class)), false
-		if class == uint64(Response) {
+		if hasOrigin(byte(class)) {
+			out, key = rewriteKey(out, key, replace, identity)
+		}
+		if byte(class) >= Response {
 			var place, responder uint64
 			place, key = cutOrdered(key)
 			if responder, key = cutOrdered(key); !identity {
 				out = appendOrdered(out, place)
 			}
 			out = appendStep(out, replace(int(responder), false), identity)
-		} else if class != 0 {
-			out, key = rewriteKey(out, key, replace, identity)
 		}
 		index, key = cutOrdered(key)
 		out = appendOrdered(out, index)

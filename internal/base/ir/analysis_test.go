@@ -79,6 +79,46 @@ func TestUnitsSplitOnlyWhenProvenSafe(t *testing.T) {
 	}
 }
 
+func TestSharedStateAndContainedEventsAreDividedOnlyWhereKeysNeverMeet(t *testing.T) {
+	const (
+		keyed    = "create context C partition by k from A, k from B; "
+		variable = "context C create variable int n = 0; context C on B set n = id; "
+		window   = "context C create window W#time(1 sec) as A; context C select count(*) from W; "
+		parts    = "create schema Part (x int); select count(*) from A[select k, j, x from {v, id}@type(Part)]"
+	)
+	for query, want := range map[string]string{
+		keyed + variable + `context C select * from A(v > n)`:                                               "k",
+		keyed + `context C create table T (n count(*)); context C into table T select count(*) as n from A`: "k",
+		keyed + window + `insert into W select * from A`:                                                    "k",
+		keyed + window + `context C insert into W select id, k from B`:                                      "k",
+		`create context C partition by k, j from A, k, j from B; ` + variable:                               "k j",
+		parts + `#time(1 sec) group by k`:                                                                   "k",
+		parts + ` group by j, x`:                                                                            "j",
+		`@Drop select id from A(v > 1); select id from A`:                                                   "@site",
+		`update istream A set v = 0 where id = 1; select v from A`:                                          "@site",
+
+		keyed + variable + `context C select context.id from A(v > n)`:                                                    "",
+		keyed + variable + `context C select count(*) from A output last when n > 1`:                                      "",
+		keyed + variable + `create variable int m = 0; context C on A(v > n) set m = v`:                                   "",
+		keyed + window + `context C insert into W select id, j as k from B`:                                               "",
+		keyed + window + `insert into W select * from A#length(2)`:                                                        "",
+		keyed + variable + `create schema D (v int); context C select * from A unidirectional, D#lastevent where D.v > n`: "",
+		parts + ` group by x`:           "",
+		parts + `#length(3) group by k`: "",
+		`@Drop select id from A(v > 1); select k, count(*) from A group by k`: "",
+	} {
+		var got []string
+		for _, unit := range compile(t, query).Units {
+			for _, split := range unit.Splits {
+				got = append(got, split.Name)
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: divided by %q, want %q", query, got, want)
+		}
+	}
+}
+
 func TestNeededFields(t *testing.T) {
 	for query, want := range map[string]string{
 		`select count(*) from A#time(1 sec)`:                                             "",

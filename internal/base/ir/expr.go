@@ -170,6 +170,16 @@ func (e *Expr) Size() int {
 	return size
 }
 
+// EachVariable visits those that e, subqueries aside, reads.
+func (e *Expr) EachVariable(visit func(*Variable)) {
+	e.Has(func(part *Expr) bool {
+		if part.Op == OpVariable {
+			visit(part.Variable)
+		}
+		return false
+	})
+}
+
 // HasOp reports whether e, subqueries aside, uses one of the operations.
 func (e *Expr) HasOp(ops ...Op) bool {
 	return e.Has(func(part *Expr) bool { return slices.Contains(ops, part.Op) })

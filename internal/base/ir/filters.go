@@ -70,6 +70,14 @@ func (w *Windows) IsPlain() bool {
 	return w.Summary == nil && w.Reclaim == nil && !slices.ContainsFunc(w.List, func(one *Window) bool { return one.Period.HasMonths() })
 }
 
+// WatchedVariables lists those that the conditions of some windows, which may be nil, read.
+func (w *Windows) WatchedVariables() (variables []*Variable) {
+	for i := 0; w != nil && i < len(w.List); i++ {
+		w.List[i].Condition.EachVariable(func(variable *Variable) { variables = append(variables, variable) })
+	}
+	return variables
+}
+
 // AllStreams lists the statement's own streams, and then those of its subqueries.
 func (s *Statement) AllStreams() []*Stream {
 	streams := slices.Clone(s.Streams)

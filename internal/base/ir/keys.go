@@ -44,7 +44,8 @@ func (s *Statement) findKeys() map[*event.Schema][]*Expr {
 		q != nil && (q.Output != nil || q.OrderBy != nil || q.Limit != nil || q.Distinct || q.Reclaim != nil) {
 		return nil
 	}
-	if s.LooksBack() || s.ContainedEvents() != nil {
+	isOnlyContained := len(s.AllStreams()) == 1 && s.Streams[0].Contained != nil && s.Select != nil
+	if s.LooksBack() || s.ContainedEvents() != nil && !isOnlyContained {
 		return nil
 	}
 	var keys map[*event.Schema][]*Expr
@@ -116,7 +117,7 @@ func tiedToPartition(f *Filter, keys []*Expr) bool {
 	for i, key := range keys {
 		if !slices.ContainsFunc(f.Where.Conjuncts(), func(e *Expr) bool {
 			eq, ok := e.AsEquality(0)
-			return ok && Same(eq.Own, key) && eq.Other.Op == OpContext && eq.Other.Level == 0 && eq.Other.Index == SlotFirstKey+i
+			return ok && Same(eq.Own, key) && isContextKey(eq.Other, i)
 		}) {
 			return false
 		}
@@ -133,6 +134,8 @@ func (s *Statement) candidates() []*candidate {
 		return s.joinCandidates()
 	case stream.Pattern != nil:
 		return slices.DeleteFunc(branchCandidates(stream.Pattern), func(c *candidate) bool { return !stream.Windows.splitBy(c) })
+	case stream.Contained != nil:
+		return s.containedCandidates()
 	case stream.Filter == nil:
 		return nil
 	case stream.Windows != nil && stream.Windows.Summary != nil:
@@ -147,6 +150,35 @@ func (s *Statement) candidates() []*candidate {
 		}
 	}
 	return found
+}
+
+// containedCandidates splits by what all the events inside one take from it.
+func (s *Statement) containedCandidates() (found []*candidate) {
+	stream := s.Streams[0]
+	if stream.Windows != nil && stream.Windows.Summary != nil {
+		return nil
+	}
+	for _, key := range s.mentionedKeys() {
+		outer := stream.Contained.onOuterEvent(key)
+		c := &candidate{events: map[*event.Schema]*Expr{}, rows: []*Expr{key}}
+		known := slices.ContainsFunc(found, func(other *candidate) bool { return Same(other.rows[0], key) })
+		if !known && outer != nil && c.assign(stream.Contained.Filter.Schema, outer) && stream.Windows.splitBy(c) {
+			found = append(found, c)
+		}
+	}
+	return found
+}
+
+// onOuterEvent returns what gives, for an outer event, the value that e has for all the events inside it, or nil.
+func (c *Contained) onOuterEvent(e *Expr) *Expr {
+	if c.Filter == nil || c.Columns == nil || e.Op != OpField || e.Args[0].Op != OpStream {
+		return nil
+	}
+	// A call may fail, which must go unseen if the event holds no others.
+	if column := c.Columns[e.Index]; column.OfStream(0) && !column.HasOp(OpLocal, OpCall) {
+		return column
+	}
+	return nil
 }
 
 // summaryCandidates splits a statement that only passes on the summary of each group of its windows.

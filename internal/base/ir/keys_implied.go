@@ -74,8 +74,8 @@ func (s *Statement) Implies(eq Equality) bool {
 	if part == NoKeyPart {
 		return false
 	}
-	if other := eq.Other; other.Op == OpContext {
-		return other.Level == 0 && other.Index == SlotFirstKey+part
+	if eq.Other.Op == OpContext {
+		return isContextKey(eq.Other, part)
 	}
 	return !eq.NullSafe && s.KeyPart(eq.Other) == part
 }

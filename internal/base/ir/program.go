@@ -150,6 +150,8 @@ type Statement struct {
 	// Keys splits the statement: it sends each event, by type, to one shard.
 	// It is nil unless splitting is proven to change nothing.
 	Keys map[*event.Schema][]*Expr
+	// StaysInPartition is set if it shares only what a keyed context declares, and each of its events stays with its own key.
+	StaysInPartition bool
 }
 
 // Stream is a source of rows: a filter, a pattern, a store, or what their events contain.
@@ -183,6 +185,8 @@ type Contained struct {
 	// Filter selects the outer events, unless they are a store's. The stream has none of its own then, since its rows are others.
 	Filter *Filter
 	Events *Expr // an array, or null for no change at all; the outer event is stream 0
+	// Columns are the parts of Events that give the fields of each one, if any are selected.
+	Columns []*Expr
 }
 
 // JoinKind says which sides of a join are kept without a partner.

@@ -12,7 +12,7 @@ import (
 type Split struct {
 	Name string // of the field that the key is read from, or "key"
 	Keys map[*event.Schema]*Expr
-	// Part is the key's place among the statement's Keys, or else among the values of its group by or its every-distinct.
+	// Part is the key's place among the statement's Keys, or else among the values of its context, its group by or its every-distinct.
 	Part int
 	// Columns have, for each of the unit's tables, the slot that holds the key.
 	Columns map[*Store]int
@@ -87,13 +87,26 @@ func (u *Unit) findSplits() []Split {
 	case u.Stateless || u.Cyclic:
 		return nil
 	case u.Shares:
-		return u.tableSplits()
+		return slices.Concat(u.tableSplits(), u.partitionSplits(), u.siteSplits())
 	case u.Keyed:
 		return splitsOfKeys(s)
 	case s.limitsGroupsApart() || s.reportsGroups():
 		return splitsOfGroups(s)
 	}
 	return splitsOfDistinct(s)
+}
+
+// siteSplits handles statements that only intercept each other's events. Any key divides them, and the site sends the least.
+func (u *Unit) siteSplits() []Split {
+	keepsState := func(s *Statement) bool { return !s.KeepsNothing() }
+	if u.Stores != nil || u.Variables != nil || slices.ContainsFunc(u.Statements, keepsState) {
+		return nil
+	}
+	split := Split{Name: "@site", Keys: map[*event.Schema]*Expr{}}
+	for _, schema := range u.Inputs {
+		split.Keys[schema] = New(OpSite, event.StringType, StreamRef(0, schema))
+	}
+	return []Split{split}
 }
 
 // splitsOfDistinct handles a pattern that would be Keyed but for the period of its every-distinct, if only events complete it.
@@ -216,10 +229,10 @@ func (s *Statement) beginsWithFilter() bool {
 	return first.Filter != nil && first.Store == nil && first.Recognize == nil && s.ContainedEvents() == nil
 }
 
-// NumbersByOrigin reports whether the rows that a timer gives are ordered and numbered by the events that they stem from.
-// Their stamps then do not depend on other keys.
+// NumbersByOrigin reports whether the rows that a timer gives are ordered and numbered by the events that they stem from,
+// or by their partitions. Their stamps then do not depend on other keys.
 func (s *Statement) NumbersByOrigin() bool {
-	return s.Keys != nil || s.Unit.Splits != nil && !s.Unit.Combines
+	return s.Keys != nil || s.StaysInPartition || s.Unit.Splits != nil && !s.Unit.Combines
 }
 
 // Place says where a row stands among all that a unit which Combines gives at one time.
@@ -269,5 +282,6 @@ func (u *Unit) Continues(split int, old *Unit, oldSplit int) bool {
 		return false
 	}
 	// A statement inherits only from one with the same keys, in the same order.
-	return (u.Shares || split == oldSplit) && u.Splits[split].Name == old.Splits[oldSplit].Name
+	own, earlier := u.Splits[split], old.Splits[oldSplit]
+	return (u.Shares || split == oldSplit) && own.Name == earlier.Name && own.Part == earlier.Part
 }

@@ -25,7 +25,7 @@ func (s *Statement) split() (keeping *Statement, making []*Expr) {
 	keeping = &Statement{
 		Iterable: s.Iterable, Context: s.Context, Streams: s.Streams, Subqueries: s.Subqueries,
 		Triggered: s.Triggered, Consumes: s.Consumes, Where: s.Where, Branches: s.Branches, AllBranches: s.AllBranches, Merges: s.Merges,
-		Drops: s.Drops, Rewrites: s.Rewrites,
+		Drops: s.Drops, Rewrites: s.Rewrites, StaysInPartition: s.StaysInPartition,
 	}
 	if s.Select != nil {
 		keeping.Select, making = s.splitSelect()

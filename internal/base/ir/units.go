@@ -64,19 +64,13 @@ func (p *Program) Analyse() {
 func (u *Unit) analyse() {
 	for _, s := range u.Statements {
 		s.Unit = u
+		use := func(variable *Variable) { u.Variables = append(u.Variables, variable) }
 		s.Walk(Visitor{
 			Filter: func(f *Filter) { s.Inputs = append(s.Inputs, f.Schema.Family()...) },
 			Insert: func(schema *event.Schema) { s.Outputs = append(s.Outputs, schema) },
 			Store:  func(store *Store) { u.Stores = append(u.Stores, store) },
-			Assign: func(variable *Variable) { u.Variables = append(u.Variables, variable) },
-			Expr: func(e *Expr) {
-				e.Has(func(part *Expr) bool {
-					if part.Op == OpVariable {
-						u.Variables = append(u.Variables, part.Variable)
-					}
-					return false
-				})
-			},
+			Assign: use,
+			Expr:   func(e *Expr) { e.EachVariable(use) },
 		})
 		s.Inputs, s.Outputs = SortedSet(s.Inputs), SortedSet(s.Outputs)
 		u.Inputs, u.Outputs = append(u.Inputs, s.Inputs...), append(u.Outputs, s.Outputs...)
@@ -97,6 +91,9 @@ func (u *Unit) analyse() {
 			s.Keys = s.findKeys()
 			u.Keyed, u.BySite = s.Keys != nil, s.Keys != nil && keyedBySite(s.Keys)
 		}
+	}
+	for _, s := range u.Statements {
+		s.StaysInPartition = u.Shares && s.staysInPartition()
 	}
 	u.Splits = u.findSplits()
 	u.addAskedSplit()
@@ -130,6 +127,9 @@ func (s *Statement) needsStart() bool {
 	if s.Agent != nil {
 		return s.Agent.NeedsStart()
 	}
+	if s.StaysInPartition {
+		return false
+	}
 	return len(s.Context) > 0 || s.Select != nil && s.Select.Output != nil ||
 		slices.ContainsFunc(s.AllStreams(), func(stream *Stream) bool {
 			windows := stream.Windows
@@ -156,6 +156,7 @@ func (p *Program) components(interceptions []interception) [][]*Statement {
 		for _, schema := range interceptions[i].types {
 			share(i, intercepted+schema.ID)
 		}
+		use := func(variable *Variable) { share(i, variables+variable.ID) }
 		s.Walk(Visitor{
 			Filter: func(f *Filter) {
 				for _, schema := range f.Schema.Family() {
@@ -164,15 +165,8 @@ func (p *Program) components(interceptions []interception) [][]*Statement {
 			},
 			Insert: func(schema *event.Schema) { needs[schemas+schema.ID] = append(needs[schemas+schema.ID], i) },
 			Store:  func(store *Store) { share(i, stores+store.ID) },
-			Assign: func(variable *Variable) { share(i, variables+variable.ID) },
-			Expr: func(e *Expr) {
-				e.Has(func(part *Expr) bool {
-					if part.Op == OpVariable {
-						share(i, variables+part.Variable.ID)
-					}
-					return false
-				})
-			},
+			Assign: use,
+			Expr:   func(e *Expr) { e.EachVariable(use) },
 		})
 	}
 	var components [][]*Statement

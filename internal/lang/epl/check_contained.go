@@ -36,37 +36,40 @@ type nesting struct {
 	selected []column // by all levels so far
 }
 
-// contained lowers a selection to an array of events, which is computed from the outer one. It returns nil if there is none.
-func (s scope) contained(levels []containedSyntax, outer streamName) *ir.Expr {
+// contained lowers a selection to an array of events, which is computed from the outer one. It is nil if there is none.
+func (s scope) contained(levels []containedSyntax, outer streamName) (selection ir.Contained) {
 	if levels == nil {
-		return nil
+		return selection
 	}
 	outer.stream = nil
 	n := nesting{scope: s.over(outer, "a selection of contained events"), events: []*ir.Expr{ir.StreamRef(0, outer.schema)}}
-	events := n.descend(levels)
-	if len(levels) == 1 && levels[0].items == nil {
-		return events // as in Esper, an empty array is then a change all the same, which makes an aggregate give a row
+	selection = n.descend(levels)
+	// Otherwise an empty array is a change all the same, as in Esper, which makes an aggregate give a row.
+	if len(levels) > 1 || levels[0].items != nil {
+		selection.Events = ir.Call(nonEmptyFunc, selection.Events.Type, selection.Events)
 	}
-	return ir.Call(nonEmptyFunc, events.Type, events)
+	return selection
 }
 
-func (n nesting) descend(levels []containedSyntax) *ir.Expr {
+func (n nesting) descend(levels []containedSyntax) ir.Contained {
 	level := levels[0]
 	var schema *event.Schema
+	var columns []*ir.Expr
 	nested := n.each(n.source(level), func(element, _ *ir.Expr) *ir.Expr {
 		inner := n.enter(level, element)
 		wanted := ir.And(negate(isNull(element), true), inner.resolved(inner.condition(level.where), level.events.pos))
 		var result *ir.Expr
 		if len(levels) > 1 {
-			result = inner.descend(levels[1:])
+			deeper := inner.descend(levels[1:])
+			result, columns = deeper.Events, deeper.Columns
 			schema = result.Type.Elem.Schema
 		} else {
-			result = inner.result()
+			result, columns = inner.result()
 			schema = result.Type.Schema
 		}
 		return ir.New(ir.OpCase, result.Type, wanted, result, ir.Const(result.Type, event.Null))
 	})
-	return ir.Call(flattenFunc, event.ArrayOf(event.RowOf(schema)), nested)
+	return ir.Contained{Events: ir.Call(flattenFunc, event.ArrayOf(event.RowOf(schema)), nested), Columns: columns}
 }
 
 // resolved has an expression on the scope's streams read the events that those stand for.
@@ -143,12 +146,12 @@ func (n nesting) enter(level containedSyntax, element *ir.Expr) nesting {
 }
 
 // result is the innermost event, unless some level selects columns.
-func (n nesting) result() *ir.Expr {
+func (n nesting) result() (_ *ir.Expr, columns []*ir.Expr) {
 	if n.selected == nil {
-		return n.events[0]
+		return n.events[0], nil
 	}
 	row := freshProjection(n.newSchema(""), n.selected)
-	return ir.New(ir.OpRow, event.RowOf(row.Schema), row.Columns...)
+	return ir.New(ir.OpRow, event.RowOf(row.Schema), row.Columns...), row.Columns
 }
 
 // joinsWithinEvent reports whether the streams of a join have no windows, and are the events of one type and what those contain.

@@ -64,7 +64,7 @@ func (s scope) branches(syntax *onSyntax) {
 		if !one.matched {
 			visible.streams = s.streams[:1]
 		}
-		branch := &ir.Branch{Matched: one.matched, Contained: visible.contained(one.contained, visible.streams[0])}
+		branch := &ir.Branch{Matched: one.matched, Contained: visible.contained(one.contained, visible.streams[0]).Events}
 		if branch.Contained != nil {
 			visible.streams = []streamName{{name: one.alias.text, schema: branch.Contained.Type.Elem.Schema}}
 		}

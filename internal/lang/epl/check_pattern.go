@@ -71,7 +71,7 @@ func (p *patternChecker) atom(n *ir.PatternNode, syntax *patternSyntax) {
 		}
 	}
 	t := event.RowOf(n.Filter.Schema)
-	if n.Contained = p.contained(syntax.filter.contained, streamName{name: syntax.tag.text, schema: n.Filter.Schema}); n.Contained != nil {
+	if n.Contained = p.contained(syntax.filter.contained, streamName{name: syntax.tag.text, schema: n.Filter.Schema}).Events; n.Contained != nil {
 		t = n.Contained.Type
 	}
 	if !syntax.tag.given() {

@@ -127,12 +127,12 @@ func (s scope) checkViewsOfStore(store *ir.Store, syntax *streamSyntax) {
 
 // openEvents has a stream give the events inside its own, if it selects any.
 func (s scope) openEvents(stream *ir.Stream, levels []containedSyntax, alias string) {
-	events := s.contained(levels, streamName{name: alias, schema: stream.Schema})
-	if events == nil {
+	selection := s.contained(levels, streamName{name: alias, schema: stream.Schema})
+	if selection.Events == nil {
 		return
 	}
-	stream.Contained = &ir.Contained{Events: events}
-	stream.Schema = events.Type.Elem.Schema
+	stream.Contained = &selection
+	stream.Schema = selection.Events.Type.Elem.Schema
 	if stream.Store == nil {
 		stream.Contained.Filter, stream.Filter = stream.Filter, nil
 	}

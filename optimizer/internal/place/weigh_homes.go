@@ -66,7 +66,7 @@ func (pl *placer) whyNoHomes(c *choice, wanted plan.Strategy, directory int) str
 	bound := pl.latencyBound(c.Unit)
 	switch {
 	case c.Splits == nil:
-		return "no key divides all of its state; tie its events, and its groups or table rows, together by one field"
+		return "no key divides all of its state; tie its events, and its groups, partitions or table rows, together by one field"
 	case pl.Confines[c.ID].bars(plan.Home) != "":
 		return pl.Confines[c.ID].bars(plan.Home)
 	case wanted != "" && wanted != plan.Home:
