@@ -16,12 +16,13 @@ func (r *request) place(outline *plan.Plan, program *ir.Program, options place.O
 	if r.Residency.IsEmpty() {
 		return outline, place.Place(outline, program, options)
 	}
-	err := cmp.Or(lineage.Of(program).CheckPolicy(r.Residency), r.checkDraining(outline, options.Base))
+	declared := lineage.Of(program)
+	err := cmp.Or(declared.CheckPolicy(r.Residency), r.checkDraining(outline, options.Base))
 	if err != nil {
 		return nil, err
 	}
 	if outline.Strategy == plan.Central {
-		options.Centre = r.centres(outline, program)
+		options.Centre = r.centres(outline, declared)
 	}
 	p, first := r.comply(*outline, program, options)
 	if first == nil || r.Control != "" {
@@ -69,8 +70,7 @@ func (r *request) comply(outline plan.Plan, program *ir.Program, options place.O
 }
 
 // centres returns the sites to which every field may go, or nil if there is none.
-func (r *request) centres(p *plan.Plan, program *ir.Program) (sites []string) {
-	declared := lineage.Of(program)
+func (r *request) centres(p *plan.Plan, declared *lineage.Lineage) (sites []string) {
 	for _, site := range p.Sites {
 		isClosed := false
 		for _, stay := range r.Residency.Stays {

@@ -28,19 +28,19 @@ func (s *Site) checkStays(p *plan.Plan) error {
 	if config.Policy().Stays == nil {
 		return nil
 	}
-	var base *plan.Plan
-	if before := s.host.Ledger().Version(p.Base); before != nil {
-		base = before.Plan
+	bound, err := s.bind(p)
+	var base *plan.Bound
+	if before := s.host.Ledger().Version(p.Base); err == nil && before != nil && before.Plan != nil {
+		base, err = s.bind(before.Plan)
+	}
+	if err != nil {
+		return err
 	}
 	consumers := config.ConsumerSites()
 	if s.options.Consumes {
 		consumers = append(consumers, s.name)
 	}
-	audit, err := p.Audit(config.Policy(), base, consumers, s.options.Plugins)
-	if err != nil {
-		return err
-	}
-	return audit.Check()
+	return bound.Audit(config.Policy(), base, consumers).Check()
 }
 
 // bindAfter binds other versions for the tasks of one. They hand no state to a later version that does not comply.

@@ -60,9 +60,14 @@ func (c *Config) Pseudonyms() (replacer pseudonym.Replacer, _ error) {
 	return replacer, nil
 }
 
+// WholeSites lists the sites without their further parts.
+func (c *Config) WholeSites() []string {
+	return slices.DeleteFunc(c.SiteNames(), func(name string) bool { return part.Index(name) > 0 })
+}
+
 // ConsumerSites lists those that read the detections from the control site.
 func (c *Config) ConsumerSites() []string {
-	return slices.DeleteFunc(c.SiteNames(), func(name string) bool { return c.Sites[name].Consumers == nil || part.Index(name) > 0 })
+	return slices.DeleteFunc(c.WholeSites(), func(name string) bool { return c.Sites[name].Consumers == nil })
 }
 
 func (l *loader) readResidency(item *yaml.Node) error {
@@ -96,7 +101,7 @@ func (r *Residency) check(earlier residency.Policy) error {
 
 // checkStays refuses a site that is not configured, since a slip would leave the real one open.
 func (c *Config) checkStays() error {
-	sites := slices.DeleteFunc(c.SiteNames(), func(name string) bool { return part.Index(name) > 0 })
+	sites := c.WholeSites()
 	for _, stay := range c.Policy().Stays {
 		for _, site := range stay.Sites {
 			if !slices.Contains(sites, site) {

@@ -195,7 +195,12 @@ func (b *Breach) String() string {
 	if len(b.Units) > 0 {
 		rule = Face(b.Units[0]).Name
 	}
-	return fmt.Sprintf("%s would send %s from %s to %s, %s, but %s", rule, b.Name, b.From, b.To, b.Cargo.Purpose(), b.Stay)
+	return b.By(rule)
+}
+
+// By describes the breach as that of some sender.
+func (b *Breach) By(sender string) string {
+	return fmt.Sprintf("%s would send %s from %s to %s, %s, but %s", sender, b.Name, b.From, b.To, b.Cargo.Purpose(), b.Stay)
 }
 
 // Purpose says why a value travels as this cargo.

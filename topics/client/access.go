@@ -49,11 +49,6 @@ func (list *acls) allow(role, resource, name string, operations ...string) {
 	*list = append(*list, acl)
 }
 
-// WholeSites lists the configured sites without their further parts.
-func (d *Deployment) WholeSites() []string {
-	return slices.DeleteFunc(d.Config.SiteNames(), func(name string) bool { return part.Index(name) > 0 })
-}
-
 // mayControl reports whether the plans may be at a site: with no control configured, any may have them.
 func (d *Deployment) mayControl(site string) bool {
 	return d.Config.Control == "" || part.Site(d.Config.Control) == site
@@ -63,7 +58,7 @@ func (d *Deployment) mayControl(site string) bool {
 func (d *Deployment) ACLs(site string) []ACL {
 	var list acls
 	d.allowHome(&list, site)
-	for _, reader := range d.WholeSites() {
+	for _, reader := range d.Config.WholeSites() {
 		for i := 0; reader != site && i < d.Config.Sites[site].Parts(); i++ {
 			list.allow(reader, TopicResource, d.Names.outboxes(part.Name(site, i), reader), Read)
 			list.allow(reader, TopicResource, d.Names.handovers(part.Name(site, i)), Read)
@@ -109,7 +104,7 @@ func (d *Deployment) allowHome(list *acls, site string) {
 
 // allowEarlierPositions lets an output go on from where it was at an earlier control site with the same brokers.
 func (d *Deployment) allowEarlierPositions(list *acls, site, output string) {
-	for _, earlier := range d.WholeSites() {
+	for _, earlier := range d.Config.WholeSites() {
 		if earlier == site || !d.ShareBrokers(site, earlier) {
 			continue
 		}
@@ -142,7 +137,7 @@ func (d *Deployment) allowOperator(list *acls, site string) {
 		list.allow(Operator, TransactionResource, d.Names.name(site)+".", Write) // drop fences its deliveries
 		list.allow(Operator, TopicResource, d.Names.Plans(), Write)
 		list.allow(Operator, TopicResource, d.Names.Index(), Write)
-		for _, other := range d.WholeSites() { // tail and status ask for marks
+		for _, other := range d.Config.WholeSites() { // tail and status ask for marks
 			if other != site {
 				list.allow(Operator, TopicResource, d.Names.Asks(site, other), Write)
 			}

@@ -201,7 +201,7 @@ func (d *Deployment) WantedTopics(site, role string, existing []string) (wanted 
 				wanted = append(wanted, topic(other, 1, config.Never))
 			case version > 0:
 				wanted = append(wanted, topic(other, 1, d.Config.Retention))
-			case slices.ContainsFunc(d.WholeSites(), func(to string) bool { return other == d.Names.Asks(name, to) }):
+			case slices.ContainsFunc(d.Config.WholeSites(), func(to string) bool { return other == d.Names.Asks(name, to) }):
 				wanted = append(wanted, topic(other, 1, askRetention))
 			case d.Names.isKeys(name, other):
 				wanted = append(wanted, keysTopic(other))

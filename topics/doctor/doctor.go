@@ -48,7 +48,7 @@ const (
 // Needs returns the report without its checks, and connects to nothing.
 func Needs(d *client.Deployment, role string) *Report {
 	r := &Report{Role: role}
-	for _, name := range d.WholeSites() {
+	for _, name := range d.Config.WholeSites() {
 		r.Sites = append(r.Sites, &Site{Name: name, Brokers: d.Config.Sites[name].Brokers, Checks: []Check{}, Topics: d.Topics(name), ACLs: d.ACLs(name)})
 	}
 	return r

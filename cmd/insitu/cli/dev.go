@@ -77,7 +77,7 @@ func (a *app) devAdapters(d *client.Deployment, query *queryFlags, protons, brok
 	sets := map[string]*live.Set{}
 	for _, site := range d.Config.SiteNames() {
 		var files *queryFlags
-		if protons && site == part.Site(cmp.Or(d.Config.Control, d.WholeSites()[0])) {
+		if protons && site == part.Site(cmp.Or(d.Config.Control, d.Config.WholeSites()[0])) {
 			files = query
 		}
 		set, err := a.liveAdapters(d, site, files)

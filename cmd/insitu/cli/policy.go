@@ -44,11 +44,7 @@ func planFor(r *planning.Request, c *config.Config) {
 	r.Control = part.Site(c.Control)
 	r.Types = c.Types()
 	r.Consumers = c.ConsumerSites()
-	for _, site := range c.SiteNames() {
-		if part.Index(site) == 0 {
-			r.Sites = append(r.Sites, site)
-		}
-	}
+	r.Sites = append(r.Sites, c.WholeSites()...)
 }
 
 func registerHere(cmd *cobra.Command) {

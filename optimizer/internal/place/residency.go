@@ -70,7 +70,7 @@ func (c *confine) tighten(planned *plan.Statement, b plan.Breach) bool {
 		c.gathered = nil
 		return true
 	case !reachesCoordinator && sendsLess(strategy) && c.barred[strategy] == "":
-		c.barred[strategy] = fmt.Sprintf("it would send %s from %s to %s, %s, but %s", b.Name, b.From, b.To, b.Cargo.Purpose(), b.Stay)
+		c.barred[strategy] = b.By("it")
 		return true
 	}
 	return false
