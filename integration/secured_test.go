@@ -195,6 +195,7 @@ func (p *process) succeeds() bool {
 }
 
 func TestAvroOnASecuredBrokerWithOnlyTheACLsOfDoctor(t *testing.T) {
+	t.Parallel()
 	b, registry, dir := startSecuredBroker(t), srfake.New(), t.TempDir()
 	defer registry.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
