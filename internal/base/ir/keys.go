@@ -239,7 +239,7 @@ func (w *Windows) splitBy(c *candidate) bool {
 	timers := 0
 	for _, window := range w.List {
 		switch {
-		case window.Kind == WindowTime || window.Kind == WindowTimeBatch && window.Reference != nil:
+		case window.Kind == WindowTime || window.Kind == WindowTimeOrder || window.Kind == WindowTimeBatch && window.Reference != nil:
 			timers++
 		case window.Kind == WindowKeepAll:
 		case window.Kind != WindowUnique && window.Kind != WindowFirstUnique || !c.among(window.Keys):
