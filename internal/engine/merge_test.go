@@ -23,7 +23,11 @@ func eachDividedSample(t *testing.T, visit func(*sample)) {
 	eachSample(t, visit)
 	for seed := range 10 * *seeds {
 		random := rand.New(rand.NewPCG(uint64(seed), 11))
-		text := querygen.SparseSchemas + querygen.DividedRule(random, 0)
+		rule := querygen.DividedRule
+		if seed%3 == 0 {
+			rule = querygen.UncommonRule
+		}
+		text := querygen.SparseSchemas + rule(random, 0)
 		program, err := lang.Compile([]diag.Source{{Name: "rule.epl", Text: text}}, lang.Options{})
 		if err != nil {
 			t.Fatalf("%v\n%s", err, text)

@@ -31,6 +31,11 @@ func DividedRule(random *rand.Rand, number int) string {
 	return (&expansion{sparseRules(), random, map[string]string{}}).call("divided", []string{strconv.Itoa(number)})
 }
 
+// UncommonRule is a DividedRule with one of the rarer features of EPL, such as a window that a context declares.
+func UncommonRule(random *rand.Rand, number int) string {
+	return (&expansion{sparseRules(), random, map[string]string{}}).call("uncommon", []string{strconv.Itoa(number)})
+}
+
 // ReportingRule is a DividedRule that reports on all its groups in each period.
 func ReportingRule(random *rand.Rand, number int) string {
 	return (&expansion{sparseRules(), random, map[string]string{}}).call("reported", []string{strconv.Itoa(number)})

@@ -12,7 +12,15 @@ import (
 
 // AddHomedRules adds to every version a rule that can mostly have homes, and one that can mostly be combined. Some versions edit them.
 func (w *Workload) AddHomedRules(random *rand.Rand, edited bool) {
-	rules := diag.Source{Name: "homed.epl", Text: querygen.DividedRule(random, 90) + "\n" + querygen.ReportingRule(random, 91)}
+	w.addEverywhere(random, diag.Source{Name: "homed.epl", Text: querygen.DividedRule(random, 90) + "\n" + querygen.ReportingRule(random, 91)}, edited)
+}
+
+// AddUncommonRule is AddHomedRules for a rule with one of the rarer features of EPL.
+func (w *Workload) AddUncommonRule(random *rand.Rand, edited bool) {
+	w.addEverywhere(random, diag.Source{Name: "uncommon.epl", Text: querygen.UncommonRule(random, 92)}, edited)
+}
+
+func (w *Workload) addEverywhere(random *rand.Rand, rules diag.Source, edited bool) {
 	w.Queries = append(slices.Clone(w.Queries), rules)
 	for i, change := range w.Changes {
 		if edited && random.IntN(3) == 0 {

@@ -77,6 +77,9 @@ func newScript(t *testing.T, random *rand.Rand, correctWithin time.Duration) *sc
 	if random.IntN(3) == 0 {
 		h.strategies = []string{"home", "home", "home", "home", "home", "auto", "push"}
 		load.AddHomedRules(random, true)
+		if random.IntN(2) == 0 {
+			load.AddUncommonRule(random, true)
+		}
 	}
 	if len(load.Sites) > 2 && random.IntN(4) == 0 {
 		h.sites, h.from = load.Sites[:len(load.Sites)-1], event.Forever

@@ -119,11 +119,16 @@ func (d *delivery) work(now time.Time) (more bool, err error) {
 		}
 	}
 	d.mark = max(d.mark, d.allCome(own, earlier))
-	if d.overlaps != nil && own >= d.overlaps[0].Until {
+	if d.overlaps != nil && !slices.ContainsFunc(d.lanes, d.mayRepeat) {
 		d.overlaps = nil
 		d.delivered = nil
 	}
 	return false, nil
+}
+
+// mayRepeat reports whether a lane can still bring something of the overlap. One that has drained can bring amendments.
+func (d *delivery) mayRepeat(l *lane) bool {
+	return l.Origin != FromBase && l.mark < d.overlaps[0].Until && (!l.drained || d.life.lingers())
 }
 
 // allCome returns a mark within which all detections have come, given that of its own lanes and that of the base.

@@ -111,6 +111,9 @@ func TestHomesChangeNoDetection(t *testing.T) {
 	tried := forEachSeed(t, 150, func(t *testing.T, random *rand.Rand) {
 		load := seeded.NewChanging(random, 20+random.IntN(250), 0)
 		load.AddHomedRules(random, false)
+		if random.IntN(2) == 0 {
+			load.AddUncommonRule(random, false)
+		}
 		if random.IntN(3) == 0 {
 			load.AddLoads(random)
 		}

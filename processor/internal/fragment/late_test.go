@@ -73,6 +73,7 @@ func TestLateEventsSettleAsOneEngineWouldHaveIt(t *testing.T) {
 		default:
 			load = seeded.NewChanging(random, events, 0)
 			load.AddHomedRules(random, false)
+			load.AddUncommonRule(random, false)
 		}
 		if random.IntN(4) == 0 {
 			load.AddLoads(random)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"insitu/adaptation/status"
 	"insitu/internal/base/ir"
 	"insitu/internal/config"
 	"insitu/internal/format/envelope"
@@ -23,22 +24,8 @@ type feeding struct {
 	copies, tooOldCopies int64
 }
 
-// firstFedSeed comes after the usual 300, which are just enough for each rare strategy to occur.
-const firstFedSeed = 301
-
-// fedSeeds returns those that run beside the usual ones.
-func fedSeeds() (seeds []uint64) {
-	for i := range uint64(24) {
-		seeds = append(seeds, firstFedSeed+3*i)
-	}
-	return seeds
-}
-
-// feed has every third of the later seeds read documents with ids.
+// feed has the sites read documents with ids.
 func (s *scenario) feed(seed uint64) {
-	if seed < firstFedSeed || seed%3 != firstFedSeed%3 || slices.Contains(rareSeeds, seed) {
-		return
-	}
 	s.feedChance = rand.New(rand.NewPCG(seed, 2))
 	input := &config.Input{Records: config.Records{Envelope: envelope.Format{Records: "in.all"}, IDFields: []string{"n"}}}
 	for _, site := range s.order {
@@ -104,6 +91,15 @@ var itemID = regexp.MustCompile(`,"n":\d+}$`)
 
 // withoutID returns an item as the workload has it.
 func withoutID(item string) string { return itemID.ReplaceAllString(item, "}") }
+
+// awaitsCounts reports whether verifyCopies would read a status that is older than the last copy.
+func (s *scenario) awaitsCounts(report *status.Report) bool {
+	if s.feedChance == nil || s.lost || s.crowded || s.damaged {
+		return false
+	}
+	isBehind := func(t *status.Task) bool { return int64(t.Mark) < s.load.End }
+	return len(report.Tasks(0)) < len(s.order) || slices.ContainsFunc(report.Tasks(0), isBehind)
+}
 
 // verifyCopies checks that each was counted once, as a repeat or as too old.
 func (s *scenario) verifyCopies() {

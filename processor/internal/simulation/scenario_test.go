@@ -157,7 +157,7 @@ func (s *scenario) finish() {
 				s.check(site.append(&kafka.Record{Topic: s.inputOf(site), Value: fmt.Appendf(nil, `{"@time":%d}`, s.load.End)}, nil))
 			}
 		}
-		return s.isThrough()
+		return s.isThrough() && !s.awaitsCounts(s.report())
 	})
 }
 

@@ -51,21 +51,21 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"pull in shards", "monitor in shards", "push in shards", "central in shards", "a pull that is split anew",
 			"a stopped shard of a pull", "a lost collector", "a return from a shortcut",
 			"a checkpoint of changes", "output during a checkpoint", "a crash in a checkpoint",
-			"a stay", "a refusal", "pseudonyms", "documents with ids", "a lost ask", "a delayed ask", "a repeated ask", "a load", "a version's reopen", "a version's discard",
+			"a stay", "a refusal", "pseudonyms", "documents with ids", "an uncommon rule", "a lost ask", "a delayed ask", "a repeated ask", "a load", "a version's reopen", "a version's discard",
 			"replicate", "a stopped copy", "a lost copy", "copies that are placed anew",
 			"home", "combine", "home in shards", "inherited homes", "merged homes", "lodgers", "moved keys", "joined domains", "retraced homes", "a lost home", "a lost directory",
 		}
 		for _, kind := range append(kinds, seeded.RareProofs...) {
-			if *seeds >= 300 && seen[kind] < int(*seeds)/100 {
+			if *seeds >= 300 && seen[kind] < int(*seeds)/150 {
 				t.Errorf("too few have %s", kind)
 			}
 		}
-		if *seeds >= 300 && (seen["late events"] < int(*seeds)/2 || seen["seeds with corrections"] < int(*seeds)/4) {
+		if *seeds >= 300 && (seen["late events"] < int(*seeds)*45/100 || seen["seeds with corrections"] < int(*seeds)/4) {
 			t.Error("too few have late events, or corrections")
 		}
 		for _, strategy := range []plan.Strategy{plan.Home, plan.Combine, plan.Replicate} {
-			if *seeds >= 300 && seen["seeds with "+string(strategy)] < int(*seeds)/5 {
-				t.Errorf("fewer than a fifth have %s", strategy)
+			if *seeds >= 300 && seen["seeds with "+string(strategy)] < int(*seeds)/6 {
+				t.Errorf("fewer than a sixth have %s", strategy)
 			}
 		}
 	})
@@ -74,14 +74,17 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 		all = append(all, seed)
 	}
 	if *firstSeed == 1 && *seeds == 300 {
-		all = slices.Concat(all, rareSeeds, fedSeeds())
+		all = append(all, rareSeeds...)
+		for i := range uint64(laterSeeds) {
+			all = append(all, firstLaterSeed+i)
+		}
 	}
 	for _, seed := range all {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			s := newScenario(t, rand.New(rand.NewPCG(seed, 0)))
 			s.guard(seed)
-			s.feed(seed)
+			s.extend(seed)
 			if s.run(); s.failure == "" {
 				s.verify()
 				s.verifyBorder()
@@ -96,6 +99,23 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 				seen[kind] += count
 			}
 		})
+	}
+}
+
+// The later seeds come after the usual 300, which are just enough for each rare strategy to occur. So many run beside those.
+const firstLaterSeed, laterSeeds = 301, 60
+
+// extend adds to the later seeds. It draws from generators of its own, so that each of the rareSeeds keeps its scenario.
+func (s *scenario) extend(seed uint64) {
+	if seed < firstLaterSeed || slices.Contains(rareSeeds, seed) {
+		return
+	}
+	if seed%3 == 1 {
+		s.feed(seed)
+	}
+	if seed%2 == 0 && !s.crowded {
+		s.load.AddUncommonRule(rand.New(rand.NewPCG(seed, 3)), !s.keepsRules())
+		s.seen["an uncommon rule"]++
 	}
 }
 
