@@ -12,6 +12,7 @@ import (
 	"insitu/internal/base/event"
 	"insitu/internal/testkit/seeded"
 	"insitu/optimizer/planning"
+	"insitu/schemas/plan"
 	"insitu/schemas/wire"
 )
 
@@ -246,6 +247,25 @@ func BenchmarkStraggler(b *testing.B) {
 					b.Fatal("nothing was corrected")
 				}
 			})
+		}
+	}
+}
+
+// A delivery that has lost its state reads its lanes again, and passes over what it has delivered until all have left the overlap.
+func TestALaneThatHasDrainedHoldsAnOverlapOpen(t *testing.T) {
+	w := lateWorld(t, "push", `@name('R') select count(*) as n from A#time(1 sec);`)
+	k := w.tasks[slices.IndexFunc(w.tasks, func(k *worker) bool { return k.fragment().Kind == plan.Delivery })]
+	d := k.role.(*delivery)
+	d.overlaps = []wire.Overlap{{From: event.NoMark, Until: 500}}
+	for _, l := range d.lanes {
+		l.drained = true
+	}
+	for _, mark := range []int64{499, 500} {
+		for _, l := range d.lanes {
+			l.mark = mark
+		}
+		if _, err := d.work(w.now); err != nil || (d.overlaps != nil) != (mark < 500) {
+			t.Errorf("at the mark %d, the overlaps are %v: %v", mark, d.overlaps, err)
 		}
 	}
 }

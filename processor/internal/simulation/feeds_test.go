@@ -98,7 +98,8 @@ func (s *scenario) awaitsCounts(report *status.Report) bool {
 		return false
 	}
 	isBehind := func(t *status.Task) bool { return int64(t.Mark) < s.load.End }
-	return len(report.Tasks(0)) < len(s.order) || slices.ContainsFunc(report.Tasks(0), isBehind)
+	sequencers := len(s.load.Sites) - 1 + s.plans.Live().Parts(s.last)
+	return len(report.Tasks(0)) < sequencers || slices.ContainsFunc(report.Tasks(0), isBehind)
 }
 
 // verifyCopies checks that each was counted once, as a repeat or as too old.
