@@ -74,7 +74,7 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 		all = append(all, seed)
 	}
 	if *firstSeed == 1 && *seeds == 300 {
-		all = append(all, rareSeeds...)
+		all = slices.Concat(all, rareSeeds, rareLaterSeeds)
 		for i := range uint64(laterSeeds) {
 			all = append(all, firstLaterSeed+i)
 		}
@@ -104,6 +104,9 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 
 // The later seeds come after the usual 300, which are just enough for each rare strategy to occur. So many run beside those.
 const firstLaterSeed, laterSeeds = 301, 60
+
+// rareLaterSeeds have a site lose its copy of the plans just before it has a version reopened.
+var rareLaterSeeds = []uint64{7807}
 
 // extend adds to the later seeds. It draws from generators of its own, so that each of the rareSeeds keeps its scenario.
 func (s *scenario) extend(seed uint64) {

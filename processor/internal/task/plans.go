@@ -26,6 +26,8 @@ type scribe struct {
 	at    kafka.Position
 	// behind is set while the topic is read again. It has the entries so far, which are fewer than the ledger's.
 	behind *ledger.Ledger
+	// isCatchingUp is set from the topic's beginning until its end. If the site's copy was lost, the ledger lacks versions meanwhile.
+	isCatchingUp bool
 
 	heldSince time.Time
 }
@@ -51,6 +53,7 @@ func (s *scribe) read(site string, from kafka.Position) {
 	s.site = site
 	s.at = from
 	s.behind = nil
+	s.isCatchingUp = from.Offset == 0
 	s.index--
 	if from.Offset == 0 && s.ledger.Live() != nil {
 		s.behind = &ledger.Ledger{}
@@ -61,9 +64,9 @@ func (s *scribe) read(site string, from kafka.Position) {
 func (s *scribe) readAnew(site string) { s.read(site, kafka.Position{Topic: s.Names.Plans()}) }
 
 // cursor returns where a restart goes on reading the plans.
-// That is the beginning, unless the scribe reads the ledger's source and has caught up with the ledger there.
+// That is the beginning, unless the scribe reads the ledger's source and has caught up there.
 func (s *scribe) cursor() kafka.Position {
-	if s.behind != nil || s.site != s.ledger.Source() {
+	if s.isCatchingUp || s.behind != nil || s.site != s.ledger.Source() {
 		return kafka.Position{}
 	}
 	return s.at
@@ -90,6 +93,7 @@ func (s *scribe) take(batch *Arrival) (cutovers []wire.Cutover, _ error) {
 		cutovers = append(cutovers, committed...)
 	}
 	s.at = batch.Next
+	s.isCatchingUp = s.isCatchingUp && batch.Next.Offset < batch.End
 	if s.site == ControlSite && s.ledger.Term == 0 {
 		s.site = s.ledger.Control
 	}

@@ -20,6 +20,6 @@ func (s *sequencing) reopenVersions(ctx context.Context) {
 			s.reopenedAt = s.Now()
 			s.Suggest(ctx, l.Control, ledger.Entry{Step: ledger.Reopen, Version: closed.Version, Time: r.Mark, Term: l.Term})
 		}
-		return isServed
+		return isServed && !s.scribe.isCatchingUp
 	})
 }
