@@ -87,7 +87,7 @@ func (s *scenario) isCorrected(report *status.Report) bool {
 
 // settled returns the detections that stand, by time and without their ids, if some events come late.
 func (s *scenario) settled(records []string) []string {
-	if s.arrivals == nil {
+	if !s.mayBeLate() {
 		return records
 	}
 	if slices.ContainsFunc(records, seeded.IsCorrection) {
@@ -124,3 +124,6 @@ func (w *world) describeArrears() (text string) {
 	}
 	return text
 }
+
+// mayBeLate reports whether events are delayed, or the copy of one that its input has lost can take its place.
+func (s *scenario) mayBeLate() bool { return s.arrivals != nil || s.harmed == feedTopic }

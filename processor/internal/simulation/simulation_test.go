@@ -325,7 +325,7 @@ var ids = regexp.MustCompile(`"[0-9a-f-]{32,36}"`)
 func (s *scenario) verify() {
 	s.tooOld = s.forgetTooOld()
 	switch {
-	case s.arrivals != nil && (s.lost || s.crowded || s.hasLostEvents()):
+	case s.mayBeLate() && (s.lost || s.crowded || s.hasLostEvents()):
 		s.detections() // late events may be lost, or their rules stopped, but the records must still fit together
 	case s.lost:
 		s.verifyLoss()
