@@ -32,6 +32,7 @@ type delivery struct {
 	counts      wire.Counts
 
 	gaps      wire.Notices // of the holes in its own lanes
+	pastGaps  wire.Notices // all that it has known of, for as long as an amendment can fall into them
 	overlaps  []wire.Overlap
 	delivered map[string]bool
 	editions  editions
@@ -147,6 +148,7 @@ func (d *delivery) allCome(own, earlier int64) int64 {
 
 func (d *delivery) copyAll(l *lane) error {
 	for _, block := range l.blocks {
+		d.rememberGaps(block.Notices)
 		for ; block.Len() > 0; block.Next() {
 			if err := d.add(l, &block.Entry, block.Notices); err != nil {
 				return l.unreadable(err)
@@ -156,6 +158,19 @@ func (d *delivery) copyAll(l *lane) error {
 	}
 	l.settle()
 	return nil
+}
+
+func (d *delivery) rememberGaps(notices wire.Notices) {
+	for _, notice := range notices {
+		if !notice.Stops && d.plan.CorrectWithin > 0 {
+			d.pastGaps.Add(notice)
+		}
+	}
+}
+
+// oldestAmendable returns a time before which no row can change any more.
+func (d *delivery) oldestAmendable() int64 {
+	return max(d.correctedBy(), event.MinTime) - d.plan.CorrectWithin
 }
 
 func (d *delivery) add(l *lane, entry *wire.Entry, gaps wire.Notices) (err error) {
@@ -168,6 +183,7 @@ func (d *delivery) add(l *lane, entry *wire.Entry, gaps wire.Notices) (err error
 			return err
 		}
 		entry = &a.Entry
+		gaps = d.pastGaps // a block has only those that its mark has not passed
 	}
 	if entry.Route >= len(program.Statements) {
 		return wire.ErrDamaged
@@ -284,7 +300,9 @@ func (d *delivery) take(time.Time, bool) Output {
 	d.counts.Detections += int64(len(d.detections))
 	hadArrears := d.told == nil || d.told[len(d.told)-1] < d.taken
 	d.settled = d.isSettled()
+	d.rememberGaps(d.gaps)
 	d.gaps = d.gaps.After(d.mark)
+	d.pastGaps = d.pastGaps.After(d.oldestAmendable())
 	out := Output{Detections: d.detections, Complete: event.NoMark, Save: true}
 	out.Progress = wire.Progress{
 		Mark: d.mark, Settled: d.settled, Drained: event.NoMark, Counts: d.counts,
@@ -322,8 +340,17 @@ func (d *delivery) format() int {
 	return wire.FirstFormat
 }
 
+func (d *delivery) transferPast(c *event.Codec) {
+	d.inputs.transferPast(c)
+	event.Slice(c, (*[]wire.Notice)(&d.pastGaps), func(gap *wire.Notice) {
+		event.Int(c, &gap.Unit)
+		event.Int(c, &gap.From)
+		event.Int(c, &gap.Until)
+	})
+}
+
 func (d *delivery) checkpoint(whole bool) wire.Checkpoint {
 	d.moved = false
 	state := wire.ShardState{Start: event.NoMark, Mark: d.mark, Cursors: d.storedCursors(), Cutovers: d.life.cutovers, Past: savePast(d.plan, d.transferPast)}
-	return d.editions.checkpoint(wire.ShardStateFormat.Append(nil, &state), whole, max(d.correctedBy(), event.MinTime)-d.plan.CorrectWithin)
+	return d.editions.checkpoint(wire.ShardStateFormat.Append(nil, &state), whole, d.oldestAmendable())
 }

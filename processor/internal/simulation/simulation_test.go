@@ -105,8 +105,8 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 // The later seeds come after the usual 300, which are just enough for each rare strategy to occur. So many run beside those.
 const firstLaterSeed, laterSeeds = 301, 60
 
-// rareLaterSeeds have a site lose its copy of the plans just before it has a version reopened.
-var rareLaterSeeds = []uint64{7807}
+// rareLaterSeeds have a site lose its copy of the plans just before it has a version reopened, and a correction fall into a gap.
+var rareLaterSeeds = []uint64{7807, 8104}
 
 // extend adds to the later seeds. It draws from generators of its own, so that each of the rareSeeds keeps its scenario.
 func (s *scenario) extend(seed uint64) {
@@ -325,7 +325,7 @@ var ids = regexp.MustCompile(`"[0-9a-f-]{32,36}"`)
 func (s *scenario) verify() {
 	s.tooOld = s.forgetTooOld()
 	switch {
-	case s.mayBeLate() && (s.lost || s.crowded || s.hasLostEvents()):
+	case s.arrivals != nil && (s.lost || s.crowded || s.hasLostEvents()):
 		s.detections() // late events may be lost, or their rules stopped, but the records must still fit together
 	case s.lost:
 		s.verifyLoss()
