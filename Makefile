@@ -26,7 +26,7 @@ demo:
 test:
 	$(GO) test ./...
 
-# Every case on five sites and three shards, of which test runs only a sample.
+# Every case on five sites and three shards, of which test runs only a sample. Not part of CI.
 conformance:
 	$(GO) test -count=1 -timeout 15m ./conformance -run Dealt -deal-all
 
