@@ -56,16 +56,16 @@ func TestDeploymentsUnderFaults(t *testing.T) {
 			"home", "combine", "home in shards", "inherited homes", "merged homes", "lodgers", "moved keys", "joined domains", "retraced homes", "a lost home", "a lost directory",
 		}
 		for _, kind := range append(kinds, seeded.RareProofs...) {
-			if *seeds >= 300 && seen[kind] < int(*seeds)/150 {
+			if *seeds >= 300 && seen[kind] < int(*seeds)/100 {
 				t.Errorf("too few have %s", kind)
 			}
 		}
-		if *seeds >= 300 && (seen["late events"] < int(*seeds)*45/100 || seen["seeds with corrections"] < int(*seeds)/4) {
+		if *seeds >= 300 && (seen["late events"] < int(*seeds)/2 || seen["seeds with corrections"] < int(*seeds)/4) {
 			t.Error("too few have late events, or corrections")
 		}
 		for _, strategy := range []plan.Strategy{plan.Home, plan.Combine, plan.Replicate} {
-			if *seeds >= 300 && seen["seeds with "+string(strategy)] < int(*seeds)/6 {
-				t.Errorf("fewer than a sixth have %s", strategy)
+			if *seeds >= 300 && seen["seeds with "+string(strategy)] < int(*seeds)/5 {
+				t.Errorf("fewer than a fifth have %s", strategy)
 			}
 		}
 	})
