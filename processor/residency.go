@@ -30,7 +30,7 @@ func (s *Site) checkStays(p *plan.Plan) error {
 	}
 	bound, err := s.bind(p)
 	var base *plan.Bound
-	if before := s.host.Ledger().Version(p.Base); err == nil && before != nil && before.Plan != nil {
+	if before := s.host.Ledger().Version(p.Base); err == nil && before != nil {
 		base, err = s.bind(before.Plan)
 	}
 	if err != nil {

@@ -134,9 +134,7 @@ func (s *Statement) candidates() []*candidate {
 		return s.joinCandidates()
 	case stream.Pattern != nil:
 		return slices.DeleteFunc(branchCandidates(stream.Pattern), func(c *candidate) bool { return !stream.Windows.splitBy(c) })
-	case stream.Contained != nil:
-		return s.containedCandidates()
-	case stream.Filter == nil:
+	case stream.Filter == nil && stream.Contained == nil:
 		return nil
 	case stream.Windows != nil && stream.Windows.Summary != nil:
 		return s.summaryCandidates()
@@ -145,47 +143,36 @@ func (s *Statement) candidates() []*candidate {
 	for _, key := range s.mentionedKeys() {
 		c := &candidate{events: map[*event.Schema]*Expr{}, rows: []*Expr{key}}
 		known := slices.ContainsFunc(found, func(other *candidate) bool { return Same(other.rows[0], key) })
-		if !known && key.OfStream(0) && c.assign(stream.Filter.Schema, key) && stream.Windows.splitBy(c) {
+		schema, arriving := stream.onArrival(key)
+		if !known && arriving != nil && c.assign(schema, arriving) && stream.Windows.splitBy(c) {
 			found = append(found, c)
 		}
 	}
 	return found
 }
 
-// containedCandidates splits by what all the events inside one take from it.
-func (s *Statement) containedCandidates() (found []*candidate) {
-	stream := s.Streams[0]
-	if stream.Windows != nil && stream.Windows.Summary != nil {
-		return nil
-	}
-	for _, key := range s.mentionedKeys() {
-		outer := stream.Contained.onOuterEvent(key)
-		c := &candidate{events: map[*event.Schema]*Expr{}, rows: []*Expr{key}}
-		known := slices.ContainsFunc(found, func(other *candidate) bool { return Same(other.rows[0], key) })
-		if !known && outer != nil && c.assign(stream.Contained.Filter.Schema, outer) && stream.Windows.splitBy(c) {
-			found = append(found, c)
-		}
-	}
-	return found
-}
-
-// onOuterEvent returns what gives, for an outer event, the value that e has for all the events inside it, or nil.
-func (c *Contained) onOuterEvent(e *Expr) *Expr {
-	if c.Filter == nil || c.Columns == nil || e.Op != OpField || e.Args[0].Op != OpStream {
-		return nil
+// onArrival returns the type of the events that the stream takes, and what gives for one of them the value that e has for all its rows.
+// That is nil if nothing does.
+func (s *Stream) onArrival(e *Expr) (*event.Schema, *Expr) {
+	c := s.Contained
+	switch {
+	case c == nil && e.OfStream(0):
+		return s.Filter.Schema, e
+	case c == nil || c.Filter == nil || c.Columns == nil || e.Op != OpField || e.Args[0].Op != OpStream:
+		return nil, nil
 	}
 	// A call may fail, which must go unseen if the event holds no others.
 	if column := c.Columns[e.Index]; column.OfStream(0) && !column.HasOp(OpLocal, OpCall) {
-		return column
+		return c.Filter.Schema, column
 	}
-	return nil
+	return nil, nil
 }
 
 // summaryCandidates splits a statement that only passes on the summary of each group of its windows.
 func (s *Statement) summaryCandidates() (found []*candidate) {
 	stream := s.Streams[0]
 	windows := *stream.Windows
-	if windows.Summary.Merged || windows.Summary.Then != nil || stream.Recognize != nil || s.Select.Aggregated() {
+	if stream.Filter == nil || windows.Summary.Merged || windows.Summary.Then != nil || stream.Recognize != nil || s.Select.Aggregated() {
 		return nil
 	}
 	windows.Summary = nil
